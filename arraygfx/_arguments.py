@@ -1,0 +1,131 @@
+"""Users' arguments, checked and turned into float arrays."""
+
+import math
+import numbers
+from collections.abc import Collection
+from types import ModuleType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+# Nested lists, NumPy arrays, JAX arrays and tracers: whatever `asarray` takes.
+Numbers = Any
+
+# float32 places an edge to 1/256 of a pixel at this distance from the origin.
+MAX_SIDE = 1 << 15
+# 4 GiB of float32 RGBA.
+MAX_PIXELS = 1 << 28
+
+
+def float_dtype() -> np.dtype:
+    """float32, or float64 under x64."""
+    return jax.dtypes.canonicalize_dtype(float)
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def namespace(*values: Any) -> ModuleType:
+    """NumPy for known values, since eager JAX compiles each operation for each new shape."""
+    return jnp if is_traced(values) else np
+
+
+def floats(value: Numbers, name: str) -> Any:
+    """`value` as a float array: a tracer if any of it is traced, and otherwise NumPy's."""
+    try:
+        xp = namespace(value)
+        array = xp.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a regular array of numbers, got {value!r:.80}") from error
+    if not jnp.isdtype(array.dtype, ("bool", "integral", "real floating")):
+        raise TypeError(f"{name} must be real numbers, got {value!r:.80}")
+    return xp.asarray(array, float_dtype())
+
+
+def leaf(value: Numbers, name: str) -> Float[Array, "..."]:
+    """`value` as a parameter of a scene object."""
+    return jnp.asarray(floats(value, name))
+
+
+def scalar(value: Numbers, name: str) -> Float[Array, ""]:
+    array = floats(value, name)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, got shape {array.shape}")
+    return jnp.asarray(array)
+
+
+def coordinates(value: Numbers, name: str, size: int) -> Float[Array, "... size"]:
+    """Points or directions: a last axis of `size`."""
+    array = leaf(value, name)
+    if array.shape[-1:] != (size,):
+        raise ValueError(f"{name} must have a last axis of {size}, got shape {array.shape}")
+    return array
+
+
+def vector(value: Numbers, name: str, size: int) -> Float[Array, "... size"]:
+    """A vector parameter: a last axis of `size`, or a scalar that stands for every component."""
+    array = floats(value, name)
+    if array.ndim == 0 or array.shape[-1] == 1:
+        array = namespace(array).broadcast_to(array, (*array.shape[:-1], size))
+    return coordinates(array, name, size)
+
+
+def one_vector(value: Numbers, name: str, size: int) -> Float[Array, " size"]:
+    array = vector(value, name, size)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one vector of {size}, got shape {array.shape}")
+    return array
+
+
+def broadcast_things(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """The common leading axes of the named arguments."""
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
+        raise ValueError(f"leading axes must broadcast, but {listed}") from None
+
+
+def positive(value: Numbers, name: str) -> Float[Array, ""]:
+    """One number that must be above zero, which is checked if it is known."""
+    number = scalar(value, name)
+    if not is_traced(value) and not floats(value, name) > 0:
+        raise ValueError(f"{name} must be above 0, got {value}")
+    return number
+
+
+def count(value: Any, name: str, *, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        hint = " (under jit, mark it static)" if is_traced(value) else ""
+        raise TypeError(f"{name} must be an int, got {value!r:.80}{hint}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+    return int(value)
+
+
+def choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
+
+
+def instance(value: Any, name: str, kind: type | tuple[type, ...], expected: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {expected}, got {type(value).__name__}")
+
+
+def image_size(width: Any, height: Any, samples: Any = 1) -> tuple[int, int]:
+    """`width, height` as ints, refused if the image, or its grid of samples, is past the limits."""
+    size = count(width, "width"), count(height, "height")
+    grid = [side * count(samples, "samples") for side in size]
+    if max(grid) > MAX_SIDE or math.prod(grid) > MAX_PIXELS:
+        sampled = f" with samples={samples}" if samples > 1 else ""
+        raise ValueError(
+            f"width x height of {width}x{height}{sampled} is too large: "
+            f"the limit is {MAX_SIDE} a side and {MAX_PIXELS} in all"
+        )
+    return size

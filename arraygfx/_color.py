@@ -1,0 +1,76 @@
+"""Colours: CSS names, the sRGB curve, and premultiplied alpha."""
+
+import functools
+from typing import Any
+
+import jax.numpy as jnp
+import tinycss2.color4
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import floats, namespace
+
+# Straight sRGB: 3 or 4 floats, a CSS string, or an array or list of either.
+Color = Any
+
+# The sRGB curve of IEC 61966-2-1: a line up to the knee, then a power.
+_KNEE, _SLOPE, _OFFSET, _GAMMA = 0.0031308, 12.92, 0.055, 2.4
+
+
+def rgba(color: Color, name: str) -> Float[Array, "... 4"]:
+    """A user's colour as straight sRGB and alpha."""
+    array = floats(_without_strings(color, name), name)
+    if array.shape[-1:] not in ((3,), (4,)):
+        raise ValueError(
+            f"{name} must be a CSS colour or have a last axis of 3 or 4, got shape {array.shape}"
+        )
+    if array.shape[-1] == 3:
+        xp = namespace(array)
+        array = xp.concatenate([array, xp.ones_like(array[..., :1])], axis=-1)
+    return jnp.asarray(array)
+
+
+def one_rgba(color: Color, name: str) -> Float[Array, "4"]:
+    array = rgba(color, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one colour, got {array.shape[:-1]} of them")
+    return array
+
+
+def _without_strings(color: Color, name: str) -> Any:
+    if isinstance(color, str):
+        return _from_css(color, name)
+    if isinstance(color, list | tuple):
+        return [_without_strings(item, name) for item in color]
+    return color
+
+
+@functools.lru_cache(maxsize=1024)
+def _from_css(text: str, name: str) -> tuple[float, ...]:
+    color = tinycss2.color4.parse_color(text)
+    if not isinstance(color, tinycss2.color4.Color) or color.space not in ("srgb", "hsl", "hwb"):
+        raise ValueError(
+            f"{name} must be a CSS colour name, #hex, rgb(), hsl() or hwb(), got {text!r:.80}"
+        )
+    return tuple(min(max(channel or 0.0, 0.0), 1.0) for channel in color.to("srgb"))
+
+
+def saturate(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Clip to 0..1. Unlike `jnp.clip`, this keeps the whole derivative at exactly 0 and 1."""
+    return jnp.where(x < 0, 0, jnp.where(x > 1, 1, x))
+
+
+def premultiply(color: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
+    color = saturate(color)
+    return jnp.concatenate([color[..., :3] * color[..., 3:], color[..., 3:]], axis=-1)
+
+
+def to_linear(encoded: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    knee = _KNEE * _SLOPE
+    curve = ((jnp.maximum(encoded, knee) + _OFFSET) / (1 + _OFFSET)) ** _GAMMA
+    return jnp.where(encoded <= knee, encoded / _SLOPE, curve)
+
+
+def to_encoded(linear: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    # exp and log vectorize on a CPU, and pow does not.
+    power = jnp.exp(jnp.log(jnp.maximum(linear, _KNEE)) / _GAMMA)
+    return jnp.where(linear <= _KNEE, linear * _SLOPE, (1 + _OFFSET) * power - _OFFSET)

@@ -1,0 +1,59 @@
+"""What it takes for XLA to compile a loop into tight machine code on a CPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jaxtyping import Array
+
+
+def kernel(function: Callable[..., Any], *arrays: Any) -> Any:
+    """`function(*arrays)`, compiled as one native function, loops and all.
+
+    XLA's CPU runtime otherwise dispatches each operation of each iteration. XLA marks loops that
+    it finds small in just this way, so without the mark the results are the same, only slower.
+    `function` may not scatter, sort or call a library, and may not be transformed afterwards.
+    """
+    results, tree = jax.tree.flatten(jax.jit(function)(*arrays))
+    # The mark lands on the operation that made the value, which is the call.
+    results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
+    return jax.tree.unflatten(tree, results)
+
+
+# `jnp.minimum` and `maximum` hand on a NaN from either side, which takes an x86 CPU several
+# instructions. These take one, and hand on a NaN in `a` only.
+
+
+def least(a: Any, b: Any) -> Array:
+    return jnp.where(b < a, b, a)
+
+
+def most(a: Any, b: Any) -> Array:
+    return jnp.where(b > a, b, a)
+
+
+def clamp(x: Any, low: Any, high: Any) -> Array:
+    return least(most(x, low), high)
+
+
+def take(array: Array, index: Array) -> Array:
+    """`array[index]`, for indices that are not negative; those past the end are clipped."""
+    if index.ndim == 0:
+        return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+    return array.at[index].get(mode="clip", wrap_negative_indices=False)
+
+
+def put(array: Array, index: Array, value: Any) -> Array:
+    """`array` with `array[index] = value`. An array of indices may run past the end."""
+    value = jnp.broadcast_to(value, index.shape + array.shape[1:]).astype(array.dtype)
+    if index.ndim == 0:
+        return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+    return array.at[index].set(value, mode="drop", wrap_negative_indices=False)
+
+
+def add(array: Array, index: Array, value: Array) -> Array:
+    """`array` with `array[index] += value`. Indices may repeat, and run past the end."""
+    return array.at[index].add(value, mode="drop", wrap_negative_indices=False)

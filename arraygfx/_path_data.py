@@ -1,0 +1,81 @@
+"""SVG path data as a path. fontTools knows the commands; this checks the text and keeps the points."""
+
+import cmath
+import math
+import re
+
+import numpy as np
+from fontTools.pens.recordingPen import RecordingPen
+from fontTools.svgLib.path import parse_path
+
+from arraygfx._arguments import instance, leaf
+from arraygfx._path import Contour, Path
+
+_COMMAND = re.compile(r"[\s,]*([MZLHVCSQTA])", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[\s,]*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
+_FLAG = re.compile(r"[\s,]*([01])", re.ASCII)
+_ARGUMENTS = {
+    command: [_NUMBER] * numbers
+    for command, numbers in zip("ZHVMLTSQC", (0, 1, 1, 2, 2, 2, 4, 4, 6), strict=True)
+} | {"A": [_NUMBER] * 3 + [_FLAG] * 2 + [_NUMBER] * 2}
+
+
+def path(data: str) -> Path:
+    """A path from SVG path data, such as `"M 0 0 H 8 Q 8 8 0 8 Z"`. Arcs become cubics."""
+    instance(data, "data", str, "a string of SVG path data")
+    pen = RecordingPen()
+    try:
+        parse_path(_spelled_out(data), pen)
+    except ArithmeticError as error:
+        raise ValueError(f"path data has an arc too large or small to draw: {error}") from None
+    points: list[tuple[float, float]] = []
+    contours, degrees, first = [], "", 0
+    for verb, drawn in pen.value:
+        points += drawn
+        if verb == "moveTo":
+            degrees, first = "", len(points) - 1
+        elif drawn:
+            degrees += str(len(drawn))
+        elif verb == "endPath":
+            contours.append(Contour(degrees, closed=False))
+        else:
+            if degrees:  # the last curve came back to the first point
+                points.pop()
+            if _rounding_gap(degrees, points[-1], points[first]):
+                points.pop()
+                degrees = degrees[:-1]
+            contours.append(Contour(degrees or "1", closed=True))
+    return Path(leaf(np.reshape(points, (-1, 2)), "data"), tuple(contours))
+
+
+def _rounding_gap(degrees: str, last: tuple[float, float], first: tuple[float, float]) -> bool:
+    """Whether a closing line only spans the rounding that relative commands add up."""
+    closing_line = len(degrees) > 1 and degrees[-1] == "1"
+    return closing_line and cmath.isclose(complex(*last), complex(*first), abs_tol=1e-12)
+
+
+def _spelled_out(data: str) -> str:
+    """`data` with every token set apart. fontTools skips stray text, and reads 05 as 0, 5."""
+    tokens: list[str] = []
+    position, end = 0, len(data.rstrip())
+
+    def expect(pattern: re.Pattern[str], what: str) -> str:
+        nonlocal position
+        match = pattern.match(data, position)
+        if not match or (pattern is _NUMBER and not math.isfinite(float(match[1]))):
+            found = repr(data[position : position + 20].strip()) if position < end else "the end"
+            raise ValueError(f"path data needs {what} at character {position}, but has {found}")
+        position = match.end()
+        return repr(float(match[1])) if pattern is _NUMBER else match[1]
+
+    while position < end:
+        command = expect(_COMMAND, "a command")
+        if not tokens and command not in "Mm":
+            raise ValueError(f"path data must start with M or m, but starts with {command}")
+        tokens.append(command)
+        arguments = _ARGUMENTS[command.upper()]
+        while arguments:
+            tokens += [expect(pattern, f"a number for {command}") for pattern in arguments]
+            if not _NUMBER.match(data, position):
+                break
+    return " ".join(tokens)

@@ -1,0 +1,117 @@
+"""Loops whose length depends on the data, with `grad`, `jvp` and `vmap` all kept.
+
+JAX cannot transpose a `while_loop`. So a renderer gives its value, its tangent map and that map's
+transpose as three functions, and one opaque primitive runs whichever is asked for. Transposing
+the primitive swaps the two maps, and batching it maps over them. A function is traced only when
+it is lowered, and then only for the platform at hand.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+Tree = Any
+
+
+class _Map(NamedTuple):
+    """A function of (on_cpu, fixed arrays, linear arrays), and the types of what it returns."""
+
+    run: Callable[[bool, Sequence[Any], Sequence[Any]], Sequence[Any]]
+    results: tuple[jax.core.ShapedArray, ...]
+
+
+# Parameters: `forward` and `backward`, two maps that are each other's transpose, and `fixed`,
+# how many of the operands come before the linear ones.
+_staged = Primitive("arraygfx_staged")
+_staged.multiple_results = True
+_staged.def_abstract_eval(lambda *_, forward, **params: forward.results)
+_staged.def_impl(lambda *arrays, **params: jax.jit(lambda a: _staged.bind(*a, **params))(arrays))
+
+
+def _lowering(on_cpu: bool) -> Callable[..., Any]:
+    def run(*arrays: Any, forward: _Map, backward: _Map | None, fixed: int) -> Sequence[Any]:
+        return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
+
+    return mlir.lower_fun(run, multiple_results=True)
+
+
+def _transpose(cotangents: Any, *arrays: Any, forward: _Map, backward: _Map, fixed: int) -> Any:
+    dense = map(ad.instantiate_zeros, cotangents)
+    pulled = _staged.bind(*arrays[:fixed], *dense, forward=backward, backward=forward, fixed=fixed)
+    wanted = map(ad.is_undefined_primal, arrays[fixed:])
+    return [None] * fixed + [x if want else None for x, want in zip(pulled, wanted, strict=True)]
+
+
+def _jvp(arrays: Any, tangents: Any, *, fixed: int, **params: Any) -> Any:
+    if any(type(tangent) is not ad.Zero for tangent in tangents[:fixed]):
+        raise NotImplementedError("a render has first derivatives only")
+    bind = functools.partial(_staged.bind, *arrays[:fixed], fixed=fixed, **params)
+    return bind(*arrays[fixed:]), bind(*map(ad.instantiate_zeros, tangents[fixed:]))
+
+
+def _batch(arrays: Any, axes: Any, **params: Any) -> Any:
+    # In turn rather than in lockstep: each item's loops then run only as long as it needs.
+    def one(items: dict[int, Any]) -> Any:
+        return _staged.bind(*(items.get(i, array) for i, array in enumerate(arrays)), **params)
+
+    mapped = {i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None}
+    results = lax.map(one, mapped)
+    return results, [0] * len(results)
+
+
+mlir.register_lowering(_staged, _lowering(on_cpu=False))
+mlir.register_lowering(_staged, _lowering(on_cpu=True), platform="cpu")
+ad.primitive_transposes[_staged] = _transpose
+ad.primitive_jvps[_staged] = _jvp
+batching.primitive_batchers[_staged] = _batch
+
+
+def _bind(fixed: Tree, linear: Tree, forward: Any, like: Tree, backward: Any = None) -> Tree:
+    """Stage `forward(on_cpu, fixed, linear)`, whose result is shaped `like`."""
+    fixed_arrays, fixed_tree = jax.tree.flatten(fixed)
+
+    def flat(function: Any, source: Tree, target: Tree) -> _Map:
+        source_tree = jax.tree.structure(source)
+
+        def run(on_cpu: bool, fixed: Sequence[Any], linear: Sequence[Any]) -> Sequence[Any]:
+            trees = jax.tree.unflatten(fixed_tree, fixed), jax.tree.unflatten(source_tree, linear)
+            return jax.tree.leaves(function(on_cpu, *trees))
+
+        types = (jax.core.ShapedArray(x.shape, x.dtype) for x in jax.tree.leaves(target))
+        return _Map(run, tuple(types))
+
+    results = _staged.bind(
+        *fixed_arrays,
+        *jax.tree.leaves(linear),
+        forward=flat(forward, linear, like),
+        backward=backward and flat(backward, like, linear),
+        fixed=len(fixed_arrays),
+    )
+    return jax.tree.unflatten(jax.tree.structure(like), results)
+
+
+def staged(function: Callable[[bool, Tree], Tree], inputs: Tree, like: Tree) -> Tree:
+    """`function(on_cpu, inputs)`, with no derivative. Its result is shaped `like`."""
+    return _bind(lax.stop_gradient(inputs), (), lambda on_cpu, x, _: function(on_cpu, x), like)
+
+
+def staged_linear(
+    push: Callable[[bool, Tree, Tree], Tree],
+    pull: Callable[[bool, Tree, Tree], Tree],
+    fixed: Tree,
+    tangents: Tree,
+    like: Tree,
+) -> Tree:
+    """`push(on_cpu, fixed, tangents)`, which is linear in `tangents`, and transposes to `pull`."""
+    return _bind(fixed, tangents, push, like, pull)
+
+
+def shaped(*shape: int, dtype: Any = float) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(np.dtype(dtype)))

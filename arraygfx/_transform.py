@@ -1,0 +1,132 @@
+"""Maps of the plane. Each keeps its own parameters, so a fitted rotation stays a rotation."""
+
+import abc
+from typing import Any, Generic, TypeVar
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, broadcast_things, leaf, namespace, vector
+
+# (x, y) goes to matrix @ (x, y, 1). A NumPy array where the parameters are known.
+Matrix = Float[Array, "... 2 3"]
+
+Moved = TypeVar("Moved")
+
+
+def apply(matrix: Matrix, points: Float[Array, "... 2"]) -> Float[Array, "... 2"]:
+    # Not a matrix product, which a GPU or TPU would do at reduced precision.
+    return matrix[..., 0] * points[..., :1] + matrix[..., 1] * points[..., 1:] + matrix[..., 2]
+
+
+def compose(outer: Matrix, inner: Matrix) -> Matrix:
+    linear = outer[..., :1] * inner[..., :1, :] + outer[..., 1:2] * inner[..., 1:, :]
+    return linear.at[..., 2].add(outer[..., 2])
+
+
+class Transform(eqx.Module):
+    @property
+    @abc.abstractmethod
+    def things(self) -> tuple[int, ...]:
+        """The leading axes."""
+
+    @abc.abstractmethod
+    def matrix(self) -> Matrix: ...
+
+
+class Translation(Transform):
+    offset: Float[Array, "... 2"]
+
+    @property
+    def things(self) -> tuple[int, ...]:
+        return self.offset.shape[:-1]
+
+    def matrix(self) -> Matrix:
+        x, y = _components(self.offset)
+        return _matrix(1, 0, x, 0, 1, y)
+
+
+class Rotation(Transform):
+    angle: Float[Array, "..."]
+    center: Float[Array, "... 2"] | None
+
+    @property
+    def things(self) -> tuple[int, ...]:
+        return broadcast_things(angle=self.angle.shape, center=np.shape(self.center)[:-1])
+
+    def matrix(self) -> Matrix:
+        xp = namespace(self.angle)
+        cos, sin = xp.cos(xp.asarray(self.angle)), xp.sin(xp.asarray(self.angle))
+        return _about(self.center, cos, -sin, sin, cos)
+
+
+class Scaling(Transform):
+    factor: Float[Array, "... 2"]
+    center: Float[Array, "... 2"] | None
+
+    @property
+    def things(self) -> tuple[int, ...]:
+        return broadcast_things(factor=self.factor.shape[:-1], center=np.shape(self.center)[:-1])
+
+    def matrix(self) -> Matrix:
+        x, y = _components(self.factor)
+        return _about(self.center, x, 0, 0, y)
+
+
+class Affine(Transform):
+    entries: Matrix
+
+    @property
+    def things(self) -> tuple[int, ...]:
+        return self.entries.shape[:-2]
+
+    def matrix(self) -> Matrix:
+        return self.entries
+
+
+def _components(vectors: Float[Array, "... 2"]) -> tuple[Any, Any]:
+    vectors = namespace(vectors).asarray(vectors)
+    return vectors[..., 0], vectors[..., 1]
+
+
+def _matrix(*entries: Any) -> Matrix:
+    xp = namespace(*entries)
+    flat = xp.stack(xp.broadcast_arrays(*entries), axis=-1)
+    return flat.reshape(*flat.shape[:-1], 2, 3)
+
+
+def _about(center: Float[Array, "... 2"] | None, a: Any, b: Any, c: Any, d: Any) -> Matrix:
+    """The linear map [[a, b], [c, d]], moved so that `center` stays in place."""
+    x, y = (0, 0) if center is None else _components(center)
+    return _matrix(a, b, x - a * x - b * y, c, d, y - c * x - d * y)
+
+
+class Movable(Generic[Moved]):
+    """The methods that paths and pictures share. Leading axes broadcast, and make copies."""
+
+    def _moved(self, transform: Transform) -> Moved:
+        raise NotImplementedError
+
+    def translate(self, offset: Numbers) -> Moved:
+        """Moved by `offset`, which is `(x, y)`."""
+        return self._moved(Translation(vector(offset, "offset", 2)))
+
+    def rotate(self, angle: Numbers, *, center: Numbers = None) -> Moved:
+        """Turned by `angle` radians from x towards y, about `center` or the origin."""
+        return self._moved(Rotation(leaf(angle, "angle"), _center(center)))
+
+    def scale(self, factor: Numbers, *, center: Numbers = None) -> Moved:
+        """Scaled by `factor`, one number or `(x, y)`, about `center` or the origin."""
+        return self._moved(Scaling(vector(factor, "factor", 2), _center(center)))
+
+    def transform(self, matrix: Numbers) -> Moved:
+        """Mapped by a 2 x 3 `matrix`, which takes `(x, y)` to `matrix @ (x, y, 1)`."""
+        entries = leaf(matrix, "matrix")
+        if entries.shape[-2:] != (2, 3):
+            raise ValueError(f"matrix must have last axes of (2, 3), got shape {entries.shape}")
+        return self._moved(Affine(entries))
+
+
+def _center(center: Numbers) -> Float[Array, "... 2"] | None:
+    return None if center is None else vector(center, "center", 2)

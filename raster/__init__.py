@@ -1,0 +1,26 @@
+"""The coverage rasterizer: paths, painted with the exact area that they cover of each pixel."""
+
+from arraygfx._path import Path
+from arraygfx._path_data import path
+from arraygfx.raster._coverage import segment_coverage, signed_area
+from arraygfx.raster._picture import Picture, fill, group
+from arraygfx.raster._render import coverage, flatten, render
+from arraygfx.raster._shapes import bezier, circle, compound, polygon, rect
+
+__all__ = [
+    "Path",
+    "Picture",
+    "bezier",
+    "circle",
+    "compound",
+    "coverage",
+    "fill",
+    "flatten",
+    "group",
+    "path",
+    "polygon",
+    "rect",
+    "render",
+    "segment_coverage",
+    "signed_area",
+]

@@ -1,0 +1,130 @@
+"""Tiles, cells and windows.
+
+The canvas is cut into tiles. A cell is one layer in one tile of its bounding box. A window is a
+rectangle of tiles with few enough cells to be drawn at once; there are as many as it takes.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from arraygfx._kernel import add, clamp, least, take
+from arraygfx.raster._device import ZERO, Indices, State, Wide, iota
+from arraygfx.raster._layers import Structure
+
+TILE_BITS = 4
+TILE = 1 << TILE_BITS  # pixels a side: a column of float32 fills a cache line
+
+
+class Boxes(NamedTuple):
+    """Rectangles of tiles, from `low` up to but not including `high`, each `(x, y)`."""
+
+    low: Int[Array, "2 ..."]
+    high: Int[Array, "2 ..."]
+
+    @property
+    def size(self) -> Int[Array, "2 ..."]:
+        return jnp.maximum(self.high - self.low, 0)
+
+
+class Cells(NamedTuple):
+    """A window's cells, in order of layer, then row, then column."""
+
+    # The cell of a layer at the window's tile (x, y) is origin + y * stride + x.
+    origin: Int[Array, " layers"]
+    stride: Int[Array, " layers"]
+    layer: Indices
+    tile: Indices  # counted along the window's rows
+    row_start: Indices  # the first cell in this one's row
+    exists: Bool[Array, " n"]
+
+
+def layer_boxes(
+    structure: Structure,
+    low: Float[Array, "2 curves"],
+    high: Float[Array, "2 curves"],
+    grid: tuple[int, int],
+) -> Boxes:
+    """The tiles that each layer can reach, from the hulls of its curves."""
+    layers, limit = len(structure.level), jnp.int32(grid)[:, None]
+    # A pixel to spare, since an edge on a boundary has a derivative on both sides.
+    first = clamp(jnp.floor((low - 1) / TILE), 0, limit).astype(jnp.int32)
+    last = clamp(jnp.ceil((high + 1) / TILE), 0, limit).astype(jnp.int32)
+    # With the far corner negated, the box around boxes is their minimum.
+    empty = jnp.int32([*grid, 0, 0])
+    owner = jnp.where(structure.degree > 0, structure.layer, layers)
+    corners = jnp.concatenate([first, -last]).T
+    boxes = jnp.tile(empty, (layers, 1)).at[owner].min(corners, mode="drop")
+
+    def gather_level(i: Array, boxes: Array) -> Array:
+        level = structure.levels - 1 - i
+        # A layer's group ends at the next layer that is a level down.
+        end = lax.cummin(jnp.where(structure.level < level, iota(layers), layers), reverse=True)
+        return boxes.at[jnp.where(structure.level == level, end, layers)].min(boxes, mode="drop")
+
+    if structure.levels > 1:
+        boxes = lax.fori_loop(0, structure.levels - 1, gather_level, boxes)
+    return Boxes(boxes.T[:2], -boxes.T[2:])
+
+
+def fold_windows(
+    device: Wide,
+    boxes: Boxes,
+    grid: tuple[int, int],
+    room: tuple[int, int],
+    step: Callable[[State, Boxes], State],
+    state: State,
+) -> State:
+    """Fold `step` over windows that cover the canvas, each with `room` for its cells and tiles."""
+    (columns, rows), (most_cells, most_tiles) = grid, room
+    if most_tiles == columns * rows and most_cells >= most_tiles * boxes.low.shape[1]:
+        return step(state, Boxes(jnp.int32([0, 0]), jnp.int32(grid)))
+    # Unsigned, so that differences of these sums stay right even if the sums wrap around.
+    ends = device.cumsum(_layers_over_tiles(device, boxes, grid)).astype(jnp.uint32)
+    ends = jnp.concatenate([jnp.zeros(1, jnp.uint32), ends, jnp.full(most_tiles, ends[-1])])
+
+    def next_window(carry: tuple[Array, State]) -> tuple[Array, State]:
+        start, state = carry
+        ahead = lax.dynamic_slice_in_dim(ends, start, most_tiles + 1)
+        too_many = ahead - ahead[0] > most_cells
+        fit = jnp.where(too_many, iota(most_tiles + 1) - 1, most_tiles).min()
+        y, x = jnp.divmod(start, columns)
+        # Whole rows if one fits, and otherwise a part of one row.
+        height = jnp.where(x == 0, jnp.clip(fit // columns, 1, rows - y), 1)
+        width = least(fit, columns - x)
+        low = jnp.stack([x, y])
+        return start + width * height, step(state, Boxes(low, low + jnp.stack([width, height])))
+
+    return lax.while_loop(lambda carry: carry[0] < columns * rows, next_window, (ZERO, state))[1]
+
+
+def _layers_over_tiles(device: Wide, boxes: Boxes, grid: tuple[int, int]) -> Indices:
+    """How many boxes hold each tile: the running sums of +1 and -1 at their corners."""
+    (x0, y0), (x1, y1), (columns, rows) = boxes.low, boxes.high, grid
+    present = (boxes.size > 0).all(axis=0).astype(jnp.int32)
+    corners = jnp.concatenate([x * (rows + 1) + y for x in (x0, x1) for y in (y0, y1)])
+    signs = jnp.concatenate([present, -present, -present, present])
+    marks = add(jnp.zeros((columns + 1) * (rows + 1), jnp.int32), corners, signs)
+    # Each column sums to zero, and then each row, so flat sums serve.
+    down = device.cumsum(marks).reshape(columns + 1, rows + 1)
+    return device.cumsum(down.T.ravel()).reshape(rows + 1, columns + 1)[:rows, :columns].ravel()
+
+
+def window_cells(device: Wide, boxes: Boxes, window: Boxes, most_cells: int) -> Cells:
+    inside = Boxes(*(clamp(c - window.low[:, None], 0, window.size[:, None]) for c in boxes))
+    (left, top), (stride, rows) = inside.low, inside.size
+    ends = device.cumsum(stride * rows)
+    starts = ends - stride * rows
+    cell, layer = iota(most_cells), device.owners(ends, ZERO, most_cells)
+    row, column = divide(cell - take(starts, layer), take(stride, layer))
+    tile = take(top * window.size[0] + left, layer) + row * window.size[0] + column
+    return Cells(starts - top * stride - left, stride, layer, tile, cell - column, cell < ends[-1])
+
+
+def divide(number: Indices, by: Array) -> tuple[Indices, Indices]:
+    """`divmod` for tile counts, in floats: they are exact below 2^22, and they vectorize."""
+    quotient = ((number.astype(jnp.float32) + 0.5) / by.astype(jnp.float32)).astype(jnp.int32)
+    return quotient, number - quotient * by

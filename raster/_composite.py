@@ -1,0 +1,120 @@
+"""Painting a window's cells on its tiles, bottom layer first."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._image import over
+from arraygfx._kernel import put, take
+from arraygfx.raster._cells import TILE, divide
+from arraygfx.raster._device import iota
+from arraygfx.raster._window import Window, Windings
+
+# The tiles of each level in turn. Alpha is the last channel, and pixels are [x, y], as in a slab.
+Canvas = Float[Array, "tiles channels 16 16"]
+Tile = Float[Array, "... channels 16 16"]
+# The image, cut into rows of a tile's width.
+Strips = Float[Array, "rows 16 columns 16 channels"]
+
+
+class Stack(NamedTuple):
+    """The tiles that a cell works on: its own level's, and the one above if there are groups."""
+
+    backdrop: Tile
+    above: Tile | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Painter:
+    window: Window
+    tiles: int  # in each level of the canvas
+
+    def paint(self, cell: Array, stack: Stack, mask: Array, color: Array) -> Stack:
+        source = mask[..., None, :, :] * color[..., None, None]
+        above = stack.above
+        if above is not None:
+            is_end = self._of_layer(self.window.structure.is_end, cell)[..., None, None, None]
+            source = jnp.where(is_end, above * color[..., -1:, None, None], source)
+            above = jnp.where(is_end, 0, above)
+        return Stack(over(source, stack.backdrop, source[..., -1:, :, :]), above)
+
+    def color(self, colors: Array, cell: Array) -> Array:
+        return self._of_layer(colors, cell)
+
+    def live(self, windings: Windings, colors: Array, *, seen_through: int) -> Bool[Array, " cells"]:
+        """The cells that show, when the top `seen_through` opaque cells of a tile hide nothing."""
+        cells, structure = self.window.cells, self.window.structure
+        cell = iota(len(cells.layer))
+        solid = cells.exists & self.window.solid(windings)
+        opaque = solid & take((colors[:, -1] == 1) & (structure.level == 0), cells.layer)
+        floor = jnp.full_like(cell, len(cell))
+        for _ in range(seen_through + 1):
+            tile = jnp.where(opaque & (cell < floor), cells.tile, self.tiles)
+            tops = jnp.zeros(self.tiles, jnp.int32).at[tile].max(cell, mode="drop")
+            floor = take(tops, cells.tile)
+        drawn = windings.touched | solid | take(structure.is_end, cells.layer)
+        return cells.exists & drawn & (cell >= floor)
+
+    def blank(self, background: Float[Array, " channels"]) -> Canvas:
+        levels = self.window.structure.levels
+        colors = jnp.where(iota(levels * self.tiles)[:, None] < self.tiles, background, 0)
+        return jnp.broadcast_to(colors[..., None, None], (*colors.shape, TILE, TILE))
+
+    def read(self, canvas: Canvas, cell: Array) -> Stack:
+        return Stack(*(None if slot is None else take(canvas, slot) for slot in self._slots(cell)))
+
+    def write(self, canvas: Canvas, cell: Array, stack: Stack) -> Canvas:
+        own, above = self._slots(cell)
+        if above is not None:  # first, since at the top level it stands for the cell's own tile
+            canvas = put(canvas, above, stack.above)
+        return put(canvas, own, stack.backdrop)
+
+    def store(self, image: Strips, canvas: Canvas) -> Strips:
+        """Copy the window's finished tiles into the image."""
+
+        def copy(image: Strips, tile: Array) -> Strips:
+            row, column = self._place(tile, image)
+            pixels = jnp.swapaxes(take(canvas, tile), -1, -3)
+            if tile.ndim:
+                return image.at[row, :, column].set(pixels, mode="drop")
+            corner = row, 0 * row, column, 0 * row, 0 * row
+            return lax.dynamic_update_slice(image, pixels[None, :, None], corner)
+
+        return self.window.device.each(copy, image, *self._used_tiles())
+
+    def load(self, image: Strips) -> Canvas:
+        """The transpose of `store`."""
+
+        def copy(canvas: Canvas, tile: Array) -> Canvas:
+            row, column = self._place(tile, image)
+            return put(canvas, tile, jnp.swapaxes(image[row, :, column], -1, -3))
+
+        blank = self.blank(jnp.zeros(image.shape[-1], image.dtype))
+        return self.window.device.each(copy, blank, *self._used_tiles())
+
+    def _used_tiles(self) -> tuple[Array, Array]:
+        used, past_end = self.window.box.size.prod(dtype=jnp.int32), self._past_end
+        return jnp.where(iota(self.tiles) < used, iota(self.tiles), past_end), used
+
+    def _place(self, tile: Array, image: Strips) -> tuple[Array, Array]:
+        box = self.window.box
+        row, column = divide(tile, box.size[0])
+        return jnp.where(tile < self.tiles, box.low[1] + row, len(image)), box.low[0] + column
+
+    @property
+    def _past_end(self) -> int:
+        return self.window.structure.levels * self.tiles
+
+    def _of_layer(self, table: Array, cell: Array) -> Array:
+        return take(table, take(self.window.cells.layer, cell))
+
+    def _slots(self, cell: Array) -> tuple[Array, Array | None]:
+        structure, tiles = self.window.structure, self.window.cells.tile
+        tile = jnp.where(cell < len(tiles), take(tiles, cell), self._past_end)
+        if structure.levels == 1:
+            return tile, None
+        level = self._of_layer(structure.level, cell)
+        return tile + level * self.tiles, tile + jnp.minimum(level + 1, structure.levels - 1) * self.tiles

@@ -1,0 +1,58 @@
+"""What coverage is: Gezira's formula (Dan Amelang, VPRI), at every pixel for every segment.
+
+This is a complete rasterizer, and the definition that the fast one is held to.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._arguments import Numbers, choice, leaf
+from arraygfx._image import grid
+from arraygfx._kernel import least
+
+RULES = ("nonzero", "evenodd")
+
+Point = Float[Array, "2"]
+
+
+def area_to_right(height: Array, start_x: Array, end_x: Array) -> Array:
+    """The signed area between a line inside the unit pixel and that pixel's right side."""
+    return height * (1 - (start_x + end_x) / 2)
+
+
+def signed_area(a: Point, b: Point, corner: Point) -> Float[Array, ""]:
+    """What the segment from `a` to `b` adds to the winding of the pixel at `corner`."""
+    a, b = a - corner, b - corner
+    # When the segment meets each side of the pixel. A side that it runs along never stops it.
+    sides = jnp.array([[0.0], [1.0]])
+    times = jnp.where(a == b, sides, (sides - a) / jnp.where(a == b, 1, b - a))
+    enter = jnp.clip(times.min(axis=0).max(), 0, 1)
+    leave = jnp.clip(times.max(axis=0).min(), 0, 1)
+    # Pressed into the pixel, it is three lines: along a side, across, and along a side.
+    x, y = jnp.clip(jnp.stack([a, a + enter * (b - a), a + leave * (b - a), b]), 0, 1).T
+    return area_to_right(jnp.diff(y), x[:-1], x[1:]).sum()
+
+
+def covered(winding: Array, even_odd: Bool[Array, "..."] | bool) -> Array:
+    """The part of a pixel that a fill rule counts as inside, given its mean winding number."""
+    folded = winding - 2 * jnp.round(winding / 2)
+    return least(jnp.abs(jnp.where(even_odd, folded, winding)), 1)
+
+
+def segment_coverage(
+    segments: Numbers, width: int, height: int, *, rule: str = "nonzero"
+) -> Float[Array, "height width"]:
+    """The coverage of the closed outline `segments[n, 2, 2]`, straight from the definition.
+
+    It costs pixels times segments. `coverage` gives the same result, fast.
+    """
+    segments = leaf(segments, "segments")
+    if segments.shape[1:] != (2, 2):
+        raise ValueError(f"segments must have shape [n, 2, 2], got {segments.shape}")
+
+    def winding(corner: Point) -> Float[Array, ""]:
+        return jax.vmap(signed_area, (0, 0, None))(segments[:, 0], segments[:, 1], corner).sum()
+
+    corners = grid(width, height) - 0.5
+    return covered(jax.vmap(jax.vmap(winding))(corners), choice(rule, "rule", RULES) == "evenodd")

@@ -1,0 +1,172 @@
+"""How the rasterizer's loops are laid out: small and in turn on a CPU, wide on a GPU or TPU."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from arraygfx._kernel import kernel, least, put, take
+
+State = TypeVar("State")
+Indices = Int[Array, " n"]
+
+ZERO = jnp.int32.dtype.type(0)
+
+
+def iota(length: int) -> Indices:
+    return lax.iota(jnp.int32, length)
+
+
+class Wide:
+    """Few, large steps. Plain array code, which any back end runs."""
+
+    segments = 1 << 17  # in a chunk
+    runs = 1 << 18  # of edge samples, in a chunk
+    cells = 1 << 16  # in a window, unless there are more layers
+    tiles = 1 << 14  # in a window
+
+    def cumsum(self, counts: Indices) -> Indices:
+        return jnp.cumsum(counts, dtype=jnp.int32)
+
+    def owners(self, ends: Indices, first: Array, length: int) -> Indices:
+        """For `length` numbers from `first`, which of the ranges that stop at `ends` holds each."""
+        found = jnp.searchsorted(ends, first + iota(length), side="right", method="scan_unrolled")
+        return least(found.astype(jnp.int32), len(ends) - 1)
+
+    def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Int[Array, ""]]:
+        """The indices where `wanted` holds, padded with ones past the end, and their number."""
+        ranks, size = self.cumsum(wanted.astype(jnp.int32)), len(wanted)
+        indices = put(jnp.full_like(ranks, size), jnp.where(wanted, ranks - 1, size), iota(size))
+        return indices, ranks[-1]
+
+    def each(
+        self, step: Callable[[State, Array], State], state: State, indices: Indices, count: Array
+    ) -> State:
+        """Apply `step` for the first `count` indices, in any order. The rest are past the end."""
+        return step(state, indices)
+
+    def sweep(
+        self,
+        step: Callable[[State, Array], State],
+        state: State,
+        live: Bool[Array, " n"],
+        tile: Indices,
+        tiles: int,
+        *,
+        reverse: bool = False,
+    ) -> State:
+        """Apply `step` to the live cells, in order within each tile."""
+        keys, cells = lax.sort((jnp.where(live, tile, tiles), iota(len(live))), num_keys=1)
+        bounds = jnp.searchsorted(keys, iota(tiles + 1), method="scan_unrolled").astype(jnp.int32)
+        depths = jnp.diff(bounds)
+
+        def rank(i: Array, state: State) -> State:
+            position = bounds[:-1] + (depths - 1 - i if reverse else i)
+            return step(state, jnp.where(i < depths, take(cells, position), len(live)))
+
+        return lax.fori_loop(ZERO, depths.max(), rank, state)
+
+    def prefix_sum(
+        self, deltas: Float[Array, "n x y"], touched: Indices, count: Array, row_start: Indices
+    ) -> Float[Array, "n x y"]:
+        """Sum the `touched` slabs along x, running on through each row of cells."""
+
+        def join(left: Any, right: Any) -> Any:
+            return left[0] | right[0], jnp.where(right[0], 0, left[1]) + right[1]
+
+        size = len(row_start)
+        within = jnp.cumsum(deltas[:size], axis=1)
+        fresh = (row_start == iota(size))[:, None]
+        passed_on = jnp.where(fresh, 0, jnp.roll(within[:, -1], 1, axis=0))
+        _, carried = lax.associative_scan(join, (fresh, passed_on))
+        is_touched = put(jnp.zeros(size, bool), touched, True)[:, None, None]
+        return deltas.at[:size].set(jnp.where(is_touched, within + carried[:, None], 0))
+
+
+class Serial(Wide):
+    """Chunks that stay in cache, and native loops that do only the work there is."""
+
+    segments = 1 << 11
+    runs = 1 << 9
+    cells = 1 << 12
+    tiles = 1 << 9
+
+    def cumsum(self, counts: Indices) -> Indices:
+        return kernel(lambda: lax.scan(lambda total, n: (total + n,) * 2, ZERO, counts)[1])
+
+    def owners(self, ends: Indices, first: Array, length: int) -> Indices:
+        def merge(state: Any) -> Any:
+            owners, owner, filled = state
+            inside = (first + filled < take(ends, owner)).astype(jnp.int32)
+            return put(owners, filled, owner), owner + 1 - inside, filled + inside
+
+        def run() -> Indices:
+            start = jnp.searchsorted(ends, first, side="right").astype(jnp.int32)
+            stop = least(length, ends[-1] - first)
+            return lax.while_loop(lambda s: s[2] < stop, merge, (iota(length) * 0, start, ZERO))[0]
+
+        return kernel(run)
+
+    def each(
+        self, step: Callable[[State, Array], State], state: State, indices: Indices, count: Array
+    ) -> State:
+        return kernel(lambda: lax.fori_loop(ZERO, count, lambda i, s: step(s, take(indices, i)), state))
+
+    def sweep(
+        self,
+        step: Callable[[State, Array], State],
+        state: State,
+        live: Bool[Array, " n"],
+        tile: Indices,
+        tiles: int,
+        *,
+        reverse: bool = False,
+    ) -> State:
+        cells, count = self.chosen(live[::-1] if reverse else live)
+        return self.each(step, state, len(live) - 1 - cells if reverse else cells, count)
+
+    def prefix_sum(
+        self, deltas: Float[Array, "n x y"], touched: Indices, count: Array, row_start: Indices
+    ) -> Float[Array, "n x y"]:
+        columns, rows = deltas.shape[1:]
+
+        def slab(state: Any, cell: Array) -> Any:
+            def column(x: Array, state: Any) -> Any:
+                flat, total = state
+                total = total + take(flat, cell * columns + x)
+                return put(flat, cell * columns + x, total), total
+
+            flat, total, previous = state
+            total = jnp.where(previous < take(row_start, cell), 0, total)
+            return *lax.fori_loop(ZERO, ZERO + columns, column, (flat, total)), cell
+
+        start = deltas.reshape(-1, rows), jnp.zeros(rows, deltas.dtype), ZERO
+        return self.each(slab, start, touched, count)[0].reshape(deltas.shape)
+
+
+def device_for(on_cpu: bool) -> Wide:
+    return Serial() if on_cpu else Wide()
+
+
+def fold_expanded(
+    device: Wide,
+    counts: Indices,
+    chunk: int,
+    step: Callable[[State, Indices, Indices, Bool[Array, " n"]], State],
+    state: State,
+) -> State:
+    """Expand item i into `counts[i]` parts, and fold `step` over them, `chunk` at a time.
+
+    `step` gets each part's item, its place within that item, and whether it exists at all.
+    """
+    ends = device.cumsum(counts)
+    starts = ends - counts
+
+    def one_chunk(i: Array, state: State) -> State:
+        parts = i * chunk + iota(chunk)
+        items = device.owners(ends, i * chunk, chunk)
+        return step(state, items, parts - take(starts, items), parts < ends[-1])
+
+    return lax.fori_loop(ZERO, -(-ends[-1] // chunk), one_chunk, state)

@@ -1,0 +1,59 @@
+"""Beziers to segments, keeping the area that each curve encloses, and so its gradient too."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from arraygfx._kernel import clamp, least, most
+
+Cubics = Float[Array, "4 2 n"]
+Weights = tuple[Array, Array, Array, Array]
+
+# Enough for a tolerance of 0.1 pixel on a curve that bends by 75,000 pixels.
+_MOST_TRIPLES = 256
+
+
+def segment_counts(cubics: Cubics, degree: Int[Array, " n"], tolerance: Array) -> Int[Array, " n"]:
+    """How many segments bring each curve within `tolerance`: 1 for a line, else a multiple of 3."""
+    bends = cubics[:2] - 2 * cubics[1:3] + cubics[2:]
+    acceleration = 6 * jnp.sqrt((bends[:, 0] ** 2 + bends[:, 1] ** 2).max(axis=0))
+    # A step of h strays by at most acceleration * h^2 / 8 (Wang's formula).
+    triples = jnp.ceil(jnp.sqrt(acceleration / (8 * tolerance)) / 3)
+    limit = min(_MOST_TRIPLES, np.iinfo(np.int32).max // (4 * len(degree)))  # the sum must fit
+    return jnp.where(degree > 1, 3 * jnp.clip(triples, 1, limit).astype(jnp.int32), degree)
+
+
+def vertex_weights(index: Int[Array, " n"], count: Int[Array, " n"], dtype: np.dtype) -> Weights:
+    """The weights of a cubic's control points in vertex `index` of its `count` segments.
+
+    Every third vertex is on the curve. The two between are pushed out against the second
+    derivative, taken 17/30 of a step further from each other. With just that push, three segments
+    enclose exactly the area of the piece of cubic that they stand for.
+    """
+    index_, steps = index.astype(dtype), count.astype(dtype)
+    phase = index_ - 3 * jnp.floor((index_ + 0.5) / 3)
+    t = jnp.where(index == count, 1, index_ / steps)
+    s = t + (2 * phase - 3) * (17 / 30) / steps
+    push = jnp.where((phase == 0) | (count == 1), 0, 6 / 8 / steps**2)
+    return (
+        (1 - t) ** 3 - push * (1 - s),
+        3 * t * (1 - t) ** 2 - push * (3 * s - 2),
+        3 * t**2 * (1 - t) - push * (1 - 3 * s),
+        t**3 - push * s,
+    )
+
+
+def blend(weights: Weights, cubics: Cubics) -> Float[Array, "2 n"]:
+    w0, w1, w2, w3 = weights
+    return w0 * cubics[0] + w1 * cubics[1] + w2 * cubics[2] + w3 * cubics[3]
+
+
+def hull(cubics: Cubics) -> tuple[Float[Array, "2 n"], Float[Array, "2 n"]]:
+    """The corners of a box around each curve."""
+    p0, p1, p2, p3 = cubics
+    return least(least(p0, p1), least(p2, p3)), most(most(p0, p1), most(p2, p3))
+
+
+def vertices(weights: Weights, cubics: Cubics) -> Float[Array, "2 n"]:
+    # Only rounding can leave the hull; a curve that runs along a pixel boundary must stay on it.
+    return clamp(blend(weights, cubics), *hull(cubics))

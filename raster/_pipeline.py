@@ -1,0 +1,94 @@
+"""The fast rasterizer: Beziers, edge samples, prefix sum, composite, one window at a time."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from arraygfx._kernel import clamp
+from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, window_cells
+from arraygfx.raster._composite import Canvas, Painter, Strips
+from arraygfx.raster._device import State, Wide
+from arraygfx.raster._edges import SLAB
+from arraygfx.raster._flatten import hull, segment_counts
+from arraygfx.raster._layers import Numbers, Structure
+from arraygfx.raster._window import Curves, Slabs, Window
+
+Pixels = Float[Array, "height width channels"]
+
+# Coordinates are clipped to this many pixels, so that their squares stay finite.
+_FARTHEST = 1e18
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """A drawing on a canvas, and the room that a window of it gets."""
+
+    device: Wide
+    size: tuple[int, int]
+    structure: Structure
+    numbers: Numbers
+    tolerance: Float[Array, ""]
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return -(-self.size[0] // TILE), -(-self.size[1] // TILE)
+
+    @property
+    def tiles(self) -> int:
+        return min(self.grid[0] * self.grid[1], max(self.device.tiles // self.structure.levels, 1))
+
+    @property
+    def cells(self) -> int:
+        """At least one for each layer, so a window of a single tile always fits."""
+        layers = len(self.numbers.colors)
+        return min(layers * self.tiles, max(self.device.cells, 2 * layers))
+
+    def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
+        """Fold `step` over the windows."""
+        cubics = clamp(jnp.nan_to_num(self.numbers.cubics), -_FARTHEST, _FARTHEST)
+        segments = segment_counts(cubics, self.structure.degree, self.tolerance)
+        curves = Curves(cubics, *hull(cubics), segments)
+        boxes = layer_boxes(self.structure, curves.low, curves.high, self.grid)
+
+        def one(state: State, box: Boxes) -> State:
+            cells = window_cells(self.device, boxes, box, self.cells)
+            window = Window(self.device, self.structure, curves, box, cells)
+            return step(state, Painter(window, self.tiles))
+
+        return fold_windows(self.device, boxes, self.grid, (self.cells, self.tiles), one, state)
+
+    def blank_slabs(self) -> Slabs:
+        return jnp.zeros((self.cells + 1, *SLAB), self.numbers.cubics.dtype)
+
+    def blank_image(self) -> Strips:
+        background, (columns, rows) = self.numbers.background, self.grid
+        return jnp.zeros((rows, TILE, columns, TILE, len(background)), background.dtype)
+
+    def crop(self, image: Strips) -> Pixels:
+        (columns, rows), (width, height) = self.grid, self.size
+        return image.reshape(rows * TILE, columns * TILE, -1)[:height, :width]
+
+
+def draw(job: Job) -> Pixels:
+    colors = job.numbers.colors
+    # Geometry that is not finite has no place on the canvas, so it shows everywhere.
+    poison = jnp.where(jnp.isfinite(job.numbers.cubics).all(), 0, jnp.nan).astype(colors.dtype)
+
+    def draw_window(state: tuple[Strips, Slabs], painter: Painter) -> tuple[Strips, Slabs]:
+        (image, blank), window = state, painter.window
+        windings = window.windings(blank)
+
+        def paint(canvas: Canvas, cell: Array) -> Canvas:
+            mask, color = window.mask(windings, cell), painter.color(colors, cell)
+            return painter.write(
+                canvas, cell, painter.paint(cell, painter.read(canvas, cell), mask, color)
+            )
+
+        live = painter.live(windings, colors + poison, seen_through=0)
+        canvas = painter.blank(job.numbers.background + poison)
+        canvas = job.device.sweep(paint, canvas, live, window.cells.tile, job.tiles)
+        return painter.store(image, canvas), window.erase(windings.slabs, windings)
+
+    return job.crop(job.fold(draw_window, (job.blank_image(), job.blank_slabs()))[0])
