@@ -10,17 +10,23 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array
 
 
-def kernel(function: Callable[..., Any], *arrays: Any) -> Any:
-    """`function(*arrays)`, compiled as one native function, loops and all.
+def kernel(function: Callable[[], Any]) -> Any:
+    """`function()`, compiled as one native function, loops and all.
 
     XLA's CPU runtime otherwise dispatches each operation of each iteration. XLA marks loops that
     it finds small in just this way, so without the mark the results are the same, only slower.
     `function` may not scatter, sort or call a library, and may not be transformed afterwards.
     """
-    results, tree = jax.tree.flatten(jax.jit(function)(*arrays))
-    # The mark lands on the operation that made the value, which is the call.
-    results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
-    return jax.tree.unflatten(tree, results)
+    traced, like = jax.make_jaxpr(function, return_shape=True)()
+
+    def run(inputs: list[Array]) -> list[Array]:
+        return jax.core.eval_jaxpr(traced.jaxpr, settled(inputs))
+
+    # XLA aborts if such a function has an input that nothing uses. `settled` uses each one, and
+    # the barrier keeps XLA from putting a constant in an input's place.
+    inputs = lax.optimization_barrier([jnp.asarray(array) for array in traced.consts])
+    results = _marked(jax.jit(run)(inputs), xla_cpu_small_call="true")
+    return jax.tree.unflatten(jax.tree.structure(like), results)
 
 
 # `jnp.minimum` and `maximum` hand on a NaN from either side, which takes an x86 CPU several
@@ -55,5 +61,26 @@ def put(array: Array, index: Array, value: Any) -> Array:
 
 
 def add(array: Array, index: Array, value: Array) -> Array:
-    """`array` with `array[index] += value`. Indices may repeat, and run past the end."""
+    """`array` with `array[index] += value`. An array of indices may repeat, or pass the end."""
+    if index.ndim == 0:
+        return put(array, index, take(array, index) + value)
     return array.at[index].add(value, mode="drop", wrap_negative_indices=False)
+
+
+def settled(tree: Any) -> Any:
+    """`tree`, computed here and once, where XLA would fuse a copy of the work into each use.
+
+    XLA's CPU back end ignores an optimization barrier when it fuses, but not a call.
+    """
+    return _marked(_barrier(tree))
+
+
+_barrier = jax.jit(lax.optimization_barrier)
+
+
+def _marked(results: Any, **marks: str) -> Any:
+    """Keep the call that gave `results` from being inlined, and mark it."""
+    arrays, tree = jax.tree.flatten(results)
+    # A mark lands on the operation that made the value, which is the call.
+    arrays[0] = set_xla_metadata(arrays[0], inlineable="false", **marks)
+    return jax.tree.unflatten(tree, arrays)

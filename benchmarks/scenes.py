@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from arraygfx import raster
+from arraygfx import raster, sdf
 
 TIGER = Path(os.environ.get("ARRAYGFX_TEST_DATA", "."), "tiger.svg")
 TIGER_VIEW = (0, 0, 200, 200)
@@ -33,3 +33,17 @@ def tiger_fills():
 
 def tiger():
     return raster.group(*(raster.fill(raster.path(data), color) for data, color in tiger_fills()))
+
+
+TWELVE_XS = (-2.4, -0.8, 0.8, 2.4)
+TWELVE_OPTIONS = {"steps": 128, "tolerance": 1e-3, "far": 20.0}
+
+
+def twelve():
+    parts = [sdf.plane()]
+    for x in TWELVE_XS:
+        ball = sdf.sphere(0.4).translate([x, 0.9, 0])
+        block = sdf.box(0.6).round(0.05).translate([x, 0.35, 0])
+        parts += [sdf.union(ball, block, smooth=0.25), sdf.torus(0.45, 0.15).translate([x, 0.15, -1.4])]
+    camera = sdf.Camera.perspective([0, 2.5, -6], [0, 0.3, 0], 2 * math.atan(0.5 / 1.2))
+    return sdf.Scene(sdf.union(*parts), camera=camera)

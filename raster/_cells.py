@@ -12,7 +12,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import add, clamp, least, take
-from arraygfx.raster._device import ZERO, Indices, State, Wide, iota
+from arraygfx._loops import ZERO, Indices, State, iota
+from arraygfx.raster._device import Wide
 from arraygfx.raster._layers import Structure
 
 TILE_BITS = 4

@@ -10,12 +10,12 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._image import over
 from arraygfx._kernel import put, take
 from arraygfx.raster._cells import TILE, divide
-from arraygfx.raster._device import iota
+from arraygfx._loops import iota
 from arraygfx.raster._window import Window, Windings
 
 # The tiles of each level in turn. Alpha is the last channel, and pixels are [x, y], as in a slab.
-Canvas = Float[Array, "tiles channels 16 16"]
-Tile = Float[Array, "... channels 16 16"]
+Canvas = Float[Array, "tiles channels 256"]
+Tile = Float[Array, "... channels 256"]
 # The image, cut into rows of a tile's width.
 Strips = Float[Array, "rows 16 columns 16 channels"]
 
@@ -33,16 +33,16 @@ class Painter:
     tiles: int  # in each level of the canvas
 
     def paint(self, cell: Array, stack: Stack, mask: Array, color: Array) -> Stack:
-        source = mask[..., None, :, :] * color[..., None, None]
+        source = mask[..., None, :] * color[..., None]
         above = stack.above
         if above is not None:
-            is_end = self._of_layer(self.window.structure.is_end, cell)[..., None, None, None]
-            source = jnp.where(is_end, above * color[..., -1:, None, None], source)
+            is_end = self._of_layer(self.window.structure.is_end, cell)[..., None, None]
+            source = jnp.where(is_end, above * color[..., -1:, None], source)
             above = jnp.where(is_end, 0, above)
-        return Stack(over(source, stack.backdrop, source[..., -1:, :, :]), above)
+        return Stack(over(source, stack.backdrop, source[..., -1:, :]), above)
 
     def color(self, colors: Array, cell: Array) -> Array:
-        return self._of_layer(colors, cell)
+        return self.window.device.settled(self._of_layer(colors, cell))
 
     def live(self, windings: Windings, colors: Array, *, seen_through: int) -> Bool[Array, " cells"]:
         """The cells that show, when the top `seen_through` opaque cells of a tile hide nothing."""
@@ -61,7 +61,7 @@ class Painter:
     def blank(self, background: Float[Array, " channels"]) -> Canvas:
         levels = self.window.structure.levels
         colors = jnp.where(iota(levels * self.tiles)[:, None] < self.tiles, background, 0)
-        return jnp.broadcast_to(colors[..., None, None], (*colors.shape, TILE, TILE))
+        return jnp.broadcast_to(colors[..., None], (*colors.shape, TILE * TILE))
 
     def read(self, canvas: Canvas, cell: Array) -> Stack:
         return Stack(*(None if slot is None else take(canvas, slot) for slot in self._slots(cell)))
@@ -77,7 +77,7 @@ class Painter:
 
         def copy(image: Strips, tile: Array) -> Strips:
             row, column = self._place(tile, image)
-            pixels = jnp.swapaxes(take(canvas, tile), -1, -3)
+            pixels = take(canvas, tile).reshape(*tile.shape, -1, TILE, TILE).swapaxes(-1, -3)
             if tile.ndim:
                 return image.at[row, :, column].set(pixels, mode="drop")
             corner = row, 0 * row, column, 0 * row, 0 * row
@@ -90,7 +90,8 @@ class Painter:
 
         def copy(canvas: Canvas, tile: Array) -> Canvas:
             row, column = self._place(tile, image)
-            return put(canvas, tile, jnp.swapaxes(image[row, :, column], -1, -3))
+            pixels = image[row, :, column].swapaxes(-1, -3)
+            return put(canvas, tile, pixels.reshape(*pixels.shape[:-2], -1))
 
         blank = self.blank(jnp.zeros(image.shape[-1], image.dtype))
         return self.window.device.each(copy, blank, *self._used_tiles())

@@ -5,7 +5,7 @@ derivative of coverage is a sum over the same edge samples as its value, with no
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,14 +14,14 @@ from jaxtyping import Array, Float
 from arraygfx._kernel import add, most, put, take
 from arraygfx._staging import shaped, staged, staged_linear
 from arraygfx.raster._cells import TILE
-from arraygfx.raster._composite import Canvas, Painter, Strips
+from arraygfx.raster._composite import Canvas, Painter, Stack, Strips
 from arraygfx.raster._coverage import covered
 from arraygfx.raster._device import device_for
-from arraygfx.raster._edges import Samples, Segments, Span, fold_samples
+from arraygfx.raster._edges import SLAB, Samples, Segments, Span
 from arraygfx.raster._flatten import Cubics, blend
 from arraygfx.raster._layers import Numbers, Structure
 from arraygfx.raster._pipeline import Job, Pixels, draw
-from arraygfx.raster._window import Slabs, Window, Windings
+from arraygfx.raster._window import Window, Windings
 
 # A sample this near a pixel's side for all its length lies on that side. Above float32's rounding
 # on a canvas of a few thousand pixels, and below any step that finite differences would take.
@@ -55,13 +55,6 @@ def _job(size: tuple[int, int], on_cpu: bool, given: tuple[Structure, Numbers, A
     return Job(device_for(on_cpu), size, *given)
 
 
-class _Touch(NamedTuple):
-    """A pixel that a sample's motion changes."""
-
-    index: Array  # in the slabs
-    gain: Array  # coverage for each unit of winding swept into it
-
-
 def _neighbor(samples: Samples) -> tuple[Array, Array]:
     """The step to the pixel that shares a sample lying on their common side, or (0, 0)."""
 
@@ -73,27 +66,28 @@ def _neighbor(samples: Samples) -> tuple[Array, Array]:
     return side(samples.x, samples.y), side(samples.y, samples.x)
 
 
-def _neighbor_cell(samples: Samples, size: Array) -> Array:
+def _neighbor_index(samples: Samples) -> Array:
     right, down = _neighbor(samples)
-    return samples.locate(samples.x.pixel + right, samples.y.pixel + down, size, right != down)[0]
+    return samples.locate(samples.x.pixel + right, samples.y.pixel + down, right != down)
 
 
-def _touches(window: Window, windings: Windings, samples: Samples) -> list[_Touch]:
-    """The sample's pixel and its neighbour. An edge on their boundary gives each a half."""
-    x, y = samples.x, samples.y
-    right, down = _neighbor(samples)
-    shared = right != down
+def _touches(window: Window, windings: Windings, samples: Samples) -> tuple[Array, Array]:
+    """The slab indices of each sample's pixel and its neighbour, and the coverage that each gains
+    for a unit of winding swept. An edge on their boundary gives each a half."""
+    settled, x, y = window.device.settled, samples.x, samples.y
+    own, other = settled((samples.locate(x.pixel, y.pixel, samples.exists), _neighbor_index(samples)))
+    # Winding is higher on the side of the edge where this is positive.
+    side = (x.offset + 0.5) * y.extent - (y.offset + 0.5) * x.extent
+    nudge = settled(jnp.where(side > 0, -_NUDGE, _NUDGE))
+    share = settled(jnp.where(jnp.not_equal(*_neighbor(samples)), 0.5, 1))
 
-    def touch(right: Any, down: Any, wanted: Array) -> _Touch:
-        cell, index = samples.locate(x.pixel + right, y.pixel + down, window.size, wanted)
-        # Winding is higher on the side of the edge where this is positive.
-        side = (x.offset + right + 0.5) * y.extent - (y.offset + down + 0.5) * x.extent
-        winding = take(windings.slabs.ravel(), index) - jnp.where(side > 0, _NUDGE, -_NUDGE)
-        even_odd = window.even_odd(take(window.cells.layer, cell))
-        _, slope = jax.jvp(lambda w: covered(w, even_odd), (winding,), (jnp.ones_like(winding),))
-        return _Touch(index, jnp.where(index < windings.slabs.size, slope / (1 + shared), 0))
+    def gain(index: Array, nudge: Array) -> Array:
+        winding = settled(take(windings.slabs.ravel(), index)) + nudge
+        rule = functools.partial(covered, even_odd=window.even_odd(samples.layer))
+        _, slope = jax.jvp(rule, (winding,), (jnp.ones_like(winding),))
+        return jnp.where(index < samples.spare * SLAB, slope * share, 0)
 
-    return [touch(0, 0, samples.exists), touch(right, down, shared)]
+    return (own, gain(own, nudge)), (other, gain(other, -nudge))
 
 
 def _swept(samples: Samples, motion: Float[Array, "4 n"]) -> Array:
@@ -117,103 +111,117 @@ def _transposed(linear: Any, shape: tuple[int, ...], weights: Array) -> Array:
 
 def _push(job: Job, change: Numbers) -> Pixels:
     """How the image changes with the drawing's numbers."""
+    device = job.device
 
-    def push_window(state: tuple[Strips, Slabs], painter: Painter) -> tuple[Strips, Slabs]:
-        (image, blank), window = state, painter.window
-        windings = window.windings(blank, _neighbor_cell)
+    def push_window(image: Strips, painter: Painter) -> Strips:
+        window = painter.window
+        windings = window.windings(_neighbor_index)
 
         def push_segments(flat: Array, segments: Segments) -> Array:
-            motion = _motion(segments, change.cubics[..., segments.curve])
+            motion = _motion(segments, change.cubics[..., segments.curve]).T
 
             def push_samples(flat: Array, samples: Samples) -> Array:
-                swept = _swept(samples, motion[:, samples.segment])
-                for touch in _touches(window, windings, samples):
-                    flat = add(flat, touch.index, touch.gain * swept)
+                swept = _swept(samples, device.columns(motion, samples.segment))
+                for index, gain in _touches(window, windings, samples):
+                    flat = device.scatter(add, flat, index.ravel(), device.settled(gain * swept).ravel())
                 return flat
 
-            return fold_samples(job.device, segments, window.size, push_samples, flat)
+            return window.fold_samples(segments, push_samples, flat)
 
-        masks = window.fold_segments(push_segments, job.blank_slabs().ravel()).reshape(blank.shape)
+        masks = window.fold_segments(push_segments, window.blank_slabs()).reshape(-1, SLAB)
 
         def paint(canvases: tuple[Canvas, Canvas], cell: Array) -> tuple[Canvas, Canvas]:
-            stack, stack_change = (painter.read(canvas, cell) for canvas in canvases)
+            stack, stack_change = device.settled([painter.read(c, cell) for c in canvases])
+            mask_change = take(masks, cell)[..., : TILE * TILE]
             painted = jax.jvp(
                 functools.partial(painter.paint, cell),
                 (stack, window.mask(windings, cell), painter.color(job.numbers.colors, cell)),
-                (stack_change, take(masks, cell)[..., :TILE, :], painter.color(change.colors, cell)),
+                (stack_change, mask_change, painter.color(change.colors, cell)),
             )
             value, tangent = map(painter.write, canvases, (cell, cell), painted)
             return value, tangent
 
         live = painter.live(windings, job.numbers.colors, seen_through=1)
         canvases = painter.blank(job.numbers.background), painter.blank(change.background)
-        _, canvas = job.device.sweep(paint, canvases, live, window.cells.tile, job.tiles)
-        return painter.store(image, canvas), window.erase(windings.slabs, windings)
+        _, canvas = device.sweep(paint, canvases, live, window.cells.tile, job.tiles)
+        return painter.store(image, canvas)
 
-    return job.crop(job.fold(push_window, (job.blank_image(), job.blank_slabs()))[0])
+    return job.crop(job.fold(push_window, job.blank_image()))
 
 
 def _pull(job: Job, weights: Pixels) -> Numbers:
     """The gradient of the image's sum, weighted by `weights`."""
     strips = _transposed(job.crop, job.blank_image().shape, weights)
-    channels = weights.shape[-1]
 
-    def pull_window(state: Any, painter: Painter) -> Any:
-        (total, blank, masks, tape), window = state, painter.window
-        windings = window.windings(blank, _neighbor_cell)
-        live = painter.live(windings, job.numbers.colors, seen_through=1)
-        sweep = functools.partial(job.device.sweep, live=live, tile=window.cells.tile, tiles=job.tiles)
-
-        def inputs(cell: Array) -> tuple[Array, Array]:
-            return window.mask(windings, cell), painter.color(job.numbers.colors, cell)
-
-        def record(state: Any, cell: Array) -> Any:
-            canvas, tape = state
-            stack = painter.read(canvas, cell)
-            tape = jax.tree.map(lambda kept, tile: put(kept, cell, tile), tape, stack)
-            stack = jax.tree.map(lambda kept: take(kept, cell), tape)
-            return painter.write(canvas, cell, painter.paint(cell, stack, *inputs(cell))), tape
-
-        def unpaint(state: Any, cell: Array) -> Any:
-            canvas, masks, colors = state
-            stack = jax.tree.map(lambda kept: take(kept, cell), tape)
-            _, pull = jax.vjp(functools.partial(painter.paint, cell), stack, *inputs(cell))
-            stack, mask, color = pull(painter.read(canvas, cell))
-            mask = jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, 1), (0, 0)])
-            return painter.write(canvas, cell, stack), put(masks, cell, mask), put(colors, cell, color)
-
-        _, tape = sweep(record, (painter.blank(job.numbers.background), tape))
-        start = painter.load(strips), masks, jnp.zeros((job.cells, channels), weights.dtype)
-        canvas, masks, colors = sweep(unpaint, start, reverse=True)
-
-        def pull_segments(cubics: Array, segments: Segments) -> Array:
-            def pull_samples(motion: Array, samples: Samples) -> Array:
-                weight = sum(
-                    touch.gain * jnp.where(take(live, touch.index // masks[0].size), take(masks.ravel(), touch.index), 0)
-                    for touch in _touches(window, windings, samples)
-                )
-                shape = 4, len(samples.segment)
-                runs = _transposed(functools.partial(_swept, samples), shape, weight)
-                return add(motion, samples.segment, runs.T)
-
-            still = jnp.zeros((len(segments.curve), 4), weights.dtype)
-            motion = fold_samples(job.device, segments, window.size, pull_samples, still)
-            shape = 4, 2, len(segments.curve)
-            parts = _transposed(functools.partial(_motion, segments), shape, motion.T)
-            curve = jnp.where(segments.exists, segments.curve, len(cubics))
-            return add(cubics, curve, jnp.moveaxis(parts, -1, 0))
-
-        total = Numbers(
-            window.fold_segments(pull_segments, total.cubics),
+    def pull_window(state: tuple[Numbers, Stack], painter: Painter) -> tuple[Numbers, Stack]:
+        (total, tape), window = state, painter.window
+        windings = window.windings(_neighbor_index)
+        tape, masks, colors, background = _pull_paint(job, painter, windings, strips, tape)
+        return Numbers(
+            _pull_edges(window, windings, masks, total.cubics),
             add(total.colors, window.cells.layer, colors),
-            total.background + canvas[: job.tiles].sum((0, 2, 3)),
-        )
-        return total, window.erase(windings.slabs, windings), masks, tape
+            total.background + background,
+        ), tape
 
     zero = jax.tree.map(jnp.zeros_like, job.numbers)
     zero = zero._replace(cubics=jnp.moveaxis(zero.cubics, -1, 0))
-    kept = jnp.zeros((job.cells, channels, TILE, TILE), weights.dtype)
-    from arraygfx.raster._composite import Stack
-    tape = Stack(kept, kept if job.structure.levels > 1 else None)
-    total = job.fold(pull_window, (zero, job.blank_slabs(), job.blank_slabs(), tape))[0]
+    kept = jnp.zeros((job.cells, weights.shape[-1], TILE * TILE), weights.dtype)
+    total, _ = job.fold(pull_window, (zero, Stack(kept, kept if job.structure.levels > 1 else None)))
     return total._replace(cubics=jnp.moveaxis(total.cubics, 0, -1))
+
+
+def _pull_paint(
+    job: Job, painter: Painter, windings: Windings, weights: Strips, tape: Stack
+) -> tuple[Stack, Float[Array, " flat"], Array, Array]:
+    """Paint a window again, keeping on `tape` what each cell found below it, and then undo it.
+
+    Returns the tape, and the gradients for the cells' masks, their colours, and the background.
+    """
+    window, device = painter.window, job.device
+    live = painter.live(windings, job.numbers.colors, seen_through=1)
+    sweep = functools.partial(device.sweep, live=live, tile=window.cells.tile, tiles=job.tiles)
+
+    def inputs(tape: Stack, cell: Array) -> tuple[Stack, Array, Array]:
+        stack = jax.tree.map(lambda kept: take(kept, cell), tape)
+        return stack, window.mask(windings, cell), painter.color(job.numbers.colors, cell)
+
+    def record(state: tuple[Canvas, Stack], cell: Array) -> tuple[Canvas, Stack]:
+        canvas, tape = state
+        tape = jax.tree.map(lambda kept, t: put(kept, cell, t), tape, painter.read(canvas, cell))
+        return painter.write(canvas, cell, painter.paint(cell, *inputs(tape, cell))), tape
+
+    _, tape = sweep(record, (painter.blank(job.numbers.background), tape))
+
+    def undo(state: tuple[Canvas, Array, Array], cell: Array) -> tuple[Canvas, Array, Array]:
+        canvas, masks, colors = state
+        _, pull = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
+        stack, mask, color = device.settled(pull(device.settled(painter.read(canvas, cell))))
+        mask = jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)])
+        return painter.write(canvas, cell, stack), put(masks, cell, mask), put(colors, cell, color)
+
+    colors = jnp.zeros((job.cells, weights.shape[-1]), weights.dtype)
+    start = painter.load(weights), window.blank_slabs().reshape(-1, SLAB), colors
+    canvas, masks, colors = sweep(undo, start, reverse=True)
+    return tape, masks.ravel(), colors, canvas[: job.tiles].sum((0, 2))
+
+
+def _pull_edges(
+    window: Window, windings: Windings, masks: Float[Array, " flat"], total: Array
+) -> Float[Array, "curves 4 2"]:
+    """Add to `total` the integral of the masks' gradient along every edge."""
+    settled = window.device.settled
+
+    def pull_samples(motion: Array, samples: Samples) -> Array:
+        touches = _touches(window, windings, samples)
+        weight = settled(sum(gain * settled(take(masks, index)) for index, gain in touches))
+        shape = 4, len(samples.segment)
+        runs = _transposed(functools.partial(_swept, samples), shape, weight)
+        return window.device.scatter(add, motion, samples.segment, settled(runs).T)
+
+    def pull_segments(total: Array, segments: Segments) -> Array:
+        length = len(segments.curve)
+        motion = window.fold_samples(segments, pull_samples, jnp.zeros((length, 4), total.dtype))
+        parts = _transposed(functools.partial(_motion, segments), (4, 2, length), settled(motion.T))
+        return window.device.scatter(add, total, segments.curve, jnp.moveaxis(settled(parts), -1, 0))
+
+    return window.fold_segments(pull_segments, total)

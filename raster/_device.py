@@ -1,45 +1,30 @@
 """How the rasterizer's loops are laid out: small and in turn on a CPU, wide on a GPU or TPU."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import kernel, least, put, take
-
-State = TypeVar("State")
-Indices = Int[Array, " n"]
-
-ZERO = jnp.int32.dtype.type(0)
+from arraygfx._loops import ZERO, Indices, SerialLoops, State, WideLoops, iota
 
 
-def iota(length: int) -> Indices:
-    return lax.iota(jnp.int32, length)
-
-
-class Wide:
-    """Few, large steps. Plain array code, which any back end runs."""
-
+class Wide(WideLoops):
     segments = 1 << 17  # in a chunk
     runs = 1 << 18  # of edge samples, in a chunk
     cells = 1 << 16  # in a window, unless there are more layers
     tiles = 1 << 14  # in a window
 
-    def cumsum(self, counts: Indices) -> Indices:
-        return jnp.cumsum(counts, dtype=jnp.int32)
+    def columns(self, table: Array, rows: Indices) -> Array:
+        """`table[rows]`, with the rows along the last axis."""
+        return self.settled(jnp.moveaxis(self.settled(take(table, rows)), 0, -1))
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
         """For `length` numbers from `first`, which of the ranges that stop at `ends` holds each."""
         found = jnp.searchsorted(ends, first + iota(length), side="right", method="scan_unrolled")
         return least(found.astype(jnp.int32), len(ends) - 1)
-
-    def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Int[Array, ""]]:
-        """The indices where `wanted` holds, padded with ones past the end, and their number."""
-        ranks, size = self.cumsum(wanted.astype(jnp.int32)), len(wanted)
-        indices = put(jnp.full_like(ranks, size), jnp.where(wanted, ranks - 1, size), iota(size))
-        return indices, ranks[-1]
 
     def each(
         self, step: Callable[[State, Array], State], state: State, indices: Indices, count: Array
@@ -85,27 +70,25 @@ class Wide:
         return deltas.at[:size].set(jnp.where(is_touched, within + carried[:, None], 0))
 
 
-class Serial(Wide):
-    """Chunks that stay in cache, and native loops that do only the work there is."""
-
-    segments = 1 << 11
-    runs = 1 << 9
+class Serial(SerialLoops, Wide):
+    segments = 1 << 10
+    runs = 1 << 8
     cells = 1 << 12
     tiles = 1 << 9
 
-    def cumsum(self, counts: Indices) -> Indices:
-        return kernel(lambda: lax.scan(lambda total, n: (total + n,) * 2, ZERO, counts)[1])
-
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
-        def merge(state: Any) -> Any:
-            owners, owner, filled = state
-            inside = (first + filled < take(ends, owner)).astype(jnp.int32)
-            return put(owners, filled, owner), owner + 1 - inside, filled + inside
+        def mark(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            marks, owner = state
+            return put(marks, take(ends, owner) - first, owner + 1), owner + 1
+
+        def ends_here(state: tuple[Array, Array]) -> Array:
+            return (take(ends, state[1]) < first + length) & (state[1] < len(ends) - 1)
 
         def run() -> Indices:
             start = jnp.searchsorted(ends, first, side="right").astype(jnp.int32)
-            stop = least(length, ends[-1] - first)
-            return lax.while_loop(lambda s: s[2] < stop, merge, (iota(length) * 0, start, ZERO))[0]
+            start = least(start, len(ends) - 1)
+            marks, _ = lax.while_loop(ends_here, mark, (jnp.zeros(length, jnp.int32), start))
+            return lax.scan(lambda owner, new: (lax.max(owner, new),) * 2, start, marks)[1]
 
         return kernel(run)
 
@@ -124,8 +107,8 @@ class Serial(Wide):
         *,
         reverse: bool = False,
     ) -> State:
-        cells, count = self.chosen(live[::-1] if reverse else live)
-        return self.each(step, state, len(live) - 1 - cells if reverse else cells, count)
+        cells, ranks = self.chosen(live[::-1] if reverse else live)
+        return self.each(step, state, len(live) - 1 - cells if reverse else cells, ranks[-1])
 
     def prefix_sum(
         self, deltas: Float[Array, "n x y"], touched: Indices, count: Array, row_start: Indices
@@ -161,12 +144,13 @@ def fold_expanded(
 
     `step` gets each part's item, its place within that item, and whether it exists at all.
     """
+    counts = device.settled(counts)
     ends = device.cumsum(counts)
     starts = ends - counts
 
     def one_chunk(i: Array, state: State) -> State:
         parts = i * chunk + iota(chunk)
         items = device.owners(ends, i * chunk, chunk)
-        return step(state, items, parts - take(starts, items), parts < ends[-1])
+        return step(state, items, device.settled(parts - take(starts, items)), parts < ends[-1])
 
     return lax.fori_loop(ZERO, -(-ends[-1] // chunk), one_chunk, state)

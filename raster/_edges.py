@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import clamp, least, most, take
-from arraygfx.raster._cells import TILE, TILE_BITS
-from arraygfx.raster._device import Indices, State, Wide, fold_expanded, iota
-from arraygfx.raster._flatten import Weights
+from arraygfx.raster._cells import TILE, TILE_BITS, Cells
+from arraygfx._loops import Indices, State, iota
+from arraygfx.raster._device import Wide, fold_expanded
+from arraygfx.raster._flatten import FARTHEST, Weights
 
 # A segment is expanded into runs of this many samples, which share the cost of finding it.
 _RUN = 4
 
-# A cell's slab is [x, y]. It has one more column, which is passed on to the cell on its right.
-SLAB = (TILE + 1, TILE)
+# A cell's slab is [x, y], flat. It has one more column, which is passed on to the cell on its right.
+SLAB = (TILE + 1) * TILE
 
 Lanes = Float[Array, "run n"]
 
@@ -29,8 +29,7 @@ class Segments(NamedTuple):
     exists: Bool[Array, " n"]
     curve: Indices
     weights: tuple[Weights, Weights]  # of the curve's control points, in a and in b
-    origin: Indices  # of its layer's cells
-    stride: Indices
+    layer: Indices
 
 
 class Span(NamedTuple):
@@ -50,18 +49,18 @@ class Samples(NamedTuple):
     y: Span
     exists: Bool[Array, "run n"]
     segment: Indices
-    origin: Indices
+    layer: Indices
+    origin: Indices  # of the layer's cells
     stride: Indices
+    size: Int[Array, "2"]  # of the window
+    spare: int  # the number of cells, and so of the slab after theirs
 
-    def locate(self, x: Array, y: Array, size: Array, wanted: Array) -> tuple[Array, Array]:
-        """The cell of pixel `(x, y)`, and its flat index in the slabs: past the end if unwanted."""
+    def locate(self, x: Array, y: Array, wanted: Array) -> Int[Array, "run n"]:
+        """The flat index in the slabs of pixel `(x, y)`; in the spare slab if it has none."""
         cell = self.origin + (y >> TILE_BITS) * self.stride + (x >> TILE_BITS)
-        index = (cell * SLAB[0] + (x & TILE - 1)) * SLAB[1] + (y & TILE - 1)
-        inside = wanted & self.exists & (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
-        return jnp.where(inside, cell, _NOWHERE), jnp.where(inside, index, _NOWHERE)
-
-
-_NOWHERE = (1 << 31) - 1 - TILE
+        inside = (x >= 0) & (x < self.size[0]) & (y >= 0) & (y < self.size[1])
+        cell = jnp.where(inside & wanted & self.exists, cell, self.spare)
+        return cell * SLAB + (x & TILE - 1) * TILE + (y & TILE - 1)
 
 
 def near_window(low: Array, high: Array, size: Int[Array, "2"]) -> Bool[Array, " n"]:
@@ -72,6 +71,7 @@ def near_window(low: Array, high: Array, size: Int[Array, "2"]) -> Bool[Array, "
 def fold_samples(
     device: Wide,
     segments: Segments,
+    cells: Cells,
     size: Int[Array, "2"],
     step: Callable[[State, Samples], State],
     state: State,
@@ -80,21 +80,26 @@ def fold_samples(
 
     All that lies beyond a side of the window counts as one more column or row of pixels.
     """
-    a, b = segments.a, segments.b
-    first, last = (clamp(jnp.floor(end), -1, size[:, None]) for end in (a, b))
-    pixels = jnp.abs(last - first).astype(jnp.int32)
+    a, b, layer = segments.a, segments.b, segments.layer
+
+    def pixel(point: Array, limit: Array) -> Array:
+        return clamp(jnp.floor(point), -1, limit)
+
+    steps = sum(jnp.abs(pixel(b[i], size[i]) - pixel(a[i], size[i])) for i in (0, 1))
     visible = segments.exists & near_window(least(a, b), most(a, b), size)
-    runs = jnp.where(visible, (pixels[0] + pixels[1] + _RUN) // _RUN, 0)
-    table = jnp.concatenate([a, b, first, last])
+    runs = jnp.where(visible, steps / _RUN + 1, 0).astype(jnp.int32)
+    places = device.settled([layer, take(cells.origin, layer), take(cells.stride, layer)])
 
     def one_chunk(state: State, segment: Indices, run: Indices, exists: Array) -> State:
-        rows, origin, stride, run = lax.optimization_barrier((
-            [take(row, segment) for row in table],
-            take(segments.origin, segment), take(segments.stride, segment), run
-        ))
+        ax, ay, bx, by = device.settled([take(row, segment) for row in (*a, *b)])
+        x = _Axis.of(ax, bx, pixel(ax, size[0]), pixel(bx, size[0]))
+        y = _Axis.of(ay, by, pixel(ay, size[1]), pixel(by, size[1]))
         index = (run * _RUN + iota(_RUN)[:, None]).astype(a.dtype)
-        x, y, within = _walk(_Axis.of(*rows[0::2]), _Axis.of(*rows[1::2]), index)
-        return step(state, Samples(x, y, exists & within, segment, origin, stride))
+        across = device.settled(_steps_across(x, y, index))
+        spans = _span(x, across, y, index - across), _span(y, index - across, x, across)
+        exists = device.settled(exists & (index <= x.steps + y.steps))
+        place = device.settled([take(row, segment) for row in places])
+        return step(state, Samples(*spans, exists, segment, *place, size, len(cells.layer)))
 
     return fold_expanded(device, runs, min(device.runs, 2 * len(runs)), one_chunk, state)
 
@@ -116,22 +121,20 @@ class _Axis(NamedTuple):
         return _Axis(start, jnp.abs(b - a), end, jnp.abs(last - first), first, forwards)
 
 
-def _walk(x: _Axis, y: _Axis, index: Lanes) -> tuple[Span, Span, Array]:
-    """Sample number `index` of a segment, and whether it has that many.
+def _steps_across(x: _Axis, y: _Axis, index: Lanes) -> Lanes:
+    """How many columns a segment has crossed by its sample number `index`.
 
     Each sample is one step on from the last, in x or in y. So sample i is on the i-th diagonal of
     pixels, in the one where the segment meets that diagonal's middle line.
     """
-    share = x.length / most(x.length + y.length, jnp.finfo(index.dtype).tiny)
+    share = x.length / most(x.length + y.length, 1 / FARTHEST)
     meeting = x.start + (index + 1 - x.start - y.start) * share
-    across = clamp(jnp.floor(meeting), most(index - y.steps, 0), least(index, x.steps))
-    down = index - across
-    return _span(x, across, y, down), _span(y, down, x, across), index <= x.steps + y.steps
+    return clamp(jnp.floor(meeting), most(index - y.steps, 0), least(index, x.steps))
 
 
 def _span(axis: _Axis, step: Lanes, other: _Axis, other_step: Lanes) -> Span:
     """Where the segment enters and leaves a pixel along `axis`, as the `other` axis bounds it."""
-    slope = axis.length / other.length  # used only where `other` crosses a boundary, so finite
+    slope = axis.length / most(other.length, 1 / FARTHEST)
     enter = axis.start + (other_step - other.start) * slope
     leave = axis.start + (other_step + 1 - other.start) * slope
     enter = clamp(jnp.where(other_step > 0, enter, axis.start) - step, 0, 1)

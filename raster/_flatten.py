@@ -9,6 +9,9 @@ from arraygfx._kernel import clamp, least, most
 Cubics = Float[Array, "4 2 n"]
 Weights = tuple[Array, Array, Array, Array]
 
+# Coordinates are clipped to this many pixels, so that their squares stay finite.
+FARTHEST = 1e15
+
 # Enough for a tolerance of 0.1 pixel on a curve that bends by 75,000 pixels.
 _MOST_TRIPLES = 256
 

@@ -9,16 +9,13 @@ from jaxtyping import Array, Float
 from arraygfx._kernel import clamp
 from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, window_cells
 from arraygfx.raster._composite import Canvas, Painter, Strips
-from arraygfx.raster._device import State, Wide
-from arraygfx.raster._edges import SLAB
-from arraygfx.raster._flatten import hull, segment_counts
+from arraygfx._loops import State
+from arraygfx.raster._device import Wide
+from arraygfx.raster._flatten import FARTHEST, hull, segment_counts
 from arraygfx.raster._layers import Numbers, Structure
-from arraygfx.raster._window import Curves, Slabs, Window
+from arraygfx.raster._window import Curves, Window
 
 Pixels = Float[Array, "height width channels"]
-
-# Coordinates are clipped to this many pixels, so that their squares stay finite.
-_FARTHEST = 1e18
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +44,7 @@ class Job:
 
     def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
         """Fold `step` over the windows."""
-        cubics = clamp(jnp.nan_to_num(self.numbers.cubics), -_FARTHEST, _FARTHEST)
+        cubics = clamp(jnp.nan_to_num(self.numbers.cubics), -FARTHEST, FARTHEST)
         segments = segment_counts(cubics, self.structure.degree, self.tolerance)
         curves = Curves(cubics, *hull(cubics), segments)
         boxes = layer_boxes(self.structure, curves.low, curves.high, self.grid)
@@ -58,9 +55,6 @@ class Job:
             return step(state, Painter(window, self.tiles))
 
         return fold_windows(self.device, boxes, self.grid, (self.cells, self.tiles), one, state)
-
-    def blank_slabs(self) -> Slabs:
-        return jnp.zeros((self.cells + 1, *SLAB), self.numbers.cubics.dtype)
 
     def blank_image(self) -> Strips:
         background, (columns, rows) = self.numbers.background, self.grid
@@ -76,9 +70,9 @@ def draw(job: Job) -> Pixels:
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
     poison = jnp.where(jnp.isfinite(job.numbers.cubics).all(), 0, jnp.nan).astype(colors.dtype)
 
-    def draw_window(state: tuple[Strips, Slabs], painter: Painter) -> tuple[Strips, Slabs]:
-        (image, blank), window = state, painter.window
-        windings = window.windings(blank)
+    def draw_window(image: Strips, painter: Painter) -> Strips:
+        window = painter.window
+        windings = window.windings()
 
         def paint(canvas: Canvas, cell: Array) -> Canvas:
             mask, color = window.mask(windings, cell), painter.color(colors, cell)
@@ -89,6 +83,6 @@ def draw(job: Job) -> Pixels:
         live = painter.live(windings, colors + poison, seen_through=0)
         canvas = painter.blank(job.numbers.background + poison)
         canvas = job.device.sweep(paint, canvas, live, window.cells.tile, job.tiles)
-        return painter.store(image, canvas), window.erase(windings.slabs, windings)
+        return painter.store(image, canvas)
 
-    return job.crop(job.fold(draw_window, (job.blank_image(), job.blank_slabs()))[0])
+    return job.crop(job.fold(draw_window, job.blank_image()))

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
@@ -11,13 +11,14 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._kernel import add, most, put, take
 from arraygfx.raster._cells import TILE, Boxes, Cells
 from arraygfx.raster._coverage import area_to_right, covered
-from arraygfx.raster._device import Indices, State, Wide, fold_expanded, iota
+from arraygfx._loops import ZERO, Indices, State, iota
+from arraygfx.raster._device import Wide, fold_expanded
 from arraygfx.raster._edges import SLAB, Samples, Segments, fold_samples, near_window
 from arraygfx.raster._flatten import Cubics, vertex_weights, vertices
 from arraygfx.raster._layers import Structure
 
 # A slab for each cell, and a last one that stays zero.
-Slabs = Float[Array, "slabs 17 16"]
+Slabs = Float[Array, "slabs 272"]
 
 
 class Curves(NamedTuple):
@@ -32,16 +33,12 @@ class Windings(NamedTuple):
 
     slabs: Slabs
     touched: Bool[Array, " cells"]
+    slab: Indices  # which to read: the cell's own, or the spare one
     uniform: Float[Array, " cells"]  # the winding of an untouched cell
-    listed: tuple[Indices, Int[Array, ""]]  # the touched cells, and their number
 
-    def slab(self, cell: Array) -> Array:
-        """Which slab to read for `cell`."""
-        return jnp.where(take(self.touched, cell), cell, len(self.touched))
-
-    def at(self, cell: Array) -> Float[Array, "... 16 16"]:
-        varying = take(self.slabs, self.slab(cell))[..., :TILE, :]
-        return varying + take(self.uniform, cell)[..., None, None]
+    def at(self, cell: Array) -> Float[Array, "... 256"]:
+        varying = take(self.slabs, take(self.slab, cell))[..., : TILE * TILE]
+        return varying + take(self.uniform, cell)[..., None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,64 +58,72 @@ class Window:
 
     def fold_segments(self, step: Callable[[State, Segments], State], state: State) -> State:
         """Fold `step` over the segments of the curves that can change this window."""
-        curves, dtype = self.curves, self.curves.cubics.dtype
+        device, curves, dtype = self.device, self.curves, self.curves.cubics.dtype
+        rows = jnp.moveaxis(curves.cubics, -1, 0)
         corner = (self.box.low[:, None] * TILE).astype(dtype)
         in_window = take(self.cells.stride, self.structure.layer) > 0
         near = in_window & near_window(curves.low - corner, curves.high - corner, self.size)
 
         def one_chunk(state: State, curve: Indices, index: Indices, exists: Array) -> State:
+            cubics, count = device.columns(rows, curve), most(take(curves.segments, curve), 1)
+            weights = device.settled([vertex_weights(index + end, count, dtype) for end in (0, 1)])
+            a, b = device.settled([vertices(w, cubics) - corner for w in weights])
             layer = take(self.structure.layer, curve)
-            cubics, count, index, origin, stride = lax.optimization_barrier((
-                curves.cubics.at[..., curve].get(mode="promise_in_bounds", wrap_negative_indices=False),
-                take(curves.segments, curve), index,
-                take(self.cells.origin, layer), take(self.cells.stride, layer),
-            ))
-            weights = vertex_weights(index, count, dtype), vertex_weights(index + 1, count, dtype)
-            a, b = lax.optimization_barrier([vertices(w, cubics) - corner for w in weights])
-            return step(state, Segments(a, b, exists, curve, weights, origin, stride))
+            return step(state, Segments(a, b, exists, curve, weights, layer))
 
         chunk = min(self.device.segments, 16 * len(near))
         counts = jnp.where(near, curves.segments, 0)
-        return fold_expanded(self.device, counts, chunk, one_chunk, state)
+        return device.native(lambda: fold_expanded(device, counts, chunk, one_chunk, state))
 
-    def windings(
-        self, blank: Slabs, also_touch: Callable[[Samples, Array], Array] | None = None
-    ) -> Windings:
-        """Scatter each sample's area and height into `blank` slabs, and sum them rightwards."""
-        cells = len(self.cells.layer)
+    def fold_samples(
+        self, segments: Segments, step: Callable[[State, Samples], State], state: State
+    ) -> State:
+        return fold_samples(self.device, segments, self.cells, self.size, step, state)
+
+    def blank_slabs(self) -> Float[Array, " flat"]:
+        return jnp.zeros((len(self.cells.layer) + 1) * SLAB, self.curves.cubics.dtype)
+
+    def windings(self, also_touch: Callable[[Samples], Array] | None = None) -> Windings:
+        """Scatter each sample's area and height into the slabs, and sum them rightwards."""
+        device, cells = self.device, len(self.cells.layer)
+
+        def touch(touched: Array, index: Array) -> Array:
+            return put(touched, lax.div(index, ZERO + SLAB), True)
+
+        def scatter(state: Any, index: Array, height: Array, area: Array) -> tuple[Array, Array]:
+            deltas = add(add(state[0], index, area), index + TILE, height - area)
+            return deltas, touch(state[1], index)
 
         def deposit(state: tuple[Array, Array], samples: Samples) -> tuple[Array, Array]:
-            (deltas, touched), x, y = state, samples.x, samples.y
-            height = y.end - y.start
-            area = jnp.where(x.pixel < 0, height, area_to_right(height, x.start, x.end))
-            cell, index = samples.locate(most(x.pixel, 0), y.pixel, self.size, samples.exists)
-            deltas = add(add(deltas, index, area), index + SLAB[1], height - area)
-            touched = put(touched, cell, True)
+            x, y = samples.x, samples.y
+            index = device.settled(samples.locate(most(x.pixel, 0), y.pixel, samples.exists))
+            height = device.settled(jnp.where(index < cells * SLAB, y.end - y.start, 0))
+            area = area_to_right(height, x.start, x.end)
+            area = device.settled(jnp.where(x.pixel < 0, height, area))
+            state = device.scatter(scatter, state, index.ravel(), height.ravel(), area.ravel())
             if also_touch:
-                touched = put(touched, also_touch(samples, self.size), True)
-            return deltas, touched
+                others = device.settled(also_touch(samples)).ravel()
+                return state[0], device.scatter(touch, state[1], others)
+            return state
 
         deltas, touched = self.fold_segments(
-            lambda state, segments: fold_samples(self.device, segments, self.size, deposit, state),
-            (blank.ravel(), jnp.zeros(cells, bool)),
+            lambda state, segments: self.fold_samples(segments, deposit, state),
+            (self.blank_slabs(), jnp.zeros(cells + 1, bool)),
         )
-        listed = self.device.chosen(touched)
-        slabs = self.device.prefix_sum(deltas.reshape(blank.shape), *listed, self.cells.row_start)
+        touched = touched[:cells]
+        listed, rank = device.chosen(touched)
+        slabs = deltas.reshape(cells + 1, TILE + 1, TILE)
+        slabs = device.prefix_sum(slabs, listed, rank[-1], self.cells.row_start).reshape(-1, SLAB)
         # An untouched cell has the whole number that the last touched one in its row passed on.
-        rank = self.device.cumsum(touched.astype(jnp.int32))
-        previous = take(listed[0], most(rank - 1, 0))
-        passed_on = take(slabs.ravel(), (previous * SLAB[0] + TILE) * SLAB[1])
+        previous = take(listed, most(rank - 1, 0))
+        passed_on = jnp.round(take(slabs.ravel(), previous * SLAB + TILE * TILE))
         follows = (previous >= self.cells.row_start) & (previous < iota(cells))
-        return Windings(slabs, touched, jnp.where(follows, jnp.round(passed_on), 0), listed)
+        slab = jnp.where(touched, iota(cells), cells)
+        return Windings(slabs, touched, slab, jnp.where(follows, passed_on, 0))
 
     def solid(self, windings: Windings) -> Bool[Array, " cells"]:
         return covered(windings.uniform, self.even_odd(self.cells.layer)) > 0
 
-    def mask(self, windings: Windings, cell: Array) -> Float[Array, "... 16 16"]:
+    def mask(self, windings: Windings, cell: Array) -> Float[Array, "... 256"]:
         even_odd = self.even_odd(take(self.cells.layer, cell))
-        return covered(windings.at(cell), jnp.expand_dims(even_odd, (-1, -2)))
-
-    def erase(self, slabs: Slabs, windings: Windings) -> Slabs:
-        """`slabs` blank again, if only the touched cells' were written."""
-        blank = self.device.each(lambda s, cell: put(s, cell, 0), slabs, *windings.listed)
-        return blank
+        return self.device.settled(covered(windings.at(cell), jnp.expand_dims(even_odd, -1)))

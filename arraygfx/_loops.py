@@ -1,0 +1,62 @@
+"""Ways to lay out a loop: wide for a GPU or TPU, and serial for a CPU. Both give one result."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int
+
+from arraygfx._kernel import kernel, put, settled
+
+State = TypeVar("State")
+Indices = Int[Array, " n"]
+
+# Indices are int32 under x64 too.
+ZERO = np.int32(0)
+
+
+def iota(length: int) -> Indices:
+    return lax.iota(jnp.int32, length)
+
+
+class WideLoops:
+    """Few, large steps, in plain array code that any back end runs."""
+
+    def settled(self, tree: State) -> State:
+        """Marks the end of a stage, for a compiler that needs telling."""
+        return tree
+
+    def native(self, function: Callable[[], State]) -> State:
+        """`function()`, which scatters only by way of `scatter`."""
+        return function()
+
+    def scatter(self, step: Callable[..., State], state: State, *arrays: Array) -> State:
+        """Apply `step`, which uses `add` or `put`, for all rows of `arrays`."""
+        return step(state, *arrays)
+
+    def cumsum(self, counts: Indices) -> Indices:
+        return jnp.cumsum(counts, dtype=jnp.int32)
+
+    def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Indices]:
+        """The indices where `wanted` holds, padded with ones past the end; and its running count."""
+        ranks, size = self.cumsum(wanted.astype(jnp.int32)), len(wanted)
+        indices = put(jnp.full_like(ranks, size), jnp.where(wanted, ranks - 1, size), iota(size))
+        return indices, ranks
+
+
+class SerialLoops(WideLoops):
+    """Native loops over data that stays in a CPU's cache."""
+
+    def settled(self, tree: State) -> State:
+        return settled(tree)
+
+    def native(self, function: Callable[[], State]) -> State:
+        return kernel(function)
+
+    def scatter(self, step: Callable[..., State], state: State, *arrays: Array) -> State:
+        return lax.scan(lambda state, row: (step(state, *row), None), state, settled(arrays))[0]
+
+    def cumsum(self, counts: Indices) -> Indices:
+        return kernel(lambda: lax.scan(lambda total, n: (total + n,) * 2, ZERO, counts)[1])

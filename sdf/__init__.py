@@ -1,0 +1,32 @@
+"""The sphere tracer: solids as signed distance fields, lit and seen through a camera."""
+
+from arraygfx.sdf import _operators  # noqa: F401  (a shape's methods look it up here)
+from arraygfx.sdf._booleans import difference, intersection, union
+from arraygfx.sdf._camera import Camera
+from arraygfx.sdf._light import Light, ambient, sun
+from arraygfx.sdf._march import Hits, march
+from arraygfx.sdf._primitives import box, custom, plane, sphere, torus
+from arraygfx.sdf._render import Buffers, render
+from arraygfx.sdf._scene import Scene
+from arraygfx.sdf._shape import Shape
+
+__all__ = [
+    "Buffers",
+    "Camera",
+    "Hits",
+    "Light",
+    "Scene",
+    "Shape",
+    "ambient",
+    "box",
+    "custom",
+    "difference",
+    "intersection",
+    "march",
+    "plane",
+    "render",
+    "sphere",
+    "sun",
+    "torus",
+    "union",
+]

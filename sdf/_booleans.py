@@ -1,0 +1,174 @@
+"""Union, intersection and difference, all from one smooth minimum."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, broadcast_things, instance, leaf, scalar
+from arraygfx.sdf._shape import Boxes, Sample, Shape, hull, parameter
+from arraygfx.sdf._unroll import unrolled
+from arraygfx.sdf._vectors import Scalar, Vector
+
+UNPAINTED = (0.8, 0.8, 0.8, 1.0)
+
+# The field of nothing. Finite, so that differences of it are too.
+_NOWHERE = 1e30
+# A blend radius of zero or less is taken as this.
+_LEAST_SMOOTH = 1e-12
+# Past this many boxes, testing a ray against each costs more than it saves.
+_MOST_BOXES = 16
+
+
+def _nearer(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
+    """The minimum of two fields; with `smooth`, Quilez's quadratic one, and colours that blend."""
+    b_is_nearer = b.distance < a.distance
+    distance = jnp.where(b_is_nearer, b.distance, a.distance)
+    blend = jnp.zeros_like(distance)
+    if smooth is not None:
+        k = jnp.maximum(smooth, _LEAST_SMOOTH)
+        apart = jnp.where(b_is_nearer, a.distance - b.distance, b.distance - a.distance)
+        blend = jnp.maximum(k - apart, 0) * (1 / k)
+        distance = distance - blend**2 * (k / 4)
+    if a.color is None and b.color is None:
+        return Sample(distance)
+    first, second = (jnp.array(UNPAINTED) if x.color is None else x.color for x in (a, b))
+    share = jnp.where(b_is_nearer, 1 - blend / 2, blend / 2)
+    return Sample(distance, (1 - share) * first + share * second)
+
+
+def _inverse(sample: Sample) -> Sample:
+    return sample._replace(distance=-sample.distance)
+
+
+def _fewer(boxes: Boxes) -> Boxes:
+    """A few boxes that cover `boxes`. Endless ones stay apart, so the rest can still be framed."""
+    if len(boxes) <= _MOST_BOXES:
+        return boxes
+    return jnp.stack([hull(boxes_where(boxes, is_finite(boxes) == kind)) for kind in (True, False)])
+
+
+def is_finite(boxes: Boxes) -> Array:
+    return jnp.isfinite(boxes).all(axis=(1, 2))
+
+
+def boxes_where(boxes: Boxes, wanted: Array) -> Boxes:
+    """`boxes`, with the unwanted ones, and any that are inside out, made empty."""
+    wanted &= (boxes[:, 0] <= boxes[:, 1]).all(axis=-1)
+    return jnp.where(wanted[:, None, None], boxes, jnp.array([[[jnp.inf], [-jnp.inf]]]))
+
+
+class Union(Shape):
+    shapes: tuple[Shape, ...]  # not a field that shares leading axes: it folds them
+    smooth: Scalar | None
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        total = None
+        for shape in self.shapes:
+            if shape._things:
+                total = self._fold(total, shape, point, painted)
+            else:
+                sample = shape._sample(point, painted)
+                total = sample if total is None else _nearer(total, sample, self.smooth)
+        return total or Sample(jnp.full((), _NOWHERE, point.dtype))
+
+    def _fold(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
+        """Join each of a shape's things to `total`, in a loop that carries only scalars."""
+        rows, one_of = shape._in_rows(shape._things)
+        total = total or Sample(jnp.full((), _NOWHERE, point.dtype))
+        xyz = tuple(point)
+
+        def join(scalars: list[Array], row: list[Array]) -> list[Array]:
+            so_far = Sample(scalars[0], jnp.stack(scalars[1:]) if painted else None)
+            sample = _nearer(so_far, one_of(row)._sample(jnp.stack(xyz), painted), self.smooth)
+            return [sample.distance, *(() if sample.color is None else sample.color)]
+
+        color = jnp.array(UNPAINTED, point.dtype) if total.color is None else total.color
+        start = [total.distance, *(color if painted else ())]
+        scalars, _ = lax.scan(lambda scalars, row: (unrolled(join, scalars, row), None), start, rows)
+        return Sample(scalars[0], jnp.stack(scalars[1:]) if painted else None)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        if self.smooth is not None:
+            # One blend lowers the field by k / 4 at most, and any number of them by k.
+            pair = len(self.shapes) == 2 and not any(shape._things for shape in self.shapes)
+            level = level + jnp.maximum(self.smooth, 0) / (4 if pair else 1)
+
+        def boxes_of(shape: Shape) -> Boxes:
+            if not shape._things:
+                return shape._boxes(level)
+            rows, one_of = shape._in_rows(shape._things)
+            return jax.vmap(lambda row: one_of(row)._boxes(level))(rows).reshape(-1, 2, 3)
+
+        return _fewer(jnp.concatenate([jnp.zeros((0, 2, 3)), *map(boxes_of, self.shapes)]))
+
+
+class Intersection(Shape):
+    first: Shape
+    second: Shape
+    smooth: Float[Array, "..."] | None = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        a, b = (shape._sample(point, painted) for shape in (self.first, self.second))
+        return _common(a, b, self.smooth)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        a, b = self.first._boxes(level)[:, None], self.second._boxes(level)[None]
+        low, high = jnp.maximum(a[:, :, 0], b[:, :, 0]), jnp.minimum(a[:, :, 1], b[:, :, 1])
+        return _fewer(jnp.stack([low, high], axis=2).reshape(-1, 2, 3))
+
+
+class Difference(Shape):
+    first: Shape
+    second: Shape
+    smooth: Float[Array, "..."] | None = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        a, b = (shape._sample(point, painted) for shape in (self.first, self.second))
+        return _common(a, _inverse(b), self.smooth)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self.first._boxes(level)
+
+
+def _common(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
+    """The maximum of two fields. A face made by an unpainted one takes the other's colour."""
+    a = a._replace(color=b.color) if a.color is None else a
+    b = b._replace(color=a.color) if b.color is None else b
+    return _inverse(_nearer(_inverse(a), _inverse(b), smooth))
+
+
+def union(*shapes: Shape, smooth: Numbers = None) -> Shape:
+    """All of `shapes`, and all along their leading axes, as one shape.
+
+    With `smooth`, they blend where they are within that distance: from the left, in row-major order.
+    """
+    parts: list[Shape] = []
+    for shape in shapes:
+        instance(shape, "each of shapes", Shape, "a shape")
+        # A long chain of `|` stays one level deep.
+        is_plain = isinstance(shape, Union) and shape.smooth is None and smooth is None
+        parts += shape.shapes if isinstance(shape, Union) and is_plain else [shape]
+    return Union(tuple(parts), None if smooth is None else scalar(smooth, "smooth"))
+
+
+def intersection(shape: Shape, *others: Shape, smooth: Numbers = None) -> Shape:
+    """What `shape` has in common with all `others`. Leading axes broadcast."""
+    return _chain(Intersection, shape, others, smooth)
+
+
+def difference(shape: Shape, *others: Shape, smooth: Numbers = None) -> Shape:
+    """`shape` with `others` cut out. Leading axes broadcast: for many holes, cut their `union`."""
+    return _chain(Difference, shape, others, smooth)
+
+
+def _chain(node: type, shape: Shape, others: tuple[Shape, ...], smooth: Numbers) -> Shape:
+    radius = None if smooth is None else leaf(smooth, "smooth")
+    named = {"shape": shape} | {f"others[{i}]": other for i, other in enumerate(others)}
+    for name, given in named.items():
+        instance(given, name, Shape, "a shape")
+    things = {name: given._things for name, given in named.items()}
+    broadcast_things(**things, smooth=() if radius is None else radius.shape)
+    return functools.reduce(lambda a, b: node(a, b, radius), others, shape)

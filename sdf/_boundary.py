@@ -1,0 +1,233 @@
+"""The derivative of an image at its edges: outlines, creases, and the borders of shadows.
+
+Where two neighbouring samples see different things, an edge runs between them. As it moves, they
+gain the jump in colour times its speed, half each (after Pidhorskyi et al. 2024).
+
+Every kind of edge is a ray on which two sheets of the field vanish together: the two faces at a
+crease, or the field just before and after a grazing ray's closest approach. If the field has slopes
+s1 and s2 along the ray at those points, then s2 f(p1) - s1 f(p2) does not change as the points
+slide along the ray. That is an implicit equation of the edge, and gives its speed.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._loops import WideLoops
+from arraygfx.sdf._camera import Pencil
+from arraygfx.sdf._implicit import change, sliding
+from arraygfx.sdf._shape import Shape, distance
+from arraygfx.sdf._sight import (
+    BEHIND,
+    Options,
+    Position,
+    Sight,
+    World,
+    gradient_at,
+    lifted,
+    look,
+    point_at,
+)
+from arraygfx.sdf._tracing import Lanes, Range, Vectors
+from arraygfx.sdf._unroll import lanewise
+from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
+
+# Samples are apart if their normals differ by this many radians, or their depths by so many pixels.
+_APART = 0.1
+# An edge is found to 1/16 of a pixel. Across that, a smooth surface no longer looks like one.
+_HALVINGS = 4
+# Probes for a closest approach: enough to go a few dozen pixels, and then halve a few times.
+_PROBES, _PROBE_GROWTH = 12, 1.6
+
+
+class Edge(NamedTuple):
+    """An edge's equation, and its jump. Its three points are the two on its ray, and the surface."""
+
+    jump: Float[Array, "channels *rays"]  # the first sample's value less the second's
+    sun: Bool[Array, "suns *rays"]  # the one whose shadow this is, if any
+    positions: Float[Array, "3 2 *rays"]
+    ts: Float[Array, "3 *rays"]
+    points: Float[Array, "3 3 *rays"]
+    gradients: Float[Array, "3 3 *rays"]
+    weights: Float[Array, "2 *rays"]
+
+
+def _pixel_width(pencil: Pencil, sight: Sight) -> Scalar:
+    """How wide a sample is where it hits."""
+    here, there = (point_at(pencil, sight.position + step, sight.t) for step in (0, 0.5**0.5))
+    return length(there - here)
+
+
+def _shadow_differs(a: Sight, b: Sight) -> Bool[Array, " suns"]:
+    both_face = (a.shadows != BEHIND) & (b.shadows != BEHIND)
+    return both_face & ((a.shadows == jnp.inf) != (b.shadows == jnp.inf))
+
+
+def _shape_contrast(pencil: Pencil, a: Sight, b: Sight) -> Scalar:
+    normals = unit(a.gradient), unit(b.gradient)
+    between = point_at(pencil, b.position, b.t) - point_at(pencil, a.position, a.t)
+    # A chord of a smooth surface is square to the mean of its ends' normals.
+    step = jnp.abs(dot(normals[0] + normals[1], between)) / _pixel_width(pencil, a)
+    contrast = length(normals[0] - normals[1]) + jnp.minimum(step / 2, 2)
+    return jnp.where(a.hit & b.hit, contrast, jnp.where(a.hit | b.hit, 8, 0))
+
+
+def _contrast(pencil: Pencil, a: Sight, b: Sight) -> Scalar:
+    return _shape_contrast(pencil, a, b) + _shadow_differs(a, b).any()
+
+
+def apart(pencil: Pencil, a: Sight, b: Sight) -> Bool[Array, ""]:
+    """Whether an edge may run between two samples."""
+    return _contrast(pencil, a, b) > _APART
+
+
+def _either(first: Array, a: Any, b: Any) -> Any:
+    return jax.tree.map(lambda x, y: jnp.where(jnp.broadcast_to(first, x.shape), x, y), a, b)
+
+
+def find_edges(
+    loops: WideLoops, world: World, scope: Range, options: Options, a: Sight, b: Sight
+) -> Edge:
+    """The edge between each pair of samples. Its jump is zero if there turns out to be none."""
+    pencil = world.pencil
+
+    def halve(_: Array, pair: tuple[Sight, Sight]) -> tuple[Sight, Sight]:
+        a, b = pair
+        middle = look(loops, world, scope, options, (a.position + b.position) / 2)
+        in_first = lanewise(lambda a, m, b: _contrast(pencil, a, m) > _contrast(pencil, m, b), a, middle, b)
+        return _either(loops.settled(in_first), (a, middle), (middle, b))
+
+    a, b = lax.fori_loop(0, _HALVINGS, halve, (a, b))
+    kind = loops.settled(lanewise(functools.partial(_classify, world, scope), a, b))
+    stopped, passing = loops.settled(_either(kind.first_stops, (a, b), (b, a)))
+    bracket, closest = _closest_approach(loops, world.shape, kind.origin, kind.direction, kind.t, kind.width)
+    return lanewise(_equation, kind, a.value - b.value, stopped, passing, bracket, closest)
+
+
+class _Kind(NamedTuple):
+    exists: Array
+    is_crease: Array
+    sun: Array
+    first_stops: Array  # whether it is the first sample's ray that is stopped
+    # The other sample's ray, which passes; where the stopped one was; and a pixel's width there.
+    origin: Array
+    direction: Array
+    t: Array
+    width: Array
+    # The stopped ray's direction and hit, and the passing one's hit.
+    heading: Array
+    hits: Array
+
+
+def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
+    pencil = world.pencil
+    of_shape = _shape_contrast(pencil, a, b) > _APART
+    differs = _shadow_differs(a, b) & ~of_shape
+    sun = differs & (jnp.cumsum(differs) == 1) if len(differs) > 1 else differs
+    blocked_at = [jnp.where(sun, s.shadows, 0).sum() for s in (a, b)]
+    first_stops = jnp.where(sun.any(), blocked_at[0] < blocked_at[1], a.hit & (~b.hit | (a.t < b.t)))
+    stopped, passing = _either(first_stops, (a, b), (b, a))
+
+    hits = jnp.stack([point_at(pencil, s.position, s.t) for s in (stopped, passing)])
+    between, width = hits[1] - hits[0], _pixel_width(pencil, stopped)
+    # At a crease, each hit is on the same side of the other's tangent plane.
+    sides = dot(unit(stopped.gradient), between), -dot(unit(passing.gradient), between)
+    meet = (sides[0] * sides[1] > 0) | (length(between) < width / 2)
+    is_crease = of_shape & passing.hit & meet & (length(between) < 8 * width)
+
+    origin, direction = pencil.ray(passing.position)
+    start = lifted(hits[1], passing.gradient, scope.limits(origin)[0], passing.t)
+    ray = _either(sun.any(), (start, _towards(world, sun), jnp.minimum(*blocked_at)), (origin, direction, stopped.t))
+    heading = pencil.ray(stopped.position)[1]
+    return _Kind(of_shape | sun.any(), is_crease, sun, first_stops, *ray, width, heading, hits)
+
+
+def _towards(world: World, sun: Bool[Array, " suns"]) -> Vector:
+    return jnp.where(sun[:, None], world.lighting.towards, 0).sum(axis=0)
+
+
+class _Probe(NamedTuple):
+    t: Array
+    value: Array
+    gradient: Array
+
+
+def _closest_approach(
+    loops: WideLoops, shape: Shape, origin: Vectors, direction: Vectors, t: Lanes, width: Lanes
+) -> tuple[tuple[_Probe, _Probe], _Probe]:
+    """Probes just before and after the field's minimum on each ray near `t`; and one at `t`."""
+
+    def probe(origin: Vector, direction: Vector, t: Scalar) -> _Probe:
+        field = functools.partial(distance, shape)
+        return _Probe(t, *jax.value_and_grad(field)(origin + t * direction))
+
+    def narrow(i: Array, state: Any) -> Any:
+        before, after, at_t, stride = state
+        ahead = jnp.minimum(before.t + stride, (before.t + after.t) / 2)
+        where = jnp.where(i == 0, t - width, jnp.where(i == 1, t, ahead))
+        new = loops.settled(lanewise(probe, origin, direction, where))
+        rising = ((new.gradient * direction).sum(axis=0) > 0) | (new.value > before.value + width / 16)
+        past = loops.settled(rising & (i > 0))
+        return (
+            *_either(past, (before, new), (new, after)),
+            _either(i == 1, new, at_t),
+            stride * _PROBE_GROWTH,
+        )
+
+    unknown = _Probe(jnp.full_like(t, jnp.inf), jnp.zeros_like(t), jnp.zeros_like(origin))
+    *bracket, at_t, _ = lax.fori_loop(0, _PROBES, narrow, (unknown, unknown, unknown, width / 8))
+    return (bracket[0], bracket[1]), at_t
+
+
+def _equation(
+    kind: _Kind, jump: Array, stopped: Sight, passing: Sight, bracket: tuple[_Probe, _Probe], at_t: _Probe
+) -> Edge:
+    slopes = [dot(probe.gradient, kind.direction) for probe in bracket]
+    found = (slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width)
+    # With no clear minimum, the surface beside the stopped ray's hit stands in.
+    probes = _either(found, bracket, (at_t, at_t))
+    grazing = (
+        [passing.position] * 2,
+        [probe.t for probe in probes],
+        [kind.origin + probe.t * kind.direction for probe in probes],
+        [probe.gradient for probe in probes],
+        _either(found, slopes, [jnp.zeros_like(at_t.t), jnp.ones_like(at_t.t)]),
+    )
+    crease = (
+        [stopped.position, passing.position],
+        [stopped.t, passing.t],
+        list(kind.hits),
+        [stopped.gradient, passing.gradient],
+        [dot(stopped.gradient, kind.heading), dot(passing.gradient, kind.direction)],
+    )
+    *on_ray, slopes = _either(kind.is_crease, crease, grazing)
+    surface = passing.position, passing.t, kind.hits[1], passing.gradient
+    columns = (jnp.stack([*pair, last]) for pair, last in zip(on_ray, surface, strict=True))
+    weights = unit(jnp.stack([slopes[1], -slopes[0]]))
+    return Edge(jnp.where(kind.exists, jump, 0), kind.sun, *columns, weights)
+
+
+def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Position) -> Array:
+    """Zero, with the derivative that each of an edge's two samples gains.
+
+    `fields` is the field at its three points, and `across` leads from its first sample to its second.
+    """
+
+    def equation(world: World, fields: Array, shift: Position) -> Scalar:
+        rays = [world.pencil.ray(position + shift) for position in edge.positions]
+        t = sliding(edge.ts[2], *rays[2], fields[2], edge.gradients[2])
+        shadow_ray = rays[2][0] + t * rays[2][1], _towards(world, edge.sun)
+        rays = [_either(edge.sun.any(), shadow_ray, ray) for ray in rays[:2]]
+        points = jnp.stack([o + t * d for (o, d), t in zip(rays, edge.ts, strict=False)])
+        return dot(edge.weights, fields[:2] + dot(edge.gradients[:2], points))
+
+    still = jnp.zeros_like(across)
+    normal = jax.grad(functools.partial(equation, *lax.stop_gradient((world, fields))))(still)
+    # Its speed along `across`, weighted by the squared cosine: rows and columns then share an edge.
+    squared = dot(normal, normal)
+    rate = jnp.where(squared > 0, -dot(normal, across) / squared, 0)
+    return edge.jump * (rate / 2) * change(equation(world, fields, still))

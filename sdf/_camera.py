@@ -1,0 +1,154 @@
+"""Cameras. For each, a ray's origin and direction are linear in the pixel's coordinates."""
+
+import abc
+import math
+from typing import NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import (
+    Numbers,
+    choice,
+    floats,
+    image_size,
+    is_traced,
+    one_vector,
+    positive,
+    scalar,
+)
+from arraygfx._image import grid
+from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
+
+
+class Pencil(NamedTuple):
+    """A camera's rays, as matrices that take `(x, y, 1)` in pixels."""
+
+    origin: Float[Array, "3 3"]
+    direction: Float[Array, "3 3"]
+
+    def ray(self, position: Float[Array, "2"]) -> tuple[Vector, Vector]:
+        x, y = position
+        origin, direction = (m[:, 0] * x + m[:, 1] * y + m[:, 2] for m in self)
+        return origin, unit(direction)
+
+
+class Camera(eqx.Module):
+    """Where a scene is seen from. Make one with `perspective`, `orthographic` or `from_matrices`."""
+
+    @abc.abstractmethod
+    def _pencil(self, width: int, height: int) -> Pencil: ...
+
+    def rays(self, width: int, height: int) -> tuple[Float[Array, "h w 3"], Float[Array, "h w 3"]]:
+        """The origin and unit direction of the ray through each pixel's centre."""
+        centers = grid(width, height)
+        return jnp.vectorize(self._pencil(width, height).ray, signature="(2)->(3),(3)")(centers)
+
+    @staticmethod
+    def perspective(
+        eye: Numbers, target: Numbers, fov: Numbers, *, up: Numbers = (0, 1, 0)
+    ) -> "Camera":
+        """A pinhole at `eye` that looks at `target`. `fov` is the vertical angle, in radians."""
+        angle = scalar(fov, "fov")
+        if not is_traced(fov) and not 0 < floats(fov, "fov") < math.pi:
+            raise ValueError(f"fov must be in radians, between 0 and pi, got {fov}")
+        return Perspective(*_pose(eye, target, up), angle)
+
+    @staticmethod
+    def orthographic(
+        eye: Numbers, target: Numbers, height: Numbers, *, up: Numbers = (0, 1, 0)
+    ) -> "Camera":
+        """Parallel rays towards `target`, from a window around `eye` that is `height` units tall."""
+        return Orthographic(*_pose(eye, target, up), positive(height, "height"))
+
+    @staticmethod
+    def from_matrices(
+        K: Numbers, camera_to_world: Numbers, width: int, height: int, *, convention: str = "opencv"
+    ) -> "Camera":
+        """A calibrated pinhole, whose 3 x 3 intrinsics `K` are for a `width` x `height` image.
+
+        `camera_to_world` is 4 x 4 or 3 x 4. Under `"opencv"` the camera looks along +z with y down;
+        under `"opengl"`, along -z with y up. Either way `K` gives pixels from the image's top left
+        corner, so the first pixel's centre is (0.5, 0.5), as in COLMAP. OpenCV's own calibration
+        puts that centre at (0, 0): add 0.5 to its cx and cy.
+        """
+        intrinsics, pose = floats(K, "K"), floats(camera_to_world, "camera_to_world")
+        if intrinsics.shape != (3, 3):
+            raise ValueError(f"K must have shape (3, 3), got {intrinsics.shape}")
+        if pose.shape not in ((3, 4), (4, 4)):
+            raise ValueError(f"camera_to_world must have shape (4, 4) or (3, 4), got {pose.shape}")
+        convention = choice(convention, "convention", ("opencv", "opengl"))
+        size = image_size(width, height)
+        return Calibrated(jnp.asarray(intrinsics), jnp.asarray(pose), size, convention)
+
+
+def _pose(eye: Numbers, target: Numbers, up: Numbers) -> tuple[Vector, Vector, Vector]:
+    pose = one_vector(eye, "eye", 3), one_vector(target, "target", 3), one_vector(up, "up", 3)
+    if not is_traced(pose) and np.array_equal(pose[0], pose[1]):
+        raise ValueError(f"eye and target must differ, but both are {pose[0].tolist()}")
+    return pose
+
+
+def axes(forward: Vector, up: Vector) -> Float[Array, "3 3"]:
+    """The unit vectors to the right, down and forwards, as rows."""
+    forward = unit(forward)
+    right = jnp.cross(forward, up)
+    # Looking along `up`, any roll is as good: keep x to the right, as a map does, if it can be.
+    x = jnp.where(jnp.abs(forward[0]) < 0.9, jnp.array([1.0, 0, 0]), jnp.array([0, 0, 1.0]))
+    right = unit(jnp.where(dot(right, right) > 1e-12 * dot(up, up), right, x - dot(x, forward) * forward))
+    return jnp.stack([right, jnp.cross(forward, right), forward])
+
+
+def _window(eye: Vector, target: Vector, up: Vector, tall: Scalar, size: tuple[int, int]) -> Array:
+    """The matrix that takes a pixel to its offset in a window so `tall`; and the way forwards."""
+    right, down, forward = axes(target - eye, up)
+    width, height = size
+    offsets = jnp.stack([right, down, -(right * width + down * height) / 2], axis=-1) * tall / height
+    return jnp.stack([offsets, _constant(forward)])
+
+
+def _constant(vector: Vector) -> Float[Array, "3 3"]:
+    return jnp.pad(vector[:, None], ((0, 0), (2, 0)))
+
+
+class Perspective(Camera):
+    eye: Vector
+    target: Vector
+    up: Vector
+    fov: Scalar
+
+    def _pencil(self, width: int, height: int) -> Pencil:
+        tall = 2 * jnp.tan(self.fov / 2)
+        offsets, forward = _window(self.eye, self.target, self.up, tall, (width, height))
+        return Pencil(_constant(self.eye), forward + offsets)
+
+
+class Orthographic(Camera):
+    eye: Vector
+    target: Vector
+    up: Vector
+    height: Scalar
+
+    def _pencil(self, width: int, height: int) -> Pencil:
+        offsets, forward = _window(self.eye, self.target, self.up, self.height, (width, height))
+        return Pencil(_constant(self.eye) + offsets, forward)
+
+
+class Calibrated(Camera):
+    K: Float[Array, "3 3"]
+    camera_to_world: Float[Array, "rows 4"]
+    size: tuple[int, int] = eqx.field(static=True)
+    convention: str = eqx.field(static=True)
+
+    def _pencil(self, width: int, height: int) -> Pencil:
+        (fx, skew, cx), (_, fy, cy) = self.K[:2]
+        right, down, forward, eye = self.camera_to_world[:3].T
+        if self.convention == "opengl":
+            down, forward = -down, -forward
+        per_x = right / fx
+        per_y = (down - skew * per_x) / fy
+        columns = per_x * self.size[0] / width, per_y * self.size[1] / height
+        corner = forward - cx * per_x - cy * per_y
+        return Pencil(_constant(eye), jnp.stack([*columns, corner], axis=-1))

@@ -1,0 +1,155 @@
+"""The shapes that others are made of. The distance formulas are Inigo Quilez's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Jaxpr
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, broadcast_things, leaf, positive, vector
+from arraygfx._staging import shaped
+from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
+from arraygfx.sdf._vectors import Scalar, Vector, length
+
+# Within this part of its size, a box's field keeps its edges sharp. The true distance turns
+# through a quarter circle there, so a hit that rounds to just outside would get a wild curvature.
+_SHARP_SKIN = 1e-5
+
+
+def centered_box(half: Numbers) -> Boxes:
+    half = jnp.broadcast_to(jnp.maximum(half, 0), (3,))
+    return jnp.stack([-half, half])[None]
+
+
+class Sphere(Shape):
+    radius: Float[Array, "..."] = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return Sample(length(point) - self.radius)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return centered_box(self.radius + level)
+
+
+class Box(Shape):
+    size: Float[Array, "... 3"] = parameter(1)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        beyond = jnp.abs(point) - self.size / 2
+        outside = beyond.max() > _SHARP_SKIN * jnp.abs(self.size).max()
+        return Sample(jnp.where(outside, length(jnp.maximum(beyond, 0)), beyond.max()))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return centered_box(self.size / 2 + level)
+
+
+class Torus(Shape):
+    major: Float[Array, "..."] = parameter()
+    minor: Float[Array, "..."] = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        from_ring = jnp.stack([length(point[::2]) - self.major, point[1]])
+        return Sample(length(from_ring) - self.minor)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return centered_box(self.major * jnp.array([1.0, 0.0, 1.0]) + self.minor + level)
+
+
+class Plane(Shape):
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return Sample(point[1])
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return centered_box(jnp.inf).at[0, 1, 1].set(level)
+
+
+class Custom(Shape):
+    function: Callable[..., Scalar] = eqx.field(static=True)
+    params: tuple[Any, ...]
+    # Promises about the field, not parameters of it, so a fit must not move them.
+    box: Float[Array, "2 3"] | None
+    lipschitz: Scalar
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        value = self.function(point, *self.params)
+        if not eqx.is_array_like(value) or jnp.shape(value) not in ((), (1,)):
+            got = f"shape {jnp.shape(value)}" if eqx.is_array(value) else type(value).__name__
+            raise ValueError(f"function must return one distance for a point, got {got}")
+        return Sample(jnp.reshape(value, ()) / jax.lax.stop_gradient(self.lipschitz))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        if self.box is None:
+            return centered_box(jnp.inf)
+        return self.box + centered_box(level * self.lipschitz)
+
+    def _prepared(self) -> Shape:
+        # Arrays that the function closes over become parameters, so that they get gradients.
+        traced = jax.make_jaxpr(lambda point: self.function(point, *self.params))(shaped(3))
+        arrays = tuple(map(jnp.asarray, traced.consts))
+        return Custom(_Traced(traced.jaxpr), arrays, self.box, self.lipschitz)
+
+
+class _Traced:
+    def __init__(self, jaxpr: Jaxpr) -> None:
+        self.jaxpr = jaxpr
+
+    def __call__(self, point: Vector, *arrays: Array) -> Any:
+        results = jax.core.eval_jaxpr(self.jaxpr, arrays, point)
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+def sphere(radius: Numbers = 1) -> Shape:
+    """A ball around the origin."""
+    return Sphere(leaf(radius, "radius"))
+
+
+def box(size: Numbers = 1) -> Shape:
+    """A box around the origin. `size` is its whole edge lengths: one number, or `(x, y, z)`."""
+    return Box(vector(size, "size", 3))
+
+
+def torus(major: Numbers, minor: Numbers) -> Shape:
+    """A ring of radius `major` around the y axis, whose tube has radius `minor`."""
+    major, minor = leaf(major, "major"), leaf(minor, "minor")
+    broadcast_things(major=major.shape, minor=minor.shape)
+    return Torus(major, minor)
+
+
+def plane() -> Shape:
+    """The ground: everything below y = 0."""
+    return Plane()
+
+
+def custom(
+    function: Callable[..., Scalar], *params: Any, bounds: Numbers = None, lipschitz: Numbers = 1
+) -> Shape:
+    """A shape from `function(point[3], *params) -> distance`, in any JAX code.
+
+    The surface is where the value changes sign. Give a field with no inside some, by `.round`.
+
+    Args:
+        params: numbers, arrays or any pytrees, such as an `equinox.nn.MLP`. Python floats become
+            arrays, and so parameters; ints stay as they are.
+        bounds: the lowest and highest corner of a box that holds it. Without them the default
+            camera cannot frame it, and rays that miss it take longer.
+        lipschitz: the most that the value changes over a unit of length. It is divided by this.
+    """
+    if not callable(function):
+        raise TypeError(f"function must be callable, got {type(function).__name__}")
+    corners = None if bounds is None else leaf(bounds, "bounds")
+    if corners is not None and corners.shape != (2, 3):
+        raise ValueError(f"bounds must be two corners, of shape (2, 3), got {corners.shape}")
+
+    def as_parameter(value: Any) -> Any:
+        is_float = isinstance(value, float) or eqx.is_inexact_array(value)
+        return leaf(value, "params") if is_float else value
+
+    params = jax.tree.map(
+        lambda value: value if isinstance(value, eqx.Module) else as_parameter(value),
+        params,
+        is_leaf=lambda value: isinstance(value, eqx.Module),
+    )
+    return Custom(function, params, corners, positive(lipschitz, "lipschitz"))
