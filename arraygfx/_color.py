@@ -64,13 +64,17 @@ def premultiply(color: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
     return jnp.concatenate([color[..., :3] * color[..., 3:], color[..., 3:]], axis=-1)
 
 
+def _power(base: Float[Array, "*shape"], exponent: float) -> Float[Array, "*shape"]:
+    # exp and log vectorize on a CPU, and pow does not.
+    return jnp.exp(jnp.log(base) * exponent)
+
+
 def to_linear(encoded: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     knee = _KNEE * _SLOPE
-    curve = ((jnp.maximum(encoded, knee) + _OFFSET) / (1 + _OFFSET)) ** _GAMMA
+    curve = _power((jnp.maximum(encoded, knee) + _OFFSET) / (1 + _OFFSET), _GAMMA)
     return jnp.where(encoded <= knee, encoded / _SLOPE, curve)
 
 
 def to_encoded(linear: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    # exp and log vectorize on a CPU, and pow does not.
-    power = jnp.exp(jnp.log(jnp.maximum(linear, _KNEE)) / _GAMMA)
+    power = _power(jnp.maximum(linear, _KNEE), 1 / _GAMMA)
     return jnp.where(linear <= _KNEE, linear * _SLOPE, (1 + _OFFSET) * power - _OFFSET)

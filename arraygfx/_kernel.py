@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
 
@@ -20,10 +22,10 @@ def kernel(function: Callable[[], Any]) -> Any:
     traced, like = jax.make_jaxpr(function, return_shape=True)()
 
     def run(inputs: list[Array]) -> list[Array]:
-        return jax.core.eval_jaxpr(traced.jaxpr, settled(inputs))
+        return jax.core.eval_jaxpr(traced.jaxpr, _marked(_barrier(inputs)))
 
-    # XLA aborts if such a function has an input that nothing uses. `settled` uses each one, and
-    # the barrier keeps XLA from putting a constant in an input's place.
+    # XLA aborts if such a function has an input that nothing uses. The inner barrier uses each
+    # one, and the outer keeps XLA from putting a constant in an input's place.
     inputs = lax.optimization_barrier([jnp.asarray(array) for array in traced.consts])
     results = _marked(jax.jit(run)(inputs), xla_cpu_small_call="true")
     return jax.tree.unflatten(jax.tree.structure(like), results)
@@ -70,12 +72,22 @@ def add(array: Array, index: Array, value: Array) -> Array:
 def settled(tree: Any) -> Any:
     """`tree`, computed here and once, where XLA would fuse a copy of the work into each use.
 
-    XLA's CPU back end ignores an optimization barrier when it fuses, but not a call.
+    So are its tangents and cotangents. On a GPU or TPU this does nothing.
     """
-    return _marked(_barrier(tree))
+    return jax.tree.map(_settle.bind, tree)
 
 
+_settle = Primitive("arraygfx_settle")
+_settle.def_impl(lambda array: array)
+_settle.def_abstract_eval(lambda array: array)
+ad.deflinear2(_settle, lambda cotangent, _: [_settle.bind(cotangent)])
+batching.defvectorized(_settle)
+mlir.register_lowering(_settle, lambda _, array: [array])
+# XLA's CPU back end ignores an optimization barrier when it fuses, but not a call.
 _barrier = jax.jit(lax.optimization_barrier)
+mlir.register_lowering(
+    _settle, mlir.lower_fun(lambda x: _marked(_barrier(x)), multiple_results=False), platform="cpu"
+)
 
 
 def _marked(results: Any, **marks: str) -> Any:

@@ -24,10 +24,6 @@ def iota(length: int) -> Indices:
 class WideLoops:
     """Few, large steps, in plain array code that any back end runs."""
 
-    def settled(self, tree: State) -> State:
-        """Marks the end of a stage, for a compiler that needs telling."""
-        return tree
-
     def native(self, function: Callable[[], State]) -> State:
         """`function()`, which scatters only by way of `scatter`."""
         return function()
@@ -48,9 +44,6 @@ class WideLoops:
 
 class SerialLoops(WideLoops):
     """Native loops over data that stays in a CPU's cache."""
-
-    def settled(self, tree: State) -> State:
-        return settled(tree)
 
     def native(self, function: Callable[[], State]) -> State:
         return kernel(function)

@@ -8,10 +8,10 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._image import over
-from arraygfx._kernel import put, take
-from arraygfx.raster._cells import TILE, divide
+from arraygfx._kernel import put, settled, take
 from arraygfx._loops import iota
-from arraygfx.raster._window import Window, Windings
+from arraygfx.raster._cells import TILE, divide
+from arraygfx.raster._window import Windings, Window
 
 # The tiles of each level in turn. Alpha is the last channel, and pixels are [x, y], as in a slab.
 Canvas = Float[Array, "tiles channels 256"]
@@ -42,7 +42,7 @@ class Painter:
         return Stack(over(source, stack.backdrop, source[..., -1:, :]), above)
 
     def color(self, colors: Array, cell: Array) -> Array:
-        return self.window.device.settled(self._of_layer(colors, cell))
+        return settled(self._of_layer(colors, cell))
 
     def live(self, windings: Windings, colors: Array, *, seen_through: int) -> Bool[Array, " cells"]:
         """The cells that show, when the top `seen_through` opaque cells of a tile hide nothing."""

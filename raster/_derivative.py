@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._kernel import add, most, put, take
+from arraygfx._kernel import add, most, put, settled, take
 from arraygfx._staging import shaped, staged, staged_linear
 from arraygfx.raster._cells import TILE
 from arraygfx.raster._composite import Canvas, Painter, Stack, Strips
@@ -21,7 +21,7 @@ from arraygfx.raster._edges import SLAB, Samples, Segments, Span
 from arraygfx.raster._flatten import Cubics, blend
 from arraygfx.raster._layers import Numbers, Structure
 from arraygfx.raster._pipeline import Job, Pixels, draw
-from arraygfx.raster._window import Window, Windings
+from arraygfx.raster._window import Windings, Window
 
 # A sample this near a pixel's side for all its length lies on that side. Above float32's rounding
 # on a canvas of a few thousand pixels, and below any step that finite differences would take.
@@ -74,7 +74,7 @@ def _neighbor_index(samples: Samples) -> Array:
 def _touches(window: Window, windings: Windings, samples: Samples) -> tuple[Array, Array]:
     """The slab indices of each sample's pixel and its neighbour, and the coverage that each gains
     for a unit of winding swept. An edge on their boundary gives each a half."""
-    settled, x, y = window.device.settled, samples.x, samples.y
+    x, y = samples.x, samples.y
     own, other = settled((samples.locate(x.pixel, y.pixel, samples.exists), _neighbor_index(samples)))
     # Winding is higher on the side of the edge where this is positive.
     side = (x.offset + 0.5) * y.extent - (y.offset + 0.5) * x.extent
@@ -123,7 +123,7 @@ def _push(job: Job, change: Numbers) -> Pixels:
             def push_samples(flat: Array, samples: Samples) -> Array:
                 swept = _swept(samples, device.columns(motion, samples.segment))
                 for index, gain in _touches(window, windings, samples):
-                    flat = device.scatter(add, flat, index.ravel(), device.settled(gain * swept).ravel())
+                    flat = device.scatter(add, flat, index.ravel(), settled(gain * swept).ravel())
                 return flat
 
             return window.fold_samples(segments, push_samples, flat)
@@ -131,7 +131,7 @@ def _push(job: Job, change: Numbers) -> Pixels:
         masks = window.fold_segments(push_segments, window.blank_slabs()).reshape(-1, SLAB)
 
         def paint(canvases: tuple[Canvas, Canvas], cell: Array) -> tuple[Canvas, Canvas]:
-            stack, stack_change = device.settled([painter.read(c, cell) for c in canvases])
+            stack, stack_change = settled([painter.read(c, cell) for c in canvases])
             mask_change = take(masks, cell)[..., : TILE * TILE]
             painted = jax.jvp(
                 functools.partial(painter.paint, cell),
@@ -195,7 +195,7 @@ def _pull_paint(
     def undo(state: tuple[Canvas, Array, Array], cell: Array) -> tuple[Canvas, Array, Array]:
         canvas, masks, colors = state
         _, pull = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
-        stack, mask, color = device.settled(pull(device.settled(painter.read(canvas, cell))))
+        stack, mask, color = settled(pull(settled(painter.read(canvas, cell))))
         mask = jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)])
         return painter.write(canvas, cell, stack), put(masks, cell, mask), put(colors, cell, color)
 
@@ -209,7 +209,6 @@ def _pull_edges(
     window: Window, windings: Windings, masks: Float[Array, " flat"], total: Array
 ) -> Float[Array, "curves 4 2"]:
     """Add to `total` the integral of the masks' gradient along every edge."""
-    settled = window.device.settled
 
     def pull_samples(motion: Array, samples: Samples) -> Array:
         touches = _touches(window, windings, samples)

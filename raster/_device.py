@@ -5,9 +5,9 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
-from arraygfx._kernel import kernel, least, put, take
+from arraygfx._kernel import kernel, least, put, settled, take
 from arraygfx._loops import ZERO, Indices, SerialLoops, State, WideLoops, iota
 
 
@@ -19,7 +19,7 @@ class Wide(WideLoops):
 
     def columns(self, table: Array, rows: Indices) -> Array:
         """`table[rows]`, with the rows along the last axis."""
-        return self.settled(jnp.moveaxis(self.settled(take(table, rows)), 0, -1))
+        return settled(jnp.moveaxis(settled(take(table, rows)), 0, -1))
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
         """For `length` numbers from `first`, which of the ranges that stop at `ends` holds each."""
@@ -144,13 +144,13 @@ def fold_expanded(
 
     `step` gets each part's item, its place within that item, and whether it exists at all.
     """
-    counts = device.settled(counts)
+    counts = settled(counts)
     ends = device.cumsum(counts)
     starts = ends - counts
 
     def one_chunk(i: Array, state: State) -> State:
         parts = i * chunk + iota(chunk)
         items = device.owners(ends, i * chunk, chunk)
-        return step(state, items, device.settled(parts - take(starts, items)), parts < ends[-1])
+        return step(state, items, settled(parts - take(starts, items)), parts < ends[-1])
 
     return lax.fori_loop(ZERO, -(-ends[-1] // chunk), one_chunk, state)

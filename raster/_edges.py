@@ -6,9 +6,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._kernel import clamp, least, most, take
-from arraygfx.raster._cells import TILE, TILE_BITS, Cells
+from arraygfx._kernel import clamp, least, most, settled, take
 from arraygfx._loops import Indices, State, iota
+from arraygfx.raster._cells import TILE, TILE_BITS, Cells
 from arraygfx.raster._device import Wide, fold_expanded
 from arraygfx.raster._flatten import FARTHEST, Weights
 
@@ -88,17 +88,17 @@ def fold_samples(
     steps = sum(jnp.abs(pixel(b[i], size[i]) - pixel(a[i], size[i])) for i in (0, 1))
     visible = segments.exists & near_window(least(a, b), most(a, b), size)
     runs = jnp.where(visible, steps / _RUN + 1, 0).astype(jnp.int32)
-    places = device.settled([layer, take(cells.origin, layer), take(cells.stride, layer)])
+    places = settled([layer, take(cells.origin, layer), take(cells.stride, layer)])
 
     def one_chunk(state: State, segment: Indices, run: Indices, exists: Array) -> State:
-        ax, ay, bx, by = device.settled([take(row, segment) for row in (*a, *b)])
+        ax, ay, bx, by = settled([take(row, segment) for row in (*a, *b)])
         x = _Axis.of(ax, bx, pixel(ax, size[0]), pixel(bx, size[0]))
         y = _Axis.of(ay, by, pixel(ay, size[1]), pixel(by, size[1]))
         index = (run * _RUN + iota(_RUN)[:, None]).astype(a.dtype)
-        across = device.settled(_steps_across(x, y, index))
+        across = settled(_steps_across(x, y, index))
         spans = _span(x, across, y, index - across), _span(y, index - across, x, across)
-        exists = device.settled(exists & (index <= x.steps + y.steps))
-        place = device.settled([take(row, segment) for row in places])
+        exists = settled(exists & (index <= x.steps + y.steps))
+        place = settled([take(row, segment) for row in places])
         return step(state, Samples(*spans, exists, segment, *place, size, len(cells.layer)))
 
     return fold_expanded(device, runs, min(device.runs, 2 * len(runs)), one_chunk, state)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._kernel import clamp
+from arraygfx._loops import State
 from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, window_cells
 from arraygfx.raster._composite import Canvas, Painter, Strips
-from arraygfx._loops import State
 from arraygfx.raster._device import Wide
 from arraygfx.raster._flatten import FARTHEST, hull, segment_counts
 from arraygfx.raster._layers import Numbers, Structure

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._kernel import add, most, put, take
+from arraygfx._kernel import add, most, put, settled, take
+from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx.raster._cells import TILE, Boxes, Cells
 from arraygfx.raster._coverage import area_to_right, covered
-from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx.raster._device import Wide, fold_expanded
 from arraygfx.raster._edges import SLAB, Samples, Segments, fold_samples, near_window
 from arraygfx.raster._flatten import Cubics, vertex_weights, vertices
@@ -66,8 +66,8 @@ class Window:
 
         def one_chunk(state: State, curve: Indices, index: Indices, exists: Array) -> State:
             cubics, count = device.columns(rows, curve), most(take(curves.segments, curve), 1)
-            weights = device.settled([vertex_weights(index + end, count, dtype) for end in (0, 1)])
-            a, b = device.settled([vertices(w, cubics) - corner for w in weights])
+            weights = settled([vertex_weights(index + end, count, dtype) for end in (0, 1)])
+            a, b = settled([vertices(w, cubics) - corner for w in weights])
             layer = take(self.structure.layer, curve)
             return step(state, Segments(a, b, exists, curve, weights, layer))
 
@@ -96,13 +96,13 @@ class Window:
 
         def deposit(state: tuple[Array, Array], samples: Samples) -> tuple[Array, Array]:
             x, y = samples.x, samples.y
-            index = device.settled(samples.locate(most(x.pixel, 0), y.pixel, samples.exists))
-            height = device.settled(jnp.where(index < cells * SLAB, y.end - y.start, 0))
+            index = settled(samples.locate(most(x.pixel, 0), y.pixel, samples.exists))
+            height = settled(jnp.where(index < cells * SLAB, y.end - y.start, 0))
             area = area_to_right(height, x.start, x.end)
-            area = device.settled(jnp.where(x.pixel < 0, height, area))
+            area = settled(jnp.where(x.pixel < 0, height, area))
             state = device.scatter(scatter, state, index.ravel(), height.ravel(), area.ravel())
             if also_touch:
-                others = device.settled(also_touch(samples)).ravel()
+                others = settled(also_touch(samples)).ravel()
                 return state[0], device.scatter(touch, state[1], others)
             return state
 
@@ -126,4 +126,4 @@ class Window:
 
     def mask(self, windings: Windings, cell: Array) -> Float[Array, "... 256"]:
         even_odd = self.even_odd(take(self.cells.layer, cell))
-        return self.device.settled(covered(windings.at(cell), jnp.expand_dims(even_odd, -1)))
+        return settled(covered(windings.at(cell), jnp.expand_dims(even_odd, -1)))

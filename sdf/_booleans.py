@@ -1,6 +1,10 @@
 """Union, intersection and difference, all from one smooth minimum."""
 
 import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, instance, leaf, scalar
+from arraygfx.sdf._operators import Paint
 from arraygfx.sdf._shape import Boxes, Sample, Shape, hull, parameter
 from arraygfx.sdf._unroll import unrolled
 from arraygfx.sdf._vectors import Scalar, Vector
@@ -60,9 +65,50 @@ def boxes_where(boxes: Boxes, wanted: Array) -> Boxes:
     return jnp.where(wanted[:, None, None], boxes, jnp.array([[[jnp.inf], [-jnp.inf]]]))
 
 
+class _Stack(Shape):
+    """Shapes of one structure, as one whose every array has a row for each."""
+
+    rows: Shape
+
+    def _map_parameters(self, change: Callable[[Array, int], Any]) -> Self:
+        return self
+
+    def _in_rows(self, things: tuple[int, ...]) -> tuple[list[Array], Callable[..., Shape]]:
+        rows, tree = jax.tree.flatten(self.rows)
+        return rows, functools.partial(jax.tree.unflatten, tree)
+
+    @property
+    def _things(self) -> tuple[int, ...]:
+        return (len(jax.tree.leaves(self.rows)[0]),)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return union(self)._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return union(self)._boxes(level)
+
+
 class Union(Shape):
     shapes: tuple[Shape, ...]  # not a field that shares leading axes: it folds them
     smooth: Scalar | None
+
+    def _prepared(self) -> Shape:
+        """Stack like parts, so that a list of them compiles to one loop, as leading axes do."""
+
+        def kind(shape: Shape) -> Any:
+            arrays, tree = jax.tree.flatten(shape)
+            stackable = arrays and not shape._things
+            return (tree, *(array.shape for array in arrays)) if stackable else object()
+
+        groups: dict[Any, list[Shape]] = {}
+        for run, (key, like) in enumerate(itertools.groupby(self.shapes, kind)):
+            # Order matters to a blend, so there only neighbours are stacked.
+            groups.setdefault(key if self.smooth is None else run, []).extend(like)
+        stacked = (
+            _Stack(jax.tree.map(lambda *rows: jnp.stack(rows), *like)) if like[1:] else like[0]
+            for like in groups.values()
+        )
+        return Union(tuple(stacked), self.smooth)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         total = None
@@ -78,6 +124,7 @@ class Union(Shape):
         """Join each of a shape's things to `total`, in a loop that carries only scalars."""
         rows, one_of = shape._in_rows(shape._things)
         total = total or Sample(jnp.full((), _NOWHERE, point.dtype))
+        painted = painted and (total.color is not None or _has_paint(shape))
         xyz = tuple(point)
 
         def join(scalars: list[Array], row: list[Array]) -> list[Array]:
@@ -93,7 +140,7 @@ class Union(Shape):
     def _boxes(self, level: Scalar) -> Boxes:
         if self.smooth is not None:
             # One blend lowers the field by k / 4 at most, and any number of them by k.
-            pair = len(self.shapes) == 2 and not any(shape._things for shape in self.shapes)
+            pair = sum(math.prod(shape._things) for shape in self.shapes) <= 2
             level = level + jnp.maximum(self.smooth, 0) / (4 if pair else 1)
 
         def boxes_of(shape: Shape) -> Boxes:
@@ -103,6 +150,11 @@ class Union(Shape):
             return jax.vmap(lambda row: one_of(row)._boxes(level))(rows).reshape(-1, 2, 3)
 
         return _fewer(jnp.concatenate([jnp.zeros((0, 2, 3)), *map(boxes_of, self.shapes)]))
+
+
+def _has_paint(shape: Shape) -> bool:
+    nodes = jax.tree.leaves(shape, is_leaf=lambda node: isinstance(node, Paint))
+    return any(isinstance(node, Paint) for node in nodes)
 
 
 class Intersection(Shape):

@@ -17,7 +17,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._loops import WideLoops
+from arraygfx._kernel import settled
 from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._implicit import change, sliding
 from arraygfx.sdf._shape import Shape, distance
@@ -27,13 +27,12 @@ from arraygfx.sdf._sight import (
     Position,
     Sight,
     World,
-    gradient_at,
     lifted,
     look,
     point_at,
 )
 from arraygfx.sdf._tracing import Lanes, Range, Vectors
-from arraygfx.sdf._unroll import lanewise
+from arraygfx.sdf._unroll import each_ray, lanewise
 from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
 
 # Samples are apart if their normals differ by this many radians, or their depths by so many pixels.
@@ -58,8 +57,7 @@ class Edge(NamedTuple):
 
 def _pixel_width(pencil: Pencil, sight: Sight) -> Scalar:
     """How wide a sample is where it hits."""
-    here, there = (point_at(pencil, sight.position + step, sight.t) for step in (0, 0.5**0.5))
-    return length(there - here)
+    return length(point_at(pencil, sight.position + 0.5**0.5, sight.t) - sight.point)
 
 
 def _shadow_differs(a: Sight, b: Sight) -> Bool[Array, " suns"]:
@@ -69,7 +67,7 @@ def _shadow_differs(a: Sight, b: Sight) -> Bool[Array, " suns"]:
 
 def _shape_contrast(pencil: Pencil, a: Sight, b: Sight) -> Scalar:
     normals = unit(a.gradient), unit(b.gradient)
-    between = point_at(pencil, b.position, b.t) - point_at(pencil, a.position, a.t)
+    between = b.point - a.point
     # A chord of a smooth surface is square to the mean of its ends' normals.
     step = jnp.abs(dot(normals[0] + normals[1], between)) / _pixel_width(pencil, a)
     contrast = length(normals[0] - normals[1]) + jnp.minimum(step / 2, 2)
@@ -90,22 +88,22 @@ def _either(first: Array, a: Any, b: Any) -> Any:
 
 
 def find_edges(
-    loops: WideLoops, world: World, scope: Range, options: Options, a: Sight, b: Sight
+    world: World, scope: Range, options: Options, a: Sight, b: Sight
 ) -> Edge:
     """The edge between each pair of samples. Its jump is zero if there turns out to be none."""
     pencil = world.pencil
 
     def halve(_: Array, pair: tuple[Sight, Sight]) -> tuple[Sight, Sight]:
         a, b = pair
-        middle = look(loops, world, scope, options, (a.position + b.position) / 2)
-        in_first = lanewise(lambda a, m, b: _contrast(pencil, a, m) > _contrast(pencil, m, b), a, middle, b)
-        return _either(loops.settled(in_first), (a, middle), (middle, b))
+        middle = look(world, scope, options, (a.position + b.position) / 2)
+        in_first = each_ray(lambda a, m, b: _contrast(pencil, a, m) > _contrast(pencil, m, b), a, middle, b)
+        return _either(settled(in_first), (a, middle), (middle, b))
 
     a, b = lax.fori_loop(0, _HALVINGS, halve, (a, b))
-    kind = loops.settled(lanewise(functools.partial(_classify, world, scope), a, b))
-    stopped, passing = loops.settled(_either(kind.first_stops, (a, b), (b, a)))
-    bracket, closest = _closest_approach(loops, world.shape, kind.origin, kind.direction, kind.t, kind.width)
-    return lanewise(_equation, kind, a.value - b.value, stopped, passing, bracket, closest)
+    kind = settled(each_ray(functools.partial(_classify, world, scope), a, b))
+    stopped, passing = settled(_either(kind.first_stops, (a, b), (b, a)))
+    bracket, closest = _closest_approach(world.shape, kind.origin, kind.direction, kind.t, kind.width)
+    return each_ray(_equation, kind, a.value - b.value, stopped, passing, bracket, closest)
 
 
 class _Kind(NamedTuple):
@@ -125,14 +123,14 @@ class _Kind(NamedTuple):
 
 def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
     pencil = world.pencil
-    of_shape = _shape_contrast(pencil, a, b) > _APART
+    of_shape = settled(_shape_contrast(pencil, a, b) > _APART)
     differs = _shadow_differs(a, b) & ~of_shape
     sun = differs & (jnp.cumsum(differs) == 1) if len(differs) > 1 else differs
     blocked_at = [jnp.where(sun, s.shadows, 0).sum() for s in (a, b)]
     first_stops = jnp.where(sun.any(), blocked_at[0] < blocked_at[1], a.hit & (~b.hit | (a.t < b.t)))
-    stopped, passing = _either(first_stops, (a, b), (b, a))
+    stopped, passing = settled(_either(settled(first_stops), (a, b), (b, a)))
 
-    hits = jnp.stack([point_at(pencil, s.position, s.t) for s in (stopped, passing)])
+    hits = jnp.stack([stopped.point, passing.point])
     between, width = hits[1] - hits[0], _pixel_width(pencil, stopped)
     # At a crease, each hit is on the same side of the other's tangent plane.
     sides = dot(unit(stopped.gradient), between), -dot(unit(passing.gradient), between)
@@ -157,7 +155,7 @@ class _Probe(NamedTuple):
 
 
 def _closest_approach(
-    loops: WideLoops, shape: Shape, origin: Vectors, direction: Vectors, t: Lanes, width: Lanes
+    shape: Shape, origin: Vectors, direction: Vectors, t: Lanes, width: Lanes
 ) -> tuple[tuple[_Probe, _Probe], _Probe]:
     """Probes just before and after the field's minimum on each ray near `t`; and one at `t`."""
 
@@ -169,9 +167,9 @@ def _closest_approach(
         before, after, at_t, stride = state
         ahead = jnp.minimum(before.t + stride, (before.t + after.t) / 2)
         where = jnp.where(i == 0, t - width, jnp.where(i == 1, t, ahead))
-        new = loops.settled(lanewise(probe, origin, direction, where))
+        new = settled(lanewise(probe, origin, direction, where))
         rising = ((new.gradient * direction).sum(axis=0) > 0) | (new.value > before.value + width / 16)
-        past = loops.settled(rising & (i > 0))
+        past = settled(rising & (i > 0))
         return (
             *_either(past, (before, new), (new, after)),
             _either(i == 1, new, at_t),
@@ -187,7 +185,7 @@ def _equation(
     kind: _Kind, jump: Array, stopped: Sight, passing: Sight, bracket: tuple[_Probe, _Probe], at_t: _Probe
 ) -> Edge:
     slopes = [dot(probe.gradient, kind.direction) for probe in bracket]
-    found = (slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width)
+    found = settled((slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width))
     # With no clear minimum, the surface beside the stopped ray's hit stands in.
     probes = _either(found, bracket, (at_t, at_t))
     grazing = (

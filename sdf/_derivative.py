@@ -10,16 +10,16 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._kernel import add, take
+from arraygfx._kernel import add, settled, take
 from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx._staging import shaped, staged, staged_linear
 from arraygfx.sdf._boundary import apart, edge_gain, find_edges
 from arraygfx.sdf._device import Device, device_for
 from arraygfx.sdf._implicit import sliding
 from arraygfx.sdf._shape import distance
-from arraygfx.sdf._sight import Options, Sight, World, channels, color_at, gradient_at, look, point_at
+from arraygfx.sdf._sight import Options, Sight, World, channels, color_at, gradient_at, look
 from arraygfx.sdf._tracing import Range
-from arraygfx.sdf._unroll import lanewise
+from arraygfx.sdf._unroll import each_ray, lanewise
 
 Pixels = Float[Array, "height width channels"]
 
@@ -50,7 +50,7 @@ def trace_image(frame: Frame, world: World, scope: Range) -> Pixels:
 
             def add_sample(i: Array, total: Array) -> Array:
                 offset = jnp.stack([i % samples, i // samples])[:, None].astype(like.dtype) + 0.5
-                return total + look(device.loops, *given, options, pixels * samples + offset).value
+                return total + look(*given, options, pixels * samples + offset).value
 
             blank = jnp.zeros((options.channels, pixels.shape[1]), like.dtype)
             return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
@@ -70,14 +70,14 @@ def _trace_image_jvp(frame: Frame, primals: Any, tangents: Any) -> tuple[Pixels,
         device = device_for(on_cpu, given[0].shape)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Sight:
-            return look(device.loops, *given, options, _tile_positions(corner, size, like.t.dtype) + 0.5)
+            return look(*given, options, _tile_positions(corner, size, like.t.dtype) + 0.5)
 
         return device.map_tiles(tile, *fine)
 
     def mean(values: Pixels) -> Pixels:
         return values.reshape(height, samples, width, samples, -1).mean((1, 3))
 
-    rows = (2,), (), (), (3,), (len(primals[0].lighting.towards),), (options.channels,)
+    rows = (2,), (), (), (3,), (3,), (len(primals[0].lighting.towards),), (options.channels,)
     like = Sight(*(shaped(*fine, *row) for row in rows))._replace(hit=shaped(*fine, dtype=bool))
     sights = staged(survey, primals, like)
     varying = eqx.filter(tangents[0], jax.tree.map(eqx.is_inexact_array, primals[0]))
@@ -99,7 +99,6 @@ def _terms(device: Device, options: Options, world: World, scope: Range, sights:
     height, width = sights.hit.shape
     count = height * width
     rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), sights)
-    settled = device.loops.settled
 
     def gather(indices: Indices) -> Sight:
         return settled(jax.tree.map(lambda x: settled(take(x, indices)).T if x.size else x[: len(indices)].T, rows))
@@ -121,7 +120,7 @@ def _terms(device: Device, options: Options, world: World, scope: Range, sights:
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
             a, b = (gather(lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in (first, second))
-            return find_edges(device.loops, world, scope, options, a, b)
+            return find_edges(world, scope, options, a, b)
 
         found = device.map_tiles(tile, 1, len(indices))
         edge = settled(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), found))
@@ -130,7 +129,7 @@ def _terms(device: Device, options: Options, world: World, scope: Range, sights:
         def gains(world: World) -> Array:
             points = jnp.concatenate(list(edge.points), axis=-1)
             fields = lanewise(functools.partial(distance, world.shape), points).reshape(3, -1)
-            return lanewise(functools.partial(edge_gain, world), edge, fields, across)
+            return each_ray(functools.partial(edge_gain, world), edge, fields, across)
 
         return [first, second], gains
 
@@ -145,10 +144,12 @@ def _terms(device: Device, options: Options, world: World, scope: Range, sights:
 def _shade(world: World, options: Options, sight: Sight) -> Array:
     """A hit's channels again, as a function of the world."""
     shape, pencil, lighting = world
-    field = distance(shape, lax.stop_gradient(point_at(pencil, sight.position, sight.t)))
-    t = sliding(sight.t, *pencil.ray(sight.position), field, sight.gradient)
-    point = point_at(pencil, sight.position, t)
-    return channels(lighting, options, t, gradient_at(shape, point), color_at(shape, point), sight.shadows)
+    field = distance(shape, sight.point)
+    origin, direction = settled(pencil.ray(sight.position))
+    t = settled(sliding(sight.t, origin, direction, settled(field), sight.gradient))
+    point = settled(origin + t * direction)
+    gradient, color = settled((gradient_at(shape, point), color_at(shape, point)))
+    return channels(lighting, options, t, gradient, color, sight.shadows)
 
 
 def _fold(

@@ -10,6 +10,7 @@ from jax import lax
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jaxtyping import Array
 
+from arraygfx._kernel import settled
 from arraygfx._loops import ZERO, SerialLoops, WideLoops
 from arraygfx._staging import shaped
 from arraygfx.sdf._shape import Shape
@@ -42,14 +43,14 @@ class Device:
 
         @jax.jit
         def tile(corner: tuple[Array, Array]) -> Any:
-            arrays = self.loops.settled(function(corner, (rows, columns)))
+            arrays = settled(function(corner, (rows, columns)))
             return jax.tree.map(
                 lambda x: jnp.moveaxis(x, -1, 0).reshape(rows, columns, *x.shape[:-1]), arrays
             )
 
         def fill(i: Array, whole: Any) -> Any:
             y, x = lax.div(i, ZERO + across) * rows, lax.rem(i, ZERO + across) * columns
-            corner = self.loops.settled((jnp.minimum(y, height - rows), jnp.minimum(x, width - columns)))
+            corner = settled((jnp.minimum(y, height - rows), jnp.minimum(x, width - columns)))
             return jax.tree.map(
                 lambda a, part: lax.dynamic_update_slice(a, part, corner + (ZERO,) * (a.ndim - 2)),
                 whole,

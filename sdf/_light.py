@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, is_traced, leaf, scalar
 from arraygfx._color import Color, one_rgba, rgba, saturate, to_encoded, to_linear
+from arraygfx._kernel import settled
 from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
 
 
@@ -92,5 +93,5 @@ class Lighting(NamedTuple):
         if len(self.towards):
             cosines = jnp.where(lit, jnp.maximum(dot(self.towards, normal[None]), 0), 0)
             light += (cosines[:, None] * self.sunlight).sum(axis=0)
-        encoded = saturate(to_encoded(to_linear(color[:3]) * light))
+        encoded = saturate(to_encoded(settled(to_linear(color[:3]) * settled(light))))
         return jnp.concatenate([encoded * color[3], color[3:]])

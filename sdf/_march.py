@@ -11,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, count, instance, positive
+from arraygfx._kernel import settled
 from arraygfx._loops import ZERO
 from arraygfx._staging import shaped, staged
 from arraygfx.sdf._device import device_for
@@ -97,14 +98,14 @@ def _hits(grid: tuple[int, int], steps: int, *given: Any) -> Crossing:
             def lanes(vectors: Array) -> Array:
                 if vectors.ndim > 1:
                     vectors = lax.dynamic_slice(vectors, (*corner, ZERO), (*size, 3))
-                    vectors = device.loops.settled(vectors)
+                    vectors = settled(vectors)
                 rows = jnp.broadcast_to(vectors, (*size, 3)).reshape(-1, 3).T
-                return device.loops.settled(tuple(rows))
+                return settled(tuple(rows))
 
             origin, direction = lanes(origins), lanes(directions)
             rays = origin, lanewise(lambda *d: tuple(unit(jnp.stack(d))), *direction)
             limits = lanewise(lambda *o: scope.limits(jnp.stack(o)), *origin)
-            found = cross(device.loops, shape, scope.boxes, rays, *limits, steps)
+            found = cross(shape, scope.boxes, rays, *limits, steps)
             is_nan = jnp.isnan(sum(origin) + sum(direction) + invalid)
             t = jnp.where(is_nan, jnp.nan, found.distance)
             return Crossing(found.hit & ~is_nan, t, found.steps)

@@ -3,7 +3,6 @@
 from typing import Any, Literal, NamedTuple, overload
 
 import equinox as eqx
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, image_size, instance

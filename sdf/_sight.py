@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._loops import WideLoops
+from arraygfx._kernel import settled
 from arraygfx.sdf._booleans import UNPAINTED
 from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._light import Lighting
@@ -48,6 +48,7 @@ class Sight(NamedTuple):
     position: Float[Array, "2 *rays"]
     hit: Bool[Array, "*rays"]
     t: Float[Array, "*rays"]  # 0 for a miss
+    point: Float[Array, "3 *rays"]
     gradient: Float[Array, "3 *rays"]
     shadows: Float[Array, "suns *rays"]  # how far off each sun is blocked: infinite if it is not
     value: Float[Array, "channels *rays"]
@@ -74,27 +75,27 @@ def color_at(shape: Shape, point: Vector) -> Float[Array, "4"]:
 def channels(
     lighting: Lighting, options: Options, t: Scalar, gradient: Vector, color: Array, shadows: Array
 ) -> Float[Array, " channels"]:
-    normal = unit(gradient)
+    normal = settled(unit(gradient))
     pixel = lighting.shade(color, normal, shadows == jnp.inf)
     return jnp.concatenate([pixel, t[None], normal, jnp.ones(1)]) if options.geometry else pixel
 
 
 def look(
-    loops: WideLoops, world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]
+    world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]
 ) -> Sight:
     shape, pencil, lighting = world
-    march = functools.partial(cross, loops, shape, scope.boxes, steps=options.steps)
+    march = functools.partial(cross, shape, scope.boxes, steps=options.steps)
 
     def stage(function, *arguments):  # type: ignore[no-untyped-def]
-        return loops.settled(lanewise(function, *arguments))
+        return settled(lanewise(function, *arguments))
 
     origin, direction = stage(pencil.ray, positions)
     tolerance, far = stage(scope.limits, origin)
     hit, t, _ = march((origin, direction), tolerance, far)
-    t = jnp.where(hit, t, 0)
+    t = settled(jnp.where(hit, t, 0))
+    point = settled(origin + t[None] * direction)
 
     def surface() -> tuple[Vectors, Array, Array]:
-        point = loops.settled(origin + t[None] * direction)
         gradient = stage(functools.partial(gradient_at, shape), point)
         start = stage(lifted, point, gradient, tolerance, t)
 
@@ -114,4 +115,4 @@ def look(
         gradient, shadows, value = (jnp.full((n, len(t)), x, t.dtype) for n, x in rows)
         return gradient, shadows, value
 
-    return Sight(positions, hit, t, *lax.cond(hit.any(), surface, nothing))
+    return Sight(positions, hit, t, point, *lax.cond(hit.any(), surface, nothing))

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._kernel import clamp, least, most
-from arraygfx._loops import ZERO, WideLoops
+from arraygfx._kernel import clamp, least, most, settled
+from arraygfx._loops import ZERO
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._shape import Boxes, Shape, distance, hull
 from arraygfx.sdf._unroll import lanewise
@@ -74,10 +74,10 @@ def slack(tolerance: Array, t: Array) -> Array:
     return tolerance + 8 * jnp.finfo(t.dtype).eps * t
 
 
-def _span(loops: WideLoops, boxes: Boxes, origin: Vectors, direction: Vectors) -> tuple[Lanes, Lanes]:
+def _span(boxes: Boxes, origin: Vectors, direction: Vectors) -> tuple[Lanes, Lanes]:
     """From where each ray first enters a box to where it last leaves one."""
     # No zeros, which times an infinite side would be NaN.
-    rates = loops.settled([1 / jnp.where(jnp.abs(d) < 1e-30, 1e-30, d) for d in direction])
+    rates = settled([1 / jnp.where(jnp.abs(d) < 1e-30, 1e-30, d) for d in direction])
 
     def widen(span: tuple[Lanes, Lanes], box: Array) -> tuple[tuple[Lanes, Lanes], None]:
         enter, leave = jnp.zeros_like(span[0]), jnp.full_like(span[0], jnp.inf)
@@ -91,7 +91,6 @@ def _span(loops: WideLoops, boxes: Boxes, origin: Vectors, direction: Vectors) -
 
 
 def cross(
-    loops: WideLoops,
     shape: Shape,
     boxes: Boxes,
     rays: tuple[Vectors, Vectors],
@@ -104,14 +103,14 @@ def cross(
     No ray runs out of steps. After half of them the least stride grows, so as to reach the ray's
     end with an eighth to spare, and those bisect any surface that it has stepped through.
     """
-    origin, direction = loops.settled([tuple(vectors) for vectors in rays])
-    enter, leave = _span(loops, boxes, origin, direction)
+    origin, direction = settled([tuple(vectors) for vectors in rays])
+    enter, leave = _span(boxes, origin, direction)
     end = least(leave + slack(tolerance, leave), far)
     start = jnp.where(enter <= end, most(enter - slack(tolerance, enter), 0), jnp.inf)
-    start, end, tolerance = loops.settled((start, end, tolerance))
+    start, end, tolerance = settled((start, end, tolerance))
     patient = steps // 2
     hurried = max(steps - patient - steps // 8 - 1, 1)
-    growth = loops.settled(jnp.exp(jnp.log(most((end - start) / tolerance, 1)) / hurried))
+    growth = settled(jnp.exp(jnp.log(most((end - start) / tolerance, 1)) / hurried))
 
     def safe(bracket: _Bracket) -> Lanes:
         return bracket.near + most(bracket.gap, 0) + slack(tolerance, bracket.near)
@@ -120,13 +119,13 @@ def cross(
         step, probe, stride, counts, *ends = state
         old, going = _Bracket(*ends), probe < jnp.inf
         point = [o + probe * d for o, d in zip(origin, direction, strict=True)]
-        value = loops.settled(lanewise(lambda *p: distance(shape, jnp.stack(p)), *point))
+        value = settled(lanewise(lambda *p: distance(shape, jnp.stack(p)), *point))
         inside = value < -_DEPTH * slack(tolerance, probe)
         new = _Bracket(
             *(jnp.where(going & ~inside, x, y) for x, y in ((probe, old.near), (value, old.gap))),
             *(jnp.where(going & inside, x, y) for x, y in ((probe, old.beyond), (value, old.depth))),
         )
-        new = loops.settled(new)
+        new = settled(new)
         stride = jnp.where(step + 1 < patient, stride, stride * growth)
         probe = least(most(safe(new), new.near + least(stride, (new.beyond - new.near) / 2)), end)
         # Half a slack more, so that a probe that was made by a safe step always ends the search.
@@ -143,4 +142,4 @@ def cross(
     # The secant through the bracket's ends.
     t = clamp(near + (beyond - near) * gap / (gap - depth), 0, beyond)
     hit = beyond < jnp.inf
-    return loops.settled(Crossing(hit, jnp.where(hit, t, far), counts))
+    return settled(Crossing(hit, jnp.where(hit, t, far), counts))

@@ -26,7 +26,7 @@ ELEMENTWISE = frozenset(
     """abs add add_any and atan2 ceil clamp convert_element_type copy cos div eq exp exp2 expm1
     floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow rem
     round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square
-    stop_gradient sub tan tanh xor""".split()
+    stop_gradient sub tan tanh xor arraygfx_settle""".split()
 )
 _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
     "max": most,
@@ -188,3 +188,8 @@ def lanewise(function: Callable[..., Any], *arguments: Any) -> Any:
     results = jax.vmap(on_scalars)([_split(array, lanes=1).items for array in arrays])
     results = map(_Scalars.listed, results, (x.shape for x in jax.tree.leaves(like)))
     return jax.tree.unflatten(jax.tree.structure(like), map(_whole, results))
+
+
+def each_ray(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`lanewise` with vectors left whole: slower to run, but far quicker to compile."""
+    return jax.vmap(function, in_axes=-1, out_axes=-1)(*arguments)
