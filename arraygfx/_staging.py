@@ -61,7 +61,9 @@ def _batch(arrays: Any, axes: Any, **params: Any) -> Any:
     def one(items: dict[int, Any]) -> Any:
         return _staged.bind(*(items.get(i, array) for i, array in enumerate(arrays)), **params)
 
-    mapped = {i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None}
+    mapped = {
+        i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None
+    }
     results = lax.map(one, mapped)
     return results, [0] * len(results)
 

@@ -44,6 +44,9 @@ def twelve():
     for x in TWELVE_XS:
         ball = sdf.sphere(0.4).translate([x, 0.9, 0])
         block = sdf.box(0.6).round(0.05).translate([x, 0.35, 0])
-        parts += [sdf.union(ball, block, smooth=0.25), sdf.torus(0.45, 0.15).translate([x, 0.15, -1.4])]
+        parts += [
+            sdf.union(ball, block, smooth=0.25),
+            sdf.torus(0.45, 0.15).translate([x, 0.15, -1.4]),
+        ]
     camera = sdf.Camera.perspective([0, 2.5, -6], [0, 0.3, 0], 2 * math.atan(0.5 / 1.2))
     return sdf.Scene(sdf.union(*parts), camera=camera)

@@ -44,7 +44,9 @@ class Painter:
     def color(self, colors: Array, cell: Array) -> Array:
         return settled(self._of_layer(colors, cell))
 
-    def live(self, windings: Windings, colors: Array, *, seen_through: int) -> Bool[Array, " cells"]:
+    def live(
+        self, windings: Windings, colors: Array, *, seen_through: int
+    ) -> Bool[Array, " cells"]:
         """The cells that show, when the top `seen_through` opaque cells of a tile hide nothing."""
         cells, structure = self.window.cells, self.window.structure
         cell = iota(len(cells.layer))
@@ -118,4 +120,6 @@ class Painter:
         if structure.levels == 1:
             return tile, None
         level = self._of_layer(structure.level, cell)
-        return tile + level * self.tiles, tile + jnp.minimum(level + 1, structure.levels - 1) * self.tiles
+        return tile + level * self.tiles, tile + jnp.minimum(
+            level + 1, structure.levels - 1
+        ) * self.tiles

@@ -75,7 +75,9 @@ def _touches(window: Window, windings: Windings, samples: Samples) -> tuple[Arra
     """The slab indices of each sample's pixel and its neighbour, and the coverage that each gains
     for a unit of winding swept. An edge on their boundary gives each a half."""
     x, y = samples.x, samples.y
-    own, other = settled((samples.locate(x.pixel, y.pixel, samples.exists), _neighbor_index(samples)))
+    own, other = settled(
+        (samples.locate(x.pixel, y.pixel, samples.exists), _neighbor_index(samples))
+    )
     # Winding is higher on the side of the edge where this is positive.
     side = (x.offset + 0.5) * y.extent - (y.offset + 0.5) * x.extent
     nudge = settled(jnp.where(side > 0, -_NUDGE, _NUDGE))
@@ -166,7 +168,9 @@ def _pull(job: Job, weights: Pixels) -> Numbers:
     zero = jax.tree.map(jnp.zeros_like, job.numbers)
     zero = zero._replace(cubics=jnp.moveaxis(zero.cubics, -1, 0))
     kept = jnp.zeros((job.cells, weights.shape[-1], TILE * TILE), weights.dtype)
-    total, _ = job.fold(pull_window, (zero, Stack(kept, kept if job.structure.levels > 1 else None)))
+    total, _ = job.fold(
+        pull_window, (zero, Stack(kept, kept if job.structure.levels > 1 else None))
+    )
     return total._replace(cubics=jnp.moveaxis(total.cubics, 0, -1))
 
 
@@ -221,6 +225,8 @@ def _pull_edges(
         length = len(segments.curve)
         motion = window.fold_samples(segments, pull_samples, jnp.zeros((length, 4), total.dtype))
         parts = _transposed(functools.partial(_motion, segments), (4, 2, length), settled(motion.T))
-        return window.device.scatter(add, total, segments.curve, jnp.moveaxis(settled(parts), -1, 0))
+        return window.device.scatter(
+            add, total, segments.curve, jnp.moveaxis(settled(parts), -1, 0)
+        )
 
     return window.fold_segments(pull_segments, total)

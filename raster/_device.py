@@ -95,7 +95,9 @@ class Serial(SerialLoops, Wide):
     def each(
         self, step: Callable[[State, Array], State], state: State, indices: Indices, count: Array
     ) -> State:
-        return kernel(lambda: lax.fori_loop(ZERO, count, lambda i, s: step(s, take(indices, i)), state))
+        return kernel(
+            lambda: lax.fori_loop(ZERO, count, lambda i, s: step(s, take(indices, i)), state)
+        )
 
     def sweep(
         self,

@@ -138,7 +138,9 @@ def _span(axis: _Axis, step: Lanes, other: _Axis, other_step: Lanes) -> Span:
     enter = axis.start + (other_step - other.start) * slope
     leave = axis.start + (other_step + 1 - other.start) * slope
     enter = clamp(jnp.where(other_step > 0, enter, axis.start) - step, 0, 1)
-    leave = clamp(jnp.where(other_step < other.steps, least(leave, axis.end), axis.end) - step, 0, 1)
+    leave = clamp(
+        jnp.where(other_step < other.steps, least(leave, axis.end), axis.end) - step, 0, 1
+    )
     forwards = axis.forwards
     return Span(
         pixel=(axis.first + jnp.where(forwards, step, -step)).astype(jnp.int32),

@@ -134,7 +134,9 @@ class Union(Shape):
 
         color = jnp.array(UNPAINTED, point.dtype) if total.color is None else total.color
         start = [total.distance, *(color if painted else ())]
-        scalars, _ = lax.scan(lambda scalars, row: (unrolled(join, scalars, row), None), start, rows)
+        scalars, _ = lax.scan(
+            lambda scalars, row: (unrolled(join, scalars, row), None), start, rows
+        )
         return Sample(scalars[0], jnp.stack(scalars[1:]) if painted else None)
 
     def _boxes(self, level: Scalar) -> Boxes:

@@ -87,22 +87,24 @@ def _either(first: Array, a: Any, b: Any) -> Any:
     return jax.tree.map(lambda x, y: jnp.where(jnp.broadcast_to(first, x.shape), x, y), a, b)
 
 
-def find_edges(
-    world: World, scope: Range, options: Options, a: Sight, b: Sight
-) -> Edge:
+def find_edges(world: World, scope: Range, options: Options, a: Sight, b: Sight) -> Edge:
     """The edge between each pair of samples. Its jump is zero if there turns out to be none."""
     pencil = world.pencil
 
     def halve(_: Array, pair: tuple[Sight, Sight]) -> tuple[Sight, Sight]:
         a, b = pair
         middle = look(world, scope, options, (a.position + b.position) / 2)
-        in_first = each_ray(lambda a, m, b: _contrast(pencil, a, m) > _contrast(pencil, m, b), a, middle, b)
+        in_first = each_ray(
+            lambda a, m, b: _contrast(pencil, a, m) > _contrast(pencil, m, b), a, middle, b
+        )
         return _either(settled(in_first), (a, middle), (middle, b))
 
     a, b = lax.fori_loop(0, _HALVINGS, halve, (a, b))
     kind = settled(each_ray(functools.partial(_classify, world, scope), a, b))
     stopped, passing = settled(_either(kind.first_stops, (a, b), (b, a)))
-    bracket, closest = _closest_approach(world.shape, kind.origin, kind.direction, kind.t, kind.width)
+    bracket, closest = _closest_approach(
+        world.shape, kind.origin, kind.direction, kind.t, kind.width
+    )
     return each_ray(_equation, kind, a.value - b.value, stopped, passing, bracket, closest)
 
 
@@ -127,7 +129,9 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
     differs = _shadow_differs(a, b) & ~of_shape
     sun = differs & (jnp.cumsum(differs) == 1) if len(differs) > 1 else differs
     blocked_at = [jnp.where(sun, s.shadows, 0).sum() for s in (a, b)]
-    first_stops = jnp.where(sun.any(), blocked_at[0] < blocked_at[1], a.hit & (~b.hit | (a.t < b.t)))
+    first_stops = jnp.where(
+        sun.any(), blocked_at[0] < blocked_at[1], a.hit & (~b.hit | (a.t < b.t))
+    )
     stopped, passing = settled(_either(settled(first_stops), (a, b), (b, a)))
 
     hits = jnp.stack([stopped.point, passing.point])
@@ -139,7 +143,11 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
 
     origin, direction = pencil.ray(passing.position)
     start = lifted(hits[1], passing.gradient, scope.limits(origin)[0], passing.t)
-    ray = _either(sun.any(), (start, _towards(world, sun), jnp.minimum(*blocked_at)), (origin, direction, stopped.t))
+    ray = _either(
+        sun.any(),
+        (start, _towards(world, sun), jnp.minimum(*blocked_at)),
+        (origin, direction, stopped.t),
+    )
     heading = pencil.ray(stopped.position)[1]
     return _Kind(of_shape | sun.any(), is_crease, sun, first_stops, *ray, width, heading, hits)
 
@@ -168,7 +176,9 @@ def _closest_approach(
         ahead = jnp.minimum(before.t + stride, (before.t + after.t) / 2)
         where = jnp.where(i == 0, t - width, jnp.where(i == 1, t, ahead))
         new = settled(lanewise(probe, origin, direction, where))
-        rising = ((new.gradient * direction).sum(axis=0) > 0) | (new.value > before.value + width / 16)
+        rising = ((new.gradient * direction).sum(axis=0) > 0) | (
+            new.value > before.value + width / 16
+        )
         past = settled(rising & (i > 0))
         return (
             *_either(past, (before, new), (new, after)),
@@ -182,7 +192,12 @@ def _closest_approach(
 
 
 def _equation(
-    kind: _Kind, jump: Array, stopped: Sight, passing: Sight, bracket: tuple[_Probe, _Probe], at_t: _Probe
+    kind: _Kind,
+    jump: Array,
+    stopped: Sight,
+    passing: Sight,
+    bracket: tuple[_Probe, _Probe],
+    at_t: _Probe,
 ) -> Edge:
     slopes = [dot(probe.gradient, kind.direction) for probe in bracket]
     found = settled((slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width))

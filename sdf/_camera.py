@@ -97,7 +97,9 @@ def axes(forward: Vector, up: Vector) -> Float[Array, "3 3"]:
     right = jnp.cross(forward, up)
     # Looking along `up`, any roll is as good: keep x to the right, as a map does, if it can be.
     x = jnp.where(jnp.abs(forward[0]) < 0.9, jnp.array([1.0, 0, 0]), jnp.array([0, 0, 1.0]))
-    right = unit(jnp.where(dot(right, right) > 1e-12 * dot(up, up), right, x - dot(x, forward) * forward))
+    right = unit(
+        jnp.where(dot(right, right) > 1e-12 * dot(up, up), right, x - dot(x, forward) * forward)
+    )
     return jnp.stack([right, jnp.cross(forward, right), forward])
 
 
@@ -105,7 +107,9 @@ def _window(eye: Vector, target: Vector, up: Vector, tall: Scalar, size: tuple[i
     """The matrix that takes a pixel to its offset in a window so `tall`; and the way forwards."""
     right, down, forward = axes(target - eye, up)
     width, height = size
-    offsets = jnp.stack([right, down, -(right * width + down * height) / 2], axis=-1) * tall / height
+    offsets = (
+        jnp.stack([right, down, -(right * width + down * height) / 2], axis=-1) * tall / height
+    )
     return jnp.stack([offsets, _constant(forward)])
 
 

@@ -95,13 +95,19 @@ class _Term(NamedTuple):
     chunk: int
 
 
-def _terms(device: Device, options: Options, world: World, scope: Range, sights: Sight) -> Iterator[_Term]:
+def _terms(
+    device: Device, options: Options, world: World, scope: Range, sights: Sight
+) -> Iterator[_Term]:
     height, width = sights.hit.shape
     count = height * width
     rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), sights)
 
     def gather(indices: Indices) -> Sight:
-        return settled(jax.tree.map(lambda x: settled(take(x, indices)).T if x.size else x[: len(indices)].T, rows))
+        return settled(
+            jax.tree.map(
+                lambda x: settled(take(x, indices)).T if x.size else x[: len(indices)].T, rows
+            )
+        )
 
     def shading(indices: Indices) -> Any:
         chunk = gather(indices)
@@ -119,7 +125,9 @@ def _terms(device: Device, options: Options, world: World, scope: Range, sights:
         first, second, downwards = pair(indices)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
-            a, b = (gather(lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in (first, second))
+            a, b = (
+                gather(lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in (first, second)
+            )
             return find_edges(world, scope, options, a, b)
 
         found = device.map_tiles(tile, 1, len(indices))
@@ -135,9 +143,14 @@ def _terms(device: Device, options: Options, world: World, scope: Range, sights:
 
     planes = settled(jax.tree.map(lambda x: x.T, rows))
     wanted = []
-    for step, has_neighbor in (1, iota(count) % width < width - 1), (width, iota(count) < count - width):
+    for step, has_neighbor in (
+        (1, iota(count) % width < width - 1),
+        (width, iota(count) < count - width),
+    ):
         neighbors = settled(jax.tree.map(functools.partial(jnp.roll, shift=-step, axis=-1), planes))
-        wanted.append(has_neighbor & lanewise(functools.partial(apart, world.pencil), planes, neighbors))
+        wanted.append(
+            has_neighbor & lanewise(functools.partial(apart, world.pencil), planes, neighbors)
+        )
     yield _Term(jnp.concatenate(wanted), edges, min(device.chunk // 8, count))
 
 
@@ -180,7 +193,9 @@ def _fold(
     return state
 
 
-def _push(options: Options, on_cpu: bool, given: tuple[World, Range, Sight], change: World) -> Pixels:
+def _push(
+    options: Options, on_cpu: bool, given: tuple[World, Range, Sight], change: World
+) -> Pixels:
     def step(image: Array, targets: list[Indices], function: Any, world: World) -> Array:
         gain = jax.jvp(function, (world,), (change,))[1].T
         return functools.reduce(lambda image, target: add(image, target, gain), targets, image)
@@ -190,7 +205,9 @@ def _push(options: Options, on_cpu: bool, given: tuple[World, Range, Sight], cha
     return _fold(on_cpu, options, given, step, blank).reshape(values.shape)
 
 
-def _pull(options: Options, on_cpu: bool, given: tuple[World, Range, Sight], weights: Pixels) -> World:
+def _pull(
+    options: Options, on_cpu: bool, given: tuple[World, Range, Sight], weights: Pixels
+) -> World:
     rows = weights.reshape(-1, options.channels)
 
     def step(total: World, targets: list[Indices], function: Any, world: World) -> World:

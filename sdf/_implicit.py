@@ -14,7 +14,9 @@ def change(x: Scalar | Vector) -> Scalar | Vector:
     return x - lax.stop_gradient(x)
 
 
-def sliding(t: Scalar, origin: Vector, direction: Vector, field: Scalar, gradient: Vector) -> Scalar:
+def sliding(
+    t: Scalar, origin: Vector, direction: Vector, field: Scalar, gradient: Vector
+) -> Scalar:
     """`t`, with the derivative that keeps f(origin + t direction) = 0 as the ray and field change.
 
     `field` is f at the hit, held still, and `gradient` is its gradient there.

@@ -34,7 +34,9 @@ def sun(direction: Numbers, color: Color = "white", *, intensity: Numbers = 1) -
 
     A surface that faces a white sun of intensity 1 shows its own colour. Leading axes are many suns.
     """
-    light = Sun(coordinates(direction, "direction", 3), rgba(color, "color"), leaf(intensity, "intensity"))
+    light = Sun(
+        coordinates(direction, "direction", 3), rgba(color, "color"), leaf(intensity, "intensity")
+    )
     _suns_shape(light)
     if not is_traced(direction) and not np.any(direction, axis=-1).all():
         raise ValueError("direction must point somewhere, got (0, 0, 0)")
@@ -57,7 +59,9 @@ def daylight() -> tuple[Light, ...]:
 
 def _suns_shape(light: Sun) -> tuple[int, ...]:
     return broadcast_things(
-        direction=light.direction.shape[:-1], color=light.color.shape[:-1], intensity=light.intensity.shape
+        direction=light.direction.shape[:-1],
+        color=light.color.shape[:-1],
+        intensity=light.intensity.shape,
     )
 
 
@@ -79,11 +83,15 @@ class Lighting(NamedTuple):
         suns, sky, ground = [jnp.zeros((2, 0, 3))], jnp.zeros(3), jnp.zeros(3)
         for light in lights:
             if isinstance(light, Sun):
-                pair = jnp.broadcast_arrays(unit(light.direction), _power(light.color, light.intensity))
+                pair = jnp.broadcast_arrays(
+                    unit(light.direction), _power(light.color, light.intensity)
+                )
                 suns.append(jnp.stack(pair).reshape(2, -1, 3))
             elif isinstance(light, Ambient):
                 sky += _power(light.color, light.intensity)
-                ground += _power(light.color if light.ground is None else light.ground, light.intensity)
+                ground += _power(
+                    light.color if light.ground is None else light.ground, light.intensity
+                )
         towards, sunlight = jnp.concatenate(suns, axis=1)
         return Lighting(towards, sunlight, sky, ground)
 

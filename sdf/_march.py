@@ -51,7 +51,10 @@ def march(
         far: where a ray gives up. By default 1e4 of that radius, past the shape.
     """
     instance(shape, "shape", Shape, "a shape")
-    origins, directions = coordinates(origins, "origins", 3), coordinates(directions, "directions", 3)
+    origins, directions = (
+        coordinates(origins, "origins", 3),
+        coordinates(directions, "directions", 3),
+    )
     broadcast_things(origins=origins.shape[:-1], directions=directions.shape[:-1])
     return _march(shape, origins, directions, *march_options(steps, tolerance, far))
 

@@ -71,4 +71,8 @@ def _render(scene: Scene, frame: Frame, tolerance: Any, far: Any) -> Image | Buf
     image = pixels[..., :4]
     if scene.background is not None:
         image = over(image, premultiply(scene.background)[None, None], image[..., 3:])
-    return Buffers(image, pixels[..., 4], pixels[..., 5:8], pixels[..., 8]) if options.geometry else image
+    return (
+        Buffers(image, pixels[..., 4], pixels[..., 5:8], pixels[..., 8])
+        if options.geometry
+        else image
+    )

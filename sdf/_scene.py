@@ -48,7 +48,9 @@ class Scene(eqx.Module):
         instance(shape, "shape", Shape, "a shape")
         instance(camera, "camera", (Camera, type(None)), "a Camera or None")
         self.shape, self.camera = shape, camera
-        self.lights = None if lights is None else tuple(lights if isinstance(lights, Iterable) else [lights])
+        self.lights = (
+            None if lights is None else tuple(lights if isinstance(lights, Iterable) else [lights])
+        )
         for light in self.lights or ():
             instance(light, "each of lights", Light, "a light, such as sun(direction)")
         self.background = None if background is None else one_rgba(background, "background")
@@ -57,7 +59,9 @@ class Scene(eqx.Module):
 def framing(boxes: Boxes, aspect: float) -> Camera:
     """A camera that just holds the finite `boxes`; or, if there are none, the cube from -1 to 1."""
     box = hull(boxes_where(boxes, is_finite(boxes)))
-    box = jnp.where((box[0] <= box[1]).all() & (box[0] < box[1]).any(), box, jnp.array([[-1.0], [1.0]]))
+    box = jnp.where(
+        (box[0] <= box[1]).all() & (box[0] < box[1]).any(), box, jnp.array([[-1.0], [1.0]])
+    )
     center, up = box.mean(axis=0), jnp.array([0.0, 1.0, 0.0])
     corners = jnp.array(list(itertools.product((-0.5, 0.5), repeat=3))) * (box[1] - box[0])[None]
     frame = axes(jnp.array(_VIEW), up)

@@ -80,9 +80,7 @@ def channels(
     return jnp.concatenate([pixel, t[None], normal, jnp.ones(1)]) if options.geometry else pixel
 
 
-def look(
-    world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]
-) -> Sight:
+def look(world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]) -> Sight:
     shape, pencil, lighting = world
     march = functools.partial(cross, shape, scope.boxes, steps=options.steps)
 
@@ -107,7 +105,9 @@ def look(
 
         shadows = lax.map(shadow, lighting.towards)
         color = stage(functools.partial(color_at, shape), point)
-        value = lanewise(functools.partial(channels, lighting, options), t, gradient, color, shadows)
+        value = lanewise(
+            functools.partial(channels, lighting, options), t, gradient, color, shadows
+        )
         return gradient, shadows, jnp.where(hit[None], value, 0)
 
     def nothing() -> tuple[Vectors, Array, Array]:

@@ -41,8 +41,13 @@ class Range(NamedTuple):
         boxes = lax.stop_gradient(shape)._boxes(jnp.zeros(()))
         low, high = hull(boxes_where(boxes, is_finite(boxes)))
         some = (low <= high).all() & (low < high).any()
-        center, radius = jnp.where(some, (low + high) / 2, 0), jnp.where(some, length(high - low), 0)
-        return Range(boxes_where(boxes, jnp.ones(len(boxes), bool)), tolerance, far, center, radius / 2)
+        center, radius = (
+            jnp.where(some, (low + high) / 2, 0),
+            jnp.where(some, length(high - low), 0),
+        )
+        return Range(
+            boxes_where(boxes, jnp.ones(len(boxes), bool)), tolerance, far, center, radius / 2
+        )
 
     def limits(self, origin: Vector) -> tuple[Scalar, Scalar]:
         """A ray's tolerance and reach. With nothing finite in the scene, its origin sets the scale."""
@@ -85,9 +90,14 @@ def _span(boxes: Boxes, origin: Vectors, direction: Vectors) -> tuple[Lanes, Lan
             enter = most(enter, (jnp.where(rate > 0, low, high) - start) * rate)
             leave = least(leave, (jnp.where(rate > 0, high, low) - start) * rate)
         met = enter <= leave
-        return (least(span[0], jnp.where(met, enter, jnp.inf)), most(span[1], jnp.where(met, leave, -1))), None
+        return (
+            least(span[0], jnp.where(met, enter, jnp.inf)),
+            most(span[1], jnp.where(met, leave, -1)),
+        ), None
 
-    return lax.scan(widen, (jnp.full_like(rates[0], jnp.inf), jnp.full_like(rates[0], -1)), boxes)[0]
+    return lax.scan(widen, (jnp.full_like(rates[0], jnp.inf), jnp.full_like(rates[0], -1)), boxes)[
+        0
+    ]
 
 
 def cross(
@@ -123,14 +133,19 @@ def cross(
         inside = value < -_DEPTH * slack(tolerance, probe)
         new = _Bracket(
             *(jnp.where(going & ~inside, x, y) for x, y in ((probe, old.near), (value, old.gap))),
-            *(jnp.where(going & inside, x, y) for x, y in ((probe, old.beyond), (value, old.depth))),
+            *(
+                jnp.where(going & inside, x, y)
+                for x, y in ((probe, old.beyond), (value, old.depth))
+            ),
         )
         new = settled(new)
         stride = jnp.where(step + 1 < patient, stride, stride * growth)
         probe = least(most(safe(new), new.near + least(stride, (new.beyond - new.near) / 2)), end)
         # Half a slack more, so that a probe that was made by a safe step always ends the search.
         found = safe(new) + tolerance / 2 >= new.beyond
-        probe = jnp.where(going & ~found & (new.near + new.gap < end) & (new.near < end), probe, jnp.inf)
+        probe = jnp.where(
+            going & ~found & (new.near + new.gap < end) & (new.near < end), probe, jnp.inf
+        )
         return step + 1, probe, stride, counts + going, *new
 
     def unfinished(state: tuple[Array, ...]) -> Array:

@@ -1,0 +1,5 @@
+import sys
+
+from arraygfx._cli import main
+
+sys.exit(main())

@@ -1,0 +1,127 @@
+"""The command line."""
+
+import argparse
+import importlib.metadata
+import re
+import sys
+import traceback
+import types
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from arraygfx import raster, sdf
+from arraygfx._arguments import image_size
+from arraygfx._files import check_suffix, save
+from arraygfx._image import Image
+
+_DEFAULT_SIZE = (640, 480)
+
+_RENDER_HELP = """\
+INPUT is a Python script that defines `scene`: a 3D scene or shape, a 2D picture,
+or a function from a time in [0, 1) to one, which is drawn at time 0. It may also
+define `size = (width, height)`. A picture's units are pixels of that size, and
+--size scales it to fit.
+
+example:
+  echo 'from arraygfx import sdf; scene = sdf.torus(1, 0.3)' |
+      arraygfx render - -o ring.png --size 800x600 --samples 2
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)[xX](\d+)", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected WIDTHxHEIGHT, such as 640x480, got {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="arraygfx", description="Graphics as whole-array JAX functions.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    render = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
+        "render",
+        help="draw a scene script to an image file",
+        description="Draw a scene script to an image file.",
+        epilog=_RENDER_HELP,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = render.add_argument
+    add("input", metavar="INPUT", help="a Python script, or - for standard input")
+    add("-o", "--output", required=True, help="a .png, .ppm or .pgm file")
+    add("--size", type=_size, metavar="WxH", help="in pixels (default: the script's, or 640x480)")
+    add("--samples", type=int, default=1, metavar="N", help="N x N for each pixel (default: 1)")
+    add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(importlib.metadata.version("arraygfx"))
+        parser.exit()
+
+
+def _run_script(name: str, source: bytes) -> dict[str, Any]:
+    # Not __main__, so that a script can also save its own picture when Python runs it.
+    module = sys.modules["scene_script"] = types.ModuleType("scene_script")
+    module.__file__ = name
+    sys.path.insert(0, str(Path(name).resolve().parent))
+    exec(compile(source, name, "exec"), vars(module))
+    return vars(module)
+
+
+def _draw(name: str, script: dict[str, Any], size: tuple[int, int] | None, samples: int) -> Image:
+    if "scene" not in script:
+        raise ValueError(f"{name} must define `scene`")
+    scene, own = script["scene"], script.get("size")
+    if callable(scene) and not isinstance(scene, sdf.Shape):
+        scene = scene(0.0)
+    if not (isinstance(own, tuple | list) and len(own) == 2):
+        own = None  # the script uses the name for something else
+    width, height = size or own or _DEFAULT_SIZE
+    if isinstance(scene, sdf.Scene | sdf.Shape):
+        return sdf.render(scene, width, height, samples=samples)
+    if not isinstance(scene, raster.Picture):
+        got = type(scene).__name__
+        raise TypeError(f"`scene` in {name} must be a scene, shape or picture, got {got}")
+    if size and own:
+        zoom = min(width / own[0], height / own[1])
+        scene = scene.scale(zoom).translate(
+            [(width - zoom * own[0]) / 2, (height - zoom * own[1]) / 2]
+        )
+    return raster.render(scene, width, height, samples=samples)
+
+
+def _one_line(error: BaseException, name: str, source: bytes) -> str:
+    """The error, with the line of the user's script that led to it, if one did."""
+    is_syntax = isinstance(error, SyntaxError) and error.filename == name
+    message = str(error.msg if isinstance(error, SyntaxError) else error).strip().partition("\n")[0]
+    frames = traceback.extract_tb(error.__traceback__)
+    numbers = [frame.lineno for frame in frames if frame.filename == name]
+    if isinstance(error, SyntaxError) and is_syntax:
+        numbers.append(error.lineno)
+    if not numbers or not numbers[-1]:
+        return message or type(error).__name__
+    line = b"".join(source.splitlines()[numbers[-1] - 1 : numbers[-1]])
+    text = line.decode("utf-8-sig", "replace").strip()
+    return f"{name}, line {numbers[-1]}: {text}: {type(error).__name__}: {message}"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    name, source = "<stdin>" if options.input == "-" else options.input, b""
+    try:
+        check_suffix(options.output)
+        image_size(*(options.size or (1, 1)), options.samples)
+        source = sys.stdin.buffer.read() if options.input == "-" else Path(name).read_bytes()
+        image = _draw(name, _run_script(name, source), options.size, options.samples)
+        save(options.output, image, plain=options.plain)
+    except Exception as error:
+        print(f"arraygfx: {_one_line(error, name, source)}", file=sys.stderr)
+        return 1
+    return 0

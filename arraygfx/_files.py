@@ -1,0 +1,115 @@
+"""Image files, which hold straight alpha."""
+
+import io
+import struct
+import warnings
+from pathlib import Path
+
+import imagecodecs
+import imageio.v3 as iio
+import jax.numpy as jnp
+import numpy as np
+
+from arraygfx._arguments import Numbers, float_dtype, image_size, is_traced
+from arraygfx._atomic import File, write_atomically
+from arraygfx._color import Color, one_rgba
+from arraygfx._image import Image, as_image, over
+
+SUFFIXES = (".png", ".ppm", ".pgm")
+
+_PNG_START = b"\x89PNG\r\n\x1a\n"
+# The weights of red, green and blue in grey, from ITU-R BT.709.
+_LUMA = (0.2126, 0.7152, 0.0722)
+# Netpbm keeps lines to 70 characters: so many samples of three digits and a space.
+_PLAIN_LINE = 17
+
+
+def check_suffix(file: File) -> str:
+    suffix = Path(file).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"file must end in {', '.join(SUFFIXES)}, got {str(file)!r}")
+    return suffix
+
+
+def save(file: File, image: Numbers, *, plain: bool = False, background: Color = "white") -> None:
+    """Write `image` as an 8-bit PNG, PPM or PGM, by `file`'s suffix. It is all or nothing.
+
+    Args:
+        image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`. Clipped to 0..1.
+        plain: write the text form of PPM or PGM (P3 or P2).
+        background: what shows through, in a format without alpha.
+    """
+    suffix = check_suffix(file)
+    if is_traced(image):
+        raise TypeError("image must be known, not traced: save it outside jit, grad or vmap")
+    if plain and suffix == ".png":
+        raise ValueError(f"plain is for .ppm and .pgm, but file is {str(file)!r}")
+    pixels, backdrop = as_image(image), np.asarray(one_rgba(background, "background"))
+    if np.isnan(pixels).any():
+        raise ValueError(f"image holds NaN, so {str(file)!r} was not written")
+    pixels = np.clip(pixels, 0, 1)
+    alpha = pixels[..., 3:]
+    if suffix == ".png":
+        np.divide(pixels[..., :3], alpha, out=pixels[..., :3], where=alpha > 0)
+    else:
+        pixels = over(pixels[..., :3], backdrop[:3] * backdrop[3], alpha)
+        pixels = pixels @ np.array(_LUMA, pixels.dtype) if suffix == ".pgm" else pixels
+    levels = np.rint(np.clip(pixels, 0, 1, out=pixels) * 255).astype(np.uint8)
+    data = (
+        _plain(levels)
+        if plain
+        else iio.imwrite("<bytes>", levels, plugin="pillow", extension=suffix)
+    )
+    write_atomically(file, data)
+
+
+def _plain(levels: np.ndarray) -> bytes:
+    height, width = levels.shape[:2]
+    lines = ["P3" if levels.ndim == 3 else "P2", f"{width} {height}", "255"]
+    per_line = _PLAIN_LINE - _PLAIN_LINE % (levels.size // (height * width))
+    for row in levels.reshape(height, -1).tolist():
+        lines += (" ".join(map(str, row[i : i + per_line])) for i in range(0, len(row), per_line))
+    return "\n".join([*lines, ""]).encode()
+
+
+def load(file: File) -> Image:
+    """Read a PNG, JPEG, PPM, PGM or PBM file as an image. A JPEG is turned upright by its EXIF tag."""
+    data = Path(file).read_bytes()
+    try:
+        levels = _png(data) if data.startswith(_PNG_START) else _other(data)
+    except Exception as error:  # the decoders raise many kinds
+        cause = error.__cause__ or error
+        raise ValueError(f"cannot read {str(file)!r} as an image: {cause}") from error
+    top = 255 if levels.dtype == np.uint8 else 65535
+    pixels = np.atleast_3d(levels).astype(float_dtype()) / top
+    has_alpha = pixels.shape[2] in (2, 4)
+    color, alpha = (pixels[..., :-1], pixels[..., -1:]) if has_alpha else (pixels, 1)
+    image = np.empty((*pixels.shape[:2], 4), pixels.dtype)
+    image[..., :3], image[..., 3:] = color * alpha, alpha
+    return jnp.asarray(image)
+
+
+def _png(data: bytes) -> np.ndarray:
+    # Not Pillow, which misreads 16-bit grey, and grey with a transparent value.
+    if b"IEND" not in data:
+        raise ValueError("it is cut short")
+    image_size(*struct.unpack_from(">II", data, 16))
+    return np.asarray(imagecodecs.png_decode(data))
+
+
+def _other(data: bytes) -> np.ndarray:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Image size")  # the limit is checked here instead
+        try:
+            reader = iio.imopen(io.BytesIO(data), "r", plugin="pillow")
+        except OSError as error:
+            raise ValueError(
+                error.__cause__
+                if "pixels" in str(error.__cause__)
+                else "it is not a PNG, JPEG, PPM, PGM or PBM file"
+            ) from None
+        with reader:
+            about = reader.properties(index=0)
+            image_size(*about.shape[1::-1])
+            is_deep = about.dtype.itemsize > 1
+            return reader.read(index=0, rotate=True, mode=None if is_deep else "RGBA")
