@@ -2,6 +2,7 @@
 
 from arraygfx import raster, sdf
 from arraygfx._files import load, save
+from arraygfx._fit import Fit, fit
 from arraygfx._image import grid, rgb
 
-__all__ = ["grid", "load", "raster", "rgb", "save", "sdf"]
+__all__ = ["Fit", "fit", "grid", "load", "raster", "rgb", "save", "sdf"]

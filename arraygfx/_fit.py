@@ -1,0 +1,174 @@
+"""Gradient descent on any pytree: a thin loop over optax."""
+
+import dataclasses
+import math
+import numbers
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PyTree
+
+from arraygfx._arguments import count, instance, leaf
+
+# Adam moves a leaf by about its rate each step, and colours and 3D sizes are of order 1.
+_DEFAULT_RATE = 1e-2
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Fit:
+    """What `fit` returns. Give it to `fit` as `params` to go on."""
+
+    params: PyTree
+    losses: Float[np.ndarray, " steps"]  # the loss before each step, earlier runs included
+    stopped: str | None = None  # why it ended early: "interrupted" or "not finite"
+    state: PyTree = dataclasses.field(default=None, repr=False)  # the optimizer's
+
+
+def fit(
+    loss: Callable[..., Float[Array, ""]],
+    params: PyTree | Fit,
+    *,
+    steps: int,
+    optimizer: Any = None,
+    rates: PyTree | Callable[[str], float] = 1,
+    project: Callable[[PyTree], PyTree] | None = None,
+    key: Array | int | None = None,
+    callback: Callable[[int, PyTree, float], Any] | None = None,
+    every: int = 1,
+    progress: bool = True,
+) -> Fit:
+    """Lower `loss(params)` by moving the floats in `params`. Its other leaves stay as they are.
+
+    Ctrl-C returns the work so far. A loss or gradient that is not finite ends the fit with a
+    warning, and returns the last parameters at which both were.
+
+    Args:
+        params: any pytree, or an earlier result, whose history and optimizer state then go on.
+            A result does not hold the options below, so give them again.
+        optimizer: any of optax's that needs only gradients. By default `optax.adam(0.01)`.
+        rates: what each leaf's step is multiplied by; 0 freezes the leaf. A pytree prefix of
+            `params`, or a function of a leaf's key path as a string, such as `".path.points"`.
+        project: maps the parameters to allowed ones after each step. It runs under `jit`.
+        key: a key or a seed. The call is then `loss(params, key)`, with a new key each step.
+        callback: `callback(steps_done, params, loss)`, after each `every` steps.
+        progress: show a bar on standard error.
+    """
+    import optax  # slow to import, and only a fit needs them
+    from tqdm import tqdm
+
+    steps, every = count(steps, "steps", least=0), count(every, "every")
+    for name, function in {"loss": loss, "project": project, "callback": callback}.items():
+        if not callable(function) and (function is not None or name == "loss"):
+            raise TypeError(f"{name} must be callable, got {type(function).__name__}")
+    optimizer = optax.adam(_DEFAULT_RATE) if optimizer is None else optimizer
+    instance(optimizer, "optimizer", optax.GradientTransformation, "such as optax.adam(0.01)")
+    key = jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key
+
+    start = params if isinstance(params, Fit) else Fit(params, np.zeros(0))
+    params = jax.tree.map(_as_parameter, start.params)
+    rates = _leaf_rates(rates, params)
+    moves = jax.tree.map(lambda x, rate: eqx.is_inexact_array(x) and rate > 0, params, rates)
+    free, fixed = eqx.partition(params, moves)
+    if not jax.tree.leaves(free):
+        raise ValueError("params must hold a float that is not frozen, but there is none to fit")
+    state = optimizer.init(free)
+    state = start.state if _layout(start.state) == _layout(state) else state
+    advance = _stepper(loss, optimizer, eqx.filter(rates, moves), moves, project)
+
+    losses, stopped = start.losses.tolist(), None
+    # One tuple, so that Ctrl-C cannot land between changes to its parts.
+    now = good = free, state, len(losses)
+    try:
+        with tqdm(range(len(losses), len(losses) + steps), disable=not progress) as bar:
+            for step in bar:
+                free, state, value, finite = advance(*now[:2], fixed, key, np.uint32(step))
+                if not finite:
+                    now, stopped = good, "not finite"
+                    _warn_not_finite(step, float(value))
+                    break
+                losses.append(float(value))
+                good, now = now, (free, state, step + 1)
+                bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
+                if callback is not None and (step + 1) % every == 0:
+                    callback(step + 1, eqx.combine(free, fixed), losses[-1])
+    except KeyboardInterrupt:
+        stopped = "interrupted"
+    free, state, done = now
+    return Fit(eqx.combine(free, fixed), np.array(losses[:done]), stopped, state)
+
+
+def _stepper(
+    loss: Callable[..., Any], optimizer: Any, rates: PyTree, moves: PyTree, project: Any
+) -> Callable[..., Any]:
+    """One step, compiled whole."""
+
+    def scalar_loss(free: PyTree, fixed: PyTree, *key: Array) -> Float[Array, ""]:
+        value = loss(eqx.combine(free, fixed), *key)
+        if not eqx.is_array_like(value) or jnp.shape(value):
+            got = f"shape {jnp.shape(value)}" if eqx.is_array(value) else type(value).__name__
+            raise ValueError(f"loss must return a scalar, such as a mean, got {got}")
+        return value
+
+    @eqx.filter_jit
+    def advance(
+        free: PyTree, state: PyTree, fixed: PyTree, key: Array | None, step: Array
+    ) -> tuple[PyTree, PyTree, Float[Array, ""], Bool[Array, ""]]:
+        keys = () if key is None else (jax.random.fold_in(key, step),)
+        value, gradient = jax.value_and_grad(scalar_loss)(free, fixed, *keys)
+        updates, state = optimizer.update(gradient, state, free)
+        free = jax.tree.map(lambda x, dx, r: (x + r * dx).astype(x.dtype), free, updates, rates)
+        if project is not None:
+            params = eqx.combine(free, fixed)
+            projected = project(params)
+            if jax.tree.structure(projected) != jax.tree.structure(params):
+                raise ValueError("project must return a pytree with the structure of params")
+            free = eqx.filter(projected, moves)
+        finite = [jnp.isfinite(x).all() for x in jax.tree.leaves((value, gradient))]
+        return free, state, value, jnp.stack(finite).all()
+
+    return advance
+
+
+def _as_parameter(value: Any) -> Any:
+    if isinstance(value, float):
+        return leaf(value, "params")
+    # Without its weak type, which the first step would drop, and so compile a second time.
+    return (
+        jnp.asarray(value, jnp.result_type(value.dtype)) if eqx.is_inexact_array(value) else value
+    )
+
+
+def _leaf_rates(rates: Any, params: PyTree) -> PyTree:
+    """A number for each leaf of `params`."""
+    # A prefix can be callable too, as a shape is.
+    if callable(rates) and jax.tree_util.all_leaves([rates]):
+        return jax.tree.map_with_path(
+            lambda path, _: _rate(rates(jax.tree_util.keystr(path))), params
+        )
+    try:
+        spread = jax.tree.map(lambda r, part: jax.tree.map(lambda _: r, part), rates, params)
+    except ValueError as error:
+        raise ValueError(f"rates must be a pytree prefix of params: {error}") from None
+    return jax.tree.map(lambda x, r: _rate(r) if eqx.is_inexact_array(x) else 0.0, params, spread)
+
+
+def _rate(value: Any) -> float:
+    if not eqx.is_array_like(value) or np.ndim(value) or not 0 <= value < math.inf:
+        raise ValueError(f"rates must give each leaf one number from 0 up, got {value!r:.80}")
+    return float(value)
+
+
+def _layout(tree: PyTree) -> Any:
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, [np.shape(x) for x in leaves]
+
+
+def _warn_not_finite(step: int, value: float) -> None:
+    what = "the gradient is not finite" if math.isfinite(value) else f"the loss is {value}"
+    message = f"fit stopped at step {step}, where {what}; returning the last good parameters"
+    warnings.warn(message, RuntimeWarning, stacklevel=3)

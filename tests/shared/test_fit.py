@@ -1,0 +1,133 @@
+import subprocess
+import sys
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import arraygfx as ag
+from arraygfx import raster, sdf
+
+
+def fit(*args, **options):
+    return ag.fit(*args, progress=False, **options)
+
+
+def bowl(params):
+    return sum(((x - 1) ** 2).sum() for x in jax.tree.leaves(params))
+
+
+def test_a_shape_converges_and_its_loss_is_traced_once():
+    traces = []
+
+    def loss(shape):
+        traces.append(shape)
+        return (shape.radius - 1.5) ** 2
+
+    result = fit(loss, sdf.sphere(1), steps=300)
+    assert result.params.radius == pytest.approx(1.5, abs=1e-3)
+    assert (result.losses.shape, result.losses[0], result.stopped) == ((300,), 0.25, None)
+    assert len(traces) == 1
+
+
+def test_only_floats_move():
+    net = eqx.nn.MLP(2, "scalar", 8, 1, key=jax.random.key(0))
+    params = {"net": net, "bias": 0.0, "name": "a", "count": jnp.array(3)}
+    result = fit(lambda p: (p["net"](jnp.ones(2)) + p["bias"] - 2) ** 2, params, steps=200)
+    assert result.losses[-1] < 1e-4
+    assert result.params["bias"] > 0
+    assert (result.params["name"], result.params["count"]) == ("a", 3)
+
+
+@pytest.mark.parametrize(
+    "rates", [(0, {"a": 1, "b": 2}), lambda path: {"[1]['a']": 1, "[1]['b']": 2}.get(path, 0)]
+)
+def test_rates_scale_and_freeze(rates):
+    params = ([0.0, 0.0], {"a": 0.0, "b": 0.0})
+    result = fit(bowl, params, steps=1, optimizer=optax.sgd(0.1), rates=rates)
+    np.testing.assert_allclose(jax.tree.leaves(result.params), [0, 0, 0.2, 0.4], rtol=1e-6)
+
+
+def test_key_paths_name_a_pictures_fields():
+    picture = raster.fill(raster.rect(2, 2, 3, 3), "gray")
+    moved = fit(bowl, picture, steps=2, rates=lambda path: path == ".paint").params
+    np.testing.assert_array_equal(moved.path.points, picture.path.points)
+    assert moved.paint[0] > picture.paint[0]
+
+
+def test_projection_follows_each_step_and_the_callback_sees_it():
+    seen = []
+    options = {"project": lambda x: jnp.minimum(x, 0.03), "callback": lambda *a: seen.append(a)}
+    result = fit(bowl, 0.0, steps=10, every=5, **options)
+    assert [(step, loss) for step, _, loss in seen] == [(i, result.losses[i - 1]) for i in (5, 10)]
+    assert seen[0][1] == result.params == pytest.approx(0.03)
+
+
+def test_resuming_equals_one_longer_run_with_a_new_key_each_step():
+    def loss(x, key):
+        return (x - jax.random.normal(key)) ** 2
+
+    whole = fit(loss, 0.0, steps=10, key=1)
+    parts = fit(loss, fit(loss, 0.0, steps=4, key=1), steps=6, key=jax.random.key(1))
+    np.testing.assert_array_equal(parts.losses, whole.losses)
+    assert parts.params == whole.params
+    assert whole.losses.std() > 0.1
+
+
+def test_resuming_with_another_optimizer_starts_its_state_afresh():
+    result = fit(bowl, fit(bowl, 0.0, steps=2), steps=1, optimizer=optax.sgd(0.5))
+    assert (len(result.losses), result.params) == (3, pytest.approx(1))
+
+
+def test_ctrl_c_returns_the_work_so_far():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    result = fit(bowl, 0.0, steps=100, callback=interrupt, every=3)
+    assert (result.stopped, len(result.losses)) == ("interrupted", 3)
+    assert result.params == fit(bowl, 0.0, steps=3).params
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        (lambda x: jnp.where(x > 2.5, jnp.nan, -x), "step 3, where the loss is nan"),
+        (lambda x: jnp.where(x > 9, jnp.sqrt(2.5 - x), -x), "step 3, where the gradient"),
+    ],
+)
+def test_nan_hands_back_the_last_good_parameters(loss, message):
+    with pytest.warns(RuntimeWarning, match=message):
+        result = fit(loss, 0.0, steps=10, optimizer=optax.sgd(1.0))
+    assert (result.params, result.stopped, list(result.losses)) == (2, "not finite", [0, -1])
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"loss": lambda p: p[0]}, ValueError, r"loss must return a scalar.*\(2,\)"),
+        ({"loss": lambda p: None}, ValueError, "loss must return a scalar"),
+        ({"loss": None}, TypeError, "loss must be callable"),
+        ({"steps": -1}, ValueError, "steps"),
+        ({"optimizer": optax.adam}, TypeError, "optimizer"),
+        ({"rates": [1, 1]}, ValueError, "rates must be a pytree prefix"),
+        ({"rates": -1}, ValueError, "rates"),
+        ({"rates": 0}, ValueError, "none to fit"),
+        ({"project": lambda p: None}, ValueError, "project"),
+    ],
+)
+def test_bad_arguments(options, error, message):
+    with pytest.raises(error, match=message):
+        fit(**{"loss": bowl, "params": [jnp.zeros(2)], "steps": 1} | options)
+
+
+def test_the_bar_shows_the_loss(capsys):
+    ag.fit(bowl, 0.0, steps=2)
+    assert "loss=" in capsys.readouterr().err
+
+
+def test_importing_leaves_the_slow_packages_alone():
+    code = "import sys, arraygfx; assert not {'optax', 'tqdm', 'torch'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
