@@ -3,12 +3,14 @@
 from arraygfx.sdf import _operators  # noqa: F401  (a shape's methods look it up here)
 from arraygfx.sdf._booleans import difference, intersection, union
 from arraygfx.sdf._camera import Camera
+from arraygfx.sdf._eikonal import eikonal
 from arraygfx.sdf._light import Light, ambient, sun
 from arraygfx.sdf._march import Hits, march
 from arraygfx.sdf._primitives import box, custom, plane, sphere, torus
 from arraygfx.sdf._render import Buffers, render
 from arraygfx.sdf._scene import Scene
 from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._voxels import Voxels, voxels
 
 __all__ = [
     "Buffers",
@@ -17,10 +19,12 @@ __all__ = [
     "Light",
     "Scene",
     "Shape",
+    "Voxels",
     "ambient",
     "box",
     "custom",
     "difference",
+    "eikonal",
     "intersection",
     "march",
     "plane",
@@ -29,4 +33,5 @@ __all__ = [
     "sun",
     "torus",
     "union",
+    "voxels",
 ]

@@ -1,0 +1,79 @@
+"""The eikonal equation, |gradient| = 1, which makes a field a distance: a penalty, and a solver."""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._arguments import Numbers, instance
+from arraygfx.sdf._shape import Shape, distance
+from arraygfx.sdf._vectors import Scalar, Vector, length
+
+Grid = Float[Array, "x y z"]
+
+# Newton's method on a nearly straight function: this leaves under 1e-3 of a cell.
+_NEWTON_STEPS = 3
+
+
+def eikonal(shape: Shape, points: Numbers) -> Scalar:
+    """The mean of (|gradient| - 1)^2 at `points[..., 3]`. As a loss, it keeps a field a distance."""
+    instance(shape, "shape", Shape, "a shape")
+    slopes = shape._at(_slope, points)
+    if not slopes.size:
+        raise ValueError(f"points must not be empty, got shape {jnp.shape(points)}")
+    return jnp.mean((slopes - 1) ** 2)
+
+
+def _slope(shape: Shape, point: Vector) -> Scalar:
+    return length(jax.grad(functools.partial(distance, shape))(point))
+
+
+def redistanced(values: Grid, spacing: Vector, band: int | None) -> Grid:
+    """Signed distances to where `values` changes sign, or `band` cells if that is less."""
+    if band is None:
+        cap, steps = length(spacing * jnp.array(values.shape)), sum(values.shape)
+    else:
+        # A step carries news one node along an axis, so a diagonal takes longest.
+        cap, steps = band * spacing.min(), min(math.ceil(band * 3**0.5), sum(values.shape))
+    beside, near = _beside_surface(values, spacing)
+
+    def spread(_: Array, known: Grid) -> Grid:
+        return jnp.where(beside, known, jnp.minimum(known, _upwind(known, spacing)))
+
+    found = lax.fori_loop(0, steps, spread, jnp.where(beside, near, cap))
+    return jnp.where(jnp.isnan(values), values, jnp.where(values < 0, -found, found))
+
+
+def _neighbors(grid: Grid, axis: int, reflect: bool = False) -> tuple[Grid, Grid]:
+    """The node before and after each. Past the end is the last one again, or its slope continued."""
+    widths = [(int(i == axis),) * 2 for i in range(3)]
+    mode = {"mode": "reflect", "reflect_type": "odd"} if reflect else {"mode": "edge"}
+    padded = jnp.pad(grid, widths, **mode)
+    return lax.slice_in_dim(padded, 0, -2, axis=axis), lax.slice_in_dim(padded, 2, None, axis=axis)
+
+
+def _beside_surface(values: Grid, spacing: Vector) -> tuple[Bool[Array, "x y z"], Grid]:
+    """Nodes with a neighbor of the other sign, and value over slope (Russo and Smereka 2000)."""
+    central, across = [], jnp.zeros_like(values)
+    for axis in range(3):
+        before, after = _neighbors(values, axis, reflect=True)
+        central.append((after - before) / (2 * spacing[axis]))
+        for other in _neighbors(values, axis):
+            slope = jnp.abs(other - values) / spacing[axis]
+            across = jnp.maximum(across, jnp.where((other < 0) != (values < 0), slope, 0))
+    # In a thin part the central difference vanishes, but the one across the surface does not.
+    return across > 0, jnp.abs(values) / jnp.maximum(length(jnp.stack(central, axis=-1)), across)
+
+
+def _upwind(known: Grid, spacing: Vector) -> Grid:
+    """Godunov's scheme: the value whose slopes down to each axis's lower neighbor have length 1."""
+    lower = [(jnp.minimum(*_neighbors(known, axis)), spacing[axis]) for axis in range(3)]
+    value = functools.reduce(jnp.minimum, (neighbor + step for neighbor, step in lower))
+    for _ in range(_NEWTON_STEPS):
+        slopes = [jnp.maximum(value - neighbor, 0) / step for neighbor, step in lower]
+        norm = jnp.sqrt(sum(slope**2 for slope in slopes))
+        value -= (norm - 1) * norm / sum(s / step for s, step in zip(slopes, spacing, strict=True))
+    return value
