@@ -6,6 +6,7 @@ from arraygfx.raster._coverage import segment_coverage, signed_area
 from arraygfx.raster._picture import Picture, fill, group
 from arraygfx.raster._render import coverage, flatten, render
 from arraygfx.raster._shapes import bezier, circle, compound, polygon, rect
+from arraygfx.raster._trace import trace
 
 __all__ = [
     "Path",
@@ -23,4 +24,5 @@ __all__ = [
     "render",
     "segment_coverage",
     "signed_area",
+    "trace",
 ]
