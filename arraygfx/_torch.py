@@ -1,0 +1,78 @@
+"""JAX functions as differentiable PyTorch functions."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PyTree
+
+
+def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+    """`function`, taking and returning tensors, with a first derivative for PyTorch's autograd.
+
+    Arguments and results may be tuples, lists or dicts of tensors. It is compiled once for each
+    set of shapes; arguments that are not tensors are static, and must be hashable.
+    """
+    if not callable(function):
+        raise TypeError(f"function must be callable, got {type(function).__name__}")
+    try:
+        import torch
+    except ImportError as error:
+        raise ImportError("to_torch needs PyTorch: pip install torch") from error
+
+    # Both copy: JAX takes its arrays to be immutable, and PyTorch changes tensors in place.
+    def as_array(tensor: Any) -> Array:
+        return jnp.from_dlpack(tensor.detach().clone(memory_format=torch.contiguous_format))
+
+    def as_tensor(array: Array) -> Any:
+        return torch.from_dlpack(array).clone()
+
+    @functools.partial(jax.jit, static_argnums=(0, 1))
+    def run(layout: Any, differentiate: bool, *arrays: Array) -> tuple[PyTree, Any]:
+        def call(*arrays: Array) -> PyTree:
+            structure, constants = layout
+            rest = iter(arrays)
+            leaves = [next(rest) if constant is None else constant for constant in constants]
+            args, kwargs = jax.tree.unflatten(structure, leaves)
+            return function(*args, **kwargs)
+
+        return jax.vjp(call, *arrays) if differentiate else (call(*arrays), None)
+
+    @jax.jit
+    def pull(pullback: Any, cotangents: PyTree) -> tuple[Array, ...]:
+        return pullback(cotangents)
+
+    class Bridge(torch.autograd.Function):
+        """Ties results that JAX has already computed to the tensors that they came from."""
+
+        @staticmethod
+        def forward(context: Any, results: PyTree, pullback: Any, *tensors: Any) -> tuple[Any, ...]:
+            arrays, context.structure = jax.tree.flatten(results)
+            context.pullback, context.dtypes = pullback, [tensor.dtype for tensor in tensors]
+            return tuple(map(as_tensor, arrays))
+
+        @staticmethod
+        @torch.autograd.function.once_differentiable
+        def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
+            given = jax.tree.unflatten(context.structure, map(as_array, cotangents))
+            gradients = pull(context.pullback, given)
+            wanted = zip(gradients, context.dtypes, context.needs_input_grad[2:], strict=True)
+            return None, None, *(as_tensor(g).to(t) if need else None for g, t, need in wanted)
+
+    @functools.wraps(function, updated=())
+    def wrapped(*args: Any, **kwargs: Any) -> PyTree:
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        tensors = [x for x in leaves if torch.is_tensor(x)]
+        constants = tuple(None if torch.is_tensor(x) else x for x in leaves)
+        for constant in constants:
+            if type(constant).__hash__ is None:
+                got = type(constant).__name__
+                raise TypeError(f"arguments must be tensors or hashable, got {got}")
+        differentiate = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+        results, pullback = run((structure, constants), differentiate, *map(as_array, tensors))
+        outputs = Bridge.apply(results, pullback, *tensors)
+        return jax.tree.unflatten(jax.tree.structure(results), outputs)
+
+    return wrapped

@@ -1,0 +1,168 @@
+import inspect
+import io
+import json
+import zipfile
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import arraygfx as ag
+from arraygfx import raster, sdf
+from arraygfx._stored_names import TYPES
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "scene.npz"
+
+
+def field(point, net, radius):
+    return jnp.linalg.norm(point) - radius + net(point)
+
+
+def scene():
+    solid = (sdf.sphere([1, 2]) & sdf.box(1).round(0.1).rotate(1, (0, 1, 0))) - sdf.torus(1, 0.2)
+    shape = sdf.union(solid.scale(2).translate((1, 0, 0)).paint("red"), sdf.plane(), smooth=0.1)
+    camera = sdf.Camera.perspective((0, 1, 5), (0, 0, 0), 0.6)
+    return sdf.Scene(shape, camera=camera, lights=[sdf.sun((1, 1, 1)), sdf.ambient()])
+
+
+def picture():
+    shape = raster.fill(raster.path("M0 0L4 0Q4 4 0 4Z M1 1C2 1 2 2 1 2"), "teal", rule="evenodd")
+    moved = shape.translate((1, 2)).rotate(0.1).scale(2, center=(1, 1)).transform(np.eye(2, 3))
+    return raster.group(shape, moved, opacity=0.5)
+
+
+def cameras():
+    calibrated = sdf.Camera.from_matrices(np.eye(3), np.eye(4), 8, 6, convention="opengl")
+    return calibrated, sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 2)
+
+
+def voxels():
+    return sdf.voxels(np.arange(27).reshape(3, 3, 3), bounds=[[-1, -1, -1], [1, 2, 3]])
+
+
+def plain():
+    return {"a": [1, 2.5, None, True, "text", -np.inf], "b": {3: (np.arange(3), jnp.ones(()) > 0)}}
+
+
+@pytest.mark.parametrize("make", [scene, picture, cameras, voxels, plain])
+def test_round_trip_is_exact(file, make):
+    ag.save_scene(file, make())
+    loaded = ag.load_scene(file)
+    assert jax.tree.structure(loaded) == jax.tree.structure(make())
+    assert eqx.tree_equal(loaded, make(), typematch=True)
+
+
+def test_a_loaded_path_keeps_its_contours(file):
+    ag.save_scene(file, raster.rect(0, 0, 2, 3))
+    assert raster.coverage(ag.load_scene(file), 8, 8).sum() == pytest.approx(6)
+
+
+def test_a_saved_fit_goes_on(file):
+    first = ag.fit(lambda s: s.radius**2, sdf.sphere(1), steps=3, progress=False)
+    ag.save_scene(file, first)
+    second = ag.fit(lambda s: s.radius**2, ag.load_scene(file), steps=2, progress=False)
+    np.testing.assert_array_equal(second.losses[:3], first.losses)
+    assert second.losses[3] == pytest.approx(first.params.radius**2)
+
+
+@pytest.mark.parametrize("activation", [jax.nn.relu, jax.nn.softplus, jax.nn.tanh])
+def test_a_custom_shape_with_a_network(file, activation):
+    net = eqx.nn.MLP(3, "scalar", 8, 2, activation, key=jax.random.key(0))
+    shape = sdf.custom(field, net, 0.5)
+    ag.save_scene(file, shape)
+    loaded = ag.load_scene(file, functions={"field": field})
+    assert eqx.tree_equal(loaded, shape)
+    assert loaded.params[0](jnp.ones(3)) == net(jnp.ones(3))
+    with pytest.raises(ValueError, match=r"functions=\{'field'"):
+        ag.load_scene(file)
+
+
+def test_a_lambda_needs_a_name(file):
+    shape = sdf.custom(lambda p: p[1])
+    with pytest.raises(ValueError, match="no name of its own"):
+        ag.save_scene(file, shape)
+    ag.save_scene(file, shape, functions={"floor": shape.function})
+    assert ag.load_scene(file, functions={"floor": shape.function}).function is shape.function
+
+
+def test_every_public_node_class_has_a_stored_name():
+    def family(kind):
+        return {kind}.union(*map(family, kind.__subclasses__()))
+
+    missing = {
+        kind
+        for kind in family(eqx.Module)
+        if kind.__module__.startswith("arraygfx.")
+        and not kind.__name__.startswith("_")
+        and not inspect.isabstract(kind)
+        and kind is not sdf.Light  # only a base class
+    } - set(TYPES.values())
+    assert not missing
+
+
+@pytest.mark.parametrize(
+    "value", [object(), np.array(["a"]), jax.random.key(0), eqx.nn.LayerNorm(2)], ids=type
+)
+def test_what_cannot_be_saved_leaves_the_old_file(file, value):
+    ag.save_scene(file, 1)
+    with pytest.raises(TypeError, match="tree"):
+        ag.save_scene(file, [value])
+    assert ag.load_scene(file) == 1
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_a_file_cut_short_is_refused(file):
+    ag.save_scene(file, sdf.sphere(2))
+    data = file.read_bytes()
+    for length in range(0, len(data), 7):
+        file.write_bytes(data[:length])
+        with pytest.raises(ValueError, match="cut short"):
+            ag.load_scene(file)
+
+
+def test_a_changed_byte_is_refused_or_harmless(file):
+    ag.save_scene(file, sdf.sphere(2))
+    data = file.read_bytes()
+    for at in range(len(data)):
+        file.write_bytes(data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :])
+        try:
+            assert ag.load_scene(file).radius == 2
+        except ValueError as error:
+            assert "cannot load" in str(error)
+
+
+def write(file, **index):
+    objects = io.BytesIO()
+    np.save(objects, np.array([{}], object))
+    with zipfile.ZipFile(file, "w") as archive:
+        index = {"format": "arraygfx scene", "version": 1, "tree": None} | index
+        archive.writestr("scene.json", json.dumps(index))
+        archive.writestr("objects.npy", objects.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("index", "message"),
+    [
+        ({"version": 2}, "version 2, is newer"),
+        ({"format": "other"}, "not a saved scene"),
+        ({"tree": {"type": "pathlib.Path", "fields": {}}}, "this version lacks"),
+        ({"tree": {"type": "sdf.sphere", "fields": {}}}, "has fields"),
+        ({"tree": {"function": "math.sqrt"}}, "needs a function"),
+        ({"tree": {"numpy": "objects"}}, "allow_pickle"),
+        ({"tree": {"array": "absent"}}, "damaged"),
+    ],
+)
+def test_a_foreign_file_is_refused_with_the_reason(file, index, message):
+    write(file, **index)
+    with pytest.raises(ValueError, match=message):
+        ag.load_scene(file)
+
+
+def test_the_documented_format_loads(file):
+    write(file, tree={"tuple": [{"type": "sdf.plane", "fields": {}}, {"dict": [["a", 1]]}]})
+    assert ag.load_scene(file) == (sdf.plane(), {"a": 1})

@@ -1,0 +1,73 @@
+import sys
+
+import jax.numpy as jnp
+import pytest
+
+import arraygfx as ag
+from arraygfx import raster
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def test_a_torch_optimizer_moves_a_shape_to_its_target(torch):
+    @ag.to_torch
+    def draw(center, radius):
+        return raster.render(raster.fill(raster.circle(center, radius), "teal"), 32, 32)
+
+    target = draw(torch.tensor([19.0, 14.0]), torch.tensor(8.0))
+    center = torch.tensor([13.0, 17.0], requires_grad=True)
+    radius = torch.tensor(5.0, requires_grad=True)
+    optimizer = torch.optim.Adam([center, radius], lr=0.3)
+    for _ in range(150):
+        optimizer.zero_grad()
+        torch.nn.functional.mse_loss(draw(center, radius), target).backward()
+        optimizer.step()
+    assert [*center.tolist(), radius.item()] == pytest.approx([19, 14, 8], abs=0.05)
+
+
+def test_strided_tensors_and_pytrees_match_torch(torch):
+    def function(xp, pair, index, *, power):
+        a, b = pair
+        return {"y": xp.sin(a) * b, "z": a[index] ** power, "n": index + 1}
+
+    x = torch.linspace(0, 1, 24).reshape(4, 6).requires_grad_()
+    gradients = []
+    for run, xp in (ag.to_torch(function), jnp), (function, torch):
+        out = run(xp, (x.T[1::2], x[0, 1].expand(3, 4)), torch.tensor([2, 0]), power=3)
+        assert out["n"].tolist() == [3, 1]
+        gradients += torch.autograd.grad(out["y"].sum() + out["z"].T.mean(), x)
+    torch.testing.assert_close(*gradients)
+
+
+def test_new_values_do_not_retrace(torch):
+    traces = []
+    square = ag.to_torch(lambda x: traces.append(x) or x**2)
+    for value in (1.0, 2.0, 3.0):
+        x = torch.tensor(value, dtype=torch.float64, requires_grad=True)
+        square(x).backward()
+        assert x.grad == 2 * value
+    assert len(traces) == 1
+
+
+def test_changing_tensors_in_place_does_not_reach_jax(torch):
+    x = torch.ones(64, requires_grad=True)
+    y = ag.to_torch(lambda x: jnp.exp(x * x))(x)
+    total = y.sum()
+    with torch.no_grad():
+        x.zero_(), y.zero_()
+    total.backward()
+    torch.testing.assert_close(x.grad, torch.full((64,), 2 * torch.e))
+
+
+def test_an_unhashable_argument_is_refused(torch):
+    with pytest.raises(TypeError, match="tensors or hashable"):
+        ag.to_torch(jnp.add)(torch.ones(2), jnp.ones(2))
+
+
+def test_without_torch_the_error_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match="pip install torch"):
+        ag.to_torch(jnp.sin)
