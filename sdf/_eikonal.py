@@ -19,7 +19,7 @@ _NEWTON_STEPS = 3
 
 
 def eikonal(shape: Shape, points: Numbers) -> Scalar:
-    """The mean of (|gradient| - 1)^2 at `points[..., 3]`. As a loss, it keeps a field a distance."""
+    """The mean of (|gradient| - 1)^2 at `points[..., 3]`. As a loss, it favors a distance."""
     instance(shape, "shape", Shape, "a shape")
     slopes = shape._at(_slope, points)
     if not slopes.size:
@@ -48,7 +48,7 @@ def redistanced(values: Grid, spacing: Vector, band: int | None) -> Grid:
 
 
 def _neighbors(grid: Grid, axis: int, reflect: bool = False) -> tuple[Grid, Grid]:
-    """The node before and after each. Past the end is the last one again, or its slope continued."""
+    """The node before and after each. Past the end, the last repeats or its slope goes on."""
     widths = [(int(i == axis),) * 2 for i in range(3)]
     mode = {"mode": "reflect", "reflect_type": "odd"} if reflect else {"mode": "edge"}
     padded = jnp.pad(grid, widths, **mode)
