@@ -125,8 +125,8 @@ def _stepper(
         if project is not None:
             params = eqx.combine(free, fixed)
             projected = project(params)
-            if jax.tree.structure(projected) != jax.tree.structure(params):
-                raise ValueError("project must return a pytree with the structure of params")
+            if _layout(projected) != _layout(params):
+                raise ValueError("project must return the structure and shapes of params")
             free = eqx.filter(projected, moves)
         finite = [jnp.isfinite(x).all() for x in jax.tree.leaves((value, gradient))]
         return free, state, value, jnp.stack(finite).all()
