@@ -117,7 +117,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     name, source = "<stdin>" if options.input == "-" else options.input, b""
     try:
         check_suffix(options.output)
-        image_size(*(options.size or (1, 1)), options.samples)
+        width, height = options.size or (1, 1)
+        image_size(width, height, options.samples)
         source = sys.stdin.buffer.read() if options.input == "-" else Path(name).read_bytes()
         image = _draw(name, _run_script(name, source), options.size, options.samples)
         save(options.output, image, plain=options.plain)

@@ -1,9 +1,11 @@
 """Image files, which hold straight alpha."""
 
 import io
+import re
 import struct
 import warnings
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import imageio.v3 as iio
@@ -18,6 +20,8 @@ from arraygfx._image import Image, as_image, over
 SUFFIXES = (".png", ".ppm", ".pgm")
 
 _PNG_START = b"\x89PNG\r\n\x1a\n"
+_OTHER_STARTS = (b"\xff\xd8", b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")
+_PPM_HEADER = re.compile(rb"P[36]_(?P<width>\d+)_\d+_(?P<top>\d+)".replace(b"_", rb"(?:\s|#.*\n)+"))
 # The weights of red, green and blue in grey, from ITU-R BT.709.
 _LUMA = (0.2126, 0.7152, 0.0722)
 # Netpbm keeps lines to 70 characters: so many samples of three digits and a space.
@@ -98,18 +102,18 @@ def _png(data: bytes) -> np.ndarray:
 
 
 def _other(data: bytes) -> np.ndarray:
+    if not data.startswith(_OTHER_STARTS):
+        raise ValueError("it is not a PNG, JPEG, PPM, PGM or PBM file")
+    if (header := _PPM_HEADER.match(data)) and int(header["top"]) > 255:
+        # Pillow rounds deep colour to 8 bits, but not deep grey: read it as grey, thrice as wide.
+        width, kind = int(header["width"]), b"P2" if data.startswith(b"P3") else b"P5"
+        grey = b"%s %d%s" % (kind, 3 * width, data[header.end("width") :])
+        return _other(grey).reshape(-1, width, 3)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Image size")  # the limit is checked here instead
-        try:
-            reader = iio.imopen(io.BytesIO(data), "r", plugin="pillow")
-        except OSError as error:
-            raise ValueError(
-                error.__cause__
-                if "pixels" in str(error.__cause__)
-                else "it is not a PNG, JPEG, PPM, PGM or PBM file"
-            ) from None
-        with reader:
+        with iio.imopen(io.BytesIO(data), "r", plugin="pillow") as reader:
             about = reader.properties(index=0)
             image_size(*about.shape[1::-1])
-            is_deep = about.dtype.itemsize > 1
-            return reader.read(index=0, rotate=True, mode=None if is_deep else "RGBA")
+            mode = "RGB" if len(about.shape) == 3 else "L" if about.dtype == bool else None
+            options: Any = {"rotate": True, "mode": mode}
+            return reader.read(index=0, **options)

@@ -49,6 +49,8 @@ def clamp(x: Any, low: Any, high: Any) -> Array:
 
 def take(array: Array, index: Array) -> Array:
     """`array[index]`, for indices that are not negative; those past the end are clipped."""
+    if not array.size:
+        return jnp.zeros(index.shape + array.shape[1:], array.dtype)
     if index.ndim == 0:
         return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
     return array.at[index].get(mode="clip", wrap_negative_indices=False)

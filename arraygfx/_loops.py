@@ -1,7 +1,7 @@
 """Ways to lay out a loop: wide for a GPU or TPU, and serial for a CPU. Both give one result."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +14,7 @@ State = TypeVar("State")
 Indices = Int[Array, " n"]
 
 # Indices are int32 under x64 too.
-ZERO = np.int32(0)
+ZERO: Any = np.int32(0)
 
 
 def iota(length: int) -> Indices:

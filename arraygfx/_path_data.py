@@ -72,10 +72,14 @@ def _spelled_out(data: str) -> str:
         command = expect(_COMMAND, "a command")
         if not tokens and command not in "Mm":
             raise ValueError(f"path data must start with M or m, but starts with {command}")
-        tokens.append(command)
         arguments = _ARGUMENTS[command.upper()]
-        while arguments:
-            tokens += [expect(pattern, f"a number for {command}") for pattern in arguments]
-            if not _NUMBER.match(data, position):
+        while True:
+            numbers = [expect(pattern, f"a number for {command}") for pattern in arguments]
+            if command in "Aa" and not (float(numbers[0]) and float(numbers[1])):
+                tokens += ["L" if command == "A" else "l", *numbers[-2:]]  # fontTools would skip it
+            else:
+                tokens += [command, *numbers]
+            if not (arguments and _NUMBER.match(data, position)):
                 break
+            command = {"M": "L", "m": "l"}.get(command, command)  # what more numbers mean
     return " ".join(tokens)

@@ -115,5 +115,6 @@ def staged_linear(
     return _bind(fixed, tangents, push, like, pull)
 
 
-def shaped(*shape: int, dtype: Any = float) -> jax.ShapeDtypeStruct:
+def shaped(*shape: int, dtype: Any = float) -> Any:
+    """A stand-in for an array, that has only its type."""
     return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(np.dtype(dtype)))

@@ -4,7 +4,6 @@ import abc
 from typing import Any, Generic, TypeVar
 
 import equinox as eqx
-import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, leaf, namespace, vector
@@ -53,7 +52,7 @@ class Rotation(Transform):
 
     @property
     def things(self) -> tuple[int, ...]:
-        return broadcast_things(angle=self.angle.shape, center=np.shape(self.center)[:-1])
+        return broadcast_things(angle=self.angle.shape, center=_leading(self.center))
 
     def matrix(self) -> Matrix:
         xp = namespace(self.angle)
@@ -67,7 +66,7 @@ class Scaling(Transform):
 
     @property
     def things(self) -> tuple[int, ...]:
-        return broadcast_things(factor=self.factor.shape[:-1], center=np.shape(self.center)[:-1])
+        return broadcast_things(factor=self.factor.shape[:-1], center=_leading(self.center))
 
     def matrix(self) -> Matrix:
         x, y = _components(self.factor)
@@ -83,6 +82,10 @@ class Affine(Transform):
 
     def matrix(self) -> Matrix:
         return self.entries
+
+
+def _leading(center: Float[Array, "... 2"] | None) -> tuple[int, ...]:
+    return () if center is None else center.shape[:-1]
 
 
 def _components(vectors: Float[Array, "... 2"]) -> tuple[Any, Any]:

@@ -6,11 +6,11 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import numpy as np
+from tinycss2.color4 import parse_color
 
 from arraygfx import raster, sdf
 
 TIGER = Path(os.environ.get("ARRAYGFX_TEST_DATA", "."), "tiger.svg")
-TIGER_VIEW = (0, 0, 200, 200)
 
 
 def blob_numbers(n):
@@ -25,10 +25,22 @@ def blobs(n):
     return raster.fill(raster.bezier(points, closed=True), colors)
 
 
+def blob_fills(n):
+    """The blobs as path data and colours."""
+
+    def data(points):
+        first, *rest = (f"{x} {y}" for x, y in points)
+        return f"M {first} C {' '.join(rest)} {first} Z"
+
+    points, colors = blob_numbers(n)
+    return list(zip(map(data, points), colors.tolist(), strict=True))
+
+
 def tiger_fills():
     """The path data and colour of each filled path."""
     paths = ET.parse(TIGER).iter("{http://www.w3.org/2000/svg}path")
-    return [(path.get("d"), path.get("fill")) for path in paths if path.get("fill")]
+    filled = (path for path in paths if path.get("fill"))
+    return [(path.get("d"), list(parse_color(path.get("fill")))) for path in filled]
 
 
 def tiger():

@@ -66,7 +66,8 @@ class Painter:
         return jnp.broadcast_to(colors[..., None], (*colors.shape, TILE * TILE))
 
     def read(self, canvas: Canvas, cell: Array) -> Stack:
-        return Stack(*(None if slot is None else take(canvas, slot) for slot in self._slots(cell)))
+        own, above = self._slots(cell)
+        return Stack(take(canvas, own), None if above is None else take(canvas, above))
 
     def write(self, canvas: Canvas, cell: Array, stack: Stack) -> Canvas:
         own, above = self._slots(cell)

@@ -19,7 +19,7 @@ from arraygfx.raster._coverage import covered
 from arraygfx.raster._device import device_for
 from arraygfx.raster._edges import SLAB, Samples, Segments, Span
 from arraygfx.raster._flatten import Cubics, blend
-from arraygfx.raster._layers import Numbers, Structure
+from arraygfx.raster._layers import Drawing, Structure
 from arraygfx.raster._pipeline import Job, Pixels, draw
 from arraygfx.raster._window import Windings, Window
 
@@ -33,10 +33,10 @@ _NUDGE = 2.0**-9
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def rasterize(
-    size: tuple[int, int], structure: Structure, numbers: Numbers, tolerance: Array
+    size: tuple[int, int], structure: Structure, drawing: Drawing, tolerance: Array
 ) -> Pixels:
-    like = shaped(size[1], size[0], len(numbers.background))
-    return staged(lambda *given: draw(_job(size, *given)), (structure, numbers, tolerance), like)
+    like = shaped(size[1], size[0], len(drawing.background))
+    return staged(lambda *given: draw(_job(size, *given)), (structure, drawing, tolerance), like)
 
 
 @rasterize.defjvp
@@ -51,7 +51,7 @@ def _rasterize_jvp(size: tuple[int, int], primals: Any, tangents: Any) -> tuple[
     )
 
 
-def _job(size: tuple[int, int], on_cpu: bool, given: tuple[Structure, Numbers, Array]) -> Job:
+def _job(size: tuple[int, int], on_cpu: bool, given: tuple[Structure, Drawing, Array]) -> Job:
     return Job(device_for(on_cpu), size, *given)
 
 
@@ -71,7 +71,7 @@ def _neighbor_index(samples: Samples) -> Array:
     return samples.locate(samples.x.pixel + right, samples.y.pixel + down, right != down)
 
 
-def _touches(window: Window, windings: Windings, samples: Samples) -> tuple[Array, Array]:
+def _touches(window: Window, windings: Windings, samples: Samples) -> list[tuple[Array, Array]]:
     """The slab indices of each sample's pixel and its neighbour, and the coverage that each gains
     for a unit of winding swept. An edge on their boundary gives each a half."""
     x, y = samples.x, samples.y
@@ -89,7 +89,7 @@ def _touches(window: Window, windings: Windings, samples: Samples) -> tuple[Arra
         _, slope = jax.jvp(rule, (winding,), (jnp.ones_like(winding),))
         return jnp.where(index < samples.spare * SLAB, slope * share, 0)
 
-    return (own, gain(own, nudge)), (other, gain(other, -nudge))
+    return [(own, gain(own, nudge)), (other, gain(other, -nudge))]
 
 
 def _swept(samples: Samples, motion: Float[Array, "4 n"]) -> Array:
@@ -111,7 +111,7 @@ def _transposed(linear: Any, shape: tuple[int, ...], weights: Array) -> Array:
     return jax.linear_transpose(linear, shaped(*shape))(weights)[0]
 
 
-def _push(job: Job, change: Numbers) -> Pixels:
+def _push(job: Job, change: Drawing) -> Pixels:
     """How the image changes with the drawing's numbers."""
     device = job.device
 
@@ -137,35 +137,35 @@ def _push(job: Job, change: Numbers) -> Pixels:
             mask_change = take(masks, cell)[..., : TILE * TILE]
             painted = jax.jvp(
                 functools.partial(painter.paint, cell),
-                (stack, window.mask(windings, cell), painter.color(job.numbers.colors, cell)),
+                (stack, window.mask(windings, cell), painter.color(job.drawing.colors, cell)),
                 (stack_change, mask_change, painter.color(change.colors, cell)),
             )
             value, tangent = map(painter.write, canvases, (cell, cell), painted)
             return value, tangent
 
-        live = painter.live(windings, job.numbers.colors, seen_through=1)
-        canvases = painter.blank(job.numbers.background), painter.blank(change.background)
+        live = painter.live(windings, job.drawing.colors, seen_through=1)
+        canvases = painter.blank(job.drawing.background), painter.blank(change.background)
         _, canvas = device.sweep(paint, canvases, live, window.cells.tile, job.tiles)
         return painter.store(image, canvas)
 
     return job.crop(job.fold(push_window, job.blank_image()))
 
 
-def _pull(job: Job, weights: Pixels) -> Numbers:
+def _pull(job: Job, weights: Pixels) -> Drawing:
     """The gradient of the image's sum, weighted by `weights`."""
     strips = _transposed(job.crop, job.blank_image().shape, weights)
 
-    def pull_window(state: tuple[Numbers, Stack], painter: Painter) -> tuple[Numbers, Stack]:
+    def pull_window(state: tuple[Drawing, Stack], painter: Painter) -> tuple[Drawing, Stack]:
         (total, tape), window = state, painter.window
         windings = window.windings(_neighbor_index)
         tape, masks, colors, background = _pull_paint(job, painter, windings, strips, tape)
-        return Numbers(
+        return Drawing(
             _pull_edges(window, windings, masks, total.cubics),
             add(total.colors, window.cells.layer, colors),
             total.background + background,
         ), tape
 
-    zero = jax.tree.map(jnp.zeros_like, job.numbers)
+    zero = jax.tree.map(jnp.zeros_like, job.drawing)
     zero = zero._replace(cubics=jnp.moveaxis(zero.cubics, -1, 0))
     kept = jnp.zeros((job.cells, weights.shape[-1], TILE * TILE), weights.dtype)
     total, _ = job.fold(
@@ -182,19 +182,19 @@ def _pull_paint(
     Returns the tape, and the gradients for the cells' masks, their colours, and the background.
     """
     window, device = painter.window, job.device
-    live = painter.live(windings, job.numbers.colors, seen_through=1)
+    live = painter.live(windings, job.drawing.colors, seen_through=1)
     sweep = functools.partial(device.sweep, live=live, tile=window.cells.tile, tiles=job.tiles)
 
     def inputs(tape: Stack, cell: Array) -> tuple[Stack, Array, Array]:
         stack = jax.tree.map(lambda kept: take(kept, cell), tape)
-        return stack, window.mask(windings, cell), painter.color(job.numbers.colors, cell)
+        return stack, window.mask(windings, cell), painter.color(job.drawing.colors, cell)
 
     def record(state: tuple[Canvas, Stack], cell: Array) -> tuple[Canvas, Stack]:
         canvas, tape = state
         tape = jax.tree.map(lambda kept, t: put(kept, cell, t), tape, painter.read(canvas, cell))
         return painter.write(canvas, cell, painter.paint(cell, *inputs(tape, cell))), tape
 
-    _, tape = sweep(record, (painter.blank(job.numbers.background), tape))
+    _, tape = sweep(record, (painter.blank(job.drawing.background), tape))
 
     def undo(state: tuple[Canvas, Array, Array], cell: Array) -> tuple[Canvas, Array, Array]:
         canvas, masks, colors = state

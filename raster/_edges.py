@@ -15,7 +15,7 @@ from arraygfx.raster._flatten import FARTHEST, Weights
 # A segment is expanded into runs of this many samples, which share the cost of finding it.
 _RUN = 4
 
-# A cell's slab is [x, y], flat. It has one more column, which is passed on to the cell on its right.
+# A cell's slab is [x, y], flat. It has one more column, passed on to the cell on its right.
 SLAB = (TILE + 1) * TILE
 
 Lanes = Float[Array, "run n"]
@@ -98,8 +98,9 @@ def fold_samples(
         across = settled(_steps_across(x, y, index))
         spans = _span(x, across, y, index - across), _span(y, index - across, x, across)
         exists = settled(exists & (index <= x.steps + y.steps))
-        place = settled([take(row, segment) for row in places])
-        return step(state, Samples(*spans, exists, segment, *place, size, len(cells.layer)))
+        owner, origin, stride = settled([take(row, segment) for row in places])
+        spare = len(cells.layer)
+        return step(state, Samples(*spans, exists, segment, owner, origin, stride, size, spare))
 
     return fold_expanded(device, runs, min(device.runs, 2 * len(runs)), one_chunk, state)
 

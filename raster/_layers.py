@@ -52,7 +52,7 @@ class Tables(NamedTuple):
     matrices: Float[Array, "matrices 2 3"]
 
 
-class Numbers(NamedTuple):
+class Drawing(NamedTuple):
     """What the rasterizer differentiates: curves in pixels, and premultiplied colours."""
 
     cubics: Float[Array, "4 2 curves"]
@@ -76,14 +76,14 @@ def lower(picture: Picture) -> tuple[Structure, Tables]:
             return Transformed, matrices[-1].shape, sketch(node.picture)
         assert isinstance(node, Group)
         if node.opacity is not None:
-            colors.append(namespace(node.opacity).asarray(node.opacity) * np.float32([0, 0, 0, 1]))
+            colors.append(namespace(node.opacity).asarray(node.opacity) * np.eye(4)[3])
         return Group, node.opacity is not None, tuple(map(sketch, node.pictures))
 
     structure = _structure(sketch(picture))
     return structure, Tables(_table(points, 2), _table(colors, 4), _table(matrices, 2, 3))
 
 
-def place(structure: Structure, tables: Tables, view: Matrix, background: Array) -> Numbers:
+def place(structure: Structure, tables: Tables, view: Matrix, background: Array) -> Drawing:
     """Take every curve to pixels, as a cubic."""
     points = tables.points[structure.controls]
     if structure.frame_doublings:
@@ -95,7 +95,7 @@ def place(structure: Structure, tables: Tables, view: Matrix, background: Array)
     # A cubic's inner points lie degree / 3 of the way along the end legs of any lower curve.
     reach = structure.degree.astype(start.dtype) / 3
     cubics = jnp.stack([start, start + reach * (after - start), end + reach * (before - end), end])
-    return Numbers(cubics, premultiply(tables.colors)[structure.color], premultiply(background))
+    return Drawing(cubics, premultiply(tables.colors)[structure.color], premultiply(background))
 
 
 def _padded_length(length: int) -> int:
@@ -126,7 +126,7 @@ def _structure(sketch: tuple[Any, ...]) -> Structure:
 
 
 class _Builder:
-    """Lists the layers of a sketch. A node may be drawn many times, by a transform's leading axes."""
+    """Lists the layers of a sketch. A transform's leading axes may draw a node many times."""
 
     def __init__(self) -> None:
         self.rows = {"points": 0, "colors": 0, "matrices": 1}

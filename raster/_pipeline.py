@@ -12,7 +12,7 @@ from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, windo
 from arraygfx.raster._composite import Canvas, Painter, Strips
 from arraygfx.raster._device import Wide
 from arraygfx.raster._flatten import FARTHEST, hull, segment_counts
-from arraygfx.raster._layers import Numbers, Structure
+from arraygfx.raster._layers import Drawing, Structure
 from arraygfx.raster._window import Curves, Window
 
 Pixels = Float[Array, "height width channels"]
@@ -25,7 +25,7 @@ class Job:
     device: Wide
     size: tuple[int, int]
     structure: Structure
-    numbers: Numbers
+    drawing: Drawing
     tolerance: Float[Array, ""]
 
     @property
@@ -39,12 +39,12 @@ class Job:
     @property
     def cells(self) -> int:
         """At least one for each layer, so a window of a single tile always fits."""
-        layers = len(self.numbers.colors)
+        layers = len(self.drawing.colors)
         return min(layers * self.tiles, max(self.device.cells, 2 * layers))
 
     def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
         """Fold `step` over the windows."""
-        cubics = clamp(jnp.nan_to_num(self.numbers.cubics), -FARTHEST, FARTHEST)
+        cubics = clamp(jnp.nan_to_num(self.drawing.cubics), -FARTHEST, FARTHEST)
         segments = segment_counts(cubics, self.structure.degree, self.tolerance)
         curves = Curves(cubics, *hull(cubics), segments)
         boxes = layer_boxes(self.structure, curves.low, curves.high, self.grid)
@@ -57,7 +57,7 @@ class Job:
         return fold_windows(self.device, boxes, self.grid, (self.cells, self.tiles), one, state)
 
     def blank_image(self) -> Strips:
-        background, (columns, rows) = self.numbers.background, self.grid
+        background, (columns, rows) = self.drawing.background, self.grid
         return jnp.zeros((rows, TILE, columns, TILE, len(background)), background.dtype)
 
     def crop(self, image: Strips) -> Pixels:
@@ -66,9 +66,9 @@ class Job:
 
 
 def draw(job: Job) -> Pixels:
-    colors = job.numbers.colors
+    colors = job.drawing.colors
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
-    poison = jnp.where(jnp.isfinite(job.numbers.cubics).all(), 0, jnp.nan).astype(colors.dtype)
+    poison = jnp.where(jnp.isfinite(job.drawing.cubics).all(), 0, jnp.nan).astype(colors.dtype)
 
     def draw_window(image: Strips, painter: Painter) -> Strips:
         window = painter.window
@@ -81,7 +81,7 @@ def draw(job: Job) -> Pixels:
             )
 
         live = painter.live(windings, colors + poison, seen_through=0)
-        canvas = painter.blank(job.numbers.background + poison)
+        canvas = painter.blank(job.drawing.background + poison)
         canvas = job.device.sweep(paint, canvas, live, window.cells.tile, job.tiles)
         return painter.store(image, canvas)
 

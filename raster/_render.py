@@ -14,7 +14,7 @@ from arraygfx._image import Image
 from arraygfx._path import Path
 from arraygfx.raster._derivative import rasterize
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
-from arraygfx.raster._layers import Structure, Tables, lower, place
+from arraygfx.raster._layers import Drawing, Structure, Tables, lower, place
 from arraygfx.raster._picture import Picture, fill
 
 _CLEAR = (0, 0, 0, 0)
@@ -118,9 +118,9 @@ def _draw(
     fine = width * samples, height * samples
     zoom = jnp.asarray(fine, view.dtype) / (view[2:] - view[:2])
     to_pixels = jnp.concatenate([jnp.diag(zoom), (-view[:2] * zoom)[:, None]], axis=1)
-    cubics, colors, background = numbers = place(structure, tables, to_pixels, background)
-    numbers = numbers._make([cubics, colors[:, -channels:], background[-channels:]])
-    image = rasterize(fine, structure, numbers, tolerance * samples)
+    cubics, colors, background = place(structure, tables, to_pixels, background)
+    drawing = Drawing(cubics, colors[:, -channels:], background[-channels:])
+    image = rasterize(fine, structure, drawing, tolerance * samples)
     if samples > 1:
         image = image.reshape(height, samples, width, samples, channels).mean((1, 3))
     return image

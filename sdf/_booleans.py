@@ -197,7 +197,7 @@ def _common(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
 def union(*shapes: Shape, smooth: Numbers = None) -> Shape:
     """All of `shapes`, and all along their leading axes, as one shape.
 
-    With `smooth`, they blend where they are within that distance: from the left, in row-major order.
+    With `smooth`, they blend where within that distance: from the left, in row-major order.
     """
     parts: list[Shape] = []
     for shape in shapes:

@@ -37,6 +37,8 @@ from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
 
 # Samples are apart if their normals differ by this many radians, or their depths by so many pixels.
 _APART = 0.1
+# They must also stand out from their neighbours by this factor, up to a contrast that is plain.
+_CURVING, _ALWAYS_APART = 1.25, 0.6
 # An edge is found to 1/16 of a pixel. Across that, a smooth surface no longer looks like one.
 _HALVINGS = 4
 # Probes for a closest approach: enough to go a few dozen pixels, and then halve a few times.
@@ -44,7 +46,7 @@ _PROBES, _PROBE_GROWTH = 12, 1.6
 
 
 class Edge(NamedTuple):
-    """An edge's equation, and its jump. Its three points are the two on its ray, and the surface."""
+    """An edge's equation and jump. Its three points are the two on its ray, and the surface."""
 
     jump: Float[Array, "channels *rays"]  # the first sample's value less the second's
     sun: Bool[Array, "suns *rays"]  # the one whose shadow this is, if any
@@ -78,9 +80,13 @@ def _contrast(pencil: Pencil, a: Sight, b: Sight) -> Scalar:
     return _shape_contrast(pencil, a, b) + _shadow_differs(a, b).any()
 
 
-def apart(pencil: Pencil, a: Sight, b: Sight) -> Bool[Array, ""]:
-    """Whether an edge may run between two samples."""
-    return _contrast(pencil, a, b) > _APART
+def apart(pencil: Pencil, sights: Sight, step: int) -> Bool[Array, " rays"]:
+    """Whether an edge may run between each sample and the one `step` further on."""
+    others = settled(jax.tree.map(functools.partial(jnp.roll, shift=-step, axis=-1), sights))
+    contrast = settled(lanewise(functools.partial(_contrast, pencil), sights, others))
+    # A surface that only curves has much the same contrast in the pairs on either side.
+    beside = jnp.minimum(jnp.roll(contrast, step), jnp.roll(contrast, -step))
+    return contrast > _APART + jnp.minimum(_CURVING * beside, _ALWAYS_APART)
 
 
 def _either(first: Array, a: Any, b: Any) -> Any:
@@ -143,13 +149,10 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
 
     origin, direction = pencil.ray(passing.position)
     start = lifted(hits[1], passing.gradient, scope.limits(origin)[0], passing.t)
-    ray = _either(
-        sun.any(),
-        (start, _towards(world, sun), jnp.minimum(*blocked_at)),
-        (origin, direction, stopped.t),
-    )
-    heading = pencil.ray(stopped.position)[1]
-    return _Kind(of_shape | sun.any(), is_crease, sun, first_stops, *ray, width, heading, hits)
+    shadow_ray = start, _towards(world, sun), jnp.minimum(*blocked_at)
+    origin, direction, t = _either(sun.any(), shadow_ray, (origin, direction, stopped.t))
+    exists, heading = of_shape | sun.any(), pencil.ray(stopped.position)[1]
+    return _Kind(exists, is_crease, sun, first_stops, origin, direction, t, width, heading, hits)
 
 
 def _towards(world: World, sun: Bool[Array, " suns"]) -> Vector:
@@ -219,15 +222,19 @@ def _equation(
     )
     *on_ray, slopes = _either(kind.is_crease, crease, grazing)
     surface = passing.position, passing.t, kind.hits[1], passing.gradient
-    columns = (jnp.stack([*pair, last]) for pair, last in zip(on_ray, surface, strict=True))
+    positions, ts, points, gradients = (
+        jnp.stack([*pair, last]) for pair, last in zip(on_ray, surface, strict=True)
+    )
     weights = unit(jnp.stack([slopes[1], -slopes[0]]))
-    return Edge(jnp.where(kind.exists, jump, 0), kind.sun, *columns, weights)
+    return Edge(
+        jnp.where(kind.exists, jump, 0), kind.sun, positions, ts, points, gradients, weights
+    )
 
 
 def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Position) -> Array:
     """Zero, with the derivative that each of an edge's two samples gains.
 
-    `fields` is the field at its three points, and `across` leads from its first sample to its second.
+    `fields` is the field at its three points, and `across` leads from one sample to the other.
     """
 
     def equation(world: World, fields: Array, shift: Position) -> Scalar:

@@ -36,7 +36,7 @@ class Pencil(NamedTuple):
 
 
 class Camera(eqx.Module):
-    """Where a scene is seen from. Make one with `perspective`, `orthographic` or `from_matrices`."""
+    """Where a scene is seen from. From `perspective`, `orthographic` or `from_matrices`."""
 
     @abc.abstractmethod
     def _pencil(self, width: int, height: int) -> Pencil: ...
@@ -60,7 +60,7 @@ class Camera(eqx.Module):
     def orthographic(
         eye: Numbers, target: Numbers, height: Numbers, *, up: Numbers = (0, 1, 0)
     ) -> "Camera":
-        """Parallel rays towards `target`, from a window around `eye` that is `height` units tall."""
+        """Parallel rays towards `target`, from a window around `eye`, `height` units tall."""
         return Orthographic(*_pose(eye, target, up), positive(height, "height"))
 
     @staticmethod

@@ -103,11 +103,7 @@ def _terms(
     rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), sights)
 
     def gather(indices: Indices) -> Sight:
-        return settled(
-            jax.tree.map(
-                lambda x: settled(take(x, indices)).T if x.size else x[: len(indices)].T, rows
-            )
-        )
+        return settled(jax.tree.map(lambda x: settled(take(x, indices)).T, rows))
 
     def shading(indices: Indices) -> Any:
         chunk = gather(indices)
@@ -142,15 +138,10 @@ def _terms(
         return [first, second], gains
 
     planes = settled(jax.tree.map(lambda x: x.T, rows))
-    wanted = []
-    for step, has_neighbor in (
-        (1, iota(count) % width < width - 1),
-        (width, iota(count) < count - width),
-    ):
-        neighbors = settled(jax.tree.map(functools.partial(jnp.roll, shift=-step, axis=-1), planes))
-        wanted.append(
-            has_neighbor & lanewise(functools.partial(apart, world.pencil), planes, neighbors)
-        )
+    wanted = [
+        apart(world.pencil, planes, 1) & (iota(count) % width < width - 1),
+        apart(world.pencil, planes, width) & (iota(count) < count - width),
+    ]
     yield _Term(jnp.concatenate(wanted), edges, min(device.chunk // 8, count))
 
 

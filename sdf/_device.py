@@ -49,6 +49,7 @@ class Device:
             )
 
         def fill(i: Array, whole: Any) -> Any:
+            i = i.astype(jnp.int32)
             y, x = lax.div(i, ZERO + across) * rows, lax.rem(i, ZERO + across) * columns
             corner = settled((jnp.minimum(y, height - rows), jnp.minimum(x, width - columns)))
             return jax.tree.map(

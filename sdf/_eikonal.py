@@ -16,6 +16,9 @@ Grid = Float[Array, "x y z"]
 
 # Newton's method on a nearly straight function: this leaves under 1e-3 of a cell.
 _NEWTON_STEPS = 3
+# A slope this near 1 is left alone. Differences misjudge it by about as much where a surface bends,
+# and correcting that at every step of a fit would wear the surface away.
+_SLOPE_SLACK = 0.2
 
 
 def eikonal(shape: Shape, points: Numbers) -> Scalar:
@@ -65,7 +68,18 @@ def _beside_surface(values: Grid, spacing: Vector) -> tuple[Bool[Array, "x y z"]
             slope = jnp.abs(other - values) / spacing[axis]
             across = jnp.maximum(across, jnp.where((other < 0) != (values < 0), slope, 0))
     # In a thin part the central difference vanishes, but the one across the surface does not.
-    return across > 0, jnp.abs(values) / jnp.maximum(length(jnp.stack(central, axis=-1)), across)
+    beside = across > 0
+    slopes = jnp.where(beside, jnp.maximum(length(jnp.stack(central, axis=-1)), across), 0)
+    # The surface stays between two nodes if both are divided alike, so neighbors share a slope.
+    shared = _blurred(slopes) / jnp.where(beside, _blurred(beside.astype(values.dtype)), 1)
+    shared = jnp.where(beside & (jnp.abs(shared - 1) > _SLOPE_SLACK), shared, 1)
+    return beside, jnp.abs(values) / shared
+
+
+def _blurred(grid: Grid) -> Grid:
+    for axis in range(3):
+        grid = (grid + sum(_neighbors(grid, axis))) / 3
+    return grid
 
 
 def _upwind(known: Grid, spacing: Vector) -> Grid:

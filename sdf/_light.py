@@ -32,7 +32,8 @@ class Ambient(Light):
 def sun(direction: Numbers, color: Color = "white", *, intensity: Numbers = 1) -> Light:
     """Parallel light that casts hard shadows. `direction` is towards it.
 
-    A surface that faces a white sun of intensity 1 shows its own colour. Leading axes are many suns.
+    A surface that faces a white sun of intensity 1 shows its own colour.
+    Leading axes are many suns.
     """
     light = Sun(
         coordinates(direction, "direction", 3), rgba(color, "color"), leaf(intensity, "intensity")

@@ -107,8 +107,8 @@ def _hits(grid: tuple[int, int], steps: int, *given: Any) -> Crossing:
 
             origin, direction = lanes(origins), lanes(directions)
             rays = origin, lanewise(lambda *d: tuple(unit(jnp.stack(d))), *direction)
-            limits = lanewise(lambda *o: scope.limits(jnp.stack(o)), *origin)
-            found = cross(shape, scope.boxes, rays, *limits, steps)
+            tolerance, far = lanewise(lambda *o: scope.limits(jnp.stack(o)), *origin)
+            found = cross(shape, scope.boxes, rays, tolerance, far, steps)
             is_nan = jnp.isnan(sum(origin) + sum(direction) + invalid)
             t = jnp.where(is_nan, jnp.nan, found.distance)
             return Crossing(found.hit & ~is_nan, t, found.steps)

@@ -1,7 +1,7 @@
 """One sample of an image: ray, march, surface, shadows, shade."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -84,7 +84,7 @@ def look(world: World, scope: Range, options: Options, positions: Float[Array, "
     shape, pencil, lighting = world
     march = functools.partial(cross, shape, scope.boxes, steps=options.steps)
 
-    def stage(function, *arguments):  # type: ignore[no-untyped-def]
+    def stage(function: Any, *arguments: Any) -> Any:
         return settled(lanewise(function, *arguments))
 
     origin, direction = stage(pencil.ray, positions)

@@ -5,7 +5,7 @@ only touches zero, as over a hole cut flush with a face, is not a surface.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
@@ -50,7 +50,7 @@ class Range(NamedTuple):
         )
 
     def limits(self, origin: Vector) -> tuple[Scalar, Scalar]:
-        """A ray's tolerance and reach. With nothing finite in the scene, its origin sets the scale."""
+        """A ray's tolerance and reach. If nothing is finite, its origin sets the scale."""
         away = length(origin - self.center)
         scale = jnp.where(self.radius > 0, self.radius, jnp.where((origin != 0).any(), away, 1))
         return (
@@ -152,7 +152,7 @@ def cross(
         return (state[0] < steps) & (state[1] < jnp.inf).any()
 
     full = functools.partial(jnp.full_like, start)
-    state = ZERO, start, tolerance, full(0, jnp.int32), start, full(0), full(jnp.inf), full(-1)
+    state: Any = ZERO, start, tolerance, full(0, jnp.int32), start, full(0), full(jnp.inf), full(-1)
     _, _, _, counts, near, gap, beyond, depth = lax.while_loop(unfinished, advance, state)
     # The secant through the bracket's ends.
     t = clamp(near + (beyond - near) * gap / (gap - depth), 0, beyond)

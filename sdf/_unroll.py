@@ -25,8 +25,8 @@ _SHORT = 16
 ELEMENTWISE = frozenset(
     """abs add add_any and atan2 ceil clamp convert_element_type copy cos div eq exp exp2 expm1
     floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow rem
-    round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square
-    stop_gradient sub tan tanh xor arraygfx_settle""".split()
+    round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt
+    square stop_gradient sub tan tanh xor arraygfx_settle""".split()
 )
 _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
     "max": most,
@@ -39,17 +39,17 @@ _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
 
 
 class _Scalars(NamedTuple):
-    """The array whose element at each place is `items[index[place]]`."""
+    """The array whose element at each index i is `items[places[i]]`."""
 
     items: list[Any]
-    index: np.ndarray
+    places: np.ndarray
 
     @staticmethod
     def listed(items: Sequence[Any], shape: Sequence[int]) -> "_Scalars":
         return _Scalars(list(items), np.arange(len(items)).reshape(shape))
 
     def flat(self) -> list[Any]:
-        return [self.items[i] for i in self.index.flat]
+        return [self.items[i] for i in self.places.flat]
 
 
 def _split(array: Any, lanes: int = 0) -> _Scalars:
@@ -64,45 +64,45 @@ def _whole(value: Any) -> Any:
     if not isinstance(value, _Scalars):
         return value
     items = value.flat()
-    if value.index.ndim == 0:
+    if value.places.ndim == 0:
         return items[0]
-    return jnp.stack(items).reshape(value.index.shape + jnp.shape(items[0]))
+    return jnp.stack(items).reshape(value.places.shape + jnp.shape(items[0]))
 
 
 def _is_short(shape: Sequence[int]) -> bool:
     return 0 < math.prod(shape) <= _SHORT
 
 
-def _rearranged(name: str, params: dict[str, Any], index: np.ndarray) -> np.ndarray | None:
-    """What an operation that only moves elements does to `index`; None for any other."""
+def _rearranged(name: str, params: dict[str, Any], places: np.ndarray) -> np.ndarray | None:
+    """What an operation that only moves elements does to `places`; None for any other."""
     match name:
         case "broadcast_in_dim":
             shape, kept = params["shape"], params["broadcast_dimensions"]
             added = [axis for axis in range(len(shape)) if axis not in kept]
-            return np.broadcast_to(np.expand_dims(index, added), shape)
+            return np.broadcast_to(np.expand_dims(places, added), shape)
         case "reshape" if params["dimensions"] is None:
-            return index.reshape(params["new_sizes"])
+            return places.reshape(params["new_sizes"])
         case "squeeze":
-            return index.squeeze(tuple(params["dimensions"]))
+            return places.squeeze(tuple(params["dimensions"]))
         case "transpose":
-            return index.transpose(params["permutation"])
+            return places.transpose(params["permutation"])
         case "rev":
-            return np.flip(index, params["dimensions"])
+            return np.flip(places, params["dimensions"])
         case "slice":
             bounds = params["start_indices"], params["limit_indices"]
-            return index[tuple(map(slice, *bounds, params["strides"] or [1] * index.ndim))]
+            return places[tuple(map(slice, *bounds, params["strides"] or [1] * places.ndim))]
     return None
 
 
 def _rows(operand: _Scalars, kept: Sequence[int], folded: Sequence[int]) -> list[list[Any]]:
     """For each place along the `kept` axes, the elements along the `folded` ones."""
-    length = math.prod(operand.index.shape[axis] for axis in folded)
-    index = operand.index.transpose([*kept, *folded]).reshape(-1, length)
-    return [[operand.items[i] for i in row] for row in index]
+    length = math.prod(operand.places.shape[axis] for axis in folded)
+    places = operand.places.transpose([*kept, *folded]).reshape(-1, length)
+    return [[operand.items[i] for i in row] for row in places]
 
 
 def _other_axes(operand: _Scalars, axes: Sequence[int]) -> list[int]:
-    return [axis for axis in range(operand.index.ndim) if axis not in axes]
+    return [axis for axis in range(operand.places.ndim) if axis not in axes]
 
 
 def _bind(eqn: JaxprEqn, *operands: Any) -> Any:
@@ -112,11 +112,11 @@ def _bind(eqn: JaxprEqn, *operands: Any) -> Any:
 def _on_scalars(eqn: JaxprEqn, operands: list[_Scalars]) -> list[_Scalars] | None:
     name, params, first = eqn.primitive.name, eqn.params, operands[0]
     shape = eqn.outvars[0].aval.shape  # type: ignore[attr-defined]
-    if (index := _rearranged(name, params, first.index)) is not None:
-        return [_Scalars(first.items, np.asarray(index))]
+    if (places := _rearranged(name, params, first.places)) is not None:
+        return [_Scalars(first.items, np.asarray(places))]
     if name in ELEMENTWISE:
         apply = _COMBINE[name] if name in ("min", "max") else functools.partial(_bind, eqn)
-        columns = (_Scalars(x.items, np.broadcast_to(x.index, shape)).flat() for x in operands)
+        columns = (_Scalars(x.items, np.broadcast_to(x.places, shape)).flat() for x in operands)
         return [_Scalars.listed(list(map(apply, *columns)), shape)]
     if name.startswith("reduce_") and (combine := _COMBINE.get(name.removeprefix("reduce_"))):
         rows = _rows(first, _other_axes(first, params["axes"]), params["axes"])
@@ -128,14 +128,14 @@ def _on_scalars(eqn: JaxprEqn, operands: list[_Scalars]) -> list[_Scalars] | Non
         return [_Scalars.listed(sums, shape)]
     if name in ("concatenate", "stack"):
         starts = np.cumsum([0, *(len(x.items) for x in operands)])
-        parts = [x.index + start for x, start in zip(operands, starts, strict=False)]
-        index = getattr(np, name)(parts, params["axis" if name == "stack" else "dimension"])
-        return [_Scalars([item for x in operands for item in x.items], index)]
+        parts = [x.places + start for x, start in zip(operands, starts, strict=False)]
+        places = getattr(np, name)(parts, params["axis" if name == "stack" else "dimension"])
+        return [_Scalars([item for x in operands for item in x.items], places)]
     if name == "unstack":
-        parts = list(np.moveaxis(first.index, params["axis"], 0))
+        parts = list(np.moveaxis(first.places, params["axis"], 0))
         return [_Scalars(first.items, np.asarray(part)) for part in parts]
     if name == "split":
-        parts = np.split(first.index, np.cumsum(params["sizes"])[:-1], params["axis"])
+        parts = np.split(first.places, np.cumsum(params["sizes"])[:-1], params["axis"])
         return [_Scalars(first.items, part) for part in parts]
     return None
 
@@ -182,12 +182,15 @@ def lanewise(function: Callable[..., Any], *arguments: Any) -> Any:
     traced, like = jax.make_jaxpr(function, return_shape=True)(*jax.tree.unflatten(tree, one))
 
     def on_scalars(items: list[list[Any]]) -> list[list[Any]]:
-        given = map(_Scalars.listed, items, (array.shape[:-1] for array in arrays))
+        given = (
+            _Scalars.listed(row, x.shape[:-1]) if row else jnp.zeros(x.shape[:-1], x.dtype)
+            for row, x in zip(items, arrays, strict=True)
+        )
         return [_split(x).flat() for x in _interpret(traced.jaxpr, traced.consts, list(given))]
 
     results = jax.vmap(on_scalars)([_split(array, lanes=1).items for array in arrays])
-    results = map(_Scalars.listed, results, (x.shape for x in jax.tree.leaves(like)))
-    return jax.tree.unflatten(jax.tree.structure(like), map(_whole, results))
+    shaped = map(_Scalars.listed, results, (x.shape for x in jax.tree.leaves(like)))
+    return jax.tree.unflatten(jax.tree.structure(like), map(_whole, shaped))
 
 
 def each_ray(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,0 +1,74 @@
+"""The sphere tracer's gradients at outlines, creases and shadows."""
+
+import runpy
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from arraygfx import sdf
+
+TABLE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/edge_gradients.py"))
+
+
+@pytest.mark.parametrize("name", TABLE["CASES"])
+def test_squared_error_from_both_sides(name):
+    (below, true_below), (above, true_above) = TABLE["measure"](name)
+    assert true_below < 0 < true_above
+    np.testing.assert_allclose([below, above], [true_below, true_above], rtol=0.05)
+
+
+def test_a_closure_and_two_renders_in_one_loss_without_suns():
+    camera = sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 4)
+
+    def area(radius):
+        ball = sdf.custom(lambda p: jnp.linalg.norm(p) - radius)
+        image = sdf.render(sdf.Scene(ball, camera=camera, lights=[]), 48, 48, samples=2)
+        return image[..., 3].sum() * (4 / 48) ** 2
+
+    value, slope = jax.value_and_grad(lambda r: area(r) - 3 * area(r / 2))(1.5)
+    assert value == pytest.approx(np.pi * 1.5**2 / 4, rel=0.03)
+    assert slope == pytest.approx(np.pi * 1.5 / 2, rel=0.05)
+
+
+def awkward(seed):
+    """Zero sizes, shared centres, shapes out of view, and rays through centres and along faces."""
+    rng = np.random.default_rng(seed)
+
+    def pick(*shape):
+        return rng.choice([0, 0, 0.5, 1, 1, 2, -1], shape)
+
+    def placed(shape):
+        return shape.translate(pick(3) * rng.choice([1, 1, 1, 1e3])).paint(pick(3))
+
+    solid = placed(sdf.box(pick(3)).rotate(pick() * np.pi, (0, 1, 0))) - placed(sdf.sphere(pick()))
+    shape = sdf.union(solid, placed(sdf.torus(pick(), pick()).scale(pick())), smooth=pick())
+    camera = sdf.Camera.orthographic(
+        np.roll([0, 0, rng.choice([0.25, 4])], seed), (0, 0, 0), 17 / 4
+    )
+    return sdf.Scene(
+        shape | sdf.plane(), camera=camera, lights=sdf.sun(np.roll([1, 0, 0], seed // 3))
+    )
+
+
+def pulled(scene, weights):
+    image, pull = jax.vjp(lambda scene: sdf.render(scene, 17, 17), scene)
+    return jax.tree.leaves((image, pull(weights)))
+
+
+def test_awkward_scenes_have_finite_gradients_in_either_layout(accelerator_layout):
+    weights = jnp.asarray(np.random.default_rng(0).normal(size=(17, 17, 4)))
+    run = jax.jit(pulled)
+    for seed in range(120):
+        assert all(np.isfinite(leaf).all() for leaf in run(awkward(seed), weights)), seed
+
+    # An accelerator's layout, on a scene with no ties for rounding to break.
+    rng = np.random.default_rng(1)
+    scene = jax.tree.map(lambda x: x + rng.uniform(0.2, 0.6, x.shape).astype(x.dtype), awkward(4))
+    expected = np.concatenate([np.ravel(x) for x in run(scene, weights)])
+    accelerator_layout()
+    got = np.concatenate([np.ravel(x) for x in run(scene, weights)])
+    assert np.abs(expected[weights.size :]).max() > 1
+    np.testing.assert_allclose(got, expected, rtol=1e-2, atol=1e-2)

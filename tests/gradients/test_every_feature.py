@@ -1,0 +1,198 @@
+"""The one test that every differentiable feature joins, by adding a case.
+
+A case is a function from a vector of numbers to an array. `grad` and `jvp` must agree to rounding,
+under `jit` and `vmap`, and finite differences must agree with them. Where edges are point-sampled,
+the differences are taken on a supersampled render.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from arraygfx import raster, sdf
+
+
+class Case(NamedTuple):
+    function: Callable
+    at: list
+    step: float
+    within: float
+    smooth: Callable | None = None  # what differences are taken of, if not `function`
+
+
+def drawing(x):
+    """Paths of every kind, both rules, colours, nested opacity, transforms, view and background."""
+    blob = raster.bezier(
+        jnp.array([[9, 9], [30, 2], [44, 9], [40, 30], [30, 44], [4, 33]]) + x[0], closed=True
+    )
+    ring = raster.compound(raster.circle(x[1:3], x[3]), raster.rect(x[1] - 3, 19, 6.3, x[4]))
+    leaf = raster.path("M 3 30 Q 20 3 41 22 L 30 39 Z").rotate(x[5], center=(20, 20))
+    inner = raster.group(raster.fill(leaf, x[6:10]).scale(x[10:12]), opacity=x[12])
+    both = raster.group(raster.fill(ring, x[13:16], rule="evenodd"), inner, opacity=x[16])
+    picture = raster.group(raster.fill(blob, "teal"), both.rotate(x[17]).translate(x[18:20]))
+    return raster.render(
+        picture, 50, 40, background=x[20:23], view=(x[23], 0, 50, 40), tolerance=0.01
+    )
+
+
+def coverage(x):
+    return raster.coverage(raster.polygon(x.reshape(2, 3, 2)), 50, 40)
+
+
+def marched(x):
+    ring = sdf.torus(x[0], x[1]).rotate(x[2], jnp.array([1, 0.2, x[3]])).scale(x[4])
+    slab = sdf.box(jnp.stack([4, x[5], 4])).round(x[6]).translate(x[7:10])
+    shape = sdf.difference(sdf.union(ring, slab, smooth=x[10]), sdf.sphere(x[11]), smooth=0.2)
+    rays = np.random.default_rng(0).uniform([-0.2, -1, -0.2], [0.2, -1, 0.2], (40, 3))
+    return sdf.march(shape, x[12:15], rays + x[15]).distance
+
+
+def learned_fields(x):
+    """A network, a closure and a voxel grid."""
+    network = eqx.nn.MLP(3, "scalar", 24, 1, activation=jnp.tanh, key=jax.random.key(0))
+    network = jax.tree.map(lambda w: w * x[0] if eqx.is_array(w) else w, network)
+    bumpy = sdf.custom(lambda p, net: p[1] + 0.2 * net(p) + x[1], network, lipschitz=1.5)
+    values = np.linalg.norm(np.stack(np.mgrid[-1:1:9j, -1:1:9j, -1:1:9j]), axis=0) - x[2]
+    shape = sdf.union(bumpy, sdf.voxels(values, interpolation="cubic"), smooth=0.8)
+    rays = np.random.default_rng(0).uniform([-0.15, -1, -0.15], [0.15, -1, 0.15], (40, 3))
+    return sdf.march(shape, [0, 4, 0], rays).distance
+
+
+def lit_scene(x, samples=1):
+    """Outlines, creases, shadows, colours, lights, a camera, and all the buffers."""
+    balls = (
+        sdf.sphere(x[0:2]).translate(jnp.stack([x[2:5], jnp.array([0.9, 0.5, 0.9])])).paint(x[5:8])
+    )
+    slab = sdf.box((4, 0.5, 3)).rotate(x[8], (0, 1, 0)).paint("wheat")
+    lights = sdf.sun(x[9:12], x[12:15], intensity=0.7), sdf.ambient(intensity=x[15])
+    camera = sdf.Camera.perspective(x[16:19], (0, 0.4, 0), x[19])
+    scene = sdf.Scene(balls | slab, camera=camera, lights=lights, background=x[20:23])
+    got = sdf.render(scene, 160, 160, samples=samples, buffers=True)
+    return jnp.dstack([got.image, got.depth / 10, got.normal / 3, got.mask])
+
+
+CASES = {
+    "drawing": Case(
+        drawing,
+        [
+            0.3,
+            25.2,
+            21.3,
+            12.4,
+            7.7,
+            0.2,
+            0.9,
+            0.2,
+            0.1,
+            0.8,
+            1.1,
+            0.9,
+            0.7,
+            0.2,
+            0.3,
+            0.9,
+            0.6,
+            0.1,
+            1.3,
+            -2.4,
+            0.9,
+            0.8,
+            0.5,
+            0.6,
+        ],
+        step=1e-3,
+        within=1e-2,
+    ),
+    "coverage": Case(
+        coverage, [3.3, 4.1, 44.6, 9.2, 20.7, 47.4, -6.1, 8.3, 9.9, 30.2, 33.4, 2.8], 1e-2, 1e-2
+    ),
+    "march": Case(
+        marched,
+        [0.7, 0.3, 0.2, 0.1, 1.1, 1.5, 0.1, 0.1, -0.8, 0, 0.5, 0.3, 0.1, 4, 0.1, 0.01],
+        step=1e-3,
+        within=1e-2,
+    ),
+    "learned fields": Case(learned_fields, [1.0, 0.1, 0.6], 1e-2, 1e-2),
+    "lit scene": Case(
+        lit_scene,
+        [
+            0.8,
+            0.45,
+            -0.3,
+            0.8,
+            0,
+            0.8,
+            0.3,
+            0.2,
+            0.3,
+            -0.6,
+            0.8,
+            0.3,
+            0.9,
+            0.9,
+            0.8,
+            0.2,
+            1,
+            3.5,
+            6,
+            0.75,
+            0.2,
+            0.3,
+            0.5,
+        ],
+        step=1e-2,
+        within=0.05,
+        smooth=functools.partial(lit_scene, samples=6),
+    ),
+}
+
+
+def smooth_weights(shape):
+    """Weights that vary slowly along every axis, so that errors do not hide by cancelling."""
+    rng = np.random.default_rng(1)
+    axes = np.meshgrid(*(np.linspace(0, 1, n) for n in shape), indexing="ij")
+    return jnp.asarray(0.5 + np.sin(sum(rng.uniform(2, 5) * axis for axis in axes)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_grad_jvp_and_finite_differences_agree(name):
+    function, at, step, within, smooth = CASES[name]
+    x, basis = jnp.array(at, float), jnp.eye(len(at))
+    weights = smooth_weights(jax.eval_shape(function, x).shape)
+
+    def loss(x):
+        return (function(x) * weights).sum()
+
+    backward = jax.jit(jax.vmap(jax.grad(loss)))(jnp.stack([x + step, x]))[1]
+    forward = jax.jit(jax.vmap(lambda v: jax.jvp(loss, (x,), (v,))[1]))(basis)
+    reference = jax.jit(smooth or function)
+    differences = np.array(
+        [
+            ((reference(x + step * v) - reference(x - step * v)) * weights).sum() / (2 * step)
+            for v in basis
+        ]
+    )
+
+    size = np.linalg.norm(differences)
+    assert np.abs(differences).min() > 1e-5 * size, "every number must matter"
+    assert np.linalg.norm(backward - forward) < 1e-4 * size
+    assert np.linalg.norm(backward - differences) < within * size
+    # Each number too, or a large one could hide a wrong small one.
+    np.testing.assert_allclose(
+        backward, differences, rtol=2 * within, atol=within * np.median(np.abs(differences))
+    )
+
+
+@pytest.mark.parametrize("name", ["drawing", "lit scene", "march"])
+def test_value_and_gradient_lower_for_every_platform(name):
+    function, at, *_ = CASES[name]
+    both = jax.jit(jax.value_and_grad(lambda x: function(x).sum()))
+    exported = jax.export.export(both, platforms=("cpu", "cuda", "tpu"))(jnp.array(at, float))
+    assert exported.platforms == ("cpu", "cuda", "tpu")
+    assert [result.shape for result in exported.out_avals] == [(), (len(at),)]
