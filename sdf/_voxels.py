@@ -25,7 +25,7 @@ class Voxels(Shape):
     values: Float[Array, "... x y z"] = parameter(3)
     # Where the grid is, not a parameter of the field, so a fit must not move it.
     box: Float[Array, "... 2 3"] = parameter(2)
-    interpolation: str = eqx.field(static=True)
+    interpolation: str = eqx.field(static=True, default="linear")
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         low, high = lax.stop_gradient(self.box)

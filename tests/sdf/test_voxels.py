@@ -90,6 +90,13 @@ def test_redistance_restores_a_distance_and_keeps_the_surface(band):
     assert_allclose(restored(surface), 0, atol=cell / 10)
 
 
+def test_redistance_again_and_again_does_not_wear_the_surface():
+    grid = sdf.voxels(sdf.torus(0.5, 0.15), resolution=24)
+    worn = jax.lax.fori_loop(0, 100, lambda _, grid: grid.redistance(band=3), grid)
+    near = np.abs(grid.values) < 0.03
+    assert_allclose(worn.values[near], grid.values[near], atol=0.01)
+
+
 def test_redistance_is_exact_for_a_plane_and_finite_with_no_surface():
     height = nodes(6, 9, 5)[..., 1] - 0.2
     assert_allclose(sdf.voxels(7 * height, BOX).redistance().values, height, atol=1e-5)
