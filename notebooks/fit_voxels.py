@@ -20,8 +20,11 @@ from arraygfx import sdf
 
 VIEWS, SIZE, DISTANCE = 32, 96, 3.0
 SKY, GROUND, LAMP = np.array([0.6, 0.66, 0.75]), np.array([0.3, 0.2, 0.1]), 0.55
-# The grid's side, and the share of the steps. A coarse grid first moves the surface far.
-STAGES = (24, 0.4), (48, 0.6)
+RESOLUTION = 48
+CELL = 2 / (RESOLUTION - 1)
+# At first a step moves the surface by half a cell, and the grid this part of the way to its blur.
+# With much less smoothing the surface wrinkles, since each step sees one view.
+RATE, SMOOTHING = CELL / 2, 0.15
 
 
 def toy():
@@ -98,28 +101,29 @@ def draw(shape, eye):
 
 
 def blurred(values):
-    """A step touches only the nodes beside the surface. Blurring it moves them together."""
-    for axis in range(values.ndim if values.ndim == 3 else 0):
+    for axis in range(3):
         padded = jnp.pad(jnp.moveaxis(values, axis, 0), ((1, 1), (0, 0), (0, 0)), mode="edge")
         values = jnp.moveaxis(padded[:-2] + 2 * padded[1:-1] + padded[2:], 0, axis) / 4
     return values
 
 
-def fit(shape, eyes, photographs, resolution, steps):
+def fit(shape, eyes, photographs, steps):
     def loss(shape, key):
         view = jax.random.randint(key, (), 0, len(eyes))
         return jnp.mean((draw(shape, eyes[view]) - photographs[view]) ** 2)
 
-    blur = optax.stateless(lambda updates, _: jax.tree.map(blurred, updates))
-    cell = 2 / (resolution - 1)
-    rate = optax.cosine_decay_schedule(0.3 * cell, steps, alpha=0.1)
+    # A gradient touches only the nodes beside the surface. Blurring it moves them together.
+    blur = optax.stateless_with_tree_map(lambda step, _: blurred(step))
+    smooth = optax.stateless_with_tree_map(lambda step, v: step + SMOOTHING * (blurred(v) - v))
+    decay = optax.scale_by_schedule(optax.cosine_decay_schedule(1, steps, alpha=0.05))
     return ag.fit(
         loss,
-        sdf.voxels(shape, resolution=resolution).redistance(),
+        shape,
         steps=steps,
-        optimizer=optax.chain(blur, optax.adam(rate, b1=0.8, b2=0.99), blur),
+        optimizer=optax.chain(blur, optax.adam(RATE, b1=0.8, b2=0.99), blur, smooth, decay),
+        rates=lambda path: float(path == ".values"),
         project=lambda shape: shape.redistance(band=4),
-        key=resolution,
+        key=0,
     ).params
 
 
@@ -127,7 +131,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("mesh", nargs="?", type=Path, help="a closed mesh; by default a toy")
     parser.add_argument("--out", type=Path, default=Path("out"), help="the folder for pictures")
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=500)
     arguments = parser.parse_args()
     if arguments.mesh is not None and not arguments.mesh.is_file():
         parser.error(f"no such mesh file: {arguments.mesh}")
@@ -139,20 +143,18 @@ def main():
     eyes = spiral(VIEWS)
     photographs = jnp.asarray(np.stack([photograph(mesh, eye) for eye in eyes]))
 
-    shapes = [sdf.voxels(sdf.sphere(0.6), resolution=STAGES[0][0])]
-    print(f"sphere: volume IoU {volume_iou(shapes[0], mesh):.3f}")
-    for resolution, share in STAGES:
-        steps = max(round(share * arguments.steps), 1)
-        shapes.append(fit(shapes[-1], jnp.asarray(eyes), photographs, resolution, steps))
-        iou, seconds = volume_iou(shapes[-1], mesh), time.perf_counter() - began
-        print(f"{resolution}^3 grid: volume IoU {iou:.3f} after {seconds:.0f} s")
+    start = sdf.voxels(sdf.sphere(0.6), resolution=RESOLUTION)
+    fitted = fit(start, jnp.asarray(eyes), photographs, arguments.steps)
+    before, after = volume_iou(start, mesh), volume_iou(fitted, mesh)
+    print(f"volume IoU {after:.3f}, from {before:.3f}, in {time.perf_counter() - began:.0f} s")
 
-    # Views that the fit never saw: the start, each stage, and the mesh.
+    # Views that the fit never saw: the start, the fit and the mesh.
     unseen = spiral(15)[2:-5]
-    rows = [[draw(shape, eye) for eye in unseen] for shape in shapes]
+    rows = [[draw(shape, eye) for eye in unseen] for shape in (start, fitted)]
     rows.append([photograph(mesh, eye) for eye in unseen])
     arguments.out.mkdir(parents=True, exist_ok=True)
-    ag.save(arguments.out / "fit_voxels.png", ag.rgb(np.vstack([np.hstack(row) for row in rows])))
+    sheet = np.vstack([np.hstack(row) for row in rows])
+    ag.save(arguments.out / "fit_voxels.png", ag.rgb(sheet, "#2b303a"))
 
 
 if __name__ == "__main__":
