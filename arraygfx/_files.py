@@ -77,7 +77,7 @@ def _plain(levels: np.ndarray) -> bytes:
 
 
 def load(file: File) -> Image:
-    """Read a PNG, JPEG, PPM, PGM or PBM file as an image. A JPEG is turned upright by its EXIF tag."""
+    """Read a PNG, JPEG, PPM, PGM or PBM file as an image. A JPEG is turned upright."""
     data = Path(file).read_bytes()
     try:
         levels = _png(data) if data.startswith(_PNG_START) else _other(data)

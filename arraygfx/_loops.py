@@ -36,7 +36,7 @@ class WideLoops:
         return jnp.cumsum(counts, dtype=jnp.int32)
 
     def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Indices]:
-        """The indices where `wanted` holds, padded with ones past the end; and its running count."""
+        """The indices where `wanted` holds, padded with ones past the end; and its cumsum."""
         ranks, size = self.cumsum(wanted.astype(jnp.int32)), len(wanted)
         indices = put(jnp.full_like(ranks, size), jnp.where(wanted, ranks - 1, size), iota(size))
         return indices, ranks

@@ -1,4 +1,4 @@
-"""SVG path data as a path. fontTools knows the commands; this checks the text and keeps the points."""
+"""SVG path data as a path. fontTools knows the commands; this checks the text first."""
 
 import cmath
 import math

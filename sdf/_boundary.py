@@ -1,7 +1,7 @@
 """The derivative of an image at its edges: outlines, creases, and the borders of shadows.
 
 Where two neighbouring samples see different things, an edge runs between them. As it moves, they
-gain the jump in colour times its speed, half each (after Pidhorskyi et al. 2024).
+gain the jump in colour times its speed (after Pidhorskyi et al. 2024).
 
 Every kind of edge is a ray on which two sheets of the field vanish together: the two faces at a
 crease, or the field just before and after a grazing ray's closest approach. If the field has slopes
@@ -48,7 +48,7 @@ _PROBES, _PROBE_GROWTH = 12, 1.6
 class Edge(NamedTuple):
     """An edge's equation and jump. Its three points are the two on its ray, and the surface."""
 
-    jump: Float[Array, "channels *rays"]  # the first sample's value less the second's
+    jumps: Float[Array, "2 channels *rays"]  # each sample's share of the jump across it
     sun: Bool[Array, "suns *rays"]  # the one whose shadow this is, if any
     positions: Float[Array, "3 2 *rays"]
     ts: Float[Array, "3 *rays"]
@@ -94,7 +94,7 @@ def _either(first: Array, a: Any, b: Any) -> Any:
 
 
 def find_edges(world: World, scope: Range, options: Options, a: Sight, b: Sight) -> Edge:
-    """The edge between each pair of samples. Its jump is zero if there turns out to be none."""
+    """The edge between each pair of samples. Its jumps are zero if there turns out to be none."""
     pencil = world.pencil
 
     def halve(_: Array, pair: tuple[Sight, Sight]) -> tuple[Sight, Sight]:
@@ -105,13 +105,18 @@ def find_edges(world: World, scope: Range, options: Options, a: Sight, b: Sight)
         )
         return _either(settled(in_first), (a, middle), (middle, b))
 
+    first, second = a.value, b.value
     a, b = lax.fori_loop(0, _HALVINGS, halve, (a, b))
+    # Each sample takes half of the jump between the two, less what shading already gives it on
+    # its own side of the edge. Equal shares would bias a squared error where a rim is dark.
+    middle = (first + second) / 2
+    jumps = jnp.stack([a.value - middle, middle - b.value])
     kind = settled(each_ray(functools.partial(_classify, world, scope), a, b))
     stopped, passing = settled(_either(kind.first_stops, (a, b), (b, a)))
     bracket, closest = _closest_approach(
         world.shape, kind.origin, kind.direction, kind.t, kind.width
     )
-    return each_ray(_equation, kind, a.value - b.value, stopped, passing, bracket, closest)
+    return each_ray(_equation, kind, jumps, stopped, passing, bracket, closest)
 
 
 class _Kind(NamedTuple):
@@ -196,7 +201,7 @@ def _closest_approach(
 
 def _equation(
     kind: _Kind,
-    jump: Array,
+    jumps: Array,
     stopped: Sight,
     passing: Sight,
     bracket: tuple[_Probe, _Probe],
@@ -227,7 +232,7 @@ def _equation(
     )
     weights = unit(jnp.stack([slopes[1], -slopes[0]]))
     return Edge(
-        jnp.where(kind.exists, jump, 0), kind.sun, positions, ts, points, gradients, weights
+        jnp.where(kind.exists, jumps, 0), kind.sun, positions, ts, points, gradients, weights
     )
 
 
@@ -250,4 +255,4 @@ def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Posit
     # Its speed along `across`, weighted by the squared cosine: rows and columns then share an edge.
     squared = dot(normal, normal)
     rate = jnp.where(squared > 0, -dot(normal, across) / squared, 0)
-    return edge.jump * (rate / 2) * change(equation(world, fields, still))
+    return edge.jumps * rate * change(equation(world, fields, still))

@@ -90,7 +90,8 @@ class _Term(NamedTuple):
     """A sum over some samples, or pairs of them."""
 
     wanted: Bool[Array, " n"]
-    # For a chunk of those: which samples gain, and a function of the world whose change they gain.
+    # For a chunk of those: lists of the samples that gain, and a function of the world whose change
+    # is what they gain, as [lists, channels, chunk].
     prepare: Callable[[Indices], tuple[list[Indices], Callable[[World], Array]]]
     chunk: int
 
@@ -107,7 +108,7 @@ def _terms(
 
     def shading(indices: Indices) -> Any:
         chunk = gather(indices)
-        return [indices], lambda world: lanewise(functools.partial(_shade, world, options), chunk)
+        return [indices], lambda w: lanewise(functools.partial(_shade, w, options), chunk)[None]
 
     yield _Term(rows.hit, shading, min(device.chunk, count))
 
@@ -188,8 +189,9 @@ def _push(
     options: Options, on_cpu: bool, given: tuple[World, Range, Sight], change: World
 ) -> Pixels:
     def step(image: Array, targets: list[Indices], function: Any, world: World) -> Array:
-        gain = jax.jvp(function, (world,), (change,))[1].T
-        return functools.reduce(lambda image, target: add(image, target, gain), targets, image)
+        for target, gain in zip(targets, jax.jvp(function, (world,), (change,))[1], strict=True):
+            image = add(image, target, gain.T)
+        return image
 
     values = given[2].value
     blank = jnp.zeros_like(values).reshape(-1, options.channels)
@@ -202,8 +204,9 @@ def _pull(
     rows = weights.reshape(-1, options.channels)
 
     def step(total: World, targets: list[Indices], function: Any, world: World) -> World:
-        weight = sum(rows.at[target].get(mode="fill", fill_value=0) for target in targets)
-        return jax.tree.map(jnp.add, total, jax.vjp(function, world)[1](jnp.transpose(weight))[0])
+        weight = settled(rows.at[jnp.stack(targets)].get(mode="fill", fill_value=0))
+        (pulled,) = jax.vjp(function, world)[1](settled(weight.swapaxes(1, 2)))
+        return jax.tree.map(jnp.add, total, pulled)
 
     zero = jax.tree.map(jnp.zeros_like, eqx.filter(given[0], eqx.is_inexact_array))
     return _fold(on_cpu, options, given, step, zero)

@@ -110,7 +110,7 @@ def cross(
 ) -> Crossing:
     """Where rays with unit directions first enter `shape`, within `far`.
 
-    No ray runs out of steps. After half of them the least stride grows, so as to reach the ray's
+    No ray runs out of steps. After half of them its stride grows, so as to reach the ray's
     end with an eighth to spare, and those bisect any surface that it has stepped through.
     """
     origin, direction = settled([tuple(vectors) for vectors in rays])
@@ -119,14 +119,20 @@ def cross(
     start = jnp.where(enter <= end, most(enter - slack(tolerance, enter), 0), jnp.inf)
     start, end, tolerance = settled((start, end, tolerance))
     patient = steps // 2
-    hurried = max(steps - patient - steps // 8 - 1, 1)
-    growth = settled(jnp.exp(jnp.log(most((end - start) / tolerance, 1)) / hurried))
+    hurried = max(steps - patient - steps // 8 - 2, 1)
+
+    def traveled(near: Lanes) -> Lanes:
+        return near - start + tolerance
+
+    def pace(near: Lanes) -> Lanes:
+        """The stride, as a part of the way so far, that reaches the end in time."""
+        return jnp.exp(jnp.log(most(traveled(end) / traveled(near), 1)) / hurried) - 1
 
     def safe(bracket: _Bracket) -> Lanes:
         return bracket.near + most(bracket.gap, 0) + slack(tolerance, bracket.near)
 
     def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        step, probe, stride, counts, *ends = state
+        step, probe, haste, counts, *ends = state
         old, going = _Bracket(*ends), probe < jnp.inf
         point = [o + probe * d for o, d in zip(origin, direction, strict=True)]
         value = settled(lanewise(lambda *p: distance(shape, jnp.stack(p)), *point))
@@ -139,20 +145,21 @@ def cross(
             ),
         )
         new = settled(new)
-        stride = jnp.where(step + 1 < patient, stride, stride * growth)
+        haste = lax.cond(step == patient, lambda: pace(new.near), lambda: haste)
+        stride = haste * traveled(new.near)
         probe = least(most(safe(new), new.near + least(stride, (new.beyond - new.near) / 2)), end)
         # Half a slack more, so that a probe that was made by a safe step always ends the search.
         found = safe(new) + tolerance / 2 >= new.beyond
         probe = jnp.where(
             going & ~found & (new.near + new.gap < end) & (new.near < end), probe, jnp.inf
         )
-        return step + 1, probe, stride, counts + going, *new
+        return step + 1, probe, haste, counts + going, *new
 
     def unfinished(state: tuple[Array, ...]) -> Array:
         return (state[0] < steps) & (state[1] < jnp.inf).any()
 
     full = functools.partial(jnp.full_like, start)
-    state: Any = ZERO, start, tolerance, full(0, jnp.int32), start, full(0), full(jnp.inf), full(-1)
+    state: Any = ZERO, start, full(0), full(0, jnp.int32), start, full(0), full(jnp.inf), full(-1)
     _, _, _, counts, near, gap, beyond, depth = lax.while_loop(unfinished, advance, state)
     # The secant through the bracket's ends.
     t = clamp(near + (beyond - near) * gap / (gap - depth), 0, beyond)
