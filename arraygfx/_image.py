@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, coordinates, float_dtype, floats, image_size, namespace
 from arraygfx._color import Color, one_rgba, premultiply
+from arraygfx._kernel import settled
 
 Image = Float[Array, "height width 4"]
 
@@ -14,6 +15,14 @@ Image = Float[Array, "height width 4"]
 def over(source: Array, backdrop: Array, alpha: Array) -> Array:
     """Porter and Duff's over, on premultiplied colours; `alpha` is the source's."""
     return source + (1 - alpha) * backdrop
+
+
+def shrink(fine: Float[Array, "rows columns channels"], samples: int) -> Array:
+    """The mean of each block of `samples` x `samples`."""
+    rows, columns, channels = fine.shape
+    blocks = fine.reshape(rows // samples, samples, columns // samples, samples, channels)
+    # Settled, since JAX 0.10 miscompiles a large reduction on a CPU when a broadcast follows it.
+    return settled(blocks.mean((1, 3))) if samples > 1 else fine
 
 
 def rgb(image: Numbers, background: Color = "white") -> Float[Array, "... 3"]:

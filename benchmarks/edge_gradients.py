@@ -30,11 +30,10 @@ def shadow(x):
     )
 
 
-def camera(x):
-    shape = (
-        sdf.box(1.3).paint("tomato") | sdf.torus(1.1, 0.2) | sdf.plane().translate((0, -0.65, 0))
-    )
-    return seen(shape, sdf.Camera.perspective(jnp.array([x, 2, 5]), (0.2, 0, 0), 0.65))
+def camera(eye=1.5, target=0.2):
+    floor = sdf.plane().translate((0, -0.65, 0))
+    view = sdf.Camera.perspective([eye, 2, 5], [target, 0, 0], 0.65)
+    return seen(sdf.box(1.3).paint("tomato") | sdf.torus(1.1, 0.2) | floor, view)
 
 
 def crossing(x):
@@ -50,7 +49,8 @@ CASES = {
     "a cut's radius": (lambda x: seen(sdf.box(1.6) - sdf.sphere(x)), 1.0, 0.05),
     "one object before another": (in_front, 0.3, 0.15),
     "a shadow, its caster out of view": (shadow, 0.0, 0.2),
-    "the camera's position": (camera, 1.5, 0.4),
+    "the camera, moving sideways": (lambda x: camera(eye=1.5 + x, target=0.2 + x), 0.0, 0.1),
+    "the camera, circling a ring": (lambda x: camera(eye=x), 1.5, 0.4),
     "two surfaces that cut": (crossing, -0.3, 0.1),
 }
 

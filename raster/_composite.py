@@ -32,17 +32,18 @@ class Painter:
     window: Window
     tiles: int  # in each level of the canvas
 
-    def paint(self, cell: Array, stack: Stack, mask: Array, color: Array) -> Stack:
-        source = mask[..., None, :] * color[..., None]
-        above = stack.above
+    def paint(self, cell: Array, stack: Stack, mask: Array, color: Tile) -> Stack:
+        source, above = mask[..., None, :] * color, stack.above
+        alpha = mask * color[..., -1, :]
         if above is not None:
             is_end = self._of_layer(self.window.structure.is_end, cell)[..., None, None]
-            source = jnp.where(is_end, above * color[..., -1:, None], source)
-            above = jnp.where(is_end, 0, above)
-        return Stack(over(source, stack.backdrop, source[..., -1:, :]), above)
+            source = jnp.where(is_end, above * color[..., -1:, :], source)
+            alpha, above = source[..., -1, :], jnp.where(is_end, 0, above)
+        return Stack(over(source, stack.backdrop, settled(alpha)[..., None, :]), above)
 
-    def color(self, colors: Array, cell: Array) -> Array:
-        return settled(self._of_layer(colors, cell))
+    def color(self, colors: Array, cell: Array) -> Tile:
+        color = settled(self._of_layer(colors, cell))
+        return jnp.broadcast_to(color[..., None], (*color.shape, TILE * TILE))
 
     def live(
         self, windings: Windings, colors: Array, *, seen_through: int

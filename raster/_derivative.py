@@ -5,27 +5,32 @@ derivative of coverage is a sum over the same edge samples as its value, with no
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jax import lax
+from jaxtyping import Array, Bool, Float
 
-from arraygfx._kernel import add, most, put, settled, take
+from arraygfx._kernel import add, clamp, most, put, settled, take
+from arraygfx._loops import State
 from arraygfx._staging import shaped, staged, staged_linear
 from arraygfx.raster._cells import TILE
 from arraygfx.raster._composite import Canvas, Painter, Stack, Strips
 from arraygfx.raster._coverage import covered
 from arraygfx.raster._device import device_for
-from arraygfx.raster._edges import SLAB, Samples, Segments, Span
+from arraygfx.raster._edges import SLAB, Samples, Segments
 from arraygfx.raster._flatten import Cubics, blend
 from arraygfx.raster._layers import Drawing, Structure
 from arraygfx.raster._pipeline import Job, Pixels, draw
 from arraygfx.raster._window import Windings, Window
 
-# A sample this near a pixel's side for all its length lies on that side. Above float32's rounding
+# A segment this near a pixel's side for all its length lies on that side. Above float32's rounding
 # on a canvas of a few thousand pixels, and below any step that finite differences would take.
 _ON_SIDE = 2.0**-12
+# How far it is then moved to either side: the spacing of float32 at the largest canvas.
+_ASIDE = 2.0**-8
 # A fill rule has corners at whole windings. Its slope is read this far towards the edge's other
 # side, so that rounding cannot put it around a corner.
 _NUDGE = 2.0**-9
@@ -55,56 +60,75 @@ def _job(size: tuple[int, int], on_cpu: bool, given: tuple[Structure, Drawing, A
     return Job(device_for(on_cpu), size, *given)
 
 
-def _neighbor(samples: Samples) -> tuple[Array, Array]:
-    """The step to the pixel that shares a sample lying on their common side, or (0, 0)."""
+def _fold_sides(
+    window: Window,
+    segments: Segments,
+    step: Callable[[State, Samples], State],
+    state: State,
+    *,
+    others: bool,
+) -> State:
+    """Fold `step` over the samples of each segment that lies on a pixel boundary, once just to
+    either side of it; and once over those of the `others`."""
+    on_side = _on_side(segments)
 
-    def side(span: Span, other: Span) -> Array:
-        low, high = (jnp.abs(span.start - s) + jnp.abs(span.end - s) < 2 * _ON_SIDE for s in (0, 1))
-        long_enough = jnp.abs(other.end - other.start) > 2 * _ON_SIDE
-        return jnp.where(long_enough, high.astype(jnp.int32) - low, 0)
+    def one_side(i: Array, state: State) -> State:
+        shift = jnp.where(on_side, jnp.where(i == 0, -_ASIDE, _ASIDE), 0)
+        a, b = settled((segments.a + shift, segments.b + shift))
+        exists = segments.exists & (on_side[0] | on_side[1] | (others & (i == 0)))
+        return window.fold_samples(segments._replace(a=a, b=b, exists=exists), step, state)
 
-    return side(samples.x, samples.y), side(samples.y, samples.x)
-
-
-def _neighbor_index(samples: Samples) -> Array:
-    right, down = _neighbor(samples)
-    return samples.locate(samples.x.pixel + right, samples.y.pixel + down, right != down)
+    sides = jnp.where((on_side & segments.exists[None]).any(), 2, int(others))
+    return lax.fori_loop(0, sides, one_side, state)
 
 
-def _touches(window: Window, windings: Windings, samples: Samples) -> list[tuple[Array, Array]]:
-    """The slab indices of each sample's pixel and its neighbour, and the coverage that each gains
-    for a unit of winding swept. An edge on their boundary gives each a half."""
+def _on_side(segments: Segments) -> Bool[Array, "2 n"]:
+    """Whether a segment lies along a boundary between columns, and along one between rows."""
+    boundary = jnp.round(segments.a)
+    return settled(most(jnp.abs(segments.a - boundary), jnp.abs(segments.b - boundary)) < _ON_SIDE)
+
+
+def _windings(window: Window) -> Windings:
+    """A window's windings, with a slab for every cell that an edge could move into."""
+
+    def touch(touched: Array, samples: Samples) -> Array:
+        return window.touch(touched, _index(samples))
+
+    return window.windings(lambda marks, s: _fold_sides(window, s, touch, marks, others=False))
+
+
+def _index(samples: Samples) -> Array:
+    return settled(samples.locate(samples.x.pixel, samples.y.pixel))
+
+
+def _gain(window: Window, windings: Windings, samples: Samples, index: Array) -> Array:
+    """The coverage that each sample's pixel gains for a unit of winding swept into it."""
     x, y = samples.x, samples.y
-    own, other = settled(
-        (samples.locate(x.pixel, y.pixel, samples.exists), _neighbor_index(samples))
-    )
     # Winding is higher on the side of the edge where this is positive.
     side = (x.offset + 0.5) * y.extent - (y.offset + 0.5) * x.extent
-    nudge = settled(jnp.where(side > 0, -_NUDGE, _NUDGE))
-    share = settled(jnp.where(jnp.not_equal(*_neighbor(samples)), 0.5, 1))
-
-    def gain(index: Array, nudge: Array) -> Array:
-        winding = settled(take(windings.slabs.ravel(), index)) + nudge
-        rule = functools.partial(covered, even_odd=window.even_odd(samples.layer))
-        _, slope = jax.jvp(rule, (winding,), (jnp.ones_like(winding),))
-        return jnp.where(index < samples.spare * SLAB, slope * share, 0)
-
-    return [(own, gain(own, nudge)), (other, gain(other, -nudge))]
+    winding = settled(take(windings.slabs.ravel(), index)) - jnp.where(side > 0, _NUDGE, -_NUDGE)
+    rule = functools.partial(covered, even_odd=window.even_odd(samples.layer))
+    _, slope = jax.jvp(rule, (winding,), (jnp.ones_like(winding),))
+    return settled(jnp.where(index < samples.spare * SLAB, slope, 0))
 
 
-def _swept(samples: Samples, motion: Float[Array, "4 n"]) -> Array:
-    """The winding that each sample adds to its pixel when its segment's ends move."""
+def _sweep_rates(samples: Samples) -> list[Array]:
+    """The winding that each sample sweeps into its pixel as ax, ay, bx and by increase."""
     x, y = samples.x, samples.y
-    ax, ay, bx, by = motion
     along = sum((s.offset + (s.start + s.end) / 2) * s.extent for s in (x, y))
     t = along / most(x.extent**2 + y.extent**2, jnp.finfo(x.extent.dtype).tiny)
-    width, height = x.end - x.start, y.end - y.start
-    return width * (1 - t) * ay + width * t * by - height * (1 - t) * ax - height * t * bx
+    t, width, height = settled((clamp(t, 0, 1), x.end - x.start, y.end - y.start))
+    return [-height * (1 - t), width * (1 - t), -height * t, width * t]
 
 
 def _motion(segments: Segments, cubics: Cubics) -> Float[Array, "4 n"]:
-    """How the segments' ends move when each one's curve changes by `cubics`."""
-    return jnp.concatenate([blend(weights, cubics) for weights in segments.weights])
+    """How the segments' ends move when each one's curve changes by `cubics`.
+
+    A segment on a pixel boundary is counted on both sides, so each side takes half.
+    """
+    on_side = _on_side(segments)
+    share = jnp.where(on_side[0] | on_side[1], 0.5, 1)[None]
+    return jnp.concatenate([blend(weights, cubics) for weights in segments.weights]) * share
 
 
 def _transposed(linear: Any, shape: tuple[int, ...], weights: Array) -> Array:
@@ -117,18 +141,18 @@ def _push(job: Job, change: Drawing) -> Pixels:
 
     def push_window(image: Strips, painter: Painter) -> Strips:
         window = painter.window
-        windings = window.windings(_neighbor_index)
+        windings = _windings(window)
 
         def push_segments(flat: Array, segments: Segments) -> Array:
             motion = _motion(segments, change.cubics[..., segments.curve]).T
 
             def push_samples(flat: Array, samples: Samples) -> Array:
-                swept = _swept(samples, device.columns(motion, samples.segment))
-                for index, gain in _touches(window, windings, samples):
-                    flat = device.scatter(add, flat, index.ravel(), settled(gain * swept).ravel())
-                return flat
+                index, moves = _index(samples), device.columns(motion, samples.segment)
+                swept = sum(map(jnp.multiply, _sweep_rates(samples), moves[:, None]))
+                gained = settled(_gain(window, windings, samples, index) * swept)
+                return device.scatter(add, flat, index.ravel(), gained.ravel())
 
-            return window.fold_samples(segments, push_samples, flat)
+            return _fold_sides(window, segments, push_samples, flat, others=True)
 
         masks = window.fold_segments(push_segments, window.blank_slabs()).reshape(-1, SLAB)
 
@@ -157,7 +181,7 @@ def _pull(job: Job, weights: Pixels) -> Drawing:
 
     def pull_window(state: tuple[Drawing, Stack], painter: Painter) -> tuple[Drawing, Stack]:
         (total, tape), window = state, painter.window
-        windings = window.windings(_neighbor_index)
+        windings = _windings(window)
         tape, masks, colors, background = _pull_paint(job, painter, windings, strips, tape)
         return Drawing(
             _pull_edges(window, windings, masks, total.cubics),
@@ -200,6 +224,8 @@ def _pull_paint(
         canvas, masks, colors = state
         _, pull = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
         stack, mask, color = settled(pull(settled(painter.read(canvas, cell))))
+        # Folded in vectors first: a CPU would add the 256 one at a time.
+        color = settled(sum(jnp.split(color, 8, axis=-1))).sum(axis=-1)
         mask = jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)])
         return painter.write(canvas, cell, stack), put(masks, cell, mask), put(colors, cell, color)
 
@@ -215,15 +241,15 @@ def _pull_edges(
     """Add to `total` the integral of the masks' gradient along every edge."""
 
     def pull_samples(motion: Array, samples: Samples) -> Array:
-        touches = _touches(window, windings, samples)
-        weight = settled(sum(gain * settled(take(masks, index)) for index, gain in touches))
-        shape = 4, len(samples.segment)
-        runs = _transposed(functools.partial(_swept, samples), shape, weight)
-        return window.device.scatter(add, motion, samples.segment, settled(runs).T)
+        index = _index(samples)
+        weight = settled(_gain(window, windings, samples, index) * settled(take(masks, index)))
+        runs = settled([sum(jnp.unstack(rate * weight)) for rate in _sweep_rates(samples)])
+        return window.device.scatter(add, motion, samples.segment, jnp.stack(runs, axis=-1))
 
     def pull_segments(total: Array, segments: Segments) -> Array:
         length = len(segments.curve)
-        motion = window.fold_samples(segments, pull_samples, jnp.zeros((length, 4), total.dtype))
+        still = jnp.zeros((length, 4), total.dtype)
+        motion = _fold_sides(window, segments, pull_samples, still, others=True)
         parts = _transposed(functools.partial(_motion, segments), (4, 2, length), settled(motion.T))
         return window.device.scatter(
             add, total, segments.curve, jnp.moveaxis(settled(parts), -1, 0)

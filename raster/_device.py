@@ -74,7 +74,7 @@ class Serial(SerialLoops, Wide):
     segments = 1 << 10
     runs = 1 << 8
     cells = 1 << 12
-    tiles = 1 << 9
+    tiles = 1 << 8
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
         def mark(state: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -55,11 +55,11 @@ class Samples(NamedTuple):
     size: Int[Array, "2"]  # of the window
     spare: int  # the number of cells, and so of the slab after theirs
 
-    def locate(self, x: Array, y: Array, wanted: Array) -> Int[Array, "run n"]:
+    def locate(self, x: Array, y: Array) -> Int[Array, "run n"]:
         """The flat index in the slabs of pixel `(x, y)`; in the spare slab if it has none."""
         cell = self.origin + (y >> TILE_BITS) * self.stride + (x >> TILE_BITS)
         inside = (x >= 0) & (x < self.size[0]) & (y >= 0) & (y < self.size[1])
-        cell = jnp.where(inside & wanted & self.exists, cell, self.spare)
+        cell = jnp.where(inside & self.exists, cell, self.spare)
         return cell * SLAB + (x & TILE - 1) * TILE + (y & TILE - 1)
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, floats, image_size, instance, is_traced, positive
 from arraygfx._color import Color, one_rgba
-from arraygfx._image import Image
+from arraygfx._image import Image, shrink
 from arraygfx._path import Path
 from arraygfx.raster._derivative import rasterize
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
@@ -120,7 +120,4 @@ def _draw(
     to_pixels = jnp.concatenate([jnp.diag(zoom), (-view[:2] * zoom)[:, None]], axis=1)
     cubics, colors, background = place(structure, tables, to_pixels, background)
     drawing = Drawing(cubics, colors[:, -channels:], background[-channels:])
-    image = rasterize(fine, structure, drawing, tolerance * samples)
-    if samples > 1:
-        image = image.reshape(height, samples, width, samples, channels).mean((1, 3))
-    return image
+    return shrink(rasterize(fine, structure, drawing, tolerance * samples), samples)

@@ -41,6 +41,10 @@ class Windings(NamedTuple):
         return varying + take(self.uniform, cell)[..., None]
 
 
+def _touch(touched: Array, index: Array) -> Array:
+    return put(touched, lax.div(index, ZERO + SLAB), True)
+
+
 @dataclasses.dataclass(frozen=True)
 class Window:
     device: Wide
@@ -83,33 +87,32 @@ class Window:
     def blank_slabs(self) -> Float[Array, " flat"]:
         return jnp.zeros((len(self.cells.layer) + 1) * SLAB, self.curves.cubics.dtype)
 
-    def windings(self, also_touch: Callable[[Samples], Array] | None = None) -> Windings:
+    def touch(self, touched: Bool[Array, " slabs"], index: Array) -> Bool[Array, " slabs"]:
+        """`touched`, with the cells marked that hold these flat indices."""
+        return self.device.scatter(_touch, touched, index.ravel())
+
+    def windings(self, also_touch: Callable[[Array, Segments], Array] | None = None) -> Windings:
         """Scatter each sample's area and height into the slabs, and sum them rightwards."""
         device, cells = self.device, len(self.cells.layer)
 
-        def touch(touched: Array, index: Array) -> Array:
-            return put(touched, lax.div(index, ZERO + SLAB), True)
-
         def scatter(state: Any, index: Array, height: Array, area: Array) -> tuple[Array, Array]:
             deltas = add(add(state[0], index, area), index + TILE, height - area)
-            return deltas, touch(state[1], index)
+            return deltas, _touch(state[1], index)
 
         def deposit(state: tuple[Array, Array], samples: Samples) -> tuple[Array, Array]:
             x, y = samples.x, samples.y
-            index = settled(samples.locate(most(x.pixel, 0), y.pixel, samples.exists))
+            index = settled(samples.locate(most(x.pixel, 0), y.pixel))
             height = settled(jnp.where(index < cells * SLAB, y.end - y.start, 0))
             area = area_to_right(height, x.start, x.end)
             area = settled(jnp.where(x.pixel < 0, height, area))
-            state = device.scatter(scatter, state, index.ravel(), height.ravel(), area.ravel())
-            if also_touch:
-                others = settled(also_touch(samples)).ravel()
-                return state[0], device.scatter(touch, state[1], others)
-            return state
+            return device.scatter(scatter, state, index.ravel(), height.ravel(), area.ravel())
 
-        deltas, touched = self.fold_segments(
-            lambda state, segments: self.fold_samples(segments, deposit, state),
-            (self.blank_slabs(), jnp.zeros(cells + 1, bool)),
-        )
+        def deposit_all(state: tuple[Array, Array], segments: Segments) -> tuple[Array, Array]:
+            deltas, touched = self.fold_samples(segments, deposit, state)
+            return deltas, also_touch(touched, segments) if also_touch else touched
+
+        blank = self.blank_slabs(), jnp.zeros(cells + 1, bool)
+        deltas, touched = self.fold_segments(deposit_all, blank)
         touched = touched[:cells]
         listed, rank = device.chosen(touched)
         slabs = deltas.reshape(cells + 1, TILE + 1, TILE)

@@ -41,6 +41,9 @@ _APART = 0.1
 _CURVING, _ALWAYS_APART = 1.25, 0.6
 # An edge is found to 1/16 of a pixel. Across that, a smooth surface no longer looks like one.
 _HALVINGS = 4
+# So its jump is taken that far in from a smooth rim, where the cosine to the ray is about this.
+# Shading must not count the rest of the rim again.
+RIM = 0.06
 # Probes for a closest approach: enough to go a few dozen pixels, and then halve a few times.
 _PROBES, _PROBE_GROWTH = 12, 1.6
 
@@ -95,7 +98,8 @@ def _either(first: Array, a: Any, b: Any) -> Any:
 
 def find_edges(world: World, scope: Range, options: Options, a: Sight, b: Sight) -> Edge:
     """The edge between each pair of samples. Its jumps are zero if there turns out to be none."""
-    pencil = world.pencil
+    # A hit within the tolerance of an edge can take the normal of a face that is hidden there.
+    pencil, scope = world.pencil, scope._replace(fineness=2.0 ** (_HALVINGS + 1))
 
     def halve(_: Array, pair: tuple[Sight, Sight]) -> tuple[Sight, Sight]:
         a, b = pair

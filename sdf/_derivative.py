@@ -10,10 +10,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from arraygfx._image import shrink
 from arraygfx._kernel import add, settled, take
 from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx._staging import shaped, staged, staged_linear
-from arraygfx.sdf._boundary import apart, edge_gain, find_edges
+from arraygfx.sdf._boundary import RIM, apart, edge_gain, find_edges
 from arraygfx.sdf._device import Device, device_for
 from arraygfx.sdf._implicit import sliding
 from arraygfx.sdf._shape import distance
@@ -74,16 +75,13 @@ def _trace_image_jvp(frame: Frame, primals: Any, tangents: Any) -> tuple[Pixels,
 
         return device.map_tiles(tile, *fine)
 
-    def mean(values: Pixels) -> Pixels:
-        return values.reshape(height, samples, width, samples, -1).mean((1, 3))
-
     rows = (2,), (), (), (3,), (3,), (len(primals[0].lighting.towards),), (options.channels,)
     like = Sight(*(shaped(*fine, *row) for row in rows))._replace(hit=shaped(*fine, dtype=bool))
     sights = staged(survey, primals, like)
     varying = eqx.filter(tangents[0], jax.tree.map(eqx.is_inexact_array, primals[0]))
     push, pull = functools.partial(_push, options), functools.partial(_pull, options)
     moved = staged_linear(push, pull, (*primals, sights), varying, like.value)
-    return mean(sights.value), mean(moved)
+    return shrink(sights.value, samples), shrink(moved, samples)
 
 
 class _Term(NamedTuple):
@@ -151,7 +149,7 @@ def _shade(world: World, options: Options, sight: Sight) -> Array:
     shape, pencil, lighting = world
     field = distance(shape, sight.point)
     origin, direction = settled(pencil.ray(sight.position))
-    t = settled(sliding(sight.t, origin, direction, settled(field), sight.gradient))
+    t = settled(sliding(sight.t, origin, direction, settled(field), sight.gradient, RIM))
     point = settled(origin + t * direction)
     gradient, color = settled((gradient_at(shape, point), color_at(shape, point)))
     return channels(lighting, options, t, gradient, color, sight.shadows)

@@ -6,7 +6,7 @@ from jax import lax
 from arraygfx.sdf._vectors import Scalar, Vector, dot, length
 
 # A ray that grazes a surface slides along it without bound. Its cosine is kept above this.
-_LEAST_COSINE = 1e-2
+_GRAZING = 1e-3
 
 
 def change(x: Scalar | Vector) -> Scalar | Vector:
@@ -15,14 +15,19 @@ def change(x: Scalar | Vector) -> Scalar | Vector:
 
 
 def sliding(
-    t: Scalar, origin: Vector, direction: Vector, field: Scalar, gradient: Vector
+    t: Scalar,
+    origin: Vector,
+    direction: Vector,
+    field: Scalar,
+    gradient: Vector,
+    grazing: float = _GRAZING,
 ) -> Scalar:
     """`t`, with the derivative that keeps f(origin + t direction) = 0 as the ray and field change.
 
     `field` is f at the hit, held still, and `gradient` is its gradient there.
     """
     slope = lax.stop_gradient(dot(gradient, direction))
-    slope = jnp.minimum(slope, -_LEAST_COSINE * length(gradient))
+    slope = jnp.minimum(slope, -grazing * length(gradient))
     # A ray that starts inside has hit at 0, and stays there.
     rate = jnp.where((t > 0) & (gradient != 0).any(), 1 / slope, 0)
     return t - rate * change(field + dot(gradient, origin + t * direction))

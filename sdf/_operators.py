@@ -50,7 +50,8 @@ class _Turned(Shape):
     def _boxes(self, level: Scalar) -> Boxes:
         matrix = self.matrix[None, None]
         terms = jnp.where(matrix == 0, 0, matrix * self.shape._boxes(level)[:, :, None])
-        return jnp.stack([terms.min(axis=1).sum(-1), terms.max(axis=1).sum(-1)], axis=1)
+        extremes = jnp.minimum(terms[:, 0], terms[:, 1]), jnp.maximum(terms[:, 0], terms[:, 1])
+        return dot(jnp.stack(extremes, axis=1), jnp.ones((1, 1, 1, 3)))
 
 
 class Scale(Shape):

@@ -15,6 +15,7 @@ from jaxtyping import Array, Float
 import arraygfx.sdf  # a shape's methods make its subclasses, which are looked up when called
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf
 from arraygfx._color import Color, rgba
+from arraygfx.sdf._unroll import lanewise
 from arraygfx.sdf._vectors import Scalar, Vector, unit
 
 # Pairs of lowest and highest corners, which may be infinite.
@@ -170,5 +171,6 @@ def _bounds(shape: Shape) -> Float[Array, "2 3"]:
 def _map_points(function: Any, shape: Shape, points: Array, things: tuple[int, ...]) -> Array:
     rows, one_of = shape._in_rows(things)
     points = jnp.broadcast_to(points, (*things, 3)).reshape(-1, 3)
-    results = jax.vmap(lambda row, point: function(one_of(row), point))(rows, points)
-    return results.reshape(things + results.shape[1:])
+    lanes = [jnp.moveaxis(array, 0, -1) for array in (points, *rows)]
+    results = lanewise(lambda point, *row: function(one_of(row), point), *lanes)
+    return jnp.moveaxis(results, -1, 0).reshape(things + results.shape[:-1])

@@ -35,6 +35,7 @@ class Range(NamedTuple):
     far: Scalar | None
     center: Vector
     radius: Scalar  # of what is finite in the scene, or 0
+    fineness: float = 1.0  # divides the tolerance
 
     @staticmethod
     def of(shape: Shape, tolerance: Scalar | None, far: Scalar | None) -> "Range":
@@ -54,7 +55,7 @@ class Range(NamedTuple):
         away = length(origin - self.center)
         scale = jnp.where(self.radius > 0, self.radius, jnp.where((origin != 0).any(), away, 1))
         return (
-            _TOLERANCE * scale if self.tolerance is None else self.tolerance,
+            (_TOLERANCE * scale if self.tolerance is None else self.tolerance) / self.fineness,
             away + _FAR * scale if self.far is None else self.far,
         )
 

@@ -1,5 +1,7 @@
 """Vector algebra along the last axis, with finite derivatives at zero."""
 
+import functools
+
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -11,8 +13,9 @@ _TINY = 1e-24
 
 
 def dot(a: Float[Array, "... n"], b: Float[Array, "... n"]) -> Float[Array, "..."]:
-    # Not a matrix product, which a GPU or TPU would do at reduced precision.
-    return (a * b).sum(axis=-1)
+    # Not a matrix product, which a GPU or TPU would do at reduced precision; nor a reduction,
+    # which JAX 0.10 miscompiles on a CPU when it is large and a broadcast follows.
+    return functools.reduce(jnp.add, jnp.unstack(a * b, axis=-1))
 
 
 def length(v: Float[Array, "... n"]) -> Float[Array, "..."]:

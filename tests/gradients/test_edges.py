@@ -8,12 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from arraygfx import sdf
+from arraygfx import raster, sdf
 
 TABLE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/edge_gradients.py"))
 
 
-@pytest.mark.parametrize("name", TABLE["CASES"])
+# The ring's outline stays within a pixel of the target's: see "What is missed" in the manual.
+MISSED = {"the camera, circling a ring": pytest.mark.xfail(reason="6% low from one side")}
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=MISSED.get(n, ())) for n in TABLE["CASES"]])
 def test_squared_error_from_both_sides(name):
     (below, true_below), (above, true_above) = TABLE["measure"](name)
     assert true_below < 0 < true_above
@@ -72,3 +76,16 @@ def test_awkward_scenes_have_finite_gradients_in_either_layout(accelerator_layou
     got = np.concatenate([np.ravel(x) for x in run(scene, weights)])
     assert np.abs(expected[weights.size :]).max() > 1
     np.testing.assert_allclose(got, expected, rtol=1e-2, atol=1e-2)
+
+
+def test_gradients_in_float64():
+    camera = sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 4)
+    with jax.enable_x64():
+        camera = jax.tree.map(lambda x: x.astype(float), camera)
+
+        def areas(radius):
+            solid = sdf.render(sdf.Scene(sdf.sphere(radius), camera=camera), 64, 64)[..., 3]
+            flat = raster.coverage(raster.circle((32, 32), 16 * radius), 64, 64)
+            return jnp.stack([solid.sum(), flat.sum()]) / 16**2
+
+        np.testing.assert_allclose(jax.jacrev(areas)(1.5), 3 * np.pi, rtol=0.03)

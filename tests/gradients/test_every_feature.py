@@ -47,7 +47,7 @@ def coverage(x):
 
 def marched(x):
     ring = sdf.torus(x[0], x[1]).rotate(x[2], jnp.array([1, 0.2, x[3]])).scale(x[4])
-    slab = sdf.box(jnp.stack([4, x[5], 4])).round(x[6]).translate(x[7:10])
+    slab = sdf.box(jnp.stack([4, x[5], 4])).round(x[6]).rotate(0.2, (1, 0, 1)).translate(x[7:10])
     shape = sdf.difference(sdf.union(ring, slab, smooth=x[10]), sdf.sphere(x[11]), smooth=0.2)
     rays = np.random.default_rng(0).uniform([-0.2, -1, -0.2], [0.2, -1, 0.2], (40, 3))
     return sdf.march(shape, x[12:15], rays + x[15]).distance

@@ -6,7 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from arraygfx import sdf
 
-POINTS = np.random.default_rng(0).uniform(-3, 3, (4000, 3)).astype(np.float32)
+# Many, since XLA compiles large reductions another way.
+POINTS = np.random.default_rng(0).uniform(-3, 3, (16000, 3)).astype(np.float32)
 norm = np.linalg.norm
 
 
@@ -85,7 +86,7 @@ def test_normals_are_unit_gradients():
 def test_bounds_hold_the_inside(shape):
     low, high = np.asarray(shape.bounds)
     inside = POINTS[np.asarray(shape(POINTS)) < 0]
-    assert len(inside) > 20
+    assert len(inside) > 80
     assert (inside >= low).all() and (inside <= high).all()
     assert (high - low < 7).all()
 
