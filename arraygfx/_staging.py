@@ -32,7 +32,12 @@ class _Map(NamedTuple):
 _staged = Primitive("arraygfx_staged")
 _staged.multiple_results = True
 _staged.def_abstract_eval(lambda *_, forward, **params: forward.results)
-_staged.def_impl(lambda *arrays, **params: jax.jit(lambda a: _staged.bind(*a, **params))(arrays))
+
+
+@_staged.def_impl
+def _run_alone(*arrays: Any, **params: Any) -> Any:
+    with jax.disable_jit(False):  # or this would call itself
+        return jax.jit(functools.partial(_staged.bind, **params))(*arrays)
 
 
 def _lowering(on_cpu: bool) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._arguments import Numbers, choice, leaf
+from arraygfx._arguments import Numbers, choice, leaf, one_vector
 from arraygfx._image import grid
 from arraygfx._kernel import least
 
@@ -21,9 +21,10 @@ def area_to_right(height: Array, start_x: Array, end_x: Array) -> Array:
     return height * (1 - (start_x + end_x) / 2)
 
 
-def signed_area(a: Point, b: Point, corner: Point) -> Float[Array, ""]:
+def signed_area(a: Numbers, b: Numbers, corner: Numbers) -> Float[Array, ""]:
     """What the segment from `a` to `b` adds to the winding of the pixel at `corner`."""
-    a, b = a - corner, b - corner
+    corner = one_vector(corner, "corner", 2)
+    a, b = one_vector(a, "a", 2) - corner, one_vector(b, "b", 2) - corner
     # When the segment meets each side of the pixel. A side that it runs along never stops it.
     sides = jnp.array([[0.0], [1.0]])
     times = jnp.where(a == b, sides, (sides - a) / jnp.where(a == b, 1, b - a))

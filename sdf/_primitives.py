@@ -66,6 +66,16 @@ class Plane(Shape):
         return centered_box(jnp.inf).at[0, 1, 1].set(level)
 
 
+class Static(eqx.Module):
+    """A parameter that is no array, kept out of the leaves so that plain `jit` and `grad` work."""
+
+    value: Any = eqx.field(static=True)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        # So that a network taken back out of a shape still runs.
+        return self.value(*arguments, **options)
+
+
 class Custom(Shape):
     function: Callable[..., Scalar] = eqx.field(static=True)
     params: tuple[Any, ...]
@@ -73,8 +83,16 @@ class Custom(Shape):
     box: Float[Array, "2 3"] | None
     lipschitz: Scalar
 
+    def _value(self, point: Vector) -> Any:
+        params = jax.tree.map(
+            lambda x: x.value if isinstance(x, Static) else x,
+            self.params,
+            is_leaf=lambda x: isinstance(x, Static),
+        )
+        return self.function(point, *params)
+
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        value = self.function(point, *self.params)
+        value = self._value(point)
         if not eqx.is_array_like(value) or jnp.shape(value) not in ((), (1,)):
             got = f"shape {jnp.shape(value)}" if eqx.is_array(value) else type(value).__name__
             raise ValueError(f"function must return one distance for a point, got {got}")
@@ -87,7 +105,7 @@ class Custom(Shape):
 
     def _prepared(self) -> Shape:
         # Arrays that the function closes over become parameters, so that they get gradients.
-        traced = jax.make_jaxpr(lambda point: self.function(point, *self.params))(shaped(3))
+        traced = jax.make_jaxpr(lambda point: self._value(point))(shaped(3))
         arrays = tuple(map(jnp.asarray, traced.consts))
         return Custom(_Traced(traced.jaxpr), arrays, self.box, self.lipschitz)
 
@@ -132,7 +150,7 @@ def custom(
 
     Args:
         params: numbers, arrays or any pytrees, such as an `equinox.nn.MLP`. Python floats become
-            arrays, and so parameters; ints stay as they are.
+            arrays, and so parameters; ints and other values are static.
         bounds: the lowest and highest corner of a box that holds it. Without them the default
             camera cannot frame it, and rays that miss it take longer.
         lipschitz: the most that the value changes over a unit of length. It is divided by this.
@@ -143,13 +161,17 @@ def custom(
     if corners is not None and corners.shape != (2, 3):
         raise ValueError(f"bounds must be two corners, of shape (2, 3), got {corners.shape}")
 
-    def as_parameter(value: Any) -> Any:
-        is_float = isinstance(value, float) or eqx.is_inexact_array(value)
-        return leaf(value, "params") if is_float else value
+    if any(map(eqx.is_array, jax.tree.leaves(function))):  # a network, given as the function
+        function, params = call_first, (function, *params)
 
-    params = jax.tree.map(
-        lambda value: value if isinstance(value, eqx.Module) else as_parameter(value),
-        params,
-        is_leaf=lambda value: isinstance(value, eqx.Module),
-    )
+    def as_parameter(value: Any) -> Any:
+        if isinstance(value, float) or eqx.is_inexact_array(value):
+            return leaf(value, "params")
+        return value if eqx.is_array(value) else Static(value)
+
+    params = jax.tree.map(as_parameter, params)
     return Custom(function, params, corners, positive(lipschitz, "lipschitz"))
+
+
+def call_first(point: Vector, function: Callable[..., Scalar], *params: Any) -> Scalar:
+    return function(point, *params)

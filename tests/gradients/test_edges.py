@@ -25,10 +25,12 @@ def test_squared_error_from_both_sides(name):
 
 
 def test_a_closure_and_two_renders_in_one_loss_without_suns():
+    # A matrix product, as in a network, so this field runs outside the native loop.
+    isometry = jnp.asarray(np.linalg.qr(np.random.default_rng(0).normal(size=(24, 3)))[0])
     camera = sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 4)
 
     def area(radius):
-        ball = sdf.custom(lambda p: jnp.linalg.norm(p) - radius)
+        ball = sdf.custom(lambda p: jnp.linalg.norm(isometry @ p) - radius)
         image = sdf.render(sdf.Scene(ball, camera=camera, lights=[]), 48, 48, samples=2)
         return image[..., 3].sum() * (4 / 48) ** 2
 

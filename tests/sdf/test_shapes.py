@@ -1,3 +1,4 @@
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -89,6 +90,17 @@ def test_bounds_hold_the_inside(shape):
     assert len(inside) > 80
     assert (inside >= low).all() and (inside <= high).all()
     assert (high - low < 7).all()
+
+
+def test_plain_jit_and_grad_take_a_field_whose_parameters_are_not_all_arrays():
+    network = eqx.nn.MLP(3, "scalar", 8, 1, key=jax.random.key(0))
+    point = jnp.array([0.1, 0.2, 0.3])
+    given = sdf.custom(lambda p, net, n, name: sum([net(p)] * n) * len(name), network, 2, "abc")
+    for shape, factor in (given, 6), (sdf.custom(network), 1):
+        value, gradient = jax.jit(jax.value_and_grad(lambda shape: shape(point)))(shape)
+        close(value, factor * network(point))
+        close(gradient.params[0].layers[-1].bias, factor)
+        close(shape.params[0](point), network(point))
 
 
 def test_every_parameter_is_a_float_leaf():
