@@ -122,18 +122,18 @@ def cross(
     patient = steps // 2
     hurried = max(steps - patient - steps // 8 - 2, 1)
 
-    def traveled(near: Lanes) -> Lanes:
-        return near - start + tolerance
-
-    def pace(near: Lanes) -> Lanes:
-        """The stride, as a part of the way so far, that reaches the end in time."""
-        return jnp.exp(jnp.log(most(traveled(end) / traveled(near), 1)) / hurried) - 1
+    def haste(step: Array, near: Lanes) -> Lanes:
+        """A stride that reaches the end in time; gentle at first, as most rays are nearly there."""
+        done, due = (((step - patient + i) / hurried).astype(near.dtype) ** 3 for i in (0, 1))
+        share = jnp.where(due < 1, (due - done) / (1 - done), 1)
+        so_far, whole = near - start + tolerance, end - start + tolerance
+        return so_far * (jnp.exp(share * jnp.log(most(whole / so_far, 1))) - 1)
 
     def safe(bracket: _Bracket) -> Lanes:
         return bracket.near + most(bracket.gap, 0) + slack(tolerance, bracket.near)
 
     def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        step, probe, haste, counts, *ends = state
+        step, probe, counts, *ends = state
         old, going = _Bracket(*ends), probe < jnp.inf
         point = [o + probe * d for o, d in zip(origin, direction, strict=True)]
         value = settled(lanewise(lambda *p: distance(shape, jnp.stack(p)), *point))
@@ -146,22 +146,21 @@ def cross(
             ),
         )
         new = settled(new)
-        haste = lax.cond(step == patient, lambda: pace(new.near), lambda: haste)
-        stride = haste * traveled(new.near)
+        stride = lax.cond(step >= patient, haste, lambda _, t: jnp.zeros_like(t), step, new.near)
         probe = least(most(safe(new), new.near + least(stride, (new.beyond - new.near) / 2)), end)
         # Half a slack more, so that a probe that was made by a safe step always ends the search.
         found = safe(new) + tolerance / 2 >= new.beyond
         probe = jnp.where(
             going & ~found & (new.near + new.gap < end) & (new.near < end), probe, jnp.inf
         )
-        return step + 1, probe, haste, counts + going, *new
+        return step + 1, probe, counts + going, *new
 
     def unfinished(state: tuple[Array, ...]) -> Array:
         return (state[0] < steps) & (state[1] < jnp.inf).any()
 
     full = functools.partial(jnp.full_like, start)
-    state: Any = ZERO, start, full(0), full(0, jnp.int32), start, full(0), full(jnp.inf), full(-1)
-    _, _, _, counts, near, gap, beyond, depth = lax.while_loop(unfinished, advance, state)
+    state: Any = ZERO, start, full(0, jnp.int32), start, full(0), full(jnp.inf), full(-1)
+    _, _, counts, near, gap, beyond, depth = lax.while_loop(unfinished, advance, state)
     # The secant through the bracket's ends.
     t = clamp(near + (beyond - near) * gap / (gap - depth), 0, beyond)
     hit = beyond < jnp.inf
