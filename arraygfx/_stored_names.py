@@ -40,6 +40,7 @@ TYPES: dict[str, type] = {
     "sdf.torus": _primitives.Torus,
     "sdf.plane": _primitives.Plane,
     "sdf.custom": _primitives.Custom,
+    "sdf.static": _primitives.Static,
     "sdf.voxels": _voxels.Voxels,
     "sdf.translate": _operators.Translate,
     "sdf.rotate": _operators.Rotate,
@@ -60,11 +61,12 @@ TYPES: dict[str, type] = {
     "equinox.linear": eqx.nn.Linear,
 }
 
-# A network's usual activations, which need no `functions=`.
+# A network's usual activations, and how a shape calls it, which need no `functions=`.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "equinox.identity": inspect.signature(eqx.nn.MLP.__init__)
     .parameters["final_activation"]
     .default,
+    "sdf.call_first": _primitives.call_first,
     "jax.elu": jax.nn.elu,
     "jax.gelu": jax.nn.gelu,
     "jax.leaky_relu": jax.nn.leaky_relu,

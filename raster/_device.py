@@ -73,7 +73,9 @@ class Wide(WideLoops):
 class Serial(SerialLoops, Wide):
     segments = 1 << 10
     runs = 1 << 8
-    cells = 1 << 12
+    # A gradient's scratch then stays under 32 MiB for images up to 512 x 512. Past that size,
+    # glibc maps fresh pages on every call.
+    cells = 7 << 9
     tiles = 1 << 8
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:

@@ -40,7 +40,7 @@ class Job:
     def cells(self) -> int:
         """At least one for each layer, so a window of a single tile always fits."""
         layers = len(self.drawing.colors)
-        return min(layers * self.tiles, max(self.device.cells, 2 * layers))
+        return min(layers * self.tiles, max(self.device.cells, 3 * layers // 2))
 
     def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
         """Fold `step` over the windows."""
