@@ -4,6 +4,7 @@ from arraygfx import raster, sdf
 from arraygfx._files import load, save
 from arraygfx._fit import Fit, fit
 from arraygfx._image import grid, rgb
+from arraygfx._mesh import use_all_cores
 from arraygfx._store import load_scene, save_scene
 from arraygfx._torch import to_torch
 
@@ -19,4 +20,5 @@ __all__ = [
     "save_scene",
     "sdf",
     "to_torch",
+    "use_all_cores",
 ]

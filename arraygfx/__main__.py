@@ -1,5 +1,5 @@
 import sys
 
-from arraygfx._cli import main
+from arraygfx._cli import run
 
-sys.exit(main())
+sys.exit(run())

@@ -10,18 +10,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+import jax
+import platformdirs
+
 from arraygfx import raster, sdf
 from arraygfx._arguments import image_size
 from arraygfx._files import check_suffix, save
 from arraygfx._image import Image
+from arraygfx._mesh import use_all_cores
 
 _DEFAULT_SIZE = (640, 480)
+# Room for a few hundred compiled scenes. Those used least lately make way.
+_CACHE_BYTES = 1 << 28
 
 _RENDER_HELP = """\
 INPUT is a Python script that defines `scene`: a 3D scene or shape, a 2D picture,
 or a function from a time in [0, 1) to one, which is drawn at time 0. It may also
 define `size = (width, height)`. A picture's units are pixels of that size, and
 --size scales it to fit.
+
+It uses every core, and keeps compiled code in the user's cache folder, or in
+JAX_COMPILATION_CACHE_DIR. JAX_ENABLE_COMPILATION_CACHE=0 turns that off.
 
 example:
   echo 'from arraygfx import sdf; scene = sdf.torus(1, 0.3)' |
@@ -126,3 +135,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"arraygfx: {_one_line(error, name, source)}", file=sys.stderr)
         return 1
     return 0
+
+
+def run() -> int:
+    """`main`, in a process of its own, whose JAX settings are therefore ours to choose."""
+    use_all_cores()
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("arraygfx"))
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    return main()

@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
 from arraygfx._arguments import count, instance, leaf
+from arraygfx._mesh import on_cores
 
 # Adam moves a leaf by about its rate each step, and colours and 3D sizes are of order 1.
 _DEFAULT_RATE = 1e-2
@@ -80,6 +81,7 @@ def fit(
     state = start.state if _layout(start.state) == _layout(state) else state
     advance = _stepper(loss, optimizer, eqx.filter(rates, moves), moves, project)
 
+    free, state = on_cores((free, state))
     losses, stopped = start.losses.tolist(), None
     # One tuple, so that Ctrl-C cannot land between changes to its parts.
     now = good = free, state, len(losses)

@@ -17,7 +17,7 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-Tree = Any
+from arraygfx._mesh import Tree, map_shared
 
 
 class _Map(NamedTuple):
@@ -31,7 +31,23 @@ class _Map(NamedTuple):
 # how many of the operands come before the linear ones.
 _staged = Primitive("arraygfx_staged")
 _staged.multiple_results = True
-_staged.def_abstract_eval(lambda *_, forward, **params: forward.results)
+
+
+@_staged.def_abstract_eval
+def _result_types(*types: Any, forward: _Map, **params: Any) -> Any:
+    # Inside a `shard_map`, results vary over the devices as the operands do.
+    mesh = next((t.sharding.mesh for t in types if not t.sharding.mesh.empty), None)
+    placed = {} if mesh is None else {"sharding": jax.NamedSharding(mesh, jax.P())}
+    return [r.update(manual_axis_type=types[0].manual_axis_type, **placed) for r in forward.results]
+
+
+def _call(*arrays: Any, **params: Any) -> Any:
+    varying = [jax.typeof(array).manual_axis_type.varying for array in arrays]
+    missing = (tuple(frozenset().union(*varying) - axes) for axes in varying)
+    alike = (
+        lax.pcast(x, m, to="varying") if m else x for x, m in zip(arrays, missing, strict=True)
+    )
+    return _staged.bind(*alike, **params)
 
 
 @_staged.def_impl
@@ -44,12 +60,19 @@ def _lowering(on_cpu: bool) -> Callable[..., Any]:
     def run(*arrays: Any, forward: _Map, backward: _Map | None, fixed: int) -> Sequence[Any]:
         return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
 
-    return mlir.lower_fun(run, multiple_results=True)
+    def lower(context: Any, *arrays: Any, **params: Any) -> Any:
+        # The functions are written for one device, so they are not told of any others.
+        plain = [jax.core.ShapedArray(t.shape, t.dtype, t.weak_type) for t in context.avals_in]
+        with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())):
+            rule = mlir.lower_fun(run, multiple_results=True)
+            return rule(context.replace(avals_in=plain), *arrays, **params)
+
+    return lower
 
 
 def _transpose(cotangents: Any, *arrays: Any, forward: _Map, backward: _Map, fixed: int) -> Any:
     dense = map(ad.instantiate_zeros, cotangents)
-    pulled = _staged.bind(*arrays[:fixed], *dense, forward=backward, backward=forward, fixed=fixed)
+    pulled = _call(*arrays[:fixed], *dense, forward=backward, backward=forward, fixed=fixed)
     wanted = map(ad.is_undefined_primal, arrays[fixed:])
     return [None] * fixed + [x if want else None for x, want in zip(pulled, wanted, strict=True)]
 
@@ -57,19 +80,19 @@ def _transpose(cotangents: Any, *arrays: Any, forward: _Map, backward: _Map, fix
 def _jvp(arrays: Any, tangents: Any, *, fixed: int, **params: Any) -> Any:
     if any(type(tangent) is not ad.Zero for tangent in tangents[:fixed]):
         raise NotImplementedError("a render has first derivatives only")
-    bind = functools.partial(_staged.bind, *arrays[:fixed], fixed=fixed, **params)
+    bind = functools.partial(_call, *arrays[:fixed], fixed=fixed, **params)
     return bind(*arrays[fixed:]), bind(*map(ad.instantiate_zeros, tangents[fixed:]))
 
 
 def _batch(arrays: Any, axes: Any, **params: Any) -> Any:
     # In turn rather than in lockstep: each item's loops then run only as long as it needs.
-    def one(items: dict[int, Any]) -> Any:
-        return _staged.bind(*(items.get(i, array) for i, array in enumerate(arrays)), **params)
+    def one(common: dict[int, Any], item: dict[int, Any]) -> Any:
+        return _call(*((common | item)[i] for i in range(len(arrays))), **params)
 
     mapped = {
         i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None
     }
-    results = lax.map(one, mapped)
+    results = map_shared(one, {i: x for i, x in enumerate(arrays) if i not in mapped}, mapped)
     return results, [0] * len(results)
 
 
@@ -94,7 +117,7 @@ def _bind(fixed: Tree, linear: Tree, forward: Any, like: Tree, backward: Any = N
         types = (jax.core.ShapedArray(x.shape, x.dtype) for x in jax.tree.leaves(target))
         return _Map(run, tuple(types))
 
-    results = _staged.bind(
+    results = _call(
         *fixed_arrays,
         *jax.tree.leaves(linear),
         forward=flat(forward, linear, like),

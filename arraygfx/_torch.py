@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
+from arraygfx._mesh import on_cores
+
 
 def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     """`function`, taking and returning tensors, with a first derivative for PyTorch's autograd.

@@ -51,6 +51,12 @@ TWELVE_XS = (-2.4, -0.8, 0.8, 2.4)
 TWELVE_OPTIONS = {"steps": 128, "tolerance": 1e-3, "far": 20.0}
 
 
+def spheres(n):
+    centers, radius = np.random.default_rng(0).uniform(-1, 1, (n, 3)), 0.3 / n ** (1 / 3)
+    shape = sdf.union(sdf.sphere(radius).translate(centers), smooth=radius / 2)
+    return sdf.Scene(shape, camera=sdf.Camera.perspective([0, 0, -4], [0, 0, 0], 0.7))
+
+
 def twelve():
     parts = [sdf.plane()]
     for x in TWELVE_XS:

@@ -6,12 +6,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, floats, image_size, instance, is_traced, positive
 from arraygfx._color import Color, one_rgba
 from arraygfx._image import Image, shrink
+from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._path import Path
+from arraygfx.raster._cells import TILE
 from arraygfx.raster._derivative import rasterize
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
 from arraygfx.raster._layers import Drawing, Structure, Tables, lower, place
@@ -29,6 +32,7 @@ def render(
     samples: int = 1,
     tolerance: Numbers = 0.1,
     view: Numbers = None,
+    mesh: Mesh | None = None,
 ) -> Image:
     """Draw `picture` as an image, with each shape's exact coverage of each pixel.
 
@@ -39,12 +43,15 @@ def render(
         tolerance: how far, in pixels, a flattened curve may stray.
         view: the window `(x0, y0, x1, y1)` in the drawing's units. `(x0, y0)` lands at the top
             left, so `y0 > y1` puts y upwards. By default a unit is a pixel.
+        mesh: devices to share the image among, in bands of rows.
     """
     instance(picture, "picture", Picture, "a picture, such as fill(path)")
     size = image_size(width, height, samples)
     background = one_rgba(_CLEAR if background is None else background, "background")
     options = _view(view, size), positive(tolerance, "tolerance"), background
-    return _draw(*lower(picture), *options, size=size, samples=int(samples), channels=4)
+    given = *lower(picture), *options
+    mesh = mesh_for(mesh, (picture, options))
+    return _draw(*given, size=size, samples=int(samples), channels=4, mesh=mesh)
 
 
 def coverage(
@@ -55,18 +62,20 @@ def coverage(
     rule: str = "nonzero",
     tolerance: Numbers = 0.1,
     view: Numbers = None,
+    mesh: Mesh | None = None,
 ) -> Float[Array, "*paths height width"]:
     """The part of each pixel that is inside `path`. Leading axes give a mask each.
 
-    `tolerance` and `view` are as for `render`.
+    `tolerance`, `view` and `mesh` are as for `render`.
     """
     instance(path, "path", Path, "a path")
     size = image_size(width, height)
     options = _view(view, size), positive(tolerance, "tolerance"), one_rgba(_CLEAR, "background")
+    mesh = mesh_for(mesh, (path, options))
 
     def one(path: Path) -> Float[Array, "height width"]:
         lowered = lower(fill(path, rule=rule))
-        return _draw(*lowered, *options, size=size, samples=1, channels=1)[..., 0]
+        return _draw(*lowered, *options, size=size, samples=1, channels=1, mesh=mesh)[..., 0]
 
     for _ in path.points.shape[:-2]:
         one = jax.vmap(one)
@@ -102,7 +111,7 @@ def _view(view: Numbers, size: tuple[int, int]) -> Any:
     return window
 
 
-@functools.partial(jax.jit, static_argnames=("size", "samples", "channels"))
+@functools.partial(jax.jit, static_argnames=("size", "samples", "channels", "mesh"))
 def _draw(
     structure: Structure,
     tables: Tables,
@@ -113,11 +122,18 @@ def _draw(
     size: tuple[int, int],
     samples: int,
     channels: int,
+    mesh: Mesh | None,
 ) -> Float[Array, "height width channels"]:
-    width, height = size
-    fine = width * samples, height * samples
-    zoom = jnp.asarray(fine, view.dtype) / (view[2:] - view[:2])
-    to_pixels = jnp.concatenate([jnp.diag(zoom), (-view[:2] * zoom)[:, None]], axis=1)
-    cubics, colors, background = place(structure, tables, to_pixels, background)
-    drawing = Drawing(cubics, colors[:, -channels:], background[-channels:])
-    return shrink(rasterize(fine, structure, drawing, tolerance * samples), samples)
+    def band(given: Any, top: Array | None, rows: int) -> Array:
+        structure, tables, view, tolerance, background = given
+        zoom = jnp.asarray(size, view.dtype) * samples / (view[2:] - view[:2])
+        to_pixels = jnp.concatenate([jnp.diag(zoom), (-view[:2] * zoom)[:, None]], axis=1)
+        cubics, colors, background = place(structure, tables, to_pixels, background)
+        if top is not None:
+            cubics -= jnp.stack([0 * top, top * samples])[None, :, None]
+        drawing = Drawing(cubics, colors[:, -channels:], background[-channels:])
+        fine = size[0] * samples, rows * samples
+        return shrink(rasterize(fine, structure, drawing, tolerance * samples), samples)
+
+    given = structure, tables, view, tolerance, background
+    return in_bands(mesh, band, given, size[1], multiple=TILE)

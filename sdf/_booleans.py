@@ -8,13 +8,11 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, instance, leaf, scalar
 from arraygfx.sdf._operators import Paint
-from arraygfx.sdf._shape import Boxes, Sample, Shape, hull, parameter
-from arraygfx.sdf._unroll import unrolled
+from arraygfx.sdf._shape import Boxes, Sample, Scalars, Shape, hull, parameter
 from arraygfx.sdf._vectors import Scalar, Vector
 
 UNPAINTED = (0.8, 0.8, 0.8, 1.0)
@@ -114,30 +112,26 @@ class Union(Shape):
         total = None
         for shape in self.shapes:
             if shape._things:
-                total = self._fold(total, shape, point, painted)
+                total = self._joined(total, shape, point, painted)
             else:
                 sample = shape._sample(point, painted)
                 total = sample if total is None else _nearer(total, sample, self.smooth)
         return total or Sample(jnp.full((), _NOWHERE, point.dtype))
 
-    def _fold(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
-        """Join each of a shape's things to `total`, in a loop that carries only scalars."""
-        rows, one_of = shape._in_rows(shape._things)
+    def _joined(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
+        """`total`, with each of a shape's things."""
         total = total or Sample(jnp.full((), _NOWHERE, point.dtype))
         painted = painted and (total.color is not None or _has_paint(shape))
-        xyz = tuple(point)
 
-        def join(scalars: list[Array], row: list[Array]) -> list[Array]:
-            so_far = Sample(scalars[0], jnp.stack(scalars[1:]) if painted else None)
-            sample = _nearer(so_far, one_of(row)._sample(jnp.stack(xyz), painted), self.smooth)
+        def as_sample(scalars: Scalars) -> Sample:
+            return Sample(scalars[0], jnp.stack(scalars[1:]) if painted else None)
+
+        def join(so_far: Scalars, xyz: Scalars, thing: Shape) -> Scalars:
+            sample = _nearer(as_sample(so_far), thing._sample(jnp.stack(xyz), painted), self.smooth)
             return [sample.distance, *(() if sample.color is None else sample.color)]
 
         color = jnp.array(UNPAINTED, point.dtype) if total.color is None else total.color
-        start = [total.distance, *(color if painted else ())]
-        scalars, _ = lax.scan(
-            lambda scalars, row: (unrolled(join, scalars, row), None), start, rows
-        )
-        return Sample(scalars[0], jnp.stack(scalars[1:]) if painted else None)
+        return as_sample(shape._fold(join, [total.distance, *(color if painted else ())], [*point]))
 
     def _boxes(self, level: Scalar) -> Boxes:
         if self.smooth is not None:

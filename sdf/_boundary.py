@@ -19,6 +19,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import settled
 from arraygfx.sdf._camera import Pencil
+from arraygfx.sdf._device import Device
 from arraygfx.sdf._implicit import change, sliding
 from arraygfx.sdf._shape import Shape, distance
 from arraygfx.sdf._sight import (
@@ -58,6 +59,7 @@ class Edge(NamedTuple):
     points: Float[Array, "3 3 *rays"]
     gradients: Float[Array, "3 3 *rays"]
     weights: Float[Array, "2 *rays"]
+    width: Float[Array, "*rays"]  # of a sample there
 
 
 def _pixel_width(pencil: Pencil, sight: Sight) -> Scalar:
@@ -83,27 +85,30 @@ def _contrast(pencil: Pencil, a: Sight, b: Sight) -> Scalar:
     return _shape_contrast(pencil, a, b) + _shadow_differs(a, b).any()
 
 
-def apart(pencil: Pencil, sights: Sight, step: int) -> Bool[Array, " rays"]:
-    """Whether an edge may run between each sample and the one `step` further on."""
+def apart(pencil: Pencil, sights: Sight, step: int, paired: Array) -> Bool[Array, " rays"]:
+    """Whether an edge may run between each `paired` sample and the one `step` further on."""
     others = settled(jax.tree.map(functools.partial(jnp.roll, shift=-step, axis=-1), sights))
-    contrast = settled(lanewise(functools.partial(_contrast, pencil), sights, others))
+    contrast = lanewise(functools.partial(_contrast, pencil), sights, others)
+    contrast = settled(jnp.where(paired, contrast, jnp.inf))
     # A surface that only curves has much the same contrast in the pairs on either side.
     beside = jnp.minimum(jnp.roll(contrast, step), jnp.roll(contrast, -step))
-    return contrast > _APART + jnp.minimum(_CURVING * beside, _ALWAYS_APART)
+    return paired & (contrast > _APART + jnp.minimum(_CURVING * beside, _ALWAYS_APART))
 
 
 def _either(first: Array, a: Any, b: Any) -> Any:
     return jax.tree.map(lambda x, y: jnp.where(jnp.broadcast_to(first, x.shape), x, y), a, b)
 
 
-def find_edges(world: World, scope: Range, options: Options, a: Sight, b: Sight) -> Edge:
+def find_edges(
+    device: Device, world: World, scope: Range, options: Options, a: Sight, b: Sight
+) -> Edge:
     """The edge between each pair of samples. Its jumps are zero if there turns out to be none."""
     # A hit within the tolerance of an edge can take the normal of a face that is hidden there.
     pencil, scope = world.pencil, scope._replace(fineness=2.0 ** (_HALVINGS + 1))
 
     def halve(_: Array, pair: tuple[Sight, Sight]) -> tuple[Sight, Sight]:
         a, b = pair
-        middle = look(world, scope, options, (a.position + b.position) / 2)
+        middle = look(device, world, scope, options, (a.position + b.position) / 2)
         in_first = each_ray(
             lambda a, m, b: _contrast(pencil, a, m) > _contrast(pencil, m, b), a, middle, b
         )
@@ -117,9 +122,8 @@ def find_edges(world: World, scope: Range, options: Options, a: Sight, b: Sight)
     jumps = jnp.stack([a.value - middle, middle - b.value])
     kind = settled(each_ray(functools.partial(_classify, world, scope), a, b))
     stopped, passing = settled(_either(kind.first_stops, (a, b), (b, a)))
-    bracket, closest = _closest_approach(
-        world.shape, kind.origin, kind.direction, kind.t, kind.width
-    )
+    shape = device.along(kind.origin, kind.direction, jnp.inf, kind.width)
+    bracket, closest = _closest_approach(shape, kind.origin, kind.direction, kind.t, kind.width)
     return each_ray(_equation, kind, jumps, stopped, passing, bracket, closest)
 
 
@@ -235,9 +239,8 @@ def _equation(
         jnp.stack([*pair, last]) for pair, last in zip(on_ray, surface, strict=True)
     )
     weights = unit(jnp.stack([slopes[1], -slopes[0]]))
-    return Edge(
-        jnp.where(kind.exists, jumps, 0), kind.sun, positions, ts, points, gradients, weights
-    )
+    jumps = jnp.where(kind.exists, jumps, 0)
+    return Edge(jumps, kind.sun, positions, ts, points, gradients, weights, kind.width)
 
 
 def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Position) -> Array:

@@ -8,12 +8,15 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import Jaxpr, jaxprs_in_params
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from arraygfx._kernel import settled
-from arraygfx._loops import ZERO, SerialLoops, WideLoops
+from arraygfx._loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._staging import shaped
-from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._culling import Listing, met_at_once, met_in_turn
+from arraygfx.sdf._pruning import Picks, Stack, only, picks_at, stacks_of
+from arraygfx.sdf._shape import Boxes, Shape
+from arraygfx.sdf._tracing import Beams, Crossing, Lanes, Vectors, cross
 from arraygfx.sdf._unroll import ELEMENTWISE, unrolled
 
 # What a native loop can hold. Matrix products, sorts and callbacks need XLA's runtime.
@@ -22,15 +25,66 @@ _NATIVE = ELEMENTWISE | frozenset(
     iota jit pad reshape rev scan slice split squeeze stack transpose unstack while""".split()
 )
 
+# Of a CPU's tile, in rays.
+SIDE = 8
+# A chunk's derivative has the memory for about this many things.
+_CROWD = 128
+# A thing is picked though it is this part of a point's reach further off than the surface.
+_SPARE = 1 / 16
+
 # Gives the first row and column of a tile, and its height and width.
 Tiled = Callable[[tuple[Array, Array], tuple[int, int]], Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Device:
+    """A shape, and how this kind of processor marches it."""
+
+    shape: Shape
+    stacks: list[Stack]
     loops: WideLoops
     tile: int  # rays that march together; a square number
     chunk: int  # rays that are differentiated together
+    abreast: int = 1  # tiles that march at once
+
+    def _listings(self, *beams: Any) -> list[Listing]:
+        met = met_in_turn if isinstance(self.loops, SerialLoops) else met_at_once
+        rays = Beams.of(*beams) if self.stacks else None
+        return [met(stack.table, rays) for stack in self.stacks if rays]
+
+    def along(self, origin: Vectors, direction: Vectors, far: Any, radius: Lanes) -> Shape:
+        """The shape, as far as it matters within `radius` of a tile's rays."""
+        return only(self.shape, self._listings(origin, direction, far, radius))
+
+    def march(
+        self, boxes: Boxes, rays: tuple[Vectors, Vectors], tolerance: Lanes, far: Lanes, steps: int
+    ) -> tuple[Shape, Crossing]:
+        """Where a tile's rays cross the shape; and the shape, as far as it matters to them."""
+        shape = self.along(*rays, far, tolerance)
+        return shape, cross(shape, boxes, rays, tolerance, far, steps)
+
+    @property
+    def is_picked(self) -> bool:
+        return any(stack.is_picked for stack in self.stacks)
+
+    @property
+    def crowded_chunk(self) -> int:
+        """Rays whose derivative by every thing takes the memory that a chunk's by a few does."""
+        return max(self.chunk * _CROWD // sum(len(s.table.boxes) for s in self.stacks), 1)
+
+    def picks(self, points: Float[Array, "points 3 rays"], reach: Lanes) -> tuple[Picks, Array]:
+        """What matters at points within `reach` of the surface; and the rays with too much."""
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
+            here, radius = settled(
+                [lax.dynamic_slice_in_dim(x, corner[1], size[1], -1) for x in flat]
+            )
+            near = self._listings(here, jnp.ones_like(here), 0.0, radius)
+            return picks_at(self.shape, self.stacks, near, here, radius * _SPARE)
+
+        flat = settled((jnp.concatenate(list(points), axis=-1), jnp.tile(reach, len(points))))
+        picks, crowded = jax.tree.map(lambda x: x[0].T, self.map_tiles(tile, 1, len(flat[1])))
+        return settled((picks, crowded.reshape(len(points), -1).any(axis=0)))
 
     def map_tiles(self, function: Tiled, height: int, width: int) -> Any:
         """Fill arrays of `[height, width, ...]` a tile at a time.
@@ -48,10 +102,22 @@ class Device:
                 lambda x: jnp.moveaxis(x, -1, 0).reshape(rows, columns, *x.shape[:-1]), arrays
             )
 
-        def fill(i: Array, whole: Any) -> Any:
-            i = i.astype(jnp.int32)
+        def corner_of(i: Array) -> tuple[Array, Array]:
             y, x = lax.div(i, ZERO + across) * rows, lax.rem(i, ZERO + across) * columns
-            corner = settled((jnp.minimum(y, height - rows), jnp.minimum(x, width - columns)))
+            return settled((jnp.minimum(y, height - rows), jnp.minimum(x, width - columns)))
+
+        if self.abreast > 1:
+            count = down * across
+            steps = -(-count // self.abreast)
+            order = jnp.minimum(iota(steps * -(-count // steps)), count - 1).reshape(steps, -1)
+            tiles = lax.map(jax.vmap(lambda i: tile(corner_of(i))), order)
+            y, x = iota(height)[:, None], iota(width)[None]
+            i = y // rows * across + x // columns
+            top, left = corner_of(i)
+            return jax.tree.map(lambda a: lax.collapse(a, 0, 2)[i, y - top, x - left], tiles)
+
+        def fill(i: Array, whole: Any) -> Any:
+            corner = corner_of(i.astype(jnp.int32))
             return jax.tree.map(
                 lambda a, part: lax.dynamic_update_slice(a, part, corner + (ZERO,) * (a.ndim - 2)),
                 whole,
@@ -64,12 +130,20 @@ class Device:
 
 
 def device_for(on_cpu: bool, shape: Shape) -> Device:
-    if not on_cpu:
-        return Device(WideLoops(), tile=1 << 20, chunk=1 << 17)
+    return (_for_cpu if on_cpu else _for_accelerator)(shape, stacks_of(shape))
+
+
+def _for_accelerator(shape: Shape, stacks: list[Stack]) -> Device:
+    if any(stack.is_picked for stack in stacks):
+        return Device(shape, stacks, WideLoops(), tile=1 << 8, chunk=1 << 15, abreast=1 << 10)
+    return Device(shape, [], WideLoops(), tile=1 << 20, chunk=1 << 17)
+
+
+def _for_cpu(shape: Shape, stacks: list[Stack]) -> Device:
     field = jax.make_jaxpr(lambda p: unrolled(lambda p: shape._sample(p, painted=True), p))
     if _is_native(field(shaped(3)).jaxpr):
-        return Device(SerialLoops(), tile=64, chunk=1 << 11)
-    return Device(WideLoops(), tile=1 << 10, chunk=1 << 11)
+        return Device(shape, stacks, SerialLoops(), tile=SIDE**2, chunk=1 << 11)
+    return Device(shape, stacks, WideLoops(), tile=1 << 10, chunk=1 << 11)
 
 
 def _is_native(jaxpr: Jaxpr) -> bool:

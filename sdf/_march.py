@@ -8,16 +8,20 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, count, instance, positive
-from arraygfx._kernel import settled
-from arraygfx._loops import ZERO
+from arraygfx._kernel import settled, take
+from arraygfx._loops import ZERO, Indices, iota
+from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._staging import shaped, staged
-from arraygfx.sdf._device import device_for
+from arraygfx.sdf._device import SIDE, Device, device_for
 from arraygfx.sdf._implicit import sliding
-from arraygfx.sdf._shape import Shape, distance, prepared
-from arraygfx.sdf._tracing import Crossing, Range, cross
+from arraygfx.sdf._shape import Shape, prepared
+from arraygfx.sdf._sight import gradient_at
+from arraygfx.sdf._terms import Chunk, Term, field_at, summed
+from arraygfx.sdf._tracing import Crossing, Range
 from arraygfx.sdf._unroll import lanewise
 from arraygfx.sdf._vectors import Scalar, Vector, unit
 
@@ -38,6 +42,7 @@ def march(
     steps: int = 128,
     tolerance: Numbers = None,
     far: Numbers = None,
+    mesh: Mesh | None = None,
 ) -> Hits:
     """Where the rays from `origins[..., 3]` along `directions[..., 3]` first enter `shape`.
 
@@ -49,6 +54,7 @@ def march(
         tolerance: the least step, and so the thinnest part that is sure to be hit. Distances are
             far closer than this. By default 1e-4 of the radius of the shape's finite parts.
         far: where a ray gives up. By default 1e4 of that radius, past the shape.
+        mesh: devices to share the rays among.
     """
     instance(shape, "shape", Shape, "a shape")
     origins, directions = (
@@ -56,7 +62,8 @@ def march(
         coordinates(directions, "directions", 3),
     )
     broadcast_things(origins=origins.shape[:-1], directions=directions.shape[:-1])
-    return _march(shape, origins, directions, *march_options(steps, tolerance, far))
+    given = shape, origins, directions, *march_options(steps, tolerance, far)
+    return _march(*given, mesh_for(mesh, given))
 
 
 def march_options(steps: int, tolerance: Numbers, far: Numbers) -> tuple[int, Any, Any]:
@@ -72,32 +79,51 @@ def poison(tree: Any) -> Scalar:
 
 @eqx.filter_jit
 def _march(
-    shape: Shape, origins: Array, directions: Array, steps: int, tolerance: Any, far: Any
+    shape: Shape,
+    origins: Array,
+    directions: Array,
+    steps: int,
+    tolerance: Any,
+    far: Any,
+    mesh: Mesh | None,
 ) -> Hits:
     rays = jnp.broadcast_shapes(origins.shape, directions.shape)[:-1]
-    if not math.prod(rays):
+    if not (total := math.prod(rays)):
         return Hits(jnp.zeros(rays), jnp.zeros(rays, bool), jnp.zeros(rays, jnp.int32))
-    grid = math.prod(rays[:-1]), math.prod(rays[-1:])
+    # Devices share rows, so a list of rays is folded into rows as wide as a tile.
+    width = SIDE if mesh and total < SIDE * math.prod(rays[-1:]) else math.prod(rays[-1:])
+    height = -(-total // width)
 
     def on_grid(vectors: Array) -> Array:
         # One origin for all, the common case, is never written out for each ray.
         if vectors.size == 3:
             return vectors.reshape(3)
-        return jnp.broadcast_to(vectors, (*rays, 3)).reshape(*grid, 3)
+        listed = jnp.broadcast_to(vectors, (*rays, 3)).reshape(-1, 3)
+        return jnp.pad(listed, ((0, -total % width), (0, 0)), "edge").reshape(height, width, 3)
+
+    def band(given: Any, top: Array | None, rows: int) -> Crossing:
+        shape, *vectors, scope = given
+        if top is not None:
+            vectors = [take(v, top + iota(rows)) if v.ndim > 1 else v for v in vectors]
+        return _hits((rows, width), steps, shape, *vectors, scope)
 
     shape = prepared(shape)
     scope = Range.of(shape, tolerance, far), poison(shape)
-    found = _hits(grid, steps, shape, on_grid(origins), on_grid(directions), scope)
-    return Hits(*(array.reshape(rays) for array in (found.distance, found.hit, found.steps)))
+    given = shape, on_grid(origins), on_grid(directions), scope
+    found = in_bands(mesh, band, given, height, multiple=SIDE, uneven=True)
+    return Hits(
+        *(x.ravel()[:total].reshape(rays) for x in (found.distance, found.hit, found.steps))
+    )
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _hits(grid: tuple[int, int], steps: int, *given: Any) -> Crossing:
-    def run(on_cpu: bool, given: Any) -> Crossing:
+def _survey(grid: tuple[int, int], steps: int, given: Any, gradients: bool) -> tuple[Crossing, Any]:
+    """Each ray's crossing; and, if wanted, the field's gradient there."""
+
+    def run(on_cpu: bool, given: Any) -> tuple[Crossing, Any]:
         shape, origins, directions, (scope, invalid) = given
         device = device_for(on_cpu, shape)
 
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Crossing:
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> tuple[Crossing, Any]:
             def lanes(vectors: Array) -> Array:
                 if vectors.ndim > 1:
                     vectors = lax.dynamic_slice(vectors, (*corner, ZERO), (*size, 3))
@@ -106,35 +132,67 @@ def _hits(grid: tuple[int, int], steps: int, *given: Any) -> Crossing:
                 return settled(tuple(rows))
 
             origin, direction = lanes(origins), lanes(directions)
-            rays = origin, lanewise(lambda *d: tuple(unit(jnp.stack(d))), *direction)
+            rays = origin, settled(lanewise(lambda *d: tuple(unit(jnp.stack(d))), *direction))
             tolerance, far = lanewise(lambda *o: scope.limits(jnp.stack(o)), *origin)
-            found = cross(shape, scope.boxes, rays, tolerance, far, steps)
+            near, found = device.march(scope.boxes, rays, tolerance, far, steps)
             is_nan = jnp.isnan(sum(origin) + sum(direction) + invalid)
             t = jnp.where(is_nan, jnp.nan, found.distance)
-            return Crossing(found.hit & ~is_nan, t, found.steps)
+            found = Crossing(found.hit & ~is_nan, t, found.steps)
+            if not gradients:
+                return found, None
+            point = jnp.stack(origin) + jnp.where(found.hit, t, 0)[None] * jnp.stack(rays[1])
+            gradient = lanewise(functools.partial(gradient_at, near), settled(point))
+            return found, jnp.where(found.hit[None], gradient, 0)
 
         return device.map_tiles(tile, *grid)
 
     like = Crossing(shaped(*grid, dtype=bool), shaped(*grid), shaped(*grid, dtype="i4"))
-    return staged(run, given, like)
+    return staged(run, given, (like, shaped(*grid, 3) if gradients else None))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _hits(grid: tuple[int, int], steps: int, *given: Any) -> Crossing:
+    return _survey(grid, steps, given, gradients=False)[0]
 
 
 @_hits.defjvp
 def _hits_jvp(grid: tuple[int, int], steps: int, primals: Any, tangents: Any) -> Any:
-    found = _hits(grid, steps, *primals)
+    shape, origins, directions, (scope, _) = primals
+    found, gradients = _survey(grid, steps, primals, gradients=True)
+    t = jnp.where(found.hit, found.distance, 0).ravel()
 
-    def distances(shape: Shape, origins: Array, directions: Array) -> Array:
-        def one(t: Scalar, origin: Vector, direction: Vector) -> Scalar:
-            direction = unit(direction)
-            point = lax.stop_gradient(origin + t * direction)
-            gradient = jax.grad(functools.partial(distance, lax.stop_gradient(shape)))(point)
-            return sliding(t, origin, direction, distance(shape, point), gradient)
+    def lanes(vectors: Array) -> Array:
+        return jnp.broadcast_to(vectors, (*grid, 3)).reshape(-1, 3).T
 
-        rays = (jnp.broadcast_to(v, (*grid, 3)).reshape(-1, 3).T for v in (origins, directions))
-        return lanewise(one, jnp.where(found.hit, found.distance, 0).ravel(), *rays).reshape(grid)
+    def one(
+        t: Scalar, origin: Vector, direction: Vector, field: Scalar, gradient: Vector
+    ) -> Scalar:
+        return sliding(t, origin, unit(direction), field, gradient)
 
-    moved = jax.jvp(distances, primals[:3], tangents[:3])[1]
+    def distances(origins: Array, directions: Array, fields: Array) -> Array:
+        return lanewise(one, t, lanes(origins), lanes(directions), fields, lanes(gradients))
+
+    def place(t: Scalar, origin: Vector, direction: Vector) -> tuple[Vector, Scalar]:
+        return origin + t * unit(direction), scope.reach(origin, t)
+
+    known = found.hit.ravel(), *lanewise(place, t, lanes(origins), lanes(directions))
+    fields = summed(_terms, (shape,), tangents[:1], known, shaped(len(t), 1))[:, 0]
+    moved = jax.jvp(distances, (origins, directions, jnp.zeros_like(t)), (*tangents[1:3], fields))
+    moved = moved[1].reshape(grid)
     if (far := tangents[3][0].far) is not None:
         moved += jnp.where(found.hit, 0, far)
     still = jax.custom_derivatives.zero_from_primal
     return found, Crossing(still(found.hit), moved, still(found.steps))
+
+
+def _terms(device: Device, _: tuple[Shape], known: tuple[Array, Array, Array]) -> list[Term]:
+    """How the field changes at each hit."""
+    hit, points, reach = known
+
+    def hits(indices: Indices) -> Chunk:
+        return settled(Chunk(indices[None], points[None, :, indices], reach[indices], None))
+
+    def fields(params: tuple[Shape], chunk: Chunk, picks: Any) -> Array:
+        return field_at(params[0], chunk.points, picks)[None]
+
+    return [Term(hit, hits, fields, min(device.chunk, len(hit)))]

@@ -10,16 +10,20 @@ from typing import Any, NamedTuple, Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float
 
 import arraygfx.sdf  # a shape's methods make its subclasses, which are looked up when called
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf
 from arraygfx._color import Color, rgba
-from arraygfx.sdf._unroll import lanewise
+from arraygfx.sdf._unroll import lanewise, unrolled
 from arraygfx.sdf._vectors import Scalar, Vector, unit
 
 # Pairs of lowest and highest corners, which may be infinite.
 Boxes = Float[Array, "boxes 2 3"]
+Scalars = list[Array]
+# A running total, after one more thing is looked at from a point.
+Join = Callable[[Scalars, Scalars, "Shape"], Scalars]
 
 
 class Sample(NamedTuple):
@@ -85,6 +89,15 @@ class Shape(eqx.Module):
 
         self._map_parameters(collect)
         return rows, one_of
+
+    def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
+        """Join each thing to `start`, in a loop that carries only scalars."""
+        rows, one_of = self._in_rows(self._things)
+
+        def step(total: Scalars, row: list[Array]) -> tuple[Scalars, None]:
+            return unrolled(lambda total, row: join(total, point, one_of(row)), total, row), None
+
+        return lax.scan(step, start, rows)[0]
 
     def _at(self, function: Callable[["Shape", Vector], Array], points: Numbers) -> Array:
         points = coordinates(points, "points", 3)

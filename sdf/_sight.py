@@ -11,9 +11,10 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._kernel import settled
 from arraygfx.sdf._booleans import UNPAINTED
 from arraygfx.sdf._camera import Pencil
+from arraygfx.sdf._device import Device
 from arraygfx.sdf._light import Lighting
 from arraygfx.sdf._shape import Shape, distance
-from arraygfx.sdf._tracing import Lanes, Range, Vectors, cross, slack
+from arraygfx.sdf._tracing import Lanes, Range, Vectors, slack
 from arraygfx.sdf._unroll import lanewise
 from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
 
@@ -80,16 +81,18 @@ def channels(
     return jnp.concatenate([pixel, t[None], normal, jnp.ones(1)]) if options.geometry else pixel
 
 
-def look(world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]) -> Sight:
-    shape, pencil, lighting = world
-    march = functools.partial(cross, shape, scope.boxes, steps=options.steps)
+def look(
+    device: Device, world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]
+) -> Sight:
+    _, pencil, lighting = world
+    march = functools.partial(device.march, scope.boxes, steps=options.steps)
 
     def stage(function: Any, *arguments: Any) -> Any:
         return settled(lanewise(function, *arguments))
 
     origin, direction = stage(pencil.ray, positions)
     tolerance, far = stage(scope.limits, origin)
-    hit, t, _ = march((origin, direction), tolerance, far)
+    shape, (hit, t, _) = march((origin, direction), tolerance, far)
     t = settled(jnp.where(hit, t, 0))
     point = settled(origin + t[None] * direction)
 
@@ -100,7 +103,7 @@ def look(world: World, scope: Range, options: Options, positions: Float[Array, "
         def shadow(towards: Vector) -> Lanes:
             faces = hit & lanewise(lambda g: dot(g, towards) > 0, gradient)
             rays = start, jnp.broadcast_to(towards[:, None], start.shape)
-            blocked, away, _ = march(rays, tolerance, jnp.where(faces, far, -1))
+            _, (blocked, away, _) = march(rays, tolerance, jnp.where(faces, far, -1))
             return jnp.where(faces, jnp.where(blocked, away, jnp.inf), BEHIND)
 
         shadows = lax.map(shadow, lighting.towards)

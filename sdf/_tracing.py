@@ -59,6 +59,10 @@ class Range(NamedTuple):
             away + _FAR * scale if self.far is None else self.far,
         )
 
+    def reach(self, origin: Vector, t: Scalar) -> Scalar:
+        """More than a hit at `t` is off its surface."""
+        return 16 * slack(self.limits(origin)[0], t)
+
 
 class Crossing(NamedTuple):
     hit: Bool[Array, " rays"]
@@ -80,23 +84,46 @@ def slack(tolerance: Array, t: Array) -> Array:
     return tolerance + 8 * jnp.finfo(t.dtype).eps * t
 
 
-def _span(boxes: Boxes, origin: Vectors, direction: Vectors) -> tuple[Lanes, Lanes]:
+class Beams(NamedTuple):
+    """Rays that end at `far`, and meet whatever comes within `radius` along each axis."""
+
+    origin: Vectors
+    direction: Vectors
+    rate: Vectors  # of distance along the ray, by each coordinate
+    far: Lanes
+    radius: Lanes
+
+    @staticmethod
+    def of(origin: Vectors, direction: Vectors, far: Any, radius: Any) -> "Beams":
+        # No zeros, which times an infinite side would be NaN.
+        rate = settled(tuple(1 / jnp.where(jnp.abs(d) < 1e-30, 1e-30, d) for d in direction))
+        return Beams(origin, direction, rate, *jnp.broadcast_arrays(far, radius, rate[0])[:2])
+
+    def at(self, t: Lanes) -> Vectors:
+        return jnp.stack([o + t * d for o, d in zip(self.origin, self.direction, strict=True)])
+
+    def through(self, box: Float[Array, "2 3"]) -> tuple[Lanes, Lanes]:
+        """Where each enters and leaves `box`. One that misses it leaves first."""
+        enter, leave = jnp.zeros_like(self.far), self.far
+        for low, high, start, rate in zip(*box, self.origin, self.rate, strict=True):
+            ends = (low - start - self.radius) * rate, (high - start + self.radius) * rate
+            enter = most(enter, jnp.where(rate > 0, *ends))
+            leave = least(leave, jnp.where(rate > 0, *ends[::-1]))
+        return enter, leave
+
+
+def _span(boxes: Boxes, rays: Beams) -> tuple[Lanes, Lanes]:
     """From where each ray first enters a box to where it last leaves one."""
-    # No zeros, which times an infinite side would be NaN.
-    rates = settled([1 / jnp.where(jnp.abs(d) < 1e-30, 1e-30, d) for d in direction])
 
     def widen(span: tuple[Lanes, Lanes], box: Array) -> tuple[tuple[Lanes, Lanes], None]:
-        enter, leave = jnp.zeros_like(span[0]), jnp.full_like(span[0], jnp.inf)
-        for low, high, start, rate in zip(*box, origin, rates, strict=True):
-            enter = most(enter, (jnp.where(rate > 0, low, high) - start) * rate)
-            leave = least(leave, (jnp.where(rate > 0, high, low) - start) * rate)
-        met = enter <= leave
-        return (
-            least(span[0], jnp.where(met, enter, jnp.inf)),
-            most(span[1], jnp.where(met, leave, -1)),
-        ), None
+        enter, leave = rays.through(box)
+        enter, leave = (
+            jnp.where(enter <= leave, enter, jnp.inf),
+            jnp.where(enter <= leave, leave, -1),
+        )
+        return (least(span[0], enter), most(span[1], leave)), None
 
-    return lax.scan(widen, (jnp.full_like(rates[0], jnp.inf), jnp.full_like(rates[0], -1)), boxes)[
+    return lax.scan(widen, (jnp.full_like(rays.far, jnp.inf), jnp.full_like(rays.far, -1)), boxes)[
         0
     ]
 
@@ -115,7 +142,7 @@ def cross(
     end with an eighth to spare, and those bisect any surface that it has stepped through.
     """
     origin, direction = settled([tuple(vectors) for vectors in rays])
-    enter, leave = _span(boxes, origin, direction)
+    enter, leave = _span(boxes, Beams.of(origin, direction, jnp.inf, 0.0))
     end = least(leave + slack(tolerance, leave), far)
     start = jnp.where(enter <= end, most(enter - slack(tolerance, enter), 0), jnp.inf)
     start, end, tolerance = settled((start, end, tolerance))

@@ -38,18 +38,14 @@ def compilations():
 @pytest.fixture
 def accelerator_layout(monkeypatch):
     """A function that switches both renderers to the loops of a GPU or TPU, in small chunks."""
-    from arraygfx._loops import WideLoops
-    from arraygfx.raster import _derivative as raster_derivative
-    from arraygfx.raster._device import Wide
-    from arraygfx.sdf import _derivative as sdf_derivative
-    from arraygfx.sdf._device import Device
-
-    class Small(Wide):
-        segments, runs, cells, tiles = 64, 64, 64, 6
+    from arraygfx.raster import _device as raster_device
+    from arraygfx.sdf import _device as sdf_device
 
     def switch():
-        monkeypatch.setattr(raster_derivative, "device_for", lambda *_: Small())
-        monkeypatch.setattr(sdf_derivative, "device_for", lambda *_: Device(WideLoops(), 400, 512))
+        monkeypatch.setattr(raster_device, "Serial", raster_device.Wide)
+        for name, size in {"segments": 64, "runs": 64, "cells": 64, "tiles": 6}.items():
+            monkeypatch.setattr(raster_device.Wide, name, size)
+        monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
         jax.clear_caches()
 
     yield switch

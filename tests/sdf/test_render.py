@@ -101,7 +101,7 @@ def test_a_long_list_of_parts_compiles_to_the_same_code_as_a_short_one():
         shape = sdf.union(*(sdf.sphere(0.1).translate((i, 0, 0)) for i in range(n)))
         return jax.jit(lambda s: sdf.render(s, 8, 8)).lower(shape).as_text().count("stablehlo.sqrt")
 
-    assert loops(3) == loops(60)
+    assert loops(4) == loops(60)
 
 
 def test_an_empty_union_is_nothing_and_float64_works():

@@ -1,0 +1,195 @@
+"""A union of many like things, cut down to those that matter along some rays or at a point.
+
+What is left is a field too, with the same surface there, and longer steps.
+"""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from arraygfx._kernel import settled, take
+from arraygfx._loops import ZERO, iota
+from arraygfx.sdf._booleans import Difference, Intersection, Union
+from arraygfx.sdf._culling import Listing, Table
+from arraygfx.sdf._operators import Paint, Round, Scale, Translate, _Turned
+from arraygfx.sdf._shape import Boxes, Join, Sample, Scalars, Shape, distance, hull
+from arraygfx.sdf._tracing import Lanes, Vectors
+from arraygfx.sdf._unroll import lanewise, unrolled
+from arraygfx.sdf._vectors import Scalar, Vector
+
+# Fewer things than this are quicker to evaluate than to prune.
+FEWEST = 4
+# A chain of blends reaches further than one does. Past this many radii it moves a surface by
+# under a thousandth of a radius.
+_BLEND_REACH = 3
+# A point's derivative has room for this many things of each stack that has several times more.
+_PICKS, _FEWEST_PICKED = 8, 33
+
+# Puts a part where its ancestors do, grown by as far as their roundings and blends reach.
+Placing = Callable[[Shape], Shape]
+# For each stack, the things that matter at a point, and then indices past the end; or None for all.
+Picks = Sequence[Int[Array, "picks *rays"] | None]
+
+
+def _map_stacks(shape: Shape, change: Callable[[Shape, Placing], Shape], placed: Placing) -> Shape:
+    """`shape`, with `change` applied to each part of a union that has many things."""
+
+    def grown(radius: Array | None, times: int) -> Placing:
+        return placed if radius is None else lambda x: placed(Round(x, times * jnp.abs(radius)))
+
+    if shape._things:
+        return change(shape, placed) if math.prod(shape._things) >= FEWEST else shape
+    match shape:
+        case Union():
+            inner = grown(shape.smooth, _BLEND_REACH)
+            return Union(tuple(_map_stacks(x, change, inner) for x in shape.shapes), shape.smooth)
+        case Intersection() | Difference():
+            inner = grown(shape.smooth, _BLEND_REACH)
+            first, second = (_map_stacks(x, change, inner) for x in (shape.first, shape.second))
+            return type(shape)(first, second, shape.smooth)
+        case Round() | Paint() | Translate() | _Turned() | Scale():
+            inner = (
+                grown(shape.radius, 1)
+                if isinstance(shape, Round)
+                else lambda x: placed(dataclasses.replace(shape, shape=x))
+            )
+            return dataclasses.replace(shape, shape=_map_stacks(shape.shape, change, inner))
+    return shape
+
+
+class Stack(NamedTuple):
+    thing: Callable[[Array], Shape]  # by its index, and placed
+    table: Table
+
+    @property
+    def is_picked(self) -> bool:
+        return len(self.table.boxes) >= _FEWEST_PICKED
+
+
+def stacks_of(shape: Shape) -> list[Stack]:
+    found = []
+
+    def note(stack: Shape, placed: Placing) -> Shape:
+        rows, one_of = stack._in_rows(stack._things)
+        rows = settled(rows)
+        boxes = jax.vmap(lambda row: hull(placed(one_of(row))._boxes(jnp.zeros(()))))(rows)
+        found.append(Stack(lambda i: placed(one_of([take(x, i) for x in rows])), Table.of(boxes)))
+        return stack
+
+    _map_stacks(shape, note, lambda x: x)
+    return found
+
+
+def only(shape: Shape, choices: Sequence[Listing] | Picks | None) -> Shape:
+    """`shape`, with each of its stacks cut down to a choice."""
+    rest = iter(choices or ())
+
+    def cut(stack: Shape, _: Placing) -> Shape:
+        choice = next(rest, None)
+        node = _Listed if isinstance(choice, Listing) else _Picked
+        return stack if choice is None else node(stack, choice)
+
+    return _map_stacks(shape, cut, lambda x: x) if choices else shape
+
+
+class _Some(Shape):
+    """Some of the things of a stack, as a part of a union."""
+
+    stack: Shape
+    choice: Any
+
+    @property
+    def _things(self) -> tuple[int, ...]:
+        return self.stack._things
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return Union((self,), None)._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return Union((self.stack,), None)._boxes(level)
+
+
+class _Listed(_Some):
+    """As many as a tile of rays meets. It has a derivative by the point alone."""
+
+    def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
+        rows, one_of = self.stack._in_rows(self._things)
+        indices, count = self.choice
+
+        def loop(step: Callable[[Any, Shape], Any], state: Any) -> Any:
+            def one(i: Array, state: Any) -> Any:
+                row = [take(x, take(indices, i)) for x in rows]
+                return unrolled(lambda state, row: step(state, one_of(row)), state, row)
+
+            return lax.fori_loop(ZERO, count, one, state)
+
+        @jax.custom_jvp
+        def fold(start: Scalars, point: Scalars) -> Scalars:
+            return loop(lambda total, thing: join(total, point, thing), start)
+
+        @fold.defjvp
+        def _(primals: Any, tangents: Any) -> Any:
+            # A loop of unknown length has no transpose, so it carries the chain rule along.
+            (start,), point = primals
+
+            def step(state: Any, thing: Shape) -> Any:
+                total, (by_start, *by_point) = state
+                joined = jax.value_and_grad(lambda x: join(x[:1], x[1:], thing)[0])
+                total, (kept, *added) = joined([total, *point])
+                by_point = [kept * old + new for old, new in zip(by_point, added, strict=True)]
+                return total, [kept * by_start, *by_point]
+
+            total, slopes = loop(
+                step, (start, [jnp.ones_like(start), *[jnp.zeros_like(start)] * 3])
+            )
+            return [total], [sum(map(jnp.multiply, slopes, [*tangents[0], *tangents[1]]))]
+
+        return fold(start, point)
+
+
+class _Picked(_Some):
+    """A fixed number, for one point, with every derivative."""
+
+    def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
+        rows, one_of = self.stack._in_rows(self._things)
+
+        def step(total: Scalars, pick: Any) -> Scalars:
+            exists, row = pick
+            joined = join(total, point, one_of(row))
+            return [jnp.where(exists, new, old) for new, old in zip(joined, total, strict=True)]
+
+        picks = self.choice < math.prod(self._things), [take(x, self.choice) for x in rows]
+        return lax.scan(lambda total, pick: (unrolled(step, total, pick), None), start, picks)[0]
+
+
+def picks_at(
+    shape: Shape, stacks: list[Stack], near: list[Listing], points: Vectors, spare: Lanes
+) -> tuple[Picks, Bool[Array, " rays"]]:
+    """Those of the things `near` that matter at each point; and whether they were too many."""
+
+    def field(shape: Shape) -> Float[Array, " rays"]:
+        return settled(lanewise(functools.partial(distance, shape), points))
+
+    level = settled(jnp.abs(field(only(shape, near))) + spare)
+
+    def pick(stack: Stack, listing: Listing) -> tuple[Array, Array]:
+        def consider(i: Array, state: Any) -> Any:
+            picks, count = state
+            index = take(listing.indices, i)
+            matters = field(stack.thing(index)) <= level
+            here = matters[None] & (iota(_PICKS)[:, None] == count[None])
+            return jnp.where(here, index, picks), count + matters
+
+        none = jnp.full((_PICKS, len(level)), len(stack.table.boxes), jnp.int32)
+        return lax.fori_loop(ZERO, listing.length, consider, (none, jnp.zeros_like(none[0])))
+
+    found = [pick(s, x) if s.is_picked else (None, 0) for s, x in zip(stacks, near, strict=True)]
+    crowded = functools.reduce(jnp.logical_or, (jnp.asarray(n > _PICKS) for _, n in found))
+    return [picks for picks, _ in found], crowded
