@@ -69,8 +69,10 @@ def mesh_for(mesh: Mesh | None, inputs: Tree) -> Mesh | None:
 
 
 def on_cores(tree: Tree) -> Tree:
-    """`tree`'s arrays, where a step that renders them would leave them."""
-    if (cores := mesh_for(None, tree)) is None:
+    """`tree`, placed where a render on every core leaves its results, unless it is shared out."""
+    arrays = [x for x in jax.tree.leaves(tree) if isinstance(x, jax.Array)]
+    cores = mesh_for(None, ()) if jax.process_count() == 1 else None
+    if cores is None or any(is_traced(x) or len(x.devices()) > 1 for x in arrays):
         return tree
     whole = NamedSharding(cores, P())
     return jax.tree.map(lambda x: jax.device_put(x, whole) if isinstance(x, jax.Array) else x, tree)

@@ -26,10 +26,12 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
 
     # Both copy: JAX takes its arrays to be immutable, and PyTorch changes tensors in place.
     def as_array(tensor: Any) -> Array:
-        return jnp.from_dlpack(tensor.detach().clone(memory_format=torch.contiguous_format))
+        copy = tensor.detach().clone(memory_format=torch.contiguous_format)
+        return on_cores(jnp.from_dlpack(copy))
 
     def as_tensor(array: Array) -> Any:
-        return torch.from_dlpack(array).clone()
+        whole = jax.device_put(array, array.addressable_shards[0].device)
+        return torch.from_dlpack(whole).clone()
 
     @functools.partial(jax.jit, static_argnums=(0, 1))
     def run(layout: Any, differentiate: bool, *arrays: Array) -> tuple[PyTree, Any]:

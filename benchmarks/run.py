@@ -1,11 +1,12 @@
 """Times arraygfx beside the peers that are installed, and checks that their outputs agree.
 
-python benchmarks/run.py [NAME ...]
+python benchmarks/run.py [--one-core] [NAME ...]
 
 Each case has a new process, so its first call and peak memory are its own. Contenders take turns,
 so that a drifting machine slows all alike. A ratio is our median over the other's.
 """
 
+import argparse
 import functools
 import resource
 import statistics
@@ -15,9 +16,11 @@ import time
 
 import jax
 import numpy as np
+import optax
 import peers
 import scenes
 
+import arraygfx as ag
 from arraygfx import raster, sdf
 
 ROUNDS = 15
@@ -43,7 +46,9 @@ def compare(name, ours, others=None, given=(), error=None, limit=0):
         except ImportError:
             print(f"    ({peer} is not installed)")
             continue
-        if error:
+        if output is None:
+            notes[peer] = f"first call {timed(runs[peer])[0]:.1f} s"
+        else:
             difference = error(np.asarray(result), output(runs[peer]()))
             if not difference < limit:
                 sys.exit(f"{name}: {peer} differs by {difference:.4f}, and the limit is {limit}")
@@ -98,47 +103,98 @@ def tiger(name):
     fill(name, scenes.tiger(), scenes.tiger_fills(), 1024 / 200, 1024, limit=0.005)
 
 
-def gradient(name, render, scene):
-    both = jax.jit(jax.value_and_grad(lambda scene: ((render(scene) - 0.5) ** 2).mean()))
-    alone = jax.jit(render)
-    compare(name, lambda: both(scene), {"render alone": lambda: (lambda: alone(scene), None)})
-
-
 def draw_blobs(picture, side=512):
     return raster.render(picture, side, side, background="white", view=(0, 0, 512, 512))
 
 
+def draw_solid(scene, side=512):
+    return sdf.render(scene, side, side)
+
+
+def beside(function, *arguments):
+    """Other work, to be timed in the same rounds. Its result is not compared."""
+    return lambda: (functools.partial(function, *arguments), None)
+
+
+def squared_error(draw):
+    return lambda scene: ((draw(scene) - 0.5) ** 2).mean()
+
+
+def gradient(name, draw, scene, **others):
+    both = jax.jit(jax.value_and_grad(squared_error(draw)))
+    compare(name, lambda: both(scene), {"render alone": beside(jax.jit(draw), scene), **others})
+
+
+def blobs_gradient(name, n):
+    def skia():
+        return peers.skia_fill(scenes.blob_fills(n), 1, 512)[0], None
+
+    gradient(name, draw_blobs, scenes.blobs(n), Skia=skia)
+
+
+def growth(name, draw, scene, n):
+    compare(name, functools.partial(draw, scene(n)), {"a tenth": beside(draw, scene(n // 10))})
+
+
+def under_transforms(name, draw, scene):
+    """Four scenes under `jit` and `vmap`, beside four plain calls."""
+    four, batched = jax.tree.map(lambda x: np.stack([x] * 4), scene), jax.jit(jax.vmap(draw))
+    plain = beside(lambda: [draw(scene) for _ in range(4)])
+    compare(name, lambda: batched(four), {"four calls": plain})
+
+
+def fit_step(name, draw, scene):
+    ends = []
+    ag.fit(
+        squared_error(draw),
+        scene,
+        steps=WARM_UP + ROUNDS,
+        optimizer=optax.adam(1e-4),
+        callback=lambda *_: ends.append(time.perf_counter()),
+        progress=False,
+    )
+    print(f"{name}: {1000 * statistics.median(np.diff(ends)[WARM_UP - 1 :]):.1f} ms")
+
+
+def alone(name, function, *arguments):
+    compare(name, functools.partial(function, *arguments))
+
+
 CASES = {
     "march-twelve": march,
-    "render-twelve": lambda name: compare(
-        name, functools.partial(sdf.render, scenes.twelve(), 1024, 1024)
-    ),
-    "render-sphere": lambda name: compare(
-        name, functools.partial(sdf.render, sdf.sphere(), 640, 480)
-    ),
-    "blobs-256": functools.partial(blobs, n=256),
-    "blobs-2048": functools.partial(blobs, n=2048),
+    "render-twelve": lambda name: alone(name, draw_solid, scenes.twelve(), 1024),
+    "render-sphere": lambda name: alone(name, sdf.render, sdf.sphere(), 640, 480),
+    "spheres-1000": lambda name: growth(name, draw_solid, scenes.spheres, 1000),
+    "spheres-10000": lambda name: growth(name, draw_solid, scenes.spheres, 10000),
+    "blobs-256": lambda name: blobs(name, 256),
+    "blobs-2048": lambda name: blobs(name, 2048),
+    "blobs-20480": lambda name: growth(name, draw_blobs, scenes.blobs, 20480),
     "tiger": tiger,
-    "twelve-4096": lambda name: compare(
-        name, functools.partial(sdf.render, scenes.twelve(), 4096, 4096)
-    ),
-    "blobs-2048-4096": lambda name: compare(
-        name, functools.partial(draw_blobs, scenes.blobs(2048), 4096)
-    ),
-    "gradient-blobs-2048": lambda name: gradient(name, draw_blobs, scenes.blobs(2048)),
-    "gradient-twelve-512": lambda name: gradient(
-        name, lambda s: sdf.render(s, 512, 512), scenes.twelve()
-    ),
+    "twelve-4096": lambda name: alone(name, draw_solid, scenes.twelve(), 4096),
+    "blobs-2048-4096": lambda name: alone(name, draw_blobs, scenes.blobs(2048), 4096),
+    "gradient-blobs-2048": lambda name: blobs_gradient(name, 2048),
+    "gradient-blobs-20480": lambda name: gradient(name, draw_blobs, scenes.blobs(20480)),
+    "gradient-twelve": lambda name: gradient(name, draw_solid, scenes.twelve()),
+    "gradient-spheres-1000": lambda name: gradient(name, draw_solid, scenes.spheres(1000)),
+    "vmap-twelve": lambda name: under_transforms(name, draw_solid, scenes.twelve()),
+    "vmap-blobs-2048": lambda name: under_transforms(name, draw_blobs, scenes.blobs(2048)),
+    "fit-twelve": lambda name: fit_step(name, draw_solid, scenes.twelve()),
+    "fit-blobs-2048": lambda name: fit_step(name, draw_blobs, scenes.blobs(2048)),
 }
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or list(CASES)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
+    parser.add_argument("--one-core", action="store_true", help="without use_all_cores")
+    options = parser.parse_args()
+    names = options.names or list(CASES)
     if unknown := set(names) - set(CASES):
-        sys.exit(f"no case named {', '.join(unknown)}; there are {', '.join(CASES)}")
+        parser.error(f"no case named {', '.join(unknown)}")
     if len(names) > 1:
-        sys.exit(
-            max(subprocess.run([sys.executable, __file__, name]).returncode != 0 for name in names)
-        )
+        command = [sys.executable, __file__, *["--one-core"] * options.one_core]
+        sys.exit(max(subprocess.run([*command, name]).returncode != 0 for name in names))
+    if not options.one_core:
+        ag.use_all_cores()
     if names[0].endswith("4096"):
         ROUNDS, WARM_UP = 1, 0  # these are for memory
     CASES[names[0]](names[0])
