@@ -48,7 +48,8 @@ def floats(value: Numbers, name: str) -> Any:
 
 def leaf(value: Numbers, name: str) -> Float[Array, "..."]:
     """`value` as a parameter of a scene object."""
-    return jnp.asarray(floats(value, name))
+    is_one = isinstance(value, jax.Array) and value.dtype == float_dtype() and not value.weak_type
+    return value if is_one else jnp.asarray(floats(value, name))  # by way of the host
 
 
 def scalar(value: Numbers, name: str) -> Float[Array, ""]:

@@ -94,7 +94,9 @@ def _windings(window: Window) -> Windings:
     def touch(touched: Array, samples: Samples) -> Array:
         return window.touch(touched, _index(samples))
 
-    return window.windings(lambda marks, s: _fold_sides(window, s, touch, marks, others=False))
+    return window.windings(
+        window.blank_slabs(), lambda marks, s: _fold_sides(window, s, touch, marks, others=False)
+    )
 
 
 def _index(samples: Samples) -> Array:

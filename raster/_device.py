@@ -53,6 +53,10 @@ class Wide(WideLoops):
 
         return lax.fori_loop(ZERO, depths.max(), rank, state)
 
+    def cleared(self, rows: Array, used: Bool[Array, " n"]) -> Array:
+        """Zeros, in place of `rows` of which only the `used` ones are not."""
+        return jnp.zeros_like(rows)
+
     def prefix_sum(
         self, deltas: Float[Array, "n x y"], touched: Indices, count: Array, row_start: Indices
     ) -> Float[Array, "n x y"]:
@@ -113,6 +117,10 @@ class Serial(SerialLoops, Wide):
     ) -> State:
         cells, ranks = self.chosen(live[::-1] if reverse else live)
         return self.each(step, state, len(live) - 1 - cells if reverse else cells, ranks[-1])
+
+    def cleared(self, rows: Array, used: Bool[Array, " n"]) -> Array:
+        listed, ranks = self.chosen(used)
+        return self.each(lambda rows, i: put(rows, i, 0), rows, listed, ranks[-1])
 
     def prefix_sum(
         self, deltas: Float[Array, "n x y"], touched: Indices, count: Array, row_start: Indices

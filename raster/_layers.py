@@ -68,9 +68,10 @@ def lower(picture: Picture) -> tuple[Structure, Tables]:
     def sketch(node: Picture) -> tuple[Any, ...]:
         """Collect the node's arrays, and return all else about it in a form that hashes."""
         if isinstance(node, Fill):
-            points.append(node.path.points)
+            path = node.path
+            points.append(path.points)
             colors.append(node.paint)
-            return Fill, node.path._contours, points[-1].shape, colors[-1].shape, node.rule
+            return Fill, path._contours, points[-1].shape, colors[-1].shape, node.rule
         if isinstance(node, Transformed):
             matrices.append(node.by.matrix())
             return Transformed, matrices[-1].shape, sketch(node.picture)

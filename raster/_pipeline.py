@@ -11,9 +11,10 @@ from arraygfx._loops import State
 from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, window_cells
 from arraygfx.raster._composite import Canvas, Painter, Strips
 from arraygfx.raster._device import Wide
+from arraygfx.raster._edges import SLAB
 from arraygfx.raster._flatten import FARTHEST, hull, segment_counts
 from arraygfx.raster._layers import Drawing, Structure
-from arraygfx.raster._window import Curves, Window
+from arraygfx.raster._window import Curves, Slabs, Window
 
 Pixels = Float[Array, "height width channels"]
 
@@ -70,9 +71,9 @@ def draw(job: Job) -> Pixels:
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
     poison = jnp.where(jnp.isfinite(job.drawing.cubics).all(), 0, jnp.nan).astype(colors.dtype)
 
-    def draw_window(image: Strips, painter: Painter) -> Strips:
-        window = painter.window
-        windings = window.windings()
+    def draw_window(state: tuple[Strips, Slabs, Array], painter: Painter) -> tuple[Array, ...]:
+        (image, *last), window = state, painter.window
+        windings = window.windings(job.device.cleared(*last))
 
         def paint(canvas: Canvas, cell: Array) -> Canvas:
             mask, color = window.mask(windings, cell), painter.color(colors, cell)
@@ -83,6 +84,8 @@ def draw(job: Job) -> Pixels:
         live = painter.live(windings, colors + poison, seen_through=0)
         canvas = painter.blank(job.drawing.background + poison)
         canvas = job.device.sweep(paint, canvas, live, window.cells.tile, job.tiles)
-        return painter.store(image, canvas)
+        return painter.store(image, canvas), windings.slabs, windings.touched
 
-    return job.crop(job.fold(draw_window, job.blank_image()))
+    # Each window takes over the last one's slabs, of which most are still zero.
+    slabs = jnp.zeros((job.cells + 1, SLAB), colors.dtype), jnp.zeros(job.cells, bool)
+    return job.crop(job.fold(draw_window, (job.blank_image(), *slabs))[0])

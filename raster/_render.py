@@ -50,8 +50,7 @@ def render(
     background = one_rgba(_CLEAR if background is None else background, "background")
     options = _view(view, size), positive(tolerance, "tolerance"), background
     given = *lower(picture), *options
-    mesh = mesh_for(mesh, (picture, options))
-    return _draw(*given, size=size, samples=int(samples), channels=4, mesh=mesh)
+    return _draw(*given, size=size, samples=int(samples), channels=4, mesh=mesh_for(mesh, given))
 
 
 def coverage(

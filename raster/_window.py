@@ -91,8 +91,10 @@ class Window:
         """`touched`, with the cells marked that hold these flat indices."""
         return self.device.scatter(_touch, touched, index.ravel())
 
-    def windings(self, also_touch: Callable[[Array, Segments], Array] | None = None) -> Windings:
-        """Scatter each sample's area and height into the slabs, and sum them rightwards."""
+    def windings(
+        self, blank: Array, also_touch: Callable[[Array, Segments], Array] | None = None
+    ) -> Windings:
+        """Scatter each sample's area and height into `blank` slabs, and sum them rightwards."""
         device, cells = self.device, len(self.cells.layer)
 
         def scatter(state: Any, index: Array, height: Array, area: Array) -> tuple[Array, Array]:
@@ -111,8 +113,8 @@ class Window:
             deltas, touched = self.fold_samples(segments, deposit, state)
             return deltas, also_touch(touched, segments) if also_touch else touched
 
-        blank = self.blank_slabs(), jnp.zeros(cells + 1, bool)
-        deltas, touched = self.fold_segments(deposit_all, blank)
+        start = blank.ravel(), jnp.zeros(cells + 1, bool)
+        deltas, touched = self.fold_segments(deposit_all, start)
         touched = touched[:cells]
         listed, rank = device.chosen(touched)
         slabs = deltas.reshape(cells + 1, TILE + 1, TILE)
