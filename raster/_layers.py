@@ -105,10 +105,11 @@ def _padded_length(length: int) -> int:
 
 def _table(arrays: list[Any], *row: int) -> Any:
     xp = namespace(arrays)
-    rows = [xp.asarray(array).reshape(-1, *row) for array in arrays]
-    length = sum(map(len, rows))
-    padding = np.zeros((_padded_length(length) - length, *row))
-    return xp.concatenate([*rows, padding], dtype=float_dtype())
+    # The new axis makes JAX place a constant, or a `vmap` over an explicit mesh cannot join it.
+    flat = [xp.asarray(array)[None].ravel() for array in arrays]
+    length = sum(map(len, flat)) // math.prod(row)
+    padding = xp.zeros((_padded_length(length) - length) * math.prod(row))
+    return xp.concatenate([*flat, padding], dtype=float_dtype()).reshape(-1, *row)
 
 
 class _Planned(NamedTuple):

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, mapped_aval
 
 from arraygfx._kernel import least, most
 
@@ -178,7 +178,7 @@ def unrolled(function: Callable[..., Any], *arguments: Any) -> Any:
 def lanewise(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function` of one ray, for many. Every array, in and out, has the rays on its last axis."""
     arrays, tree = jax.tree.flatten(arguments)
-    one = (jax.ShapeDtypeStruct(array.shape[:-1], array.dtype) for array in arrays)
+    one = (mapped_aval(x.shape[-1], x.ndim - 1, jax.typeof(x)) for x in arrays)
     traced, like = jax.make_jaxpr(function, return_shape=True)(*jax.tree.unflatten(tree, one))
 
     def on_scalars(items: list[list[Any]]) -> list[list[Any]]:

@@ -5,6 +5,9 @@ from pathlib import Path
 import jax
 import pytest
 
+# For tests that share work among devices. Three, because few sizes divide by it.
+jax.config.update("jax_num_cpu_devices", 3)
+
 
 @pytest.fixture
 def data():

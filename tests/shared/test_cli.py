@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -45,7 +46,9 @@ def test_a_function_of_time_from_standard_input(tmp_path):
         "--size",
         "32x24",
     ]
-    subprocess.run(command, input=script, check=True, cwd=ROOT)
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run(command, input=script, check=True, cwd=ROOT, env=os.environ | cache)
+    assert any((tmp_path / "cache").iterdir())
     assert np.asarray(ag.load(tmp_path / "a.png"))[[0, 12], [0, 16], 3].tolist() == [0, 1]
 
 

@@ -1,0 +1,113 @@
+"""Every way of running a render gives the plain way's value and gradient.
+
+The plain way is the array code alone: no native loops, no pruning, and one device.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import Mesh
+
+from arraygfx import raster, sdf
+from arraygfx.sdf import _pruning
+
+# Neither divides among tiles or devices.
+WIDTH, HEIGHT = 53, 43
+CAMERA = functools.partial(sdf.Camera.perspective, (1, 2, 4), (0, 0, 0), 0.6)
+
+
+def uniform(low, high, *shape):
+    return np.random.default_rng(0).uniform(low, high, shape)
+
+
+def blobs():
+    points = uniform(-5, 55, 60, 1, 2) + uniform(-14, 14, 60, 12, 2)
+    colors = np.minimum(uniform(0, 1, 60, 4) * [1, 1, 1, 2], 1)  # half are opaque
+
+    def draw(x, mesh):
+        picture = raster.fill(raster.bezier(x["points"], closed=True), x["colors"])
+        return raster.render(raster.group(picture, opacity=0.9), WIDTH, HEIGHT, mesh=mesh)
+
+    return draw, {"points": points, "colors": colors}
+
+
+def swarm():
+    """Enough balls to be sifted, blended and moved as one, over a floor that takes their shadows."""
+
+    def draw(x, mesh):
+        balls = sdf.sphere(x["radii"]).translate(x["centers"]).paint(x["colors"])
+        shape = sdf.union(balls, smooth=0.04).rotate(x["turn"], (0, 1, 0))
+        scene = sdf.Scene(shape | sdf.plane().translate((0, -1, 0)), camera=CAMERA())
+        return sdf.render(scene, WIDTH, HEIGHT, tolerance=1e-5, steps=512, mesh=mesh)
+
+    return draw, {
+        "radii": uniform(0.08, 0.16, 150),
+        "centers": uniform(-0.9, 0.9, 150, 3),
+        "colors": uniform(0.1, 0.9, 3, 150).T,
+        "turn": 0.3,
+    }
+
+
+def crowd():
+    """What defeats pruning: parts that all blend together, and parts that have no bounds."""
+
+    def draw(x, mesh):
+        heap = sdf.union(sdf.sphere(0.5).translate(x["centers"]), smooth=0.1)
+        bubble = sdf.custom(lambda p, radius: jnp.linalg.norm(p) - radius, x["radius"])
+        shape = heap - sdf.union(bubble.translate(uniform(-0.6, 0.6, 5, 3)))
+        origins, directions = CAMERA().rays(WIDTH, HEIGHT)
+        hits = sdf.march(shape, origins, directions, tolerance=1e-5, far=9, steps=512, mesh=mesh)
+        return hits.distance / 9
+
+    return draw, {"centers": uniform(-0.1, 0.1, 40, 3), "radius": 0.3}
+
+
+SCENES = {"blobs": blobs, "swarm": swarm, "crowd": crowd}
+
+
+def differentiated(name, mesh=None):
+    """A new function from a scene's numbers to its image and gradient; and the numbers."""
+    draw, numbers = SCENES[name]()
+
+    @jax.jit
+    def both(x):
+        image, pull = jax.vjp(lambda x: draw(x, mesh), x)
+        return image, pull(jnp.cos(jnp.linspace(0, 2, image.size)).reshape(image.shape))[0]
+
+    return both, jax.tree.map(jnp.asarray, numbers)
+
+
+def result(name, mesh=None):
+    both, numbers = differentiated(name, mesh)
+    return jax.device_get(both(numbers))
+
+
+def assert_alike(found, expected):
+    (image, gradient), (expected_image, expected_gradient) = found, expected
+    # A ray that grazes a surface may fall to either side.
+    assert (np.abs(image - expected_image) > 2e-3).mean() < 2e-3
+    for key, wanted in expected_gradient.items():
+        assert np.linalg.norm(gradient[key] - wanted) < 0.02 * np.linalg.norm(wanted), key
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypatch):
+    paths = {"tiled": result(name), "sharded": result(name, Mesh(jax.devices("cpu"), ("rows",)))}
+    accelerator_layout()
+    if name != "blobs":
+        paths["pruned, in wide tiles"] = result(name)
+        monkeypatch.setattr(_pruning, "FEWEST", np.inf)
+        jax.clear_caches()
+    plain = result(name)
+    for found in paths.values():
+        assert_alike(found, plain)
+
+
+def test_a_pruned_and_sharded_gradient_lowers_for_every_platform():
+    both, numbers = differentiated("swarm", Mesh(jax.devices("cpu"), ("rows",)))
+    exported = jax.export.export(both, platforms=("cpu", "cuda", "tpu"))(numbers)
+    assert exported.nr_devices == 3
+    assert exported.out_avals[0].shape == (HEIGHT, WIDTH, 4)
