@@ -66,12 +66,16 @@ class Job:
         return image.reshape(rows * TILE, columns * TILE, -1)[:height, :width]
 
 
+# The image so far, the last window's slabs, and which of them it touched.
+_Drawn = tuple[Strips, Slabs, Array]
+
+
 def draw(job: Job) -> Pixels:
     colors = job.drawing.colors
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
     poison = jnp.where(jnp.isfinite(job.drawing.cubics).all(), 0, jnp.nan).astype(colors.dtype)
 
-    def draw_window(state: tuple[Strips, Slabs, Array], painter: Painter) -> tuple[Array, ...]:
+    def draw_window(state: _Drawn, painter: Painter) -> _Drawn:
         (image, *last), window = state, painter.window
         windings = window.windings(job.device.cleared(*last))
 

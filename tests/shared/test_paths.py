@@ -35,7 +35,7 @@ def blobs():
 
 
 def swarm():
-    """Enough balls to be sifted, blended and moved as one, over a floor that takes their shadows."""
+    """Enough balls to be sifted, blended and moved as one, over a floor with their shadows."""
 
     def draw(x, mesh):
         balls = sdf.sphere(x["radii"]).translate(x["centers"]).paint(x["colors"])
