@@ -14,7 +14,7 @@ TABLE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/edge_gradient
 
 
 # The ring's outline stays within a pixel of the target's: see "What is missed" in the manual.
-MISSED = {"the camera, circling a ring": pytest.mark.xfail(reason="6% low from one side")}
+MISSED = {"the camera, circling a ring": pytest.mark.xfail(reason="over 5% low from one side")}
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=MISSED.get(n, ())) for n in TABLE["CASES"]])
