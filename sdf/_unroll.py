@@ -79,7 +79,7 @@ def _rearranged(name: str, params: dict[str, Any], places: np.ndarray) -> np.nda
         case "broadcast_in_dim":
             shape, kept = params["shape"], params["broadcast_dimensions"]
             added = [axis for axis in range(len(shape)) if axis not in kept]
-            return np.broadcast_to(np.expand_dims(places, added), shape)
+            return np.broadcast_to(np.expand_dims(places, tuple(added)), shape)
         case "reshape" if params["dimensions"] is None:
             return places.reshape(params["new_sizes"])
         case "squeeze":
