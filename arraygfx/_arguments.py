@@ -48,8 +48,9 @@ def floats(value: Numbers, name: str) -> Any:
 
 def leaf(value: Numbers, name: str) -> Float[Array, "..."]:
     """`value` as a parameter of a scene object."""
-    is_one = isinstance(value, jax.Array) and value.dtype == float_dtype() and not value.weak_type
-    return value if is_one else jnp.asarray(floats(value, name))  # by way of the host
+    if isinstance(value, jax.Array) and value.dtype == float_dtype() and not value.weak_type:
+        return value  # `floats` would copy it to the host
+    return jnp.asarray(floats(value, name))
 
 
 def scalar(value: Numbers, name: str) -> Float[Array, ""]:

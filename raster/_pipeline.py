@@ -11,10 +11,9 @@ from arraygfx._loops import State
 from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, window_cells
 from arraygfx.raster._composite import Canvas, Painter, Strips
 from arraygfx.raster._device import Wide
-from arraygfx.raster._edges import SLAB
 from arraygfx.raster._flatten import FARTHEST, hull, segment_counts
 from arraygfx.raster._layers import Drawing, Structure
-from arraygfx.raster._window import Curves, Slabs, Window
+from arraygfx.raster._window import Curves, Slabs, Window, zero_slabs
 
 Pixels = Float[Array, "height width channels"]
 
@@ -91,5 +90,5 @@ def draw(job: Job) -> Pixels:
         return painter.store(image, canvas), windings.slabs, windings.touched
 
     # Each window takes over the last one's slabs, of which most are still zero.
-    slabs = jnp.zeros((job.cells + 1, SLAB), colors.dtype), jnp.zeros(job.cells, bool)
+    slabs = zero_slabs(job.cells, colors.dtype), jnp.zeros(job.cells, bool)
     return job.crop(job.fold(draw_window, (job.blank_image(), *slabs))[0])

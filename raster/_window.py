@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, DTypeLike, Float, Int
 
 from arraygfx._kernel import add, most, put, settled, take
 from arraygfx._loops import ZERO, Indices, State, iota
@@ -39,6 +39,11 @@ class Windings(NamedTuple):
     def at(self, cell: Array) -> Float[Array, "... 256"]:
         varying = take(self.slabs, take(self.slab, cell))[..., : TILE * TILE]
         return varying + take(self.uniform, cell)[..., None]
+
+
+def zero_slabs(cells: int, dtype: DTypeLike) -> Slabs:
+    """One for each cell, and the spare one."""
+    return jnp.zeros((cells + 1, SLAB), dtype)
 
 
 def _touch(touched: Array, index: Array) -> Array:
@@ -85,7 +90,7 @@ class Window:
         return fold_samples(self.device, segments, self.cells, self.size, step, state)
 
     def blank_slabs(self) -> Float[Array, " flat"]:
-        return jnp.zeros((len(self.cells.layer) + 1) * SLAB, self.curves.cubics.dtype)
+        return zero_slabs(len(self.cells.layer), self.curves.cubics.dtype).ravel()
 
     def touch(self, touched: Bool[Array, " slabs"], index: Array) -> Bool[Array, " slabs"]:
         """`touched`, with the cells marked that hold these flat indices."""
