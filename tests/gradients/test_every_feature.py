@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.sharding import Mesh
 
 from arraygfx import raster, sdf
 
@@ -43,6 +44,25 @@ def drawing(x):
 
 def coverage(x):
     return raster.coverage(raster.polygon(x.reshape(2, 3, 2)), 50, 40)
+
+
+def all_devices():
+    return Mesh(jax.devices("cpu"), ("rows",))
+
+
+def shared_fill(x):
+    picture = raster.fill(raster.polygon(x[:6].reshape(3, 2)), x[6:])
+    return raster.render(picture, 50, 40, mesh=all_devices())
+
+
+def shared_and_pruned(x):
+    """Enough balls that each hit picks its own. Every ray comes down well inside one."""
+    centers = np.mgrid[-3:4, 0:1, -3:4].reshape(3, 7, 7).T
+    balls = sdf.sphere(x[0]).translate(centers * x[1] + x[2:5])
+    origins = centers + np.array([0.1, 3, -0.15])
+    return sdf.march(
+        sdf.union(balls, smooth=0.05), origins, (0, -1, 0), mesh=all_devices()
+    ).distance
 
 
 def marched(x):
@@ -118,6 +138,10 @@ CASES = {
         step=1e-3,
         within=1e-2,
     ),
+    "fill on a mesh": Case(
+        shared_fill, [3.3, 4.1, 44.6, 9.2, 20.7, 47.4, 0.9, 0.4, 0.2, 0.7], 1e-2, 1e-2
+    ),
+    "pruned march on a mesh": Case(shared_and_pruned, [0.4, 1.01, 0.02, 0.1, 0.03], 3e-3, 1e-2),
     "learned fields": Case(learned_fields, [1.0, 0.1, 0.6], 1e-2, 1e-2),
     "lit scene": Case(
         lit_scene,
