@@ -54,10 +54,10 @@ def leaf(value: Numbers, name: str) -> Float[Array, "..."]:
 
 
 def scalar(value: Numbers, name: str) -> Float[Array, ""]:
-    array = floats(value, name)
+    array = leaf(value, name)
     if array.ndim:
         raise ValueError(f"{name} must be one number, got shape {array.shape}")
-    return jnp.asarray(array)
+    return array
 
 
 def coordinates(value: Numbers, name: str, size: int) -> Float[Array, "... size"]:
@@ -70,9 +70,9 @@ def coordinates(value: Numbers, name: str, size: int) -> Float[Array, "... size"
 
 def vector(value: Numbers, name: str, size: int) -> Float[Array, "... size"]:
     """A vector parameter: a last axis of `size`, or a scalar that stands for every component."""
-    array = floats(value, name)
-    if array.ndim == 0 or array.shape[-1] == 1:
-        array = namespace(array).broadcast_to(array, (*array.shape[:-1], size))
+    array = value if isinstance(value, jax.Array) else floats(value, name)
+    if array.shape[-1:] in ((), (1,)):
+        array = array.__array_namespace__().broadcast_to(array, (*array.shape[:-1], size))
     return coordinates(array, name, size)
 
 

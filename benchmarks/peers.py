@@ -1,5 +1,7 @@
 """The same work in other libraries. Each function does its setup, and returns what is timed."""
 
+from pathlib import Path
+
 import numpy as np
 from fontTools.pens.basePen import BasePen
 from fontTools.svgLib.path import parse_path
@@ -71,6 +73,22 @@ def numba_march(eye, directions):
 
     rays = np.ascontiguousarray(directions).reshape(-1, 3)
     return lambda: march(eye, rays), lambda t: t.reshape(directions.shape[:2])
+
+
+def cuda_march(eye, directions):
+    import cupy
+
+    source = Path(__file__).with_name("march.cu").read_text()
+    defines = (f"-D{name.upper()}={value}" for name, value in TWELVE_OPTIONS.items())
+    march = cupy.RawKernel(source, "march", options=("--use_fast_math", *defines))
+    eye, rays = (cupy.asarray(np.ascontiguousarray(x, np.float32)) for x in (eye, directions))
+    found, threads = cupy.empty(directions.shape[:2], cupy.float32), 128
+
+    def run():
+        march((-(-found.size // threads),), (threads,), (eye, rays, found, np.int32(found.size)))
+        cupy.cuda.Device().synchronize()
+
+    return run, lambda _: found.get()
 
 
 class _Pen(BasePen):
@@ -162,4 +180,5 @@ def blend2d_fill(fills, zoom, side):
 
 
 MARCHERS = {"Dr.Jit": drjit_march, "Numba": numba_march}
+GPU_MARCHERS = {"hand CUDA": cuda_march}
 FILLERS = {"Skia": skia_fill, "Cairo": cairo_fill, "Blend2D": blend2d_fill}

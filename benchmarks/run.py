@@ -65,19 +65,25 @@ def compare(name, ours, others=None, given=(), error=None, limit=0):
         print(f"    {peer:12} {ms[peer]:8.1f} ms   ratio {ratio:5.2f}   {notes.get(peer, '')}")
 
 
-def march(name):
+def march(name, side=1024, marchers=peers.MARCHERS):
     scene = scenes.twelve()
-    origins, directions = scene.camera.rays(1024, 1024)
+    origins, directions = scene.camera.rays(side, side)
     eye = origins[0, 0]
     compare(
         name,
         lambda: sdf.march(scene.shape, eye, directions, **scenes.TWELVE_OPTIONS).distance,
-        peers.MARCHERS,
+        marchers,
         (np.asarray(eye), np.asarray(directions)),
         # The share of rays that end apart. The peers also hit what they only pass close to.
         lambda ours, theirs: np.mean(np.abs(ours - theirs) > 0.02),
         limit=0.005,
     )
+
+
+def march_on_gpu(name):
+    if jax.default_backend() != "gpu":
+        return print(f"{name}: skipped; there is no GPU")
+    march(name, 2048, peers.GPU_MARCHERS)
 
 
 def fill(name, picture, fills, zoom, side, limit):
@@ -162,6 +168,7 @@ def alone(name, function, *arguments):
 
 CASES = {
     "march-twelve": march,
+    "march-twelve-gpu": march_on_gpu,
     "render-twelve": lambda name: alone(name, draw_solid, scenes.twelve(), 1024),
     "render-sphere": lambda name: alone(name, sdf.render, sdf.sphere(), 640, 480),
     "spheres-1000": lambda name: growth(name, draw_solid, scenes.spheres, 1000),

@@ -14,9 +14,11 @@ from arraygfx._kernel import settled
 from arraygfx._loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._staging import shaped
 from arraygfx.sdf._culling import Listing, met_at_once, met_in_turn
+from arraygfx.sdf._narrowing import in_rounds
+from arraygfx.sdf._pallas import kernel_for
 from arraygfx.sdf._pruning import Picks, Stack, only, picks_at, stacks_of
 from arraygfx.sdf._shape import Boxes, Shape
-from arraygfx.sdf._tracing import Beams, Crossing, Lanes, Vectors, cross
+from arraygfx.sdf._tracing import Beams, Crossing, Lanes, Progress, Search, Vectors, field_of
 from arraygfx.sdf._unroll import ELEMENTWISE, unrolled
 
 # What a native loop can hold. Matrix products, sorts and callbacks need XLA's runtime.
@@ -29,6 +31,8 @@ _NATIVE = ELEMENTWISE | frozenset(
 SIDE = 8
 # A chunk's derivative has the memory for about this many things.
 _CROWD = 128
+# With fewer things than this, rounds save less than they cost.
+_DEEP = 1 << 10
 # A thing is picked though it is this part of a point's reach further off than the surface.
 _SPARE = 1 / 16
 
@@ -46,6 +50,7 @@ class Device:
     tile: int  # rays that march together; a square number
     chunk: int  # rays that are differentiated together
     abreast: int = 1  # tiles that march at once
+    kernel: Callable[[Search], Progress] | None = None
 
     def _listings(self, *beams: Any) -> list[Listing]:
         met = met_in_turn if isinstance(self.loops, SerialLoops) else met_at_once
@@ -60,8 +65,22 @@ class Device:
         self, boxes: Boxes, rays: tuple[Vectors, Vectors], tolerance: Lanes, far: Lanes, steps: int
     ) -> tuple[Shape, Crossing]:
         """Where a tile's rays cross the shape; and the shape, as far as it matters to them."""
-        shape = self.along(*rays, far, tolerance)
-        return shape, cross(shape, boxes, rays, tolerance, far, steps)
+        listings = self._listings(*rays, far, tolerance)
+        shape, search = (
+            only(self.shape, listings),
+            Search.within(boxes, rays, tolerance, far, steps),
+        )
+        if self.kernel:
+            progress = self.kernel(search)
+        elif isinstance(self.loops, SerialLoops) and self._is_deep:
+            progress = in_rounds(search, self.shape, self.stacks, listings)
+        else:
+            progress = search.finished(field_of(shape))
+        return shape, settled(progress.crossing(far))
+
+    @property
+    def _is_deep(self) -> bool:
+        return any(len(stack.table.boxes) >= _DEEP for stack in self.stacks)
 
     @property
     def is_picked(self) -> bool:
@@ -136,7 +155,7 @@ def device_for(on_cpu: bool, shape: Shape) -> Device:
 def _for_accelerator(shape: Shape, stacks: list[Stack]) -> Device:
     if any(stack.is_picked for stack in stacks):
         return Device(shape, stacks, WideLoops(), tile=1 << 8, chunk=1 << 15, abreast=1 << 10)
-    return Device(shape, [], WideLoops(), tile=1 << 20, chunk=1 << 17)
+    return Device(shape, [], WideLoops(), tile=1 << 20, chunk=1 << 17, kernel=kernel_for(shape))
 
 
 def _for_cpu(shape: Shape, stacks: list[Stack]) -> Device:

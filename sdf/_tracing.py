@@ -5,6 +5,7 @@ only touches zero, as over a hole cut flush with a face, is not a surface.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -20,6 +21,7 @@ from arraygfx.sdf._vectors import Scalar, Vector, length
 
 Lanes = Float[Array, " rays"]
 Vectors = Float[Array, "3 rays"]
+Field = Callable[..., Lanes]  # of x, y and z
 
 # The defaults, as multiples of the scene's radius: well under a pixel, and past a floor's horizon.
 _TOLERANCE, _FAR = 1e-4, 1e4
@@ -70,28 +72,20 @@ class Crossing(NamedTuple):
     steps: Int[Array, " rays"]
 
 
-class _Bracket(NamedTuple):
-    """The farthest point known to be outside, and the nearest known to be inside."""
-
-    near: Lanes
-    gap: Lanes  # the field at `near`
-    beyond: Lanes
-    depth: Lanes  # the field at `beyond`
-
-
 def slack(tolerance: Array, t: Array) -> Array:
     """The least step at distance `t`: the tolerance, and enough that rounding does not undo it."""
     return tolerance + 8 * jnp.finfo(t.dtype).eps * t
 
 
 class Beams(NamedTuple):
-    """Rays that end at `far`, and meet whatever comes within `radius` along each axis."""
+    """Rays from `near` to `far`, that meet whatever comes within `radius` along each axis."""
 
     origin: Vectors
     direction: Vectors
     rate: Vectors  # of distance along the ray, by each coordinate
     far: Lanes
     radius: Lanes
+    near: Lanes | float = 0.0
 
     @staticmethod
     def of(origin: Vectors, direction: Vectors, far: Any, radius: Any) -> "Beams":
@@ -104,7 +98,7 @@ class Beams(NamedTuple):
 
     def through(self, box: Float[Array, "2 3"]) -> tuple[Lanes, Lanes]:
         """Where each enters and leaves `box`. One that misses it leaves first."""
-        enter, leave = jnp.zeros_like(self.far), self.far
+        enter, leave = jnp.zeros_like(self.far) + self.near, self.far
         for low, high, start, rate in zip(*box, self.origin, self.rate, strict=True):
             ends = (low - start - self.radius) * rate, (high - start + self.radius) * rate
             enter = most(enter, jnp.where(rate > 0, *ends))
@@ -123,72 +117,107 @@ def _span(boxes: Boxes, rays: Beams) -> tuple[Lanes, Lanes]:
         )
         return (least(span[0], enter), most(span[1], leave)), None
 
-    return lax.scan(widen, (jnp.full_like(rays.far, jnp.inf), jnp.full_like(rays.far, -1)), boxes)[
-        0
-    ]
+    nothing = jnp.full_like(rays.far, jnp.inf), jnp.full_like(rays.far, -1)
+    return lax.scan(widen, nothing, boxes)[0]
 
 
-def cross(
-    shape: Shape,
-    boxes: Boxes,
-    rays: tuple[Vectors, Vectors],
-    tolerance: Lanes,
-    far: Lanes,
-    steps: int,
-) -> Crossing:
-    """Where rays with unit directions first enter `shape`, within `far`.
+def field_of(shape: Shape) -> Field:
+    return functools.partial(lanewise, lambda *point: distance(shape, jnp.stack(point)))
+
+
+class Progress(NamedTuple):
+    probe: Lanes  # where a ray looks next; infinite once it has ended
+    steps: Int[Array, " rays"]
+    near: Lanes  # the farthest point known to be outside
+    gap: Lanes  # the field there
+    beyond: Lanes  # the nearest point known to be inside
+    depth: Lanes  # the field there
+
+    def crossing(self, far: Lanes) -> Crossing:
+        secant = self.near + (self.beyond - self.near) * self.gap / (self.gap - self.depth)
+        hit = self.beyond < jnp.inf
+        return Crossing(hit, jnp.where(hit, clamp(secant, 0, self.beyond), far), self.steps)
+
+
+class Search(NamedTuple):
+    """For where rays with unit directions first enter a shape, between `start` and `end`.
 
     No ray runs out of steps. After half of them its stride grows, so as to reach the ray's
     end with an eighth to spare, and those bisect any surface that it has stepped through.
     """
-    origin, direction = settled([tuple(vectors) for vectors in rays])
-    enter, leave = _span(boxes, Beams.of(origin, direction, jnp.inf, 0.0))
-    end = least(leave + slack(tolerance, leave), far)
-    start = jnp.where(enter <= end, most(enter - slack(tolerance, enter), 0), jnp.inf)
-    start, end, tolerance = settled((start, end, tolerance))
-    patient = steps // 2
-    hurried = max(steps - patient - steps // 8 - 2, 1)
 
-    def haste(step: Array, near: Lanes) -> Lanes:
-        """A stride that reaches the end in time; gentle at first, as most rays are nearly there."""
-        done, due = (((step - patient + i) / hurried).astype(near.dtype) ** 3 for i in (0, 1))
-        share = jnp.where(due < 1, (due - done) / (1 - done), 1)
-        so_far, whole = near - start + tolerance, end - start + tolerance
-        return so_far * (jnp.exp(share * jnp.log(most(whole / so_far, 1))) - 1)
+    origin: Any  # x, y and z
+    direction: Any
+    start: Lanes
+    end: Lanes
+    tolerance: Lanes
+    steps: int
+    # How a step's parts are kept apart, and how it is known whether any ray wants something.
+    settle: Callable[[Any], Any] = settled
+    any_ray: Callable[[Array], Array] = jnp.any
 
-    def safe(bracket: _Bracket) -> Lanes:
-        return bracket.near + most(bracket.gap, 0) + slack(tolerance, bracket.near)
+    @staticmethod
+    def within(
+        boxes: Boxes, rays: tuple[Vectors, Vectors], tolerance: Lanes, far: Lanes, steps: int
+    ) -> "Search":
+        origin, direction = settled([tuple(vectors) for vectors in rays])
+        enter, leave = _span(boxes, Beams.of(origin, direction, jnp.inf, 0.0))
+        end = least(leave + slack(tolerance, leave), far)
+        start = jnp.where(enter <= end, most(enter - slack(tolerance, enter), 0), jnp.inf)
+        start, end, tolerance = settled((start, end, tolerance))
+        return Search(origin, direction, start, end, tolerance, steps)
 
-    def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        step, probe, counts, *ends = state
-        old, going = _Bracket(*ends), probe < jnp.inf
-        point = [o + probe * d for o, d in zip(origin, direction, strict=True)]
-        value = settled(lanewise(lambda *p: distance(shape, jnp.stack(p)), *point))
-        inside = value < -_DEPTH * slack(tolerance, probe)
-        new = _Bracket(
-            *(jnp.where(going & ~inside, x, y) for x, y in ((probe, old.near), (value, old.gap))),
-            *(
-                jnp.where(going & inside, x, y)
-                for x, y in ((probe, old.beyond), (value, old.depth))
-            ),
+    def begun(self) -> Progress:
+        full = functools.partial(jnp.full_like, self.start)
+        return Progress(
+            self.start, full(0, jnp.int32), self.start, full(0), full(jnp.inf), full(-1)
         )
-        new = settled(new)
-        stride = lax.cond(step >= patient, haste, lambda _, t: jnp.zeros_like(t), step, new.near)
-        probe = least(most(safe(new), new.near + least(stride, (new.beyond - new.near) / 2)), end)
+
+    def finished(self, field: Field, begun: Progress | None = None) -> Progress:
+        return self.continued(field, begun or self.begun(), ZERO, self.steps, jnp.inf)[1]
+
+    def continued(
+        self, field: Field, progress: Progress, turn: Array, last_turn: Any, horizon: Any
+    ) -> tuple[Array, Progress]:
+        """Take steps, in a `field` that holds as far as `horizon`. Rays wait there."""
+
+        def unfinished(state: tuple[Array, Progress]) -> Array:
+            return (state[0] < last_turn) & self.any_ray(state[1].probe < horizon)
+
+        def step(state: tuple[Array, Progress]) -> tuple[Array, Progress]:
+            return state[0] + 1, self._stepped(field, horizon, *state)
+
+        return lax.while_loop(unfinished, step, (turn, progress))
+
+    def _stepped(self, field: Field, horizon: Any, turn: Array, old: Progress) -> Progress:
+        probe, going = old.probe, old.probe < horizon
+        point = (o + probe * d for o, d in zip(self.origin, self.direction, strict=True))
+        value = least(self.settle(field(*point)), horizon - probe)
+        inside = value < -_DEPTH * slack(self.tolerance, probe)
+        near, gap, beyond, depth = self.settle(
+            [
+                jnp.where(going & ~inside, probe, old.near),
+                jnp.where(going & ~inside, value, old.gap),
+                jnp.where(going & inside, probe, old.beyond),
+                jnp.where(going & inside, value, old.depth),
+            ]
+        )
+        safe = near + most(gap, 0) + slack(self.tolerance, near)
+        is_late = turn >= self.steps // 2
+        stride = lax.cond(is_late, self._haste, lambda _, t: t * 0, old.steps, near)
+        ahead = least(most(safe, near + least(stride, (beyond - near) / 2)), self.end)
         # Half a slack more, so that a probe that was made by a safe step always ends the search.
-        found = safe(new) + tolerance / 2 >= new.beyond
-        probe = jnp.where(
-            going & ~found & (new.near + new.gap < end) & (new.near < end), probe, jnp.inf
-        )
-        return step + 1, probe, counts + going, *new
+        found = safe + self.tolerance / 2 >= beyond
+        more = ~found & (near + gap < self.end) & (near < self.end) & (old.steps < self.steps - 1)
+        probe = jnp.where(going, jnp.where(more, ahead, jnp.inf), probe)
+        return Progress(probe, jnp.where(going, old.steps + 1, old.steps), near, gap, beyond, depth)
 
-    def unfinished(state: tuple[Array, ...]) -> Array:
-        return (state[0] < steps) & (state[1] < jnp.inf).any()
-
-    full = functools.partial(jnp.full_like, start)
-    state: Any = ZERO, start, full(0, jnp.int32), start, full(0), full(jnp.inf), full(-1)
-    _, _, counts, near, gap, beyond, depth = lax.while_loop(unfinished, advance, state)
-    # The secant through the bracket's ends.
-    t = clamp(near + (beyond - near) * gap / (gap - depth), 0, beyond)
-    hit = beyond < jnp.inf
-    return settled(Crossing(hit, jnp.where(hit, t, far), counts))
+    def _haste(self, taken: Array, near: Lanes) -> Lanes:
+        """A stride that reaches the end in time; gentle at first, as most rays are nearly there."""
+        patient = self.steps // 2
+        hurried = max(self.steps - patient - self.steps // 8 - 2, 1)
+        late = (taken - patient).astype(near.dtype)
+        done, due = ((most(late + i, 0) / hurried) ** 3 for i in (0, 1))
+        share = jnp.where(due < 1, (due - done) / (1 - done), 1)
+        so_far, whole = (t - self.start + self.tolerance for t in (near, self.end))
+        return so_far * (jnp.exp(share * jnp.log(most(whole / so_far, 1))) - 1)

@@ -105,7 +105,7 @@ def _other_axes(operand: _Scalars, axes: Sequence[int]) -> list[int]:
     return [axis for axis in range(operand.places.ndim) if axis not in axes]
 
 
-def _bind(eqn: JaxprEqn, *operands: Any) -> Any:
+def bind(eqn: JaxprEqn, *operands: Any) -> Any:
     return eqn.primitive.bind(*operands, **eqn.primitive.get_bind_params(eqn.params))
 
 
@@ -115,7 +115,7 @@ def _on_scalars(eqn: JaxprEqn, operands: list[_Scalars]) -> list[_Scalars] | Non
     if (places := _rearranged(name, params, first.places)) is not None:
         return [_Scalars(first.items, np.asarray(places))]
     if name in ELEMENTWISE:
-        apply = _COMBINE[name] if name in ("min", "max") else functools.partial(_bind, eqn)
+        apply = _COMBINE[name] if name in ("min", "max") else functools.partial(bind, eqn)
         columns = (_Scalars(x.items, np.broadcast_to(x.places, shape)).flat() for x in operands)
         return [_Scalars.listed(list(map(apply, *columns)), shape)]
     if name.startswith("reduce_") and (combine := _COMBINE.get(name.removeprefix("reduce_"))):
@@ -162,7 +162,7 @@ def _interpret(jaxpr: Jaxpr, consts: Sequence[Any], arguments: Sequence[Any]) ->
         elif operands and all(map(_is_short, shapes)):
             results = _on_scalars(eqn, [scalars(atom) for atom in eqn.invars])
         if results is None:
-            result = _bind(eqn, *map(_whole, operands))
+            result = bind(eqn, *map(_whole, operands))
             results = result if eqn.primitive.multiple_results else [result]
         values.update(zip(eqn.outvars, results, strict=True))
     return [read(atom) for atom in jaxpr.outvars]

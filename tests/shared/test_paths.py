@@ -9,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import pallas
 from jax.sharding import Mesh
 
 from arraygfx import raster, sdf
-from arraygfx.sdf import _pruning
+from arraygfx.sdf import _device, _narrowing, _pallas, _pruning
 
 # Neither divides among tiles or devices.
 WIDTH, HEIGHT = 53, 43
@@ -65,7 +66,18 @@ def crowd():
     return draw, {"centers": uniform(-0.1, 0.1, 40, 3), "radius": 0.3}
 
 
-SCENES = {"blobs": blobs, "swarm": swarm, "crowd": crowd}
+def pair():
+    """A user's field and a built-in one, with a shadow."""
+
+    def draw(x, mesh):
+        bubble = sdf.custom(lambda p, radius: jnp.linalg.norm(p) - radius, x["radius"])
+        scene = sdf.Scene(bubble | sdf.plane().translate(x["floor"]), camera=CAMERA())
+        return sdf.render(scene, WIDTH, HEIGHT, tolerance=1e-5, mesh=mesh)
+
+    return draw, {"radius": 0.6, "floor": np.array([0, -0.7, 0])}
+
+
+SCENES = {"blobs": blobs, "swarm": swarm, "crowd": crowd, "pair": pair}
 
 
 def differentiated(name, mesh=None):
@@ -93,7 +105,7 @@ def assert_alike(found, expected):
         assert np.linalg.norm(gradient[key] - wanted) < 0.02 * np.linalg.norm(wanted), key
 
 
-@pytest.mark.parametrize("name", SCENES)
+@pytest.mark.parametrize("name", ["blobs", "swarm", "crowd"])
 def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypatch):
     paths = {"tiled": result(name), "sharded": result(name, Mesh(jax.devices("cpu"), ("rows",)))}
     accelerator_layout()
@@ -104,6 +116,37 @@ def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypa
     plain = result(name)
     for found in paths.values():
         assert_alike(found, plain)
+
+
+def test_rounds_agree_with_one_list_for_a_whole_tile(monkeypatch):
+    draw, numbers = swarm()
+    whole = draw(numbers, None)
+    monkeypatch.setattr(_device, "_DEEP", 1)
+    monkeypatch.setattr(_narrowing, "_FEW", 2)
+    jax.clear_caches()
+    assert_alike((draw(numbers, None), {}), (whole, {}))
+    jax.clear_caches()
+
+
+def test_the_gpu_kernel_agrees_with_the_plain_path(accelerator_layout, monkeypatch):
+    launches = []
+
+    def interpreted(block, like):
+        def body(*refs):
+            block(pallas.ds(pallas.program_id(0) * 128, 128), *refs)
+
+        launches.append(block)
+        return pallas.pallas_call(body, like, grid=(like[0].size // 128,), interpret=True)
+
+    accelerator_layout()
+    plain = result("pair")
+    monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
+    if jax.default_backend() == "cpu":
+        monkeypatch.setattr(_pallas, "_PLATFORM", "cpu")
+        monkeypatch.setattr(_pallas, "_over_blocks", interpreted)
+    jax.clear_caches()
+    assert_alike(result("pair"), plain)
+    assert launches or jax.default_backend() != "cpu"
 
 
 def test_a_pruned_and_sharded_gradient_lowers_for_every_platform():
