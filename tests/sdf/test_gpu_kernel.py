@@ -61,7 +61,9 @@ def test_the_kernel_is_used_when_asked_for_and_able(monkeypatch):
     assert not has_kernel(diamonds())
     monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
     jax.clear_caches()
-    assert has_kernel(diamonds(), ("cpu", "cuda", "tpu"))
+    # JAX 0.10 exports a Pallas kernel for one platform only.
+    together = ("cpu", "cuda", "tpu") if jax.__version_info__ >= (0, 12) else ("cuda",)
+    assert has_kernel(diamonds(), together)
     assert has_kernel(round_things())
     assert not has_kernel(diamonds(), ("tpu",))
     table = sdf.custom(lambda p, heights: p[1] - heights[p[0].astype(int)], np.zeros(40))
