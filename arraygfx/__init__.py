@@ -1,24 +1,37 @@
 """Graphics as whole-array JAX functions. The renderers are `arraygfx.sdf` and `arraygfx.raster`."""
 
 from arraygfx import raster, sdf
+from arraygfx._bitmap import bitmap
+from arraygfx._blend import composite
 from arraygfx._files import load, save
 from arraygfx._fit import Fit, fit
+from arraygfx._gradients import conic_gradient, linear_gradient, radial_gradient
 from arraygfx._image import grid, rgb
 from arraygfx._mesh import use_all_cores
+from arraygfx._motion import motion_blur
 from arraygfx._store import load_scene, save_scene
+from arraygfx._texture import Texture, texture
 from arraygfx._torch import to_torch
 
 __all__ = [
     "Fit",
+    "Texture",
+    "bitmap",
+    "composite",
+    "conic_gradient",
     "fit",
     "grid",
+    "linear_gradient",
     "load",
     "load_scene",
+    "motion_blur",
+    "radial_gradient",
     "raster",
     "rgb",
     "save",
     "save_scene",
     "sdf",
+    "texture",
     "to_torch",
     "use_all_cores",
 ]

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import jax
 import platformdirs
 
-from arraygfx import raster, sdf
+from arraygfx import Texture, raster, sdf
 from arraygfx._arguments import image_size
 from arraygfx._files import check_suffix, save
 from arraygfx._image import Image
@@ -88,16 +88,16 @@ def _draw(name: str, script: dict[str, Any], size: tuple[int, int] | None, sampl
     if "scene" not in script:
         raise ValueError(f"{name} must define `scene`")
     scene, own = script["scene"], script.get("size")
-    if callable(scene) and not isinstance(scene, sdf.Shape):
+    if callable(scene) and not isinstance(scene, sdf.Shape | Texture):
         scene = scene(0.0)
     if not (isinstance(own, tuple | list) and len(own) == 2):
         own = None  # the script uses the name for something else
     width, height = size or own or _DEFAULT_SIZE
     if isinstance(scene, sdf.Scene | sdf.Shape):
         return sdf.render(scene, width, height, samples=samples)
-    if not isinstance(scene, raster.Picture):
+    if not isinstance(scene, raster.Picture | Texture):
         got = type(scene).__name__
-        raise TypeError(f"`scene` in {name} must be a scene, shape or picture, got {got}")
+        raise TypeError(f"`scene` in {name} must be a scene, shape, picture or texture, got {got}")
     if size and own:
         zoom = min(width / own[0], height / own[1])
         scene = scene.scale(zoom).translate(

@@ -40,8 +40,15 @@ def _without_strings(color: Color, name: str) -> Any:
     if isinstance(color, str):
         return _from_css(color, name)
     if isinstance(color, list | tuple):
-        return [_without_strings(item, name) for item in color]
+        items = [_without_strings(item, name) for item in color]
+        has_css = any(isinstance(item, str) for item in color)
+        return [_with_alpha(item, name) for item in items] if has_css else items
     return color
+
+
+def _with_alpha(color: Any, name: str) -> Any:
+    """A CSS colour has four channels, so any beside it must too."""
+    return [*color, 1.0] if floats(color, name).shape == (3,) else color
 
 
 @functools.lru_cache(maxsize=1024)
@@ -62,6 +69,11 @@ def saturate(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 def premultiply(color: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
     color = saturate(color)
     return jnp.concatenate([color[..., :3] * color[..., 3:], color[..., 3:]], axis=-1)
+
+
+def straight(color: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
+    alpha = color[..., 3:]
+    return jnp.concatenate([color[..., :3] / jnp.where(alpha > 0, alpha, 1), alpha], axis=-1)
 
 
 def _power(base: Float[Array, "*shape"], exponent: float) -> Float[Array, "*shape"]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._arguments import broadcast_things, leaf, namespace
 from arraygfx._transform import Movable, Transform, apply
@@ -34,23 +34,36 @@ class Path(eqx.Module, Movable["Path"]):
         return Path(leaf(points, "points"), self._contours)
 
 
-class Outline(NamedTuple):
-    """The curves that bound a path's fill, for which every contour counts as closed."""
+class Listed(NamedTuple):
+    """A path's curves."""
 
     # Each curve's first point, the one after, the one before its last, and its last.
     controls: Int[np.ndarray, "curves 4"]
     degrees: Int[np.ndarray, " curves"]
+    # How many of its contour's curves come before it, and after it.
+    before: Int[np.ndarray, " curves"]
+    after: Int[np.ndarray, " curves"]
+    closed: Bool[np.ndarray, " curves"]
 
 
 @functools.lru_cache(maxsize=4096)
-def outline(contours: tuple[Contour, ...]) -> Outline:
-    controls, degrees, first = [np.zeros((0, 4), int)], [np.zeros(0, int)], 0
-    for contour in contours:
-        digits = contour.degrees if contour.closed else contour.degrees + "1"
-        degree = np.frombuffer(digits.encode(), np.uint8).astype(int) - ord("0")
-        end = np.cumsum(degree)
-        around = np.stack([end - degree, end - degree + 1, end - 1, end], axis=-1)
-        controls.append(first + around % end[-1])
-        degrees.append(degree)
-        first += end[-1]
-    return Outline(np.concatenate(controls), np.concatenate(degrees))
+def curves_of(contours: tuple[Contour, ...], *, filled: bool) -> Listed:
+    """If `filled`, a line closes each open contour."""
+    digits = [c.degrees + "1" * (filled and not c.closed) for c in contours]
+    degrees = np.frombuffer("".join(digits).encode(), np.uint8).astype(int) - ord("0")
+    counts, closed = (
+        np.array(list(map(len, digits)), int),
+        np.array([c.closed for c in contours], bool),
+    )
+    owner = np.repeat(np.arange(len(contours)), counts)
+    spans = np.bincount(owner, degrees, len(contours)).astype(int)
+    points = spans + ~(closed | filled)
+    end = np.cumsum(degrees) - _starts(spans)[owner]
+    around = np.stack([end - degrees, end - degrees + 1, end - 1, end], axis=-1)
+    controls = _starts(points)[owner, None] + around % points[owner, None]
+    before = np.arange(len(degrees)) - _starts(counts)[owner]
+    return Listed(controls, degrees, before, counts[owner] - 1 - before, closed[owner])
+
+
+def _starts(lengths: np.ndarray) -> np.ndarray:
+    return np.cumsum(lengths) - lengths

@@ -3,9 +3,10 @@
 import cmath
 import math
 import re
+from typing import Any
 
 import numpy as np
-from fontTools.pens.recordingPen import RecordingPen
+from fontTools.pens.basePen import BasePen
 from fontTools.svgLib.path import parse_path
 
 from arraygfx._arguments import instance, leaf
@@ -23,29 +24,46 @@ _ARGUMENTS = {
 def path(data: str) -> Path:
     """A path from SVG path data, such as `"M 0 0 H 8 Q 8 8 0 8 Z"`. Arcs become cubics."""
     instance(data, "data", str, "a string of SVG path data")
-    pen = RecordingPen()
+    pen = PathPen()
     try:
         parse_path(_spelled_out(data), pen)
     except ArithmeticError as error:
         raise ValueError(f"path data has an arc too large or small to draw: {error}") from None
-    points: list[tuple[float, float]] = []
-    contours, degrees, first = [], "", 0
-    for verb, drawn in pen.value:
-        points += drawn
-        if verb == "moveTo":
-            degrees, first = "", len(points) - 1
-        elif drawn:
-            degrees += str(len(drawn))
-        elif verb == "endPath":
-            contours.append(Contour(degrees, closed=False))
+    return Path(leaf(np.reshape(pen.points, (-1, 2)), "data"), tuple(pen.contours))
+
+
+class PathPen(BasePen):
+    """Takes what fontTools draws. The base class spells out components and implied points."""
+
+    def __init__(self, glyphs: Any = None) -> None:
+        super().__init__(glyphs)
+        self.points: list[tuple[float, float]] = []
+        self.contours: list[Contour] = []
+        self.degrees, self.first = "", 0
+
+    def _moveTo(self, point: tuple[float, float]) -> None:
+        self.degrees, self.first = "", len(self.points)
+        self.points.append(point)
+
+    def _lineTo(self, *points: tuple[float, float]) -> None:
+        self.degrees += str(len(points))
+        self.points += points
+
+    _qCurveToOne = _curveToOne = _lineTo
+
+    def _endPath(self) -> None:
+        self.contours.append(Contour(self.degrees, closed=False))
+
+    def _closePath(self) -> None:
+        points, degrees = self.points, self.degrees
+        if degrees and points[-1] == points[self.first]:  # the last curve came back to it
+            points.pop()
         else:
-            if degrees:  # the last curve came back to the first point
-                points.pop()
-            if _rounding_gap(degrees, points[-1], points[first]):
-                points.pop()
-                degrees = degrees[:-1]
-            contours.append(Contour(degrees or "1", closed=True))
-    return Path(leaf(np.reshape(points, (-1, 2)), "data"), tuple(contours))
+            degrees += "1"
+        if _rounding_gap(degrees, points[-1], points[self.first]):
+            points.pop()
+            degrees = degrees[:-1]
+        self.contours.append(Contour(degrees, closed=True))
 
 
 def _rounding_gap(degrees: str, last: tuple[float, float], first: tuple[float, float]) -> bool:

@@ -11,7 +11,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from arraygfx import _fit, _path, _transform
+from arraygfx import _bitmap, _fit, _functions, _gradients, _path, _texture, _transform
 from arraygfx.raster import _picture
 from arraygfx.sdf import (
     _booleans,
@@ -32,7 +32,17 @@ TYPES: dict[str, type] = {
     "rotation": _transform.Rotation,
     "scaling": _transform.Scaling,
     "affine": _transform.Affine,
+    "static": _functions.Static,
+    "texture.custom": _texture.Custom,
+    "texture.moved": _texture.Moved,
+    "texture.linear": _gradients.Linear,
+    "texture.radial": _gradients.Radial,
+    "texture.conic": _gradients.Conic,
+    "texture.bitmap": _bitmap.Bitmap,
     "raster.fill": _picture.Fill,
+    "raster.stroke": _picture.Stroke,
+    "raster.blur": _picture.Blur,
+    "raster.drop_shadow": _picture.DropShadow,
     "raster.group": _picture.Group,
     "raster.transformed": _picture.Transformed,
     "sdf.sphere": _primitives.Sphere,
@@ -40,7 +50,6 @@ TYPES: dict[str, type] = {
     "sdf.torus": _primitives.Torus,
     "sdf.plane": _primitives.Plane,
     "sdf.custom": _primitives.Custom,
-    "sdf.static": _primitives.Static,
     "sdf.voxels": _voxels.Voxels,
     "sdf.translate": _operators.Translate,
     "sdf.rotate": _operators.Rotate,
@@ -66,7 +75,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "equinox.identity": inspect.signature(eqx.nn.MLP.__init__)
     .parameters["final_activation"]
     .default,
-    "sdf.call_first": _primitives.call_first,
+    "call_first": _functions.call_first,
     "jax.elu": jax.nn.elu,
     "jax.gelu": jax.nn.gelu,
     "jax.leaky_relu": jax.nn.leaky_relu,

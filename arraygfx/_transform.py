@@ -20,8 +20,24 @@ def apply(matrix: Matrix, points: Float[Array, "... 2"]) -> Float[Array, "... 2"
 
 
 def compose(outer: Matrix, inner: Matrix) -> Matrix:
+    xp = namespace(outer, inner)
+    outer, inner = xp.asarray(outer), xp.asarray(inner)
     linear = outer[..., :1] * inner[..., :1, :] + outer[..., 1:2] * inner[..., 1:, :]
-    return linear.at[..., 2].add(outer[..., 2])
+    return xp.concatenate([linear[..., :2], linear[..., 2:] + outer[..., 2:]], axis=-1)
+
+
+def inverse(matrix: Matrix) -> Matrix:
+    """Zeros, for a matrix that has none."""
+    xp = namespace(matrix)
+    (a, b, x), (c, d, y) = xp.moveaxis(xp.asarray(matrix), (-2, -1), (0, 1))
+    determinant = a * d - b * c
+    rate = xp.where(determinant == 0, 0, 1 / xp.where(determinant == 0, 1, determinant))
+    return _matrix(d, -b, b * y - d * x, -c, a, c * x - a * y) * rate[..., None, None]
+
+
+def stretch(matrix: Matrix) -> Float[Array, "... 2"]:
+    """How far a unit circle reaches along x and along y, once it is mapped."""
+    return namespace(matrix).sqrt(matrix[..., 0] ** 2 + matrix[..., 1] ** 2 + 1e-30)
 
 
 class Transform(eqx.Module):
@@ -106,7 +122,7 @@ def _about(center: Float[Array, "... 2"] | None, a: Any, b: Any, c: Any, d: Any)
 
 
 class Movable(Generic[Moved]):
-    """The methods that paths and pictures share. Leading axes broadcast, and make copies."""
+    """The methods that paths, pictures and textures share. Leading axes make copies."""
 
     def _moved(self, transform: Transform) -> Moved:
         raise NotImplementedError

@@ -3,18 +3,24 @@
 from arraygfx._path import Path
 from arraygfx._path_data import path
 from arraygfx.raster._coverage import segment_coverage, signed_area
-from arraygfx.raster._picture import Picture, fill, group
+from arraygfx.raster._explain import Stages, explain
+from arraygfx.raster._picture import Picture, blur, drop_shadow, fill, group, stroke
 from arraygfx.raster._render import coverage, flatten, render
 from arraygfx.raster._shapes import bezier, circle, compound, polygon, rect
+from arraygfx.raster._text import text
 from arraygfx.raster._trace import trace
 
 __all__ = [
     "Path",
     "Picture",
+    "Stages",
     "bezier",
+    "blur",
     "circle",
     "compound",
     "coverage",
+    "drop_shadow",
+    "explain",
     "fill",
     "flatten",
     "group",
@@ -24,5 +30,7 @@ __all__ = [
     "render",
     "segment_coverage",
     "signed_area",
+    "stroke",
+    "text",
     "trace",
 ]

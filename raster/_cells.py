@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int
 
-from arraygfx._kernel import add, clamp, least, take
+from arraygfx._kernel import add, clamp, least, most, take
 from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx.raster._device import Wide
-from arraygfx.raster._layers import Structure
+from arraygfx.raster._sources import Extents
+from arraygfx.raster._structure import Structure
 
 TILE_BITS = 4
 TILE = 1 << TILE_BITS  # pixels a side: a column of float32 fills a cache line
@@ -37,37 +38,49 @@ class Cells(NamedTuple):
     # The cell of a layer at the window's tile (x, y) is origin + y * stride + x.
     origin: Int[Array, " layers"]
     stride: Int[Array, " layers"]
+    boxes: Boxes  # of the layers, from the window's corner
     layer: Indices
     tile: Indices  # counted along the window's rows
     row_start: Indices  # the first cell in this one's row
     exists: Bool[Array, " n"]
 
 
-def layer_boxes(
-    structure: Structure,
-    low: Float[Array, "2 curves"],
-    high: Float[Array, "2 curves"],
-    grid: tuple[int, int],
-) -> Boxes:
-    """The tiles that each layer can reach, from the hulls of its curves."""
+def layer_boxes(structure: Structure, curves: list[Extents], grid: tuple[int, int]) -> Boxes:
+    """The tiles that each layer can reach, from the boxes of its curves."""
     layers, limit = len(structure.level), jnp.int32(grid)[:, None]
-    # A pixel to spare, since an edge on a boundary has a derivative on both sides.
-    first = clamp(jnp.floor((low - 1) / TILE), 0, limit).astype(jnp.int32)
-    last = clamp(jnp.ceil((high + 1) / TILE), 0, limit).astype(jnp.int32)
-    # With the far corner negated, the box around boxes is their minimum.
-    empty = jnp.int32([*grid, 0, 0])
-    owner = jnp.where(structure.degree > 0, structure.layer, layers)
-    corners = jnp.concatenate([first, -last]).T
-    boxes = jnp.tile(empty, (layers, 1)).at[owner].min(corners, mode="drop")
+    # With the far corner negated, the box around boxes is their minimum, and their overlap is
+    # their maximum.
+    empty, whole = jnp.int32([[*grid, 0, 0]]), -jnp.int32([[0, 0, *grid]])
+    boxes = jnp.tile(empty, (layers, 1))
+    for low, high, layer, exists in curves:
+        # A pixel to spare, since an edge on a boundary has a derivative on both sides.
+        first = clamp(jnp.floor((low - 1) / TILE), 0, limit).astype(jnp.int32)
+        last = clamp(jnp.ceil((high + 1) / TILE), 0, limit).astype(jnp.int32)
+        corners = jnp.concatenate([first, -last]).T
+        boxes = boxes.at[jnp.where(exists, layer, layers)].min(corners, mode="drop")
+    if cropped := structure.cropped:
+        clips = jnp.where(cropped.is_clipped[:, None], boxes, whole)
+        boxes = jnp.where(cropped.is_clipped[:, None], empty, boxes)
 
-    def gather_level(i: Array, boxes: Array) -> Array:
-        level = structure.levels - 1 - i
-        # A layer's group ends at the next layer that is a level down.
+    def ends_of(level: Array) -> Indices:
+        """For each layer of a level, its group's end: the next layer that is a level down."""
         end = lax.cummin(jnp.where(structure.level < level, iota(layers), layers), reverse=True)
-        return boxes.at[jnp.where(structure.level == level, end, layers)].min(boxes, mode="drop")
+        return jnp.where(structure.level == level, end, layers)
+
+    def gather(i: Array, boxes: Array) -> Array:
+        own = boxes
+        if cropped:
+            own = jnp.where(cropped.is_mask[:, None], empty, most(boxes, clips))
+        return boxes.at[ends_of(structure.levels - 1 - i)].min(own, mode="drop")
+
+    def crop(level: Array, boxes: Array) -> Array:
+        return most(boxes, take(jnp.concatenate([boxes, whole]), ends_of(level)))
 
     if structure.levels > 1:
-        boxes = lax.fori_loop(0, structure.levels - 1, gather_level, boxes)
+        boxes = lax.fori_loop(0, structure.levels - 1, gather, boxes)
+    if cropped:
+        boxes = jnp.where(cropped.is_unbounded[:, None], clips, most(boxes, clips))
+        boxes = lax.fori_loop(1, structure.levels, crop, boxes)
     return Boxes(boxes.T[:2], -boxes.T[2:])
 
 
@@ -122,7 +135,8 @@ def window_cells(device: Wide, boxes: Boxes, window: Boxes, most_cells: int) -> 
     cell, layer = iota(most_cells), device.owners(ends, ZERO, most_cells)
     row, column = divide(cell - take(starts, layer), take(stride, layer))
     tile = take(top * window.size[0] + left, layer) + row * window.size[0] + column
-    return Cells(starts - top * stride - left, stride, layer, tile, cell - column, cell < ends[-1])
+    origin = starts - top * stride - left
+    return Cells(origin, stride, inside, layer, tile, cell - column, cell < ends[-1])
 
 
 def divide(number: Indices, by: Array) -> tuple[Indices, Indices]:

@@ -1,16 +1,21 @@
 """Painting a window's cells on its tiles, bottom layer first."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from arraygfx._blend import BLENDS
 from arraygfx._image import over
 from arraygfx._kernel import put, settled, take
 from arraygfx._loops import iota
 from arraygfx.raster._cells import TILE, divide
+from arraygfx.raster._shading import Shaded
+from arraygfx.raster._structure import LUMINANCE
 from arraygfx.raster._window import Windings, Window
 
 # The tiles of each level in turn. Alpha is the last channel, and pixels are [x, y], as in a slab.
@@ -18,6 +23,9 @@ Canvas = Float[Array, "tiles channels 256"]
 Tile = Float[Array, "... channels 256"]
 # The image, cut into rows of a tile's width.
 Strips = Float[Array, "rows 16 columns 16 channels"]
+
+# Of red, green and blue, in an SVG mask.
+_LUMINANCE = (0.2125, 0.7154, 0.0721)
 
 
 class Stack(NamedTuple):
@@ -27,23 +35,58 @@ class Stack(NamedTuple):
     above: Tile | None
 
 
+def _painted(blend: str, source: Tile, backdrop: Tile, mask: Array) -> Tile:
+    """The blend, in as much of each pixel as `mask` covers."""
+    mask = mask[..., None, :]
+    if blend == "over":
+        return over(
+            mask * source, backdrop, settled(mask[..., 0, :] * source[..., -1, :])[..., None, :]
+        )
+    if blend == "plus":  # before it clips, so that coverages add up
+        return BLENDS[blend](mask * source, backdrop)
+    if blend == LUMINANCE:
+        return backdrop * sum(map(jnp.multiply, _LUMINANCE, source[:, None]))
+    return backdrop + mask * (BLENDS[blend](source, backdrop) - backdrop)
+
+
 @dataclasses.dataclass(frozen=True)
 class Painter:
     window: Window
     tiles: int  # in each level of the canvas
 
     def paint(self, cell: Array, stack: Stack, mask: Array, color: Tile) -> Stack:
-        source, above = mask[..., None, :] * color, stack.above
-        alpha = mask * color[..., -1, :]
+        structure, above = self.window.structure, stack.above
         if above is not None:
-            is_end = self._of_layer(self.window.structure.is_end, cell)[..., None, None]
-            source = jnp.where(is_end, above * color[..., -1:, :], source)
-            alpha, above = source[..., -1, :], jnp.where(is_end, 0, above)
-        return Stack(over(source, stack.backdrop, settled(alpha)[..., None, :]), above)
+            is_end = self._of_layer(structure.is_end, cell)
+            is_clipped = structure.cropped and self._of_layer(structure.cropped.is_clipped, cell)
+            is_whole = is_end if is_clipped is None else is_end & ~is_clipped
+            mask = jnp.where(is_whole[..., None], 1, mask)
+            color = jnp.where(is_end[..., None, None], above * color[..., -1:, :], color)
+            above = jnp.where(is_end[..., None, None], 0, above)
+        if structure.blend is None:
+            return Stack(_painted("over", color, stack.backdrop, mask), above)
+        blends = [functools.partial(_painted, name) for name in structure.blends]
 
-    def color(self, colors: Array, cell: Array) -> Tile:
+        def blended(number: Array, *tiles: Array) -> Tile:
+            return lax.switch(number, blends, *tiles)
+
+        blended = jax.vmap(blended) if cell.ndim else blended
+        return Stack(
+            blended(self._of_layer(structure.blend, cell), color, stack.backdrop, mask), above
+        )
+
+    def color(self, colors: Array, shades: Shaded | None, cell: Array) -> Tile:
         color = settled(self._of_layer(colors, cell))
-        return jnp.broadcast_to(color[..., None], (*color.shape, TILE * TILE))
+        plain = jnp.broadcast_to(color[..., None], (*color.shape, TILE * TILE))
+        if shades is None:
+            return plain
+        return settled(
+            jnp.where(self.is_textured(cell)[..., None, None], take(shades, cell), plain)
+        )
+
+    def is_textured(self, cell: Array) -> Array:
+        assert self.window.structure.textured
+        return self._of_layer(self.window.structure.textured.palette, cell) > 0
 
     def live(
         self, windings: Windings, colors: Array, *, seen_through: int
@@ -52,7 +95,10 @@ class Painter:
         cells, structure = self.window.cells, self.window.structure
         cell = iota(len(cells.layer))
         solid = cells.exists & self.window.solid(windings)
-        opaque = solid & take((colors[:, -1] == 1) & (structure.level == 0), cells.layer)
+        hides = (colors[:, -1] == 1) & (structure.level == 0) & ~structure.is_end
+        hides &= True if structure.blend is None else structure.blend == 0
+        hides &= structure.textured.palette == 0 if structure.textured else True
+        opaque = solid & take(hides, cells.layer)
         floor = jnp.full_like(cell, len(cell))
         for _ in range(seen_through + 1):
             tile = jnp.where(opaque & (cell < floor), cells.tile, self.tiles)

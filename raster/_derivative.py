@@ -6,8 +6,9 @@ derivative of coverage is a sum over the same edge samples as its value, with no
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -20,11 +21,16 @@ from arraygfx.raster._cells import TILE
 from arraygfx.raster._composite import Canvas, Painter, Stack, Strips
 from arraygfx.raster._coverage import covered
 from arraygfx.raster._device import device_for
+from arraygfx.raster._drawing import Drawing
 from arraygfx.raster._edges import SLAB, Samples, Segments
 from arraygfx.raster._flatten import Cubics, blend
-from arraygfx.raster._layers import Drawing, Structure
 from arraygfx.raster._pipeline import Job, Pixels, draw
-from arraygfx.raster._window import Windings, Window
+from arraygfx.raster._shading import Shaded, blank_shades, pull_shades, push_shades, shaded
+from arraygfx.raster._sources import Batch, CubicRows
+from arraygfx.raster._structure import Structure
+from arraygfx.raster._window import Deposits, Windings, Window
+
+Masks = Float[Array, " flat"]  # laid out as slabs are
 
 # A segment this near a pixel's side for all its length lies on that side. Above float32's rounding
 # on a canvas of a few thousand pixels, and below any step that finite differences would take.
@@ -34,24 +40,33 @@ _ASIDE = 2.0**-8
 # A fill rule has corners at whole windings. Its slope is read this far towards the edge's other
 # side, so that rounding cannot put it around a corner.
 _NUDGE = 2.0**-9
+# That is needed only by an edge that all but misses its pixel: this far from its centre, where
+# the pixel's sides are at 1/2. Others are not nudged, so two that lie on each other cancel.
+_GRAZING = 0.49
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def rasterize(
-    size: tuple[int, int], structure: Structure, drawing: Drawing, tolerance: Array
+    size: tuple[int, int], at_points: bool, structure: Structure, drawing: Drawing, tolerance: Array
 ) -> Pixels:
-    like = shaped(size[1], size[0], len(drawing.background))
-    return staged(lambda *given: draw(_job(size, *given)), (structure, drawing, tolerance), like)
+    """Point samples have no derivative of their own, so they take that of areas."""
+    return staged(
+        lambda *given: draw(_job(size, *given), at_points=at_points),
+        (structure, drawing, tolerance),
+        shaped(size[1], size[0], len(drawing.background)),
+    )
 
 
 @rasterize.defjvp
-def _rasterize_jvp(size: tuple[int, int], primals: Any, tangents: Any) -> tuple[Pixels, Pixels]:
-    image = rasterize(size, *primals)
+def _rasterize_jvp(
+    size: tuple[int, int], at_points: bool, primals: Any, tangents: Any
+) -> tuple[Pixels, Pixels]:
+    image = rasterize(size, at_points, *primals)
     return image, staged_linear(
         lambda on_cpu, given, change: _push(_job(size, on_cpu, given), change),
         lambda on_cpu, given, weights: _pull(_job(size, on_cpu, given), weights),
         primals,
-        tangents[1],
+        eqx.filter(tangents[1], jax.tree.map(eqx.is_inexact_array, primals[1])),
         shaped(*image.shape),
     )
 
@@ -91,16 +106,11 @@ def _on_side(segments: Segments) -> Bool[Array, "2 n"]:
 def _windings(window: Window) -> Windings:
     """A window's windings, with a slab for every cell that an edge could move into."""
 
-    def touch(touched: Array, samples: Samples) -> Array:
-        return window.touch(touched, _index(samples))
+    def deposit(state: Deposits, segments: Segments) -> Deposits:
+        deltas, touched = window.deposit_areas(state, segments)
+        return deltas, _fold_sides(window, segments, window.touch, touched, others=False)
 
-    return window.windings(
-        window.blank_slabs(), lambda marks, s: _fold_sides(window, s, touch, marks, others=False)
-    )
-
-
-def _index(samples: Samples) -> Array:
-    return settled(samples.locate(samples.x.pixel, samples.y.pixel))
+    return window.windings(window.blank_slabs(), deposit)
 
 
 def _gain(window: Window, windings: Windings, samples: Samples, index: Array) -> Array:
@@ -108,10 +118,12 @@ def _gain(window: Window, windings: Windings, samples: Samples, index: Array) ->
     x, y = samples.x, samples.y
     # Winding is higher on the side of the edge where this is positive.
     side = (x.offset + 0.5) * y.extent - (y.offset + 0.5) * x.extent
-    winding = settled(take(windings.slabs.ravel(), index)) - jnp.where(side > 0, _NUDGE, -_NUDGE)
+    grazes = jnp.abs(side) > _GRAZING * (jnp.abs(x.extent) + jnp.abs(y.extent))
+    nudge = jnp.where(grazes, jnp.where(side > 0, _NUDGE, -_NUDGE), 0)
+    winding = settled(take(windings.slabs.ravel(), index)) - nudge
     rule = functools.partial(covered, even_odd=window.even_odd(samples.layer))
     _, slope = jax.jvp(rule, (winding,), (jnp.ones_like(winding),))
-    return settled(jnp.where(index < samples.spare * SLAB, slope, 0))
+    return settled(jnp.where(index < samples.places.spare * SLAB, slope, 0))
 
 
 def _sweep_rates(samples: Samples) -> list[Array]:
@@ -139,111 +151,143 @@ def _transposed(linear: Any, shape: tuple[int, ...], weights: Array) -> Array:
 
 def _push(job: Job, change: Drawing) -> Pixels:
     """How the image changes with the drawing's numbers."""
-    device = job.device
+    _, _, paints, colors, background = job.drawing
 
     def push_window(image: Strips, painter: Painter) -> Strips:
         window = painter.window
         windings = _windings(window)
-
-        def push_segments(flat: Array, segments: Segments) -> Array:
-            motion = _motion(segments, change.cubics[..., segments.curve]).T
-
-            def push_samples(flat: Array, samples: Samples) -> Array:
-                index, moves = _index(samples), device.columns(motion, samples.segment)
-                swept = sum(map(jnp.multiply, _sweep_rates(samples), moves[:, None]))
-                gained = settled(_gain(window, windings, samples, index) * swept)
-                return device.scatter(add, flat, index.ravel(), gained.ravel())
-
-            return _fold_sides(window, segments, push_samples, flat, others=True)
-
-        masks = window.fold_segments(push_segments, window.blank_slabs()).reshape(-1, SLAB)
+        push_edges = functools.partial(_push_edges, window, windings, change)
+        masks = window.fold_batches(push_edges, window.blank_slabs()).reshape(-1, SLAB)
+        live = painter.live(windings, colors, seen_through=1)
+        shades = shaded(window, paints, live, blank_shades(paints, job.cells))
+        shade_changes = push_shades(window, paints, live, change.paints)
 
         def paint(canvases: tuple[Canvas, Canvas], cell: Array) -> tuple[Canvas, Canvas]:
             stack, stack_change = settled([painter.read(c, cell) for c in canvases])
             mask_change = take(masks, cell)[..., : TILE * TILE]
             painted = jax.jvp(
                 functools.partial(painter.paint, cell),
-                (stack, window.mask(windings, cell), painter.color(job.drawing.colors, cell)),
-                (stack_change, mask_change, painter.color(change.colors, cell)),
+                (stack, window.mask(windings, cell), painter.color(colors, shades, cell)),
+                (stack_change, mask_change, painter.color(change.colors, shade_changes, cell)),
             )
             value, tangent = map(painter.write, canvases, (cell, cell), painted)
             return value, tangent
 
-        live = painter.live(windings, job.drawing.colors, seen_through=1)
-        canvases = painter.blank(job.drawing.background), painter.blank(change.background)
-        _, canvas = device.sweep(paint, canvases, live, window.cells.tile, job.tiles)
+        canvases = painter.blank(background), painter.blank(change.background)
+        _, canvas = job.device.sweep(paint, canvases, live, window.cells.tile, job.tiles)
         return painter.store(image, canvas)
 
     return job.crop(job.fold(push_window, job.blank_image()))
 
 
+def _push_edges(
+    window: Window, windings: Windings, change: Drawing, masks: Masks, batch: Batch
+) -> Masks:
+    """Add to `masks` the coverage that a batch's edges sweep out."""
+    device, cubics = window.device, batch.push(change)
+
+    def push_segments(masks: Masks, segments: Segments) -> Masks:
+        motion = _motion(segments, cubics[..., segments.curve]).T
+
+        def push_samples(masks: Masks, samples: Samples) -> Masks:
+            index, moves = samples.slab_index, device.columns(motion, samples.segment)
+            swept = sum(map(jnp.multiply, _sweep_rates(samples), moves[:, None]))
+            gained = settled(_gain(window, windings, samples, index) * swept)
+            return device.scatter(add, masks, index.ravel(), gained.ravel())
+
+        return _fold_sides(window, segments, push_samples, masks, others=True)
+
+    return window.fold_segments(batch, push_segments, masks)
+
+
+class _Pulled(NamedTuple):
+    """The gradients for a window's cells."""
+
+    masks: Array
+    colors: Float[Array, "cells channels"]
+    shades: Shaded | None
+
+
 def _pull(job: Job, weights: Pixels) -> Drawing:
     """The gradient of the image's sum, weighted by `weights`."""
-    strips = _transposed(job.crop, job.blank_image().shape, weights)
+    strips, paints = _transposed(job.crop, job.blank_image().shape, weights), job.drawing.paints
 
     def pull_window(state: tuple[Drawing, Stack], painter: Painter) -> tuple[Drawing, Stack]:
         (total, tape), window = state, painter.window
         windings = _windings(window)
-        tape, masks, colors, background = _pull_paint(job, painter, windings, strips, tape)
-        return Drawing(
-            _pull_edges(window, windings, masks, total.cubics),
-            add(total.colors, window.cells.layer, colors),
-            total.background + background,
+        live = painter.live(windings, job.drawing.colors, seen_through=1)
+        tape, cells, background = _pull_paint(job, painter, windings, live, strips, tape)
+        pull_edges = functools.partial(_pull_edges, window, windings, cells.masks.ravel())
+        total = window.fold_batches(
+            lambda x, batch: batch.pull(x, functools.partial(pull_edges, batch)), total
+        )
+        return total._replace(
+            paints=pull_shades(window, paints, live, cells.shades, total.paints),
+            colors=add(total.colors, window.cells.layer, cells.colors),
+            background=total.background + background,
         ), tape
 
-    zero = jax.tree.map(jnp.zeros_like, job.drawing)
-    zero = zero._replace(cubics=jnp.moveaxis(zero.cubics, -1, 0))
+    def with_curves(drawing: Drawing, *axes: int) -> Drawing:
+        return drawing._replace(
+            cubics=jax.tree.map(lambda x: jnp.moveaxis(x, *axes), drawing.cubics)
+        )
+
+    zero = jax.tree.map(jnp.zeros_like, eqx.filter(job.drawing, eqx.is_inexact_array))
     kept = jnp.zeros((job.cells, weights.shape[-1], TILE * TILE), weights.dtype)
-    total, _ = job.fold(
-        pull_window, (zero, Stack(kept, kept if job.structure.levels > 1 else None))
-    )
-    return total._replace(cubics=jnp.moveaxis(total.cubics, 0, -1))
+    tape = Stack(kept, kept if job.structure.levels > 1 else None)
+    return with_curves(job.fold(pull_window, (with_curves(zero, -1, 0), tape))[0], 0, -1)
 
 
 def _pull_paint(
-    job: Job, painter: Painter, windings: Windings, weights: Strips, tape: Stack
-) -> tuple[Stack, Float[Array, " flat"], Array, Array]:
+    job: Job, painter: Painter, windings: Windings, live: Array, weights: Strips, tape: Stack
+) -> tuple[Stack, _Pulled, Array]:
     """Paint a window again, keeping on `tape` what each cell found below it, and then undo it.
 
-    Returns the tape, and the gradients for the cells' masks, their colours, and the background.
+    Returns the tape, and the gradients for the cells and for the background.
     """
-    window, device = painter.window, job.device
-    live = painter.live(windings, job.drawing.colors, seen_through=1)
-    sweep = functools.partial(device.sweep, live=live, tile=window.cells.tile, tiles=job.tiles)
+    window, (_, _, paints, colors, background) = painter.window, job.drawing
+    sweep = functools.partial(job.device.sweep, live=live, tile=window.cells.tile, tiles=job.tiles)
+    shades = shaded(window, paints, live, blank_shades(paints, job.cells))
 
     def inputs(tape: Stack, cell: Array) -> tuple[Stack, Array, Array]:
         stack = jax.tree.map(lambda kept: take(kept, cell), tape)
-        return stack, window.mask(windings, cell), painter.color(job.drawing.colors, cell)
+        return stack, window.mask(windings, cell), painter.color(colors, shades, cell)
 
     def record(state: tuple[Canvas, Stack], cell: Array) -> tuple[Canvas, Stack]:
         canvas, tape = state
         tape = jax.tree.map(lambda kept, t: put(kept, cell, t), tape, painter.read(canvas, cell))
         return painter.write(canvas, cell, painter.paint(cell, *inputs(tape, cell))), tape
 
-    _, tape = sweep(record, (painter.blank(job.drawing.background), tape))
+    _, tape = sweep(record, (painter.blank(background), tape))
 
-    def undo(state: tuple[Canvas, Array, Array], cell: Array) -> tuple[Canvas, Array, Array]:
-        canvas, masks, colors = state
+    def undo(state: tuple[Canvas, _Pulled], cell: Array) -> tuple[Canvas, _Pulled]:
+        canvas, pulled = state
         _, pull = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
-        stack, mask, color = settled(pull(settled(painter.read(canvas, cell))))
+        stack, mask, shade = settled(pull(settled(painter.read(canvas, cell))))
         # Folded in vectors first: a CPU would add the 256 one at a time.
-        color = settled(sum(jnp.split(color, 8, axis=-1))).sum(axis=-1)
-        mask = jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)])
-        return painter.write(canvas, cell, stack), put(masks, cell, mask), put(colors, cell, color)
+        color = settled(sum(jnp.split(shade, 8, axis=-1))).sum(axis=-1)
+        if paints:
+            color = jnp.where(painter.is_textured(cell)[..., None], 0, color)
+        own = _Pulled(jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)]), color, paints and shade)
+        pulled = jax.tree.map(lambda rows, row: put(rows, cell, row), pulled, own)
+        return painter.write(canvas, cell, stack), pulled
 
-    colors = jnp.zeros((job.cells, weights.shape[-1]), weights.dtype)
-    start = painter.load(weights), window.blank_slabs().reshape(-1, SLAB), colors
-    canvas, masks, colors = sweep(undo, start, reverse=True)
-    return tape, masks.ravel(), colors, canvas[: job.tiles].sum((0, 2))
+    blank = _Pulled(
+        window.blank_slabs().reshape(-1, SLAB),
+        jnp.zeros((job.cells, weights.shape[-1]), weights.dtype),
+        blank_shades(paints, job.cells),
+    )
+    canvas, pulled = sweep(undo, (painter.load(weights), blank), reverse=True)
+    return tape, pulled, canvas[: job.tiles].sum((0, 2))
 
 
 def _pull_edges(
-    window: Window, windings: Windings, masks: Float[Array, " flat"], total: Array
-) -> Float[Array, "curves 4 2"]:
+    window: Window, windings: Windings, masks: Masks, batch: Batch, total: CubicRows
+) -> CubicRows:
     """Add to `total` the integral of the masks' gradient along every edge."""
 
     def pull_samples(motion: Array, samples: Samples) -> Array:
-        index = _index(samples)
+        index = samples.slab_index
         weight = settled(_gain(window, windings, samples, index) * settled(take(masks, index)))
         runs = settled([sum(jnp.unstack(rate * weight)) for rate in _sweep_rates(samples)])
         return window.device.scatter(add, motion, samples.segment, jnp.stack(runs, axis=-1))
@@ -257,4 +301,4 @@ def _pull_edges(
             add, total, segments.curve, jnp.moveaxis(settled(parts), -1, 0)
         )
 
-    return window.fold_segments(pull_segments, total)
+    return window.fold_segments(batch, pull_segments, total)

@@ -16,6 +16,8 @@ class Wide(WideLoops):
     runs = 1 << 18  # of edge samples, in a chunk
     cells = 1 << 16  # in a window, unless there are more layers
     tiles = 1 << 14  # in a window
+    pieces = 1 << 13  # of strokes, outlined at once
+    shades = 1 << 12  # cells whose texture is sampled at once
 
     def columns(self, table: Array, rows: Indices) -> Array:
         """`table[rows]`, with the rows along the last axis."""
@@ -81,6 +83,8 @@ class Serial(SerialLoops, Wide):
     # glibc maps fresh pages on every call.
     cells = 7 << 9
     tiles = 1 << 8
+    pieces = 1 << 7
+    shades = 1 << 6
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
         def mark(state: tuple[Array, Array]) -> tuple[Array, Array]:

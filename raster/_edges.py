@@ -1,14 +1,15 @@
 """Segments to edge samples: the piece of a segment that lies in one pixel."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import clamp, least, most, settled, take
 from arraygfx._loops import Indices, State, iota
-from arraygfx.raster._cells import TILE, TILE_BITS, Cells
+from arraygfx.raster._cells import TILE, TILE_BITS
 from arraygfx.raster._device import Wide, fold_expanded
 from arraygfx.raster._flatten import FARTHEST, Weights
 
@@ -42,6 +43,38 @@ class Span(NamedTuple):
     extent: Float[Array, " n"]  # the whole segment's
 
 
+class Places(NamedTuple):
+    """Where some layers' cells are. Their pixels run from `low` up to `high`, each `(x, y)`."""
+
+    origin: Indices
+    stride: Indices
+    low: Any
+    high: Any
+    spare: int  # the number of cells, and so of the slab after theirs
+
+    def locate(self, x: Array, y: Array, exists: Array) -> Int[Array, "... n"]:
+        """The flat index in the slabs of pixel `(x, y)`; in the spare slab if it has none."""
+        cell = self.origin + (y >> TILE_BITS) * self.stride + (x >> TILE_BITS)
+        inside = (x >= self.low[0]) & (x < self.high[0]) & (y >= self.low[1]) & (y < self.high[1])
+        cell = jnp.where(inside & exists, cell, self.spare)
+        return cell * SLAB + (x & TILE - 1) * TILE + (y & TILE - 1)
+
+    def of(self, rows: Indices) -> "Places":
+        """Those of some rows. Bounds that all share stay as they are."""
+        own = jax.tree.map(lambda x: settled(take(x, rows)) if jnp.ndim(x) else x, self[:4])
+        return Places(*own, self.spare)  # type: ignore[call-arg]
+
+    def pixel(self, coordinate: Array, axis: int) -> Array:
+        """All that lies beyond a side counts as one more column or row of pixels."""
+        return clamp(jnp.floor(coordinate), self.low[axis] - 1, self.high[axis])
+
+    def is_near(self, low: Array, high: Array) -> Bool[Array, " n"]:
+        """Whether a box can change these pixels. One to their left can: winding runs rightwards."""
+        return (
+            (high[1] > self.low[1] - 1) & (low[1] < self.high[1] + 1) & (low[0] < self.high[0] + 1)
+        )
+
+
 class Samples(NamedTuple):
     """A chunk of edge samples."""
 
@@ -50,59 +83,73 @@ class Samples(NamedTuple):
     exists: Bool[Array, "run n"]
     segment: Indices
     layer: Indices
-    origin: Indices  # of the layer's cells
-    stride: Indices
-    size: Int[Array, "2"]  # of the window
-    spare: int  # the number of cells, and so of the slab after theirs
+    places: Places
 
-    def locate(self, x: Array, y: Array) -> Int[Array, "run n"]:
-        """The flat index in the slabs of pixel `(x, y)`; in the spare slab if it has none."""
-        cell = self.origin + (y >> TILE_BITS) * self.stride + (x >> TILE_BITS)
-        inside = (x >= 0) & (x < self.size[0]) & (y >= 0) & (y < self.size[1])
-        cell = jnp.where(inside & self.exists, cell, self.spare)
-        return cell * SLAB + (x & TILE - 1) * TILE + (y & TILE - 1)
-
-
-def near_window(low: Array, high: Array, size: Int[Array, "2"]) -> Bool[Array, " n"]:
-    """Whether a box can change the window. One to its left can: winding runs rightwards."""
-    return (high[1] > -1) & (low[1] < size[1] + 1) & (low[0] < size[0] + 1)
+    @property
+    def slab_index(self) -> Int[Array, "run n"]:
+        return settled(self.places.locate(self.x.pixel, self.y.pixel, self.exists))
 
 
 def fold_samples(
     device: Wide,
     segments: Segments,
-    cells: Cells,
-    size: Int[Array, "2"],
+    layers: Places,
     step: Callable[[State, Samples], State],
     state: State,
 ) -> State:
-    """Fold `step` over the samples of `segments`, in a window of `size` pixels.
-
-    All that lies beyond a side of the window counts as one more column or row of pixels.
-    """
-    a, b, layer = segments.a, segments.b, segments.layer
-
-    def pixel(point: Array, limit: Array) -> Array:
-        return clamp(jnp.floor(point), -1, limit)
-
-    steps = sum(jnp.abs(pixel(b[i], size[i]) - pixel(a[i], size[i])) for i in (0, 1))
-    visible = segments.exists & near_window(least(a, b), most(a, b), size)
+    """Fold `step` over the samples of `segments`."""
+    a, b, layer = segments.a, segments.b, settled(segments.layer)
+    places = layers.of(layer)
+    steps = sum(jnp.abs(places.pixel(b[i], i) - places.pixel(a[i], i)) for i in (0, 1))
+    visible = segments.exists & places.is_near(least(a, b), most(a, b))
     runs = jnp.where(visible, steps / _RUN + 1, 0).astype(jnp.int32)
-    places = settled([layer, take(cells.origin, layer), take(cells.stride, layer)])
 
     def one_chunk(state: State, segment: Indices, run: Indices, exists: Array) -> State:
-        ax, ay, bx, by = settled([take(row, segment) for row in (*a, *b)])
-        x = _Axis.of(ax, bx, pixel(ax, size[0]), pixel(bx, size[0]))
-        y = _Axis.of(ay, by, pixel(ay, size[1]), pixel(by, size[1]))
+        (ax, ay, bx, by), own = (
+            settled([take(row, segment) for row in (*a, *b)]),
+            places.of(segment),
+        )
+        x = _Axis.of(ax, bx, own.pixel(ax, 0), own.pixel(bx, 0))
+        y = _Axis.of(ay, by, own.pixel(ay, 1), own.pixel(by, 1))
         index = (run * _RUN + iota(_RUN)[:, None]).astype(a.dtype)
         across = settled(_steps_across(x, y, index))
         spans = _span(x, across, y, index - across), _span(y, index - across, x, across)
         exists = settled(exists & (index <= x.steps + y.steps))
-        owner, origin, stride = settled([take(row, segment) for row in places])
-        spare = len(cells.layer)
-        return step(state, Samples(*spans, exists, segment, owner, origin, stride, size, spare))
+        return step(state, Samples(*spans, exists, segment, settled(take(layer, segment)), own))
 
     return fold_expanded(device, runs, min(device.runs, 2 * len(runs)), one_chunk, state)
+
+
+def fold_crossings(
+    device: Wide,
+    segments: Segments,
+    layers: Places,
+    step: Callable[[State, Indices, Array], State],
+    state: State,
+) -> State:
+    """Fold `step(state, index, winding)` over where segments cross the middle of a row of pixels.
+
+    The index is that of the first pixel whose centre is past the crossing.
+    """
+    places, descends = layers.of(segments.layer), segments.b[1] > segments.a[1]
+    # From the top, so that two shapes that share an edge find the same crossings.
+    top = jnp.where(descends[None], segments.a, segments.b)
+    bottom = jnp.where(descends[None], segments.b, segments.a)
+    first, last = (
+        clamp(jnp.ceil(p[1] - 0.5), places.low[1], places.high[1]) for p in (top, bottom)
+    )
+    rows = jnp.where(segments.exists, last - first, 0).astype(jnp.int32)
+    known = settled([*top, *bottom, first, jnp.where(descends, 1, -1).astype(first.dtype)])
+
+    def one_chunk(state: State, segment: Indices, row: Indices, exists: Array) -> State:
+        x0, y0, x1, y1, start, winding = settled([take(column, segment) for column in known])
+        y, own = start + row, places.of(segment)
+        x = clamp(x0 + (y + 0.5 - y0) / (y1 - y0) * (x1 - x0), least(x0, x1), most(x0, x1))
+        x = clamp(jnp.ceil(x - 0.5), own.low[0], own.high[0])
+        index = settled(own.locate(x.astype(jnp.int32), y.astype(jnp.int32), exists))
+        return step(state, index, jnp.where(index < own.spare * SLAB, winding, 0))
+
+    return fold_expanded(device, rows, min(device.runs, 2 * len(rows)), one_chunk, state)
 
 
 class _Axis(NamedTuple):

@@ -16,6 +16,31 @@ FARTHEST = 1e15
 _MOST_TRIPLES = 256
 
 
+def as_cubics(
+    points: Float[Array, "n 4 axes"], degree: Int[Array, " n"]
+) -> Float[Array, "4 axes n"]:
+    """Curves of any degree, from each one's first two points and last two."""
+    start, after, before, end = points.transpose(1, 2, 0)
+    # A cubic's inner points lie degree / 3 of the way along the end legs of any lower curve.
+    reach = degree.astype(start.dtype) / 3
+    return jnp.stack([start, start + reach * (after - start), end + reach * (before - end), end])
+
+
+def _bernstein(t: Array) -> Weights:
+    return (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
+
+
+def position(cubics: Float[Array, "4 axes n"], t: Float[Array, "times n"]) -> Array:
+    """`[axes, times, n]`."""
+    return blend(_bernstein(t[None]), cubics[:, :, None])
+
+
+def velocity(legs: Float[Array, "3 axes n"], t: Float[Array, "times n"]) -> Array:
+    """`[axes, times, n]`, from the differences of the control points."""
+    (first, middle, last), t = legs[:, :, None], t[None]
+    return 3 * ((1 - t) ** 2 * first + 2 * t * (1 - t) * middle + t**2 * last)
+
+
 def segment_counts(cubics: Cubics, degree: Int[Array, " n"], tolerance: Array) -> Int[Array, " n"]:
     """How many segments bring each curve within `tolerance`: 1 for a line, else a multiple of 3."""
     bends = cubics[:2] - 2 * cubics[1:3] + cubics[2:]
@@ -38,12 +63,8 @@ def vertex_weights(index: Int[Array, " n"], count: Int[Array, " n"], dtype: np.d
     t = jnp.where(index == count, 1, index_ / steps)
     s = t + (2 * phase - 3) * (17 / 30) / steps
     push = jnp.where((phase == 0) | (count == 1), 0, 6 / 8 / steps**2)
-    return (
-        (1 - t) ** 3 - push * (1 - s),
-        3 * t * (1 - t) ** 2 - push * (3 * s - 2),
-        3 * t**2 * (1 - t) - push * (1 - 3 * s),
-        t**3 - push * s,
-    )
+    w0, w1, w2, w3 = _bernstein(t)
+    return w0 - push * (1 - s), w1 - push * (3 * s - 2), w2 - push * (1 - 3 * s), w3 - push * s
 
 
 def blend(weights: Weights, cubics: Cubics) -> Float[Array, "2 n"]:

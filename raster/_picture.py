@@ -1,47 +1,102 @@
-"""Pictures: trees of fills, groups and transforms."""
+"""Pictures: trees of fills, strokes, groups, blurs and transforms."""
 
 import abc
 
 import equinox as eqx
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, broadcast_things, choice, instance, scalar
-from arraygfx._color import Color, rgba
+from arraygfx._arguments import (
+    Numbers,
+    broadcast_things,
+    choice,
+    floats,
+    instance,
+    is_traced,
+    leaf,
+    one_vector,
+    scalar,
+)
+from arraygfx._blend import BLENDS
+from arraygfx._color import Color, one_rgba, rgba
 from arraygfx._path import Path
+from arraygfx._texture import Texture
 from arraygfx._transform import Movable, Transform
 from arraygfx.raster._coverage import RULES
 
+CAPS = ("butt", "round", "square")
+JOINS = ("bevel", "round", "miter")
+# Every stroke in a picture has room for the longest pattern.
+_LONGEST_DASH = 256
+
+Paint = Float[Array, "... 4"] | Texture
+
 
 class Picture(eqx.Module, Movable["Picture"]):
-    """Something that `render` draws. `fill` and `group` make them."""
+    """Something that `render` draws. `fill`, `stroke` and `group` make them."""
 
     @property
-    @abc.abstractmethod
     def _things(self) -> tuple[int, ...]:
         """The leading axes: so many pictures, painted in row-major order."""
+        return ()
 
     def _moved(self, transform: Transform) -> "Picture":
         broadcast_things(picture=self._things, transform=transform.things)
         return Transformed(self, transform)
 
 
-class Fill(Picture):
+class Painted(Picture):
     path: Path
-    paint: Float[Array, "... 4"]
-    rule: str = eqx.field(static=True)
+    paint: Paint
+    blend: str = eqx.field(static=True)
+
+    @abc.abstractmethod
+    def _own_things(self) -> dict[str, tuple[int, ...]]: ...
 
     @property
     def _things(self) -> tuple[int, ...]:
-        return broadcast_things(path=self.path.points.shape[:-2], paint=self.paint.shape[:-1])
+        paint = self.paint._things if isinstance(self.paint, Texture) else self.paint.shape[:-1]
+        return broadcast_things(path=self.path.points.shape[:-2], paint=paint, **self._own_things())
+
+
+class Fill(Painted):
+    rule: str = eqx.field(static=True)
+
+    def _own_things(self) -> dict[str, tuple[int, ...]]:
+        return {}
+
+
+class Stroke(Painted):
+    width: Float[Array, "..."] | None
+    widths: Float[Array, "... points"] | None
+    miter_limit: Float[Array, ""] | None
+    dash: Float[Array, " lengths"] | None
+    dash_offset: Float[Array, "..."] | None
+    cap: str = eqx.field(static=True)
+    join: str = eqx.field(static=True)
+
+    def _own_things(self) -> dict[str, tuple[int, ...]]:
+        given = {"width": self.width, "dash_offset": self.dash_offset}
+        things = {name: array.shape for name, array in given.items() if array is not None}
+        return things if self.widths is None else things | {"widths": self.widths.shape[:-1]}
 
 
 class Group(Picture):
     pictures: tuple[Picture, ...]
-    opacity: Float[Array, ""] | None
+    opacity: Float[Array, ""] | None = None
+    clip: Path | Picture | None = None
+    mask: Picture | None = None
+    blend: str = eqx.field(static=True, default="over")
+    disjoint: bool = eqx.field(static=True, default=False)
 
-    @property
-    def _things(self) -> tuple[int, ...]:
-        return ()
+
+class Blur(Picture):
+    picture: Picture
+    sigma: Float[Array, "2"]
+
+
+class DropShadow(Blur):
+    offset: Float[Array, "2"]
+    color: Float[Array, "4"]
 
 
 class Transformed(Picture):
@@ -53,19 +108,127 @@ class Transformed(Picture):
         return broadcast_things(picture=self.picture._things, transform=self.by.things)
 
 
-def fill(path: Path, paint: Color = "black", *, rule: str = "nonzero") -> Fill:
-    """The inside of `path`, painted. `rule` is `"nonzero"` or `"evenodd"`.
+def _painted(path: Path, paint: Color | Texture, blend: str) -> tuple[Path, Paint, str]:
+    instance(path, "path", Path, "a path")
+    paint = paint if isinstance(paint, Texture) else rgba(paint, "paint")
+    return path, paint, choice(blend, "blend", BLENDS)
+
+
+def _check(picture: Picture, name: str) -> None:
+    instance(picture, name, Picture, "a picture, such as fill(path)")
+
+
+def fill(
+    path: Path, paint: Color | Texture = "black", *, rule: str = "nonzero", blend: str = "over"
+) -> Fill:
+    """The inside of `path`, painted with a colour or a texture.
 
     Leading axes of `path` and `paint` are many shapes, painted in order.
+
+    Args:
+        rule: `"nonzero"` or `"evenodd"`.
+        blend: as for `composite`. It acts only where the shape is.
     """
-    instance(path, "path", Path, "a path")
-    paint = rgba(paint, "paint")
-    broadcast_things(path=path.points.shape[:-2], paint=paint.shape[:-1])
-    return Fill(path, paint, choice(rule, "rule", RULES))
+    picture = Fill(*_painted(path, paint, blend), choice(rule, "rule", RULES))
+    _ = picture._things  # raises if the leading axes do not broadcast
+    return picture
 
 
-def group(*pictures: Picture, opacity: Numbers = None) -> Group:
-    """`pictures` painted in order, the last on top. With `opacity` they fade as one."""
+def stroke(
+    path: Path,
+    paint: Color | Texture = "black",
+    *,
+    width: Numbers = 1,
+    widths: Numbers = None,
+    cap: str = "butt",
+    join: str = "miter",
+    miter_limit: Numbers = 4,
+    dash: Numbers = None,
+    dash_offset: Numbers = 0,
+    blend: str = "over",
+) -> Stroke:
+    """The line along `path`, painted once, even where it overlaps itself.
+
+    Leading axes of `path`, `paint`, `width` or `widths`, and `dash_offset` are many strokes.
+
+    Args:
+        widths: in place of `width`, one for each control point, as `[..., points]`.
+        cap: `"butt"`, `"round"` or `"square"`.
+        join: `"miter"`, `"round"` or `"bevel"`.
+        miter_limit: a miter longer than this many widths is bevelled.
+        dash: lengths that are drawn and skipped in turn, from `dash_offset` into the pattern.
+        blend: as for `fill`.
+    """
+    painted = _painted(path, paint, blend)
+    style = choice(cap, "cap", CAPS), choice(join, "join", JOINS)
+    if widths is not None:
+        widths, points = leaf(widths, "widths"), path.points.shape[-2]
+        if widths.shape[-1:] != (points,):
+            raise ValueError(
+                f"widths must have a last axis of {points}, one for each control point, "
+                f"got shape {widths.shape}"
+            )
+        if is_traced(width) or (floats(width, "width") != 1).any():
+            raise ValueError("give width or widths, but not both")
+    picture = Stroke(
+        *painted,
+        leaf(width, "width") if widths is None else None,
+        widths,
+        scalar(miter_limit, "miter_limit") if join == "miter" else None,
+        None if dash is None else _dash(dash),
+        None if dash is None else leaf(dash_offset, "dash_offset"),
+        *style,
+    )
+    _ = picture._things
+    return picture
+
+
+def _dash(dash: Numbers) -> Float[Array, " lengths"]:
+    lengths = floats(dash, "dash")
+    if lengths.ndim > 1 or not 0 < lengths.size <= _LONGEST_DASH:
+        raise ValueError(f"dash must be 1 to {_LONGEST_DASH} lengths, got shape {lengths.shape}")
+    if not is_traced(lengths) and not (lengths >= 0).all():
+        raise ValueError(f"dash must be lengths of 0 or more, got {lengths}")
+    return leaf(lengths.reshape(-1), "dash")
+
+
+def group(
+    *pictures: Picture,
+    opacity: Numbers = None,
+    blend: str = "over",
+    clip: Path | Picture | None = None,
+    mask: Picture | None = None,
+    disjoint: bool = False,
+) -> Group:
+    """`pictures` painted in order, the last on top.
+
+    With any option, they are painted on a clear layer of their own, to which it applies.
+
+    Args:
+        blend: as for `composite`: how that layer goes on what is below it.
+        clip: the layer shows only inside this path, or as far as this picture is opaque.
+        mask: the layer shows as far as this picture is bright, as with an SVG mask.
+        disjoint: add the pictures. For shapes that tile, this is exact, and leaves no seams.
+    """
     for picture in pictures:
-        instance(picture, "each of pictures", Picture, "a picture, such as fill(path)")
-    return Group(pictures, None if opacity is None else scalar(opacity, "opacity"))
+        _check(picture, "each of pictures")
+    instance(clip, "clip", (Path, Picture, type(None)), "a path or a picture")
+    if mask is not None:
+        _check(mask, "mask")
+    opacity = None if opacity is None else scalar(opacity, "opacity")
+    return Group(pictures, opacity, clip, mask, choice(blend, "blend", BLENDS), bool(disjoint))
+
+
+def blur(picture: Picture, sigma: Numbers) -> Picture:
+    """`picture` under a Gaussian blur, of standard deviation `sigma`: one number, or `(x, y)`."""
+    _check(picture, "picture")
+    return Blur(picture, one_vector(sigma, "sigma", 2))
+
+
+def drop_shadow(
+    picture: Picture, offset: Numbers, sigma: Numbers, color: Color = (0, 0, 0, 0.5)
+) -> Picture:
+    """`picture`, over its own silhouette in `color`, moved by `offset` and blurred by `sigma`."""
+    _check(picture, "picture")
+    vectors = one_vector(sigma, "sigma", 2), one_vector(offset, "offset", 2)
+    return DropShadow(picture, *vectors, one_rgba(color, "color"))

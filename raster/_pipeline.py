@@ -3,17 +3,19 @@
 import dataclasses
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._kernel import clamp
 from arraygfx._loops import State
 from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, window_cells
 from arraygfx.raster._composite import Canvas, Painter, Strips
 from arraygfx.raster._device import Wide
-from arraygfx.raster._flatten import FARTHEST, hull, segment_counts
-from arraygfx.raster._layers import Drawing, Structure
-from arraygfx.raster._window import Curves, Slabs, Window, zero_slabs
+from arraygfx.raster._drawing import Drawing
+from arraygfx.raster._shading import Shaded, blank_shades, shaded
+from arraygfx.raster._sources import sources_of
+from arraygfx.raster._structure import Structure
+from arraygfx.raster._window import Slabs, Window, zero_slabs
 
 Pixels = Float[Array, "height width channels"]
 
@@ -44,14 +46,12 @@ class Job:
 
     def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
         """Fold `step` over the windows."""
-        cubics = clamp(jnp.nan_to_num(self.drawing.cubics), -FARTHEST, FARTHEST)
-        segments = segment_counts(cubics, self.structure.degree, self.tolerance)
-        curves = Curves(cubics, *hull(cubics), segments)
-        boxes = layer_boxes(self.structure, curves.low, curves.high, self.grid)
+        sources = sources_of(self.device, self.structure, self.drawing, self.tolerance)
+        boxes = layer_boxes(self.structure, [source.extents for source in sources], self.grid)
 
         def one(state: State, box: Boxes) -> State:
             cells = window_cells(self.device, boxes, box, self.cells)
-            window = Window(self.device, self.structure, curves, box, cells)
+            window = Window(self.device, self.structure, sources, self.tolerance.dtype, box, cells)
             return step(state, Painter(window, self.tiles))
 
         return fold_windows(self.device, boxes, self.grid, (self.cells, self.tiles), one, state)
@@ -65,30 +65,35 @@ class Job:
         return image.reshape(rows * TILE, columns * TILE, -1)[:height, :width]
 
 
-# The image so far, the last window's slabs, and which of them it touched.
-_Drawn = tuple[Strips, Slabs, Array]
+# The image so far; and the last window's shades and slabs, and which of those it touched.
+_Drawn = tuple[Strips, Shaded | None, Slabs, Array]
 
 
-def draw(job: Job) -> Pixels:
-    colors = job.drawing.colors
+def draw(job: Job, *, at_points: bool) -> Pixels:
+    """With each shape's coverage of a pixel's area, or else of the point at its centre."""
+    cubics, strokes, paints, colors, background = job.drawing
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
-    poison = jnp.where(jnp.isfinite(job.drawing.cubics).all(), 0, jnp.nan).astype(colors.dtype)
+    is_finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((cubics, strokes))]).all()
+    poison = jnp.where(is_finite, 0, jnp.nan).astype(colors.dtype)
 
     def draw_window(state: _Drawn, painter: Painter) -> _Drawn:
-        (image, *last), window = state, painter.window
-        windings = window.windings(job.device.cleared(*last))
+        (image, shades, *last), window = state, painter.window
+        deposit = window.deposit_crossings if at_points else window.deposit_areas
+        windings = window.windings(job.device.cleared(*last), deposit)
+        live = painter.live(windings, colors + poison, seen_through=0)
+        shades = shaded(window, paints, live, shades)
 
         def paint(canvas: Canvas, cell: Array) -> Canvas:
-            mask, color = window.mask(windings, cell), painter.color(colors, cell)
+            mask, color = window.mask(windings, cell), painter.color(colors, shades, cell)
             return painter.write(
                 canvas, cell, painter.paint(cell, painter.read(canvas, cell), mask, color)
             )
 
-        live = painter.live(windings, colors + poison, seen_through=0)
-        canvas = painter.blank(job.drawing.background + poison)
+        canvas = painter.blank(background + poison)
         canvas = job.device.sweep(paint, canvas, live, window.cells.tile, job.tiles)
-        return painter.store(image, canvas), windings.slabs, windings.touched
+        return painter.store(image, canvas), shades, windings.slabs, windings.touched
 
     # Each window takes over the last one's slabs, of which most are still zero.
     slabs = zero_slabs(job.cells, colors.dtype), jnp.zeros(job.cells, bool)
-    return job.crop(job.fold(draw_window, (job.blank_image(), *slabs))[0])
+    start = job.blank_image(), blank_shades(paints, job.cells), *slabs
+    return job.crop(job.fold(draw_window, start)[0])

@@ -9,48 +9,105 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, floats, image_size, instance, is_traced, positive
+from arraygfx._arguments import (
+    Numbers,
+    choice,
+    count,
+    floats,
+    image_size,
+    instance,
+    is_traced,
+    namespace,
+    positive,
+)
 from arraygfx._color import Color, one_rgba
-from arraygfx._image import Image, shrink
+from arraygfx._image import Image, over
 from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._path import Path
+from arraygfx._texture import Texture
+from arraygfx._transform import Matrix, inverse
+from arraygfx.raster._blur import baked, has_blur
 from arraygfx.raster._cells import TILE
 from arraygfx.raster._derivative import rasterize
+from arraygfx.raster._drawing import place
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
-from arraygfx.raster._layers import Drawing, Structure, Tables, lower, place
+from arraygfx.raster._lower import lower
 from arraygfx.raster._picture import Picture, fill
+from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
+from arraygfx.raster._shapes import rect
+from arraygfx.raster._structure import Structure, Tables
 
 _CLEAR = (0, 0, 0, 0)
 
 
 def render(
-    picture: Picture,
+    picture: Picture | Texture,
     width: int,
     height: int,
     *,
     background: Color = None,
     samples: int = 1,
+    resolve: str = "area",
+    filter: str = "box",
+    subpixel: str | None = None,
     tolerance: Numbers = 0.1,
     view: Numbers = None,
     mesh: Mesh | None = None,
 ) -> Image:
     """Draw `picture` as an image, with each shape's exact coverage of each pixel.
 
+    A texture is drawn all over the image.
+
     Args:
-        background: a colour, or None for transparent.
+        background: a colour to put under the finished picture, or None for transparent.
         samples: draws this many times larger, and averages. Edges are smooth without it; it
             reduces the error where two edges share a pixel.
+        resolve: what a sample is: the `"area"` of a small square, or one of `"points"`, which are
+            inside or outside and so leave no seams. Derivatives are those of areas either way.
+        filter: how a pixel weighs what is near it: `"box"`, `"tent"`, or `"gaussian"`, with a
+            deviation of half a pixel. The last two alias less, and take at least 4 x 4 samples.
+        subpixel: `"rgb"` or `"bgr"`, for an LCD with those stripes. It needs a background.
         tolerance: how far, in pixels, a flattened curve may stray.
         view: the window `(x0, y0, x1, y1)` in the drawing's units. `(x0, y0)` lands at the top
             left, so `y0 > y1` puts y upwards. By default a unit is a pixel.
         mesh: devices to share the image among, in bands of rows.
     """
-    instance(picture, "picture", Picture, "a picture, such as fill(path)")
-    size = image_size(width, height, samples)
+    instance(picture, "picture", (Picture, Texture), "a picture, such as fill(path)")
+    sampling = Sampling(
+        count(samples, "samples"),
+        choice(resolve, "resolve", RESOLVES),
+        choice(filter, "filter", FILTERS),
+        None if subpixel is None else choice(subpixel, "subpixel", SUBPIXELS),
+    )
+    if subpixel and background is None:
+        raise ValueError("subpixel needs a background, since one alpha cannot serve three stripes")
+    size = image_size(width, height, max(sampling.per_pixel))
+    matrix = _to_samples(view, size, sampling)
+    if isinstance(picture, Texture):
+        columns, rows = sampling.grid(*size)
+        picture = fill(rect(-1, -1, columns + 2, rows + 2).transform(inverse(matrix)), picture)
+    tolerance = positive(tolerance, "tolerance")
+    return _rendered(picture, matrix, size, sampling, tolerance, background, mesh)
+
+
+def _rendered(
+    picture: Picture,
+    matrix: Matrix,
+    size: tuple[int, int],
+    sampling: Sampling,
+    tolerance: Array,
+    background: Color,
+    mesh: Mesh | None,
+) -> Image:
+    if has_blur(picture):
+        draw = functools.partial(
+            _rendered, sampling=Sampling(), tolerance=tolerance, background=None, mesh=mesh
+        )
+        picture = baked(picture, matrix, sampling.grid(*size), draw)
+        matrix = floats(np.eye(2, 3), "view")
     background = one_rgba(_CLEAR if background is None else background, "background")
-    options = _view(view, size), positive(tolerance, "tolerance"), background
-    given = *lower(picture), *options
-    return _draw(*given, size=size, samples=int(samples), channels=4, mesh=mesh_for(mesh, given))
+    given = *lower(picture), matrix, tolerance, background
+    return _draw(*given, size=size, sampling=sampling, channels=4, mesh=mesh_for(mesh, given))
 
 
 def coverage(
@@ -69,12 +126,15 @@ def coverage(
     """
     instance(path, "path", Path, "a path")
     size = image_size(width, height)
-    options = _view(view, size), positive(tolerance, "tolerance"), one_rgba(_CLEAR, "background")
+    matrix = _to_samples(view, size, Sampling())
+    options = matrix, positive(tolerance, "tolerance"), one_rgba(_CLEAR, "background")
     mesh = mesh_for(mesh, (path, options))
 
     def one(path: Path) -> Float[Array, "height width"]:
         lowered = lower(fill(path, rule=rule))
-        return _draw(*lowered, *options, size=size, samples=1, channels=1, mesh=mesh)[..., 0]
+        return _draw(*lowered, *options, size=size, sampling=Sampling(), channels=1, mesh=mesh)[
+            ..., 0
+        ]
 
     for _ in path.points.shape[:-2]:
         one = jax.vmap(one)
@@ -91,7 +151,10 @@ def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2
         raise ValueError(f"path must be one path, got leading axes {path.points.shape[:-2]}")
     structure, tables = lower(fill(path))
     cubics = place(structure, tables, jnp.eye(2, 3), jnp.zeros(4)).cubics
-    counts = np.asarray(segment_counts(cubics, structure.degree, positive(tolerance, "tolerance")))
+    assert cubics is not None and structure.filled
+    counts = np.asarray(
+        segment_counts(cubics, structure.filled.degree, positive(tolerance, "tolerance"))
+    )
     curve = np.repeat(np.arange(len(counts)), counts)
     index = np.arange(len(curve)) - (np.cumsum(counts) - counts)[curve]
     weights = (
@@ -101,38 +164,45 @@ def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2
     return jnp.stack([vertices(w, cubics[..., curve]).T for w in weights], axis=1)
 
 
-def _view(view: Numbers, size: tuple[int, int]) -> Any:
+def _to_samples(view: Numbers, size: tuple[int, int], sampling: Sampling) -> Matrix:
     window = floats((0, 0, *size) if view is None else view, "view")
     if window.shape != (4,):
         raise ValueError(f"view must be (x0, y0, x1, y1), got shape {window.shape}")
     if not is_traced(window) and not (np.isfinite(window).all() and all(window[:2] != window[2:])):
         raise ValueError(f"view must be finite, with x0 != x1 and y0 != y1, got {view}")
-    return window
+    xp = namespace(window)
+    zoom = xp.asarray(size, window.dtype) / (window[2:] - window[:2])
+    to_pixels = xp.column_stack([xp.diag(zoom), np.array(sampling.margin) - window[:2] * zoom])
+    return floats(to_pixels * np.array(sampling.per_pixel)[:, None], "view")
 
 
-@functools.partial(jax.jit, static_argnames=("size", "samples", "channels", "mesh"))
+@functools.partial(jax.jit, static_argnames=("size", "sampling", "channels", "mesh"))
 def _draw(
     structure: Structure,
     tables: Tables,
-    view: Float[Array, "4"],
+    to_samples: Matrix,
     tolerance: Float[Array, ""],
     background: Float[Array, "4"],
     *,
     size: tuple[int, int],
-    samples: int,
+    sampling: Sampling,
     channels: int,
     mesh: Mesh | None,
 ) -> Float[Array, "height width channels"]:
     def band(given: Any, top: Array | None, rows: int) -> Array:
-        structure, tables, view, tolerance, background = given
-        zoom = jnp.asarray(size, view.dtype) * samples / (view[2:] - view[:2])
-        to_pixels = jnp.concatenate([jnp.diag(zoom), (-view[:2] * zoom)[:, None]], axis=1)
-        cubics, colors, background = place(structure, tables, to_pixels, background)
+        structure, tables, to_samples, tolerance, background = given
         if top is not None:
-            cubics -= jnp.stack([0 * top, top * samples])[None, :, None]
-        drawing = Drawing(cubics, colors[:, -channels:], background[-channels:])
-        fine = size[0] * samples, rows * samples
-        return shrink(rasterize(fine, structure, drawing, tolerance * samples), samples)
+            to_samples = to_samples.at[1, 2].add(-top * sampling.per_pixel[1])
+        drawing = place(structure, tables, to_samples, background)
+        colors, background = drawing.colors[:, -channels:], drawing.background[-channels:]
+        # Under "over" alone, it is the same to paint on the background, and quicker.
+        is_isolated = structure.blend is not None
+        drawing = drawing._replace(colors=colors, background=background * (not is_isolated))
+        grid, at_points = sampling.grid(size[0], rows), sampling.resolve == "points"
+        fine = rasterize(grid, at_points, structure, drawing, tolerance * min(sampling.per_pixel))
+        return sampling.pixels(
+            over(fine, background[None, None], fine[..., -1:]) if is_isolated else fine
+        )
 
-    given = structure, tables, view, tolerance, background
+    given = structure, tables, to_samples, tolerance, background
     return in_bands(mesh, band, given, size[1], multiple=TILE)

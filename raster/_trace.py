@@ -65,7 +65,9 @@ def trace(
         return ((render(picture, width, height) - target) ** 2).mean()
 
     def in_range(picture: Fill) -> Fill:
-        return eqx.tree_at(lambda p: p.paint, picture, jnp.clip(picture.paint, 0, 1))
+        return eqx.tree_at(
+            lambda p: p.paint, picture, replace_fn=lambda paint: jnp.clip(paint, 0, 1)
+        )
 
     point_rate = _POINT_RATE * math.sqrt(width * height / n)
     schedule = optax.cosine_decay_schedule(1.0, max(steps, 1))

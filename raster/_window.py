@@ -1,31 +1,28 @@
 """One window's masks: Beziers, segments, edge samples, prefix sum."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, DTypeLike, Float, Int
+from jaxtyping import Array, Bool, DTypeLike, Float
 
 from arraygfx._kernel import add, most, put, settled, take
 from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx.raster._cells import TILE, Boxes, Cells
 from arraygfx.raster._coverage import area_to_right, covered
 from arraygfx.raster._device import Wide, fold_expanded
-from arraygfx.raster._edges import SLAB, Samples, Segments, fold_samples, near_window
-from arraygfx.raster._flatten import Cubics, vertex_weights, vertices
-from arraygfx.raster._layers import Structure
+from arraygfx.raster._edges import SLAB, Places, Samples, Segments, fold_crossings, fold_samples
+from arraygfx.raster._flatten import vertex_weights, vertices
+from arraygfx.raster._sources import Batch, Source
+from arraygfx.raster._structure import Structure
 
 # A slab for each cell, and a last one that stays zero.
 Slabs = Float[Array, "slabs 272"]
-
-
-class Curves(NamedTuple):
-    cubics: Cubics
-    low: Float[Array, "2 curves"]
-    high: Float[Array, "2 curves"]
-    segments: Int[Array, " curves"]
+# The slabs, flat and not yet summed; and which of them are touched.
+Deposits = tuple[Float[Array, " flat"], Bool[Array, " slabs"]]
 
 
 class Windings(NamedTuple):
@@ -54,72 +51,97 @@ def _touch(touched: Array, index: Array) -> Array:
 class Window:
     device: Wide
     structure: Structure
-    curves: Curves
+    sources: list[Source]
+    dtype: DTypeLike
     box: Boxes
     cells: Cells
 
     @property
-    def size(self) -> Int[Array, "2"]:
-        return self.box.size * TILE
+    def places(self) -> Places:
+        """A layer that may be cropped has its own bounds. The rest lie within their cells."""
+        cells = self.cells
+        low, high = (0, 0), tuple(self.box.size * TILE)
+        if self.structure.cropped:
+            low, high = (tuple(corner * TILE) for corner in cells.boxes)
+        return Places(cells.origin, cells.stride, low, high, len(cells.layer))
+
+    @property
+    def corner(self) -> Float[Array, "2 1"]:
+        return (self.box.low[:, None] * TILE).astype(self.dtype)
 
     def even_odd(self, layer: Array) -> Array | bool:
         return take(self.structure.even_odd, layer) if self.structure.any_even_odd else False
 
-    def fold_segments(self, step: Callable[[State, Segments], State], state: State) -> State:
-        """Fold `step` over the segments of the curves that can change this window."""
-        device, curves, dtype = self.device, self.curves, self.curves.cubics.dtype
-        rows = jnp.moveaxis(curves.cubics, -1, 0)
-        corner = (self.box.low[:, None] * TILE).astype(dtype)
-        in_window = take(self.cells.stride, self.structure.layer) > 0
-        near = in_window & near_window(curves.low - corner, curves.high - corner, self.size)
+    def fold_batches(self, step: Callable[[State, Batch], State], state: State) -> State:
+        """Fold `step` over batches of the curves that can change this window."""
+        has_cells = (self.cells.boxes.size > 0).all(axis=0)
+        for source in self.sources:
+            low, high, layer, _ = source.extents
+            near = self.places.of(layer).is_near(low - self.corner, high - self.corner)
+            state = source.fold(take(has_cells, layer) & near, step, state)
+        return state
+
+    def fold_segments(
+        self, batch: Batch, step: Callable[[State, Segments], State], state: State
+    ) -> State:
+        device, rows, corner = self.device, jnp.moveaxis(batch.cubics, -1, 0), self.corner
 
         def one_chunk(state: State, curve: Indices, index: Indices, exists: Array) -> State:
-            cubics, count = device.columns(rows, curve), most(take(curves.segments, curve), 1)
-            weights = settled([vertex_weights(index + end, count, dtype) for end in (0, 1)])
+            cubics, count = device.columns(rows, curve), most(take(batch.segments, curve), 1)
+            weights = settled([vertex_weights(index + end, count, rows.dtype) for end in (0, 1)])
             a, b = settled([vertices(w, cubics) - corner for w in weights])
-            layer = take(self.structure.layer, curve)
-            return step(state, Segments(a, b, exists, curve, weights, layer))
+            return step(state, Segments(a, b, exists, curve, weights, take(batch.layer, curve)))
 
-        chunk = min(self.device.segments, 16 * len(near))
-        counts = jnp.where(near, curves.segments, 0)
-        return device.native(lambda: fold_expanded(device, counts, chunk, one_chunk, state))
+        chunk = min(self.device.segments, 16 * len(rows))
+        return device.native(lambda: fold_expanded(device, batch.segments, chunk, one_chunk, state))
 
     def fold_samples(
         self, segments: Segments, step: Callable[[State, Samples], State], state: State
     ) -> State:
-        return fold_samples(self.device, segments, self.cells, self.size, step, state)
+        return fold_samples(self.device, segments, self.places, step, state)
 
     def blank_slabs(self) -> Float[Array, " flat"]:
-        return zero_slabs(len(self.cells.layer), self.curves.cubics.dtype).ravel()
+        return zero_slabs(len(self.cells.layer), self.dtype).ravel()
 
-    def touch(self, touched: Bool[Array, " slabs"], index: Array) -> Bool[Array, " slabs"]:
-        """`touched`, with the cells marked that hold these flat indices."""
-        return self.device.scatter(_touch, touched, index.ravel())
+    def touch(self, touched: Bool[Array, " slabs"], samples: Samples) -> Bool[Array, " slabs"]:
+        """`touched`, with the cells of `samples` marked."""
+        return self.device.scatter(_touch, touched, samples.slab_index.ravel())
 
-    def windings(
-        self, blank: Array, also_touch: Callable[[Array, Segments], Array] | None = None
-    ) -> Windings:
-        """Scatter each sample's area and height into `blank` slabs, and sum them rightwards."""
-        device, cells = self.device, len(self.cells.layer)
+    def deposit_areas(self, state: Deposits, segments: Segments) -> Deposits:
+        """Each sample's area goes to its pixel, and the rest of its height to the next."""
 
-        def scatter(state: Any, index: Array, height: Array, area: Array) -> tuple[Array, Array]:
+        def scatter(state: Deposits, index: Array, height: Array, area: Array) -> Deposits:
             deltas = add(add(state[0], index, area), index + TILE, height - area)
             return deltas, _touch(state[1], index)
 
-        def deposit(state: tuple[Array, Array], samples: Samples) -> tuple[Array, Array]:
-            x, y = samples.x, samples.y
-            index = settled(samples.locate(most(x.pixel, 0), y.pixel))
-            height = settled(jnp.where(index < cells * SLAB, y.end - y.start, 0))
+        def deposit(state: Deposits, samples: Samples) -> Deposits:
+            x, y, places = samples.x, samples.y, samples.places
+            index = settled(places.locate(most(x.pixel, places.low[0]), y.pixel, samples.exists))
+            height = settled(jnp.where(index < places.spare * SLAB, y.end - y.start, 0))
             area = area_to_right(height, x.start, x.end)
-            area = settled(jnp.where(x.pixel < 0, height, area))
-            return device.scatter(scatter, state, index.ravel(), height.ravel(), area.ravel())
+            area = settled(jnp.where(x.pixel < places.low[0], height, area))
+            return self.device.scatter(scatter, state, index.ravel(), height.ravel(), area.ravel())
 
-        def deposit_all(state: tuple[Array, Array], segments: Segments) -> tuple[Array, Array]:
-            deltas, touched = self.fold_samples(segments, deposit, state)
-            return deltas, also_touch(touched, segments) if also_touch else touched
+        return self.fold_samples(segments, deposit, state)
 
-        start = blank.ravel(), jnp.zeros(cells + 1, bool)
-        deltas, touched = self.fold_segments(deposit_all, start)
+    def deposit_crossings(self, state: Deposits, segments: Segments) -> Deposits:
+        """These sum to the winding number at each pixel's centre."""
+
+        def scatter(state: Deposits, index: Array, winding: Array) -> Deposits:
+            return add(state[0], index, winding), _touch(state[1], index)
+
+        deposit = functools.partial(self.device.scatter, scatter)
+        deltas, touched = fold_crossings(self.device, segments, self.places, deposit, state)
+        # A level edge crosses no row, but still divides the cells that it passes.
+        return deltas, self.fold_samples(segments, self.touch, touched)
+
+    def windings(self, blank: Array, deposit: Callable[[Deposits, Segments], Deposits]) -> Windings:
+        """`deposit` every segment in `blank` slabs, and sum them rightwards."""
+        device, cells = self.device, len(self.cells.layer)
+        deltas, touched = self.fold_batches(
+            lambda state, batch: self.fold_segments(batch, deposit, state),
+            (blank.ravel(), jnp.zeros(cells + 1, bool)),
+        )
         touched = touched[:cells]
         listed, rank = device.chosen(touched)
         slabs = deltas.reshape(cells + 1, TILE + 1, TILE)

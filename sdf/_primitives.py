@@ -6,10 +6,10 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Jaxpr
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, leaf, positive, vector
+from arraygfx._functions import called, unclosed, with_parameters
 from arraygfx._staging import shaped
 from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
 from arraygfx.sdf._vectors import Scalar, Vector, length
@@ -66,16 +66,6 @@ class Plane(Shape):
         return centered_box(jnp.inf).at[0, 1, 1].set(level)
 
 
-class Static(eqx.Module):
-    """A parameter that is no array, kept out of the leaves so that plain `jit` and `grad` work."""
-
-    value: Any = eqx.field(static=True)
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        # So that a network taken back out of a shape still runs.
-        return self.value(*arguments, **options)
-
-
 class Custom(Shape):
     function: Callable[..., Scalar] = eqx.field(static=True)
     params: tuple[Any, ...]
@@ -84,12 +74,7 @@ class Custom(Shape):
     lipschitz: Scalar
 
     def _value(self, point: Vector) -> Any:
-        params = jax.tree.map(
-            lambda x: x.value if isinstance(x, Static) else x,
-            self.params,
-            is_leaf=lambda x: isinstance(x, Static),
-        )
-        return self.function(point, *params)
+        return called(self.function, point, self.params)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         value = self._value(point)
@@ -104,19 +89,7 @@ class Custom(Shape):
         return self.box + centered_box(level * self.lipschitz)
 
     def _prepared(self) -> Shape:
-        # Arrays that the function closes over become parameters, so that they get gradients.
-        traced = jax.make_jaxpr(lambda point: self._value(point))(shaped(3))
-        arrays = tuple(map(jnp.asarray, traced.consts))
-        return Custom(_Traced(traced.jaxpr), arrays, self.box, self.lipschitz)
-
-
-class _Traced:
-    def __init__(self, jaxpr: Jaxpr) -> None:
-        self.jaxpr = jaxpr
-
-    def __call__(self, point: Vector, *arrays: Array) -> Any:
-        results = jax.core.eval_jaxpr(self.jaxpr, arrays, point)
-        return results[0] if len(results) == 1 else tuple(results)
+        return Custom(*unclosed(lambda p: self._value(p), shaped(3)), self.box, self.lipschitz)
 
 
 def sphere(radius: Numbers = 1) -> Shape:
@@ -155,23 +128,7 @@ def custom(
             camera cannot frame it, and rays that miss it take longer.
         lipschitz: the most that the value changes over a unit of length. It is divided by this.
     """
-    if not callable(function):
-        raise TypeError(f"function must be callable, got {type(function).__name__}")
     corners = None if bounds is None else leaf(bounds, "bounds")
     if corners is not None and corners.shape != (2, 3):
         raise ValueError(f"bounds must be two corners, of shape (2, 3), got {corners.shape}")
-
-    if any(map(eqx.is_array, jax.tree.leaves(function))):  # a network, given as the function
-        function, params = call_first, (function, *params)
-
-    def as_parameter(value: Any) -> Any:
-        if isinstance(value, float) or eqx.is_inexact_array(value):
-            return leaf(value, "params")
-        return value if eqx.is_array(value) else Static(value)
-
-    params = jax.tree.map(as_parameter, params)
-    return Custom(function, params, corners, positive(lipschitz, "lipschitz"))
-
-
-def call_first(point: Vector, function: Callable[..., Scalar], *params: Any) -> Scalar:
-    return function(point, *params)
+    return Custom(*with_parameters(function, params), corners, positive(lipschitz, "lipschitz"))

@@ -46,7 +46,14 @@ def accelerator_layout(monkeypatch):
 
     def switch():
         monkeypatch.setattr(raster_device, "Serial", raster_device.Wide)
-        for name, size in {"segments": 64, "runs": 64, "cells": 64, "tiles": 6}.items():
+        for name, size in {
+            "segments": 64,
+            "runs": 64,
+            "cells": 64,
+            "tiles": 6,
+            "pieces": 16,
+            "shades": 8,
+        }.items():
             monkeypatch.setattr(raster_device.Wide, name, size)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
         jax.clear_caches()

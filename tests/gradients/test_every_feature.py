@@ -7,15 +7,18 @@ the differences are taken on a supersampled render.
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import matplotlib
 import numpy as np
 import pytest
 from jax.sharding import Mesh
 
+import arraygfx as ag
 from arraygfx import raster, sdf
 
 
@@ -40,6 +43,133 @@ def drawing(x):
     return raster.render(
         picture, 50, 40, background=x[20:23], view=(x[23], 0, 50, 40), tolerance=0.01
     )
+
+
+def strokes(x):
+    """Every cap and join, widths, dashes, a fold, and uneven scale."""
+    curve = raster.bezier(
+        jnp.array([[8, 12], [30, 0], [60, 20], [35, 30], [20, 40], [30, 55], [55, 50]])
+        .astype(float)
+        .at[:4]
+        .add(x[:8].reshape(4, 2))
+    )
+    corner = raster.polygon(
+        jnp.array([[70.2, 9.3], [110.4, 14.1], [85.3, 40.6]]).at[1].add(x[8:10])
+    )
+    hook = raster.bezier(
+        jnp.array([[80.0, 62], [104, 45], [104, 66], [90, 72]]).at[1].add(x[10:12])
+    )
+    pictures = (
+        raster.stroke(
+            curve,
+            "teal",
+            widths=jnp.array([3.0, 8, 2, 6, 4, 4, 7]).at[2:4].add(x[12:14]),
+            cap="round",
+            join="round",
+        ),
+        raster.stroke(
+            corner,
+            "red",
+            width=5 + x[14],
+            cap="square",
+            dash=jnp.array([21.0, 13]) + x[15:17],
+            dash_offset=4 + x[17],
+        ),
+        raster.stroke(hook, (0, 0, 1, 0.7), width=19 + x[18]),
+        raster.stroke(curve.translate((0, 25)), "navy", width=3, join="bevel", dash=(14, 9)),
+    )
+    return raster.render(
+        raster.group(*pictures).scale(jnp.array([1, 1.1]) + x[19:21] / 50),
+        120,
+        96,
+        samples=2,
+        tolerance=0.01,
+    )
+
+
+def paints(x):
+    colors = (
+        jnp.array([[0.9, 0.2, 0.1, 0.8], [0.2, 0.7, 0.3, 0.6], [0.1, 0.3, 0.9, 0.9]])
+        .at[1]
+        .add(x[:4] / 10)
+    )
+    pixels = np.random.default_rng(0).uniform(0.2, 0.8, (12, 12, 3)) + x[4] / 10
+    textures = (
+        ag.linear_gradient(
+            2 + x[5:7],
+            (21, 9),
+            colors,
+            offsets=jnp.array([0.1, 0.4 + x[7] / 10, 0.9]),
+            spread="reflect",
+        ),
+        ag.radial_gradient(
+            14 + x[8:10], 13 + x[10], colors, focus=(11.2 + x[11], 12), focus_radius=2 + x[12]
+        ),
+        ag.conic_gradient(
+            (14.2 + x[13], -3), colors, angle=-0.1 + x[14] / 10, sweep=3 + x[15] / 10
+        ),
+        ag.bitmap(pixels, filter="bicubic").scale(7.3).translate((x[16], 0)),
+        ag.bitmap(pixels, spread="repeat").scale(0.4),
+        ag.texture(lambda p, k: 0.5 + 0.4 * jnp.sin(k * p[0] + x[17] / 10), 0.2 + x[18] / 100),
+    )
+    tiles = (
+        raster.fill(raster.circle(15, 13 + x[19]), paint).translate((30 * i, x[20]))
+        for i, paint in enumerate(textures)
+    )
+    return raster.render(raster.group(*tiles), 180, 30)
+
+
+def groups(x):
+    """Blends, a clip, a mask and a disjoint group."""
+    disc = raster.fill(
+        raster.circle((22 + x[0], 20), 15), jnp.array([0.8, 0.3, 0.2, 0.9]) + x[1:5] / 10
+    )
+    halves = (
+        jnp.array([[(9.3, 9.1), (50.2, 5.4), (41, 36)], [(9.3, 9.1), (41, 36), (7.2, 35.6)]])
+        .at[:, 0]
+        .add(x[5:7])
+    )
+    tiled = raster.group(
+        raster.fill(raster.polygon(halves), [(0.2, 0.5, 0.8, 0.9), (0.7, 0.7, 0.1, 0.8)]),
+        disjoint=True,
+    )
+    spot = raster.fill(raster.circle((30, 20), 16 + x[7]), jnp.full(3, 0.7 + x[8] / 10))
+    bar = raster.fill(raster.rect(3.4, 14.3 + x[9], 50, 11), (0.3, 0.6, 0.4, 0.8), blend="multiply")
+    clipped = raster.group(disc, blend="hue", clip=raster.circle((30 + x[10], 22), 12.3))
+    cut = raster.group(
+        disc.translate((15 + x[11], 3)), mask=spot, blend="xor", opacity=0.8 + x[12] / 10
+    )
+    return raster.render(
+        raster.group(tiled, bar, clipped, cut), 60, 40, background="white", tolerance=0.01
+    )
+
+
+def blurs(x):
+    box = raster.fill(raster.rect(12.3 + x[0], 10.4, 20, 14 + x[1]), (0.2, 0.4 + x[2] / 10, 0.9))
+    shadowed = raster.drop_shadow(box, 9 + x[3:5], 4 + x[5], (0.1, 0.1, 0.1, 0.6 + x[6] / 10))
+    streaked = raster.blur(box.translate((25, 0)), jnp.array([2.6, 1.1]) + x[7:9]).rotate(
+        x[9] / 20, center=(47, 17)
+    )
+    return raster.render(raster.group(shadowed, streaked), 70, 50)
+
+
+def sampled(x, resolve="points"):
+    """Text in motion, through a Gaussian filter for an LCD."""
+    font = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+    word = raster.fill(raster.text("go", font, 30 + x[0]), (0.6 + x[1] / 10, 0.1, 0.2))
+
+    def image_at(time):
+        options = {
+            "resolve": resolve,
+            "filter": "gaussian",
+            "subpixel": "rgb",
+            "background": "white",
+        }
+        return raster.render(
+            word.translate((3 + time, 22 + x[2] * time)), 50, 36, samples=6, **options
+        )
+
+    return ag.motion_blur(image_at, shutter=(1, 4 + x[3]), steps=3)
 
 
 def coverage(x):
@@ -129,6 +259,11 @@ CASES = {
         step=1e-3,
         within=1e-2,
     ),
+    "strokes": Case(strokes, [0] * 21, 2e-2, 1e-2),
+    "paints": Case(paints, [0] * 21, 2e-2, 1e-2),
+    "groups": Case(groups, [0] * 13, 2e-2, 1e-2),
+    "blurs": Case(blurs, [0] * 10, 5e-2, 1e-2),
+    "sampled": Case(sampled, [0] * 4, 2e-2, 1e-2, functools.partial(sampled, resolve="area")),
     "coverage": Case(
         coverage, [3.3, 4.1, 44.6, 9.2, 20.7, 47.4, -6.1, 8.3, 9.9, 30.2, 33.4, 2.8], 1e-2, 1e-2
     ),
@@ -213,7 +348,7 @@ def test_grad_jvp_and_finite_differences_agree(name):
     )
 
 
-@pytest.mark.parametrize("name", ["drawing", "lit scene", "march"])
+@pytest.mark.parametrize("name", ["drawing", "strokes", "paints", "groups", "lit scene", "march"])
 def test_value_and_gradient_lower_for_every_platform(name):
     function, at, *_ = CASES[name]
     both = jax.jit(jax.value_and_grad(lambda x: function(x).sum()))

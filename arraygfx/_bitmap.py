@@ -1,0 +1,153 @@
+"""Images as textures. A shrunken one is read from a smaller copy, so that it does not alias.
+
+The copies are a ripmap: the image halved any number of times along x, and then along y.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from arraygfx._arguments import Numbers, choice, leaf
+from arraygfx._gradients import SPREADS
+from arraygfx._image import Image, as_image
+from arraygfx._kernel import clamp, most, settled, take
+from arraygfx._tables import padded_length, table
+from arraygfx._texture import Coordinate, Palette, Sampled, Shades, Texture
+
+FILTERS = ("nearest", "bilinear", "bicubic")
+
+# Enough to halve the largest image down to one pixel.
+_LEVELS = 17
+# A pixel this many texels wide has left the chosen filter for the one that shrinks.
+_SHRUNK = 1.25
+
+
+class Bitmap(Sampled):
+    pixels: Image
+    filter: str = eqx.field(static=True)
+    spread: str = eqx.field(static=True)
+    may_shrink: bool = eqx.field(static=True, default=True, repr=False)
+
+    @property
+    def _kind(self) -> Hashable:
+        return Bitmap, self.filter, self.spread
+
+    @classmethod
+    def _palette(cls, textures: Sequence[Self]) -> Palette:
+        copies = [_ripmap(x.pixels) if x.may_shrink else x.pixels for x in textures]
+        rows = padded_length(len(textures))
+        places, sizes = np.zeros((rows, 2), np.int32), np.ones((rows, 2, 2, _LEVELS), np.int32)
+        for row, (texture, copy) in enumerate(zip(textures, copies, strict=True)):
+            places[row, 1], places[row + 1 :, 0] = copy.shape[1], places[row, 0] + copy.size // 4
+            for axis, side in enumerate(texture.pixels.shape[1::-1]):
+                sides = np.array(_halvings(side) if texture.may_shrink else [side])
+                level = np.minimum(np.arange(_LEVELS), len(sides) - 1)
+                sizes[row, axis] = sides[level], (np.cumsum(sides) - sides)[level]
+        return _Texels(textures[0].filter, textures[0].spread, table(copies, 4), places, sizes)
+
+
+def _halvings(side: int) -> list[int]:
+    return [side] if side == 1 else [side, *_halvings(-(-side // 2))]
+
+
+@jax.jit
+def _ripmap(pixels: Image) -> Float[Array, "rows columns 4"]:
+    def with_halves(image: Array, axis: int) -> Array:
+        copies = [image]
+        for side in _halvings(image.shape[axis])[1:]:
+            before = copies[-1].shape[axis]
+            centers = (np.arange(side) + 0.5) * before / side
+            taps = np.floor(centers - 1.5).astype(int) + np.arange(4)[:, None]
+            weights = np.maximum(1 - np.abs(taps + 0.5 - centers) * side / before, 0)
+            weights = np.expand_dims(weights / weights.sum(0), (3, 2 - axis)).astype(image.dtype)
+            rows = (jnp.take(copies[-1], tap, axis) for tap in np.clip(taps, 0, before - 1))
+            copies.append(settled(sum(map(jnp.multiply, weights, rows))))
+        return jnp.concatenate(copies, axis)
+
+    return with_halves(with_halves(pixels, 1), 0)
+
+
+class _Taps(NamedTuple):
+    places: Int[Array, "4 points"]
+    weights: Float[Array, "4 points"]
+
+
+class _Texels(Palette):
+    filter: str = eqx.field(static=True)
+    spread: str = eqx.field(static=True)
+    texels: Float[Array, "texels 4"]
+    places: Int[Any, "rows 2"]  # of a ripmap's first texel, and its width
+    sizes: Int[Any, "rows 2 2 levels"]  # for x and y: each level's side, and where it starts
+
+    def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
+        (first, width), sizes = take(self.places, row), take(self.sizes, row)
+        across, down = settled(
+            [self._taps(*given) for given in zip((x, y), pixel, sizes, strict=True)]
+        )
+
+        def weighted(i: int, j: int) -> Array:
+            texels = take(self.texels, first + down.places[i] * width + across.places[j])
+            return (down.weights[i] * across.weights[j])[:, None] * texels
+
+        shades = settled(sum(weighted(i, j) for i, j in np.ndindex(4, 4))).T
+        if self.filter != "bicubic":
+            return shades
+        alpha = clamp(shades[3:], 0, 1)  # it overshoots at an edge
+        return jnp.concatenate([clamp(shades[:3], 0, alpha), alpha])
+
+    def _taps(self, x: Coordinate, pixel: Array, sizes: Int[Array, "2 levels"]) -> _Taps:
+        """The four texels around each `x`, in the copy where a pixel spans from one to two."""
+        level = clamp(jnp.floor(jnp.log2(lax.stop_gradient(most(pixel, 1)))), 0, _LEVELS - 1)
+        side, start = take(sizes.T, level.astype(jnp.int32))
+        zoom = side.astype(x.dtype) / sizes[0, 0].astype(x.dtype)
+        x, reach = x * zoom, clamp(pixel * zoom, 1, 2)
+        texel = jnp.floor(x - 1.5)[None] + jnp.arange(4, dtype=x.dtype)[:, None]
+        offset = texel + 0.5 - x[None]
+        tent = most(1 - jnp.abs(offset) / reach, 0)
+        shrunk = clamp((pixel - 1) / (_SHRUNK - 1), 0, 1)
+        weights = (1 - shrunk) * _KERNELS[self.filter](offset) + shrunk * tent / sum(tent[:, None])
+        count = side.astype(x.dtype)
+        if self.spread in ("repeat", "reflect"):
+            period = count if self.spread == "repeat" else 2 * count
+            texel = texel - period * jnp.floor((texel + 0.5) / period)
+            texel = jnp.where(texel < count, texel, period - 1 - texel)
+        elif self.spread == "none":
+            weights = jnp.where((texel >= 0) & (texel < count), weights, 0)
+        return _Taps(start + clamp(texel, 0, count - 1).astype(jnp.int32), weights)
+
+
+def _catmull_rom(offset: Array) -> Array:
+    d = jnp.abs(offset)
+    return jnp.where(d < 1, (1.5 * d - 2.5) * d**2 + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2)
+
+
+def _tent(offset: Array) -> Array:
+    # Each side is half open, so that a point on a texel's centre has one side's whole slope.
+    near = (offset > -1) & (offset <= 1)
+    return jnp.where(near, jnp.where(offset > 0, 1 - offset, 1 + offset), 0)
+
+
+_KERNELS = {
+    "nearest": lambda offset: ((offset > -0.5) & (offset <= 0.5)).astype(offset.dtype),
+    "bilinear": _tent,
+    "bicubic": _catmull_rom,
+}
+
+
+def bitmap(image: Numbers, *, filter: str = "bilinear", spread: str = "pad") -> Texture:
+    """An image as a texture, with its top left corner at the origin and a unit to each pixel.
+
+    Args:
+        image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`.
+        filter: how it is enlarged: `"nearest"`, `"bilinear"` or `"bicubic"` (Catmull and Rom's).
+            A render that shrinks it averages its pixels, whichever is chosen.
+        spread: what lies past its sides: `"pad"`, `"repeat"`, `"reflect"` or `"none"`.
+    """
+    options = choice(filter, "filter", FILTERS), choice(spread, "spread", (*SPREADS, "none"))
+    return Bitmap(leaf(as_image(image), "image"), *options)

@@ -1,0 +1,192 @@
+"""Blurs. A blurred picture is drawn on a canvas of its own, which then paints as a bitmap."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import is_traced
+from arraygfx._bitmap import Bitmap
+from arraygfx._color import premultiply
+from arraygfx._image import Image
+from arraygfx._kernel import clamp, most, settled
+from arraygfx._transform import Affine, Matrix, Translation, apply, compose, inverse
+from arraygfx.raster._outline import REACH
+from arraygfx.raster._picture import (
+    Blur,
+    DropShadow,
+    Fill,
+    Group,
+    Painted,
+    Picture,
+    Stroke,
+    Transformed,
+)
+from arraygfx.raster._shapes import rect
+
+Size = tuple[int, int]
+# Draws a picture, through a matrix, on a canvas.
+Draw = Callable[[Picture, Matrix, Size], Image]
+
+# A wider blur is drawn smaller, so that it has this deviation in its canvas's pixels.
+_WIDEST = 3
+# The kernel's radius: it leaves out 1/8000 of the widest blur.
+_RADIUS = 11
+_MARGIN = _RADIUS + 2
+# A canvas that need not be as large as the image has one of these sides, to share compiled code.
+_SIDES = (64, 256, 1024, 4096)
+
+
+def has_blur(node: Any) -> bool:
+    if isinstance(node, Group):
+        return any(map(has_blur, (*node.pictures, node.clip, node.mask)))
+    return has_blur(node.picture) if isinstance(node, Transformed) else isinstance(node, Blur)
+
+
+def baked(node: Any, to_pixels: Matrix, size: Size, draw: Draw) -> Any:
+    """A picture or a clip, in the pixels of a canvas, with a bitmap in place of each blur."""
+    if not has_blur(node):
+        return node and node.transform(to_pixels)
+    if isinstance(node, Transformed):
+        while isinstance(node, Transformed):
+            node, to_pixels = node.picture, compose(to_pixels, node.by.matrix())
+        return Group(tuple(baked(node, x, size, draw) for x in to_pixels.reshape(-1, 2, 3)))
+    if isinstance(node, Group):
+        clip, mask, *inside = (
+            baked(x, to_pixels, size, draw) for x in (node.clip, node.mask, *node.pictures)
+        )
+        return dataclasses.replace(node, pictures=tuple(inside), clip=clip, mask=mask)
+    if not isinstance(node, DropShadow):
+        return _blurred(node.picture, node.sigma, None, to_pixels, size, draw)
+    moved = compose(to_pixels, Translation(node.offset).matrix())
+    shadow = _blurred(node.picture, node.sigma, node.color, moved, size, draw)
+    return Group((shadow, baked(node.picture, to_pixels, size, draw)))
+
+
+def _blurred(
+    picture: Picture, sigma: Array, tint: Array | None, to_pixels: Matrix, size: Size, draw: Draw
+) -> Picture:
+    own_size, box = (size[0] + 2 * _MARGIN, size[1] + 2 * _MARGIN), _box((0, 0), size)
+    is_known = not is_traced((picture, sigma, to_pixels))
+    content = apply(to_pixels, _corners(picture)) if is_known else None
+    to_own, extent = _canvas(sigma, to_pixels, box, content, own_size)
+    if is_known:
+        to_own, extent = np.asarray(to_own), np.asarray(extent)
+        own_size = tuple(
+            min([x for x in _SIDES if need <= x < whole] or [whole])
+            for need, whole in zip(extent, own_size, strict=True)
+        )  # type: ignore[assignment]
+    matrix = compose(to_own, to_pixels)
+    image = _smoothed(draw(picture, matrix, own_size), sigma, matrix, to_own, tint)
+    paint = Bitmap(image, "bilinear", "pad", may_shrink=False)
+    return Transformed(Fill(rect(0, 0, *extent), paint, "over", "nonzero"), Affine(inverse(to_own)))
+
+
+def _covariance(sigma: Array, matrix: Matrix) -> tuple[Float[Array, "2"], Float[Array, ""]]:
+    """A blur's variance along x and y, and its covariance, once it is mapped."""
+    axes = matrix[:, :2] * most(sigma, 0)[None]
+    return (axes**2).sum(1), (axes[0] * axes[1]).sum()
+
+
+@jax.jit
+def _canvas(
+    sigma: Array, to_pixels: Matrix, image: Array, content: Array | None, size: Size
+) -> tuple[Matrix, Float[Array, "2"]]:
+    """From the image's pixels to those of the blur's canvas, and how much of that is used.
+
+    The canvas is turned to the blur's axes, and holds the content that can reach the image.
+    """
+    sigma, to_pixels = lax.stop_gradient((sigma, to_pixels))
+    (xx, yy), xy = _covariance(sigma, to_pixels)
+    is_skew = jnp.abs(xy) > 1e-3 * (xx + yy)
+    angle = jnp.where(is_skew, jnp.arctan(2 * xy / (xx - yy)) / 2, 0)
+    turn = jnp.array([[jnp.cos(angle), jnp.sin(angle), 0], [-jnp.sin(angle), jnp.cos(angle), 0]])
+    deviation = jnp.sqrt(_covariance(sigma, compose(turn, to_pixels))[0])
+    low, high = apply(turn, image).min(0), apply(turn, image).max(0)
+    zoom = jnp.minimum(
+        _WIDEST / most(deviation, _WIDEST), (jnp.array(size) - 2 * _MARGIN) / (high - low)
+    )
+    if content is not None:
+        corners = clamp(jnp.nan_to_num(apply(turn, content)), low[None], high[None])
+        low, high = corners.min(0), corners.max(0)
+    start = jnp.floor(low * zoom) - _MARGIN
+    extent = jnp.minimum(jnp.ceil(high * zoom) + _MARGIN - start, jnp.array(size))
+    return (zoom[:, None] * turn).at[:, 2].set(-start), extent
+
+
+@jax.jit
+def _smoothed(
+    image: Image, sigma: Array, matrix: Matrix, to_own: Matrix, tint: Array | None
+) -> Image:
+    variance, skew = _covariance(sigma, matrix)
+    # Drawing smaller blurs too, by the box of a larger pixel and the tent that enlarges it again.
+    squared_zoom = (to_own[:, :2] ** 2).sum(1)
+    variance -= jnp.where(squared_zoom < 0.999, 1 / 6 + (1 - squared_zoom) / 12, 0)
+    image = image if tint is None else image[..., 3:]
+
+    def along(image: Array, axis: int, weights: Any) -> Array:
+        radius, length = len(weights) // 2, image.shape[axis]
+        padded = settled(
+            jnp.pad(image, [(radius, radius) if i == axis else (0, 0) for i in range(3)])
+        )
+        return settled(
+            sum(
+                w * lax.slice_in_dim(padded, i, i + length, axis=axis)
+                for i, w in enumerate(weights)
+            )
+        )
+
+    for axis in (0, 1):
+        weights = jnp.exp(
+            -(np.arange(-_RADIUS, _RADIUS + 1) ** 2) / (2 * most(variance[1 - axis], 1e-3))
+        )
+        image = along(image, axis, settled(weights / weights.sum()))
+    image = _skewed(image, skew, lambda x: along(along(x, 0, _SLOPE), 1, _SLOPE))
+    return image if tint is None else image * premultiply(tint)[None, None]
+
+
+_SLOPE = np.array([-0.5, 0, 0.5], np.float32)
+
+
+def _skewed(image: Array, skew: Array, twist: Callable[[Array], Array]) -> Array:
+    """The canvas's turn leaves no covariance, but it still has a derivative."""
+
+    @jax.custom_jvp
+    def same(image: Array, skew: Array) -> Array:
+        return image
+
+    same.defjvp(lambda given, change: (given[0], change[0] + change[1] * twist(given[0])))
+    return same(image, skew)
+
+
+def _box(low: Any, high: Any) -> Any:
+    return np.array([low, (high[0], low[1]), high, (low[0], high[1])], float)
+
+
+def _corners(node: Picture) -> Float[Any, "4 2"]:
+    """Of a box around a picture whose numbers are known."""
+    reach: Any = 0
+    points: Any
+    if isinstance(node, Painted):
+        points = np.asarray(node.path.points)
+        if isinstance(node, Stroke):
+            width = np.max(np.asarray(node.widths if node.width is None else node.width), initial=0)
+            reach = (
+                width / 2 * max(REACH, 0 if node.miter_limit is None else float(node.miter_limit))
+            )
+    elif isinstance(node, Transformed):
+        points = apply(jax.device_get(node.by.matrix())[..., None, :, :], _corners(node.picture))
+    elif isinstance(node, Blur):
+        points, reach = _corners(node.picture), _RADIUS / _WIDEST * np.abs(np.asarray(node.sigma))
+        if isinstance(node, DropShadow):
+            points = np.stack([points, points + np.asarray(node.offset)])
+    else:
+        assert isinstance(node, Group)
+        points = np.array(list(map(_corners, node.pictures)))
+    points = points.reshape(-1, 2) if points.size else np.zeros((1, 2))
+    return _box(points.min(0) - reach, points.max(0) + reach)

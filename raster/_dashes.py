@@ -1,0 +1,128 @@
+"""Dashes: which parts of each curve are drawn."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from arraygfx._kernel import clamp, least, most, settled, take
+from arraygfx._loops import iota
+from arraygfx._transform import stretch
+from arraygfx.raster._flatten import velocity
+from arraygfx.raster._plane import length
+from arraygfx.raster._spines import Controls, Lanes, Run, Spines, Strokes, links_of
+from arraygfx.raster._structure import Dashed, Stroked, Structure, Tables
+
+# A curve is measured in this many steps, which places a dash within 1/2000 of its length.
+_STEPS = 32
+# A pattern is drawn as its average if its dashes are nearer than this many pixels,
+_FINEST = 0.25
+# or if one stroke would have more than this many.
+_MOST_DASHES = 1 << 18
+# How much longer each kind of cap makes a dash on average, in half widths.
+_CAP_LENGTHS = (0, math.pi / 2, 2)
+
+
+def _step_lengths(controls: Controls) -> Float[Array, "steps n"]:
+    """By Gauss's rule of two points."""
+    legs = controls[1:, :2] - controls[:-1, :2]
+    times = ((np.arange(_STEPS)[:, None] + 0.5 + side / 12**0.5) / _STEPS for side in (-1, 1))
+    speeds = (length(velocity(legs, jnp.asarray(t, legs.dtype))) for t in times)
+    return settled(sum(speeds) / (2 * _STEPS))
+
+
+def _pairs(dashed: Dashed) -> Int[Array, " layers"]:
+    """How many dashes a pattern has. An odd number of lengths is gone through twice."""
+    return dashed.dash_lengths >> (1 - dashed.dash_lengths % 2)
+
+
+def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Strokes, Lanes]:
+    """`strokes` with their dashes counted; and each layer's opacity, if it is averaged instead."""
+    stroked, layout, penned, (spines, pens) = (
+        structure.stroked,
+        structure.dashed,
+        structure.penned,
+        strokes,
+    )
+    assert stroked and layout and penned and tables.scalars is not None
+    links, layer, pairs = links_of(stroked, spines.controls), stroked.layer, _pairs(layout)
+    chord = length(spines.controls[3, :2] - spines.controls[0, :2])
+    lengths = jnp.where(stroked.degree > 1, _step_lengths(spines.controls).sum(0), chord)
+    lengths = settled(jnp.where(links.is_drawn, lengths, 0))
+
+    entry = iota(2 * structure.dash_pairs)[:, None]
+    given = tables.scalars[layout.dash[None] + entry % most(layout.dash_lengths, 1)[None]]
+    given = jnp.where(entry < 2 * pairs[None], most(given, 0), 0)
+    pattern = jnp.pad(jnp.cumsum(given, axis=0), ((1, 0), (0, 0)))
+    period = jnp.where(pattern[-1] > 0, pattern[-1], 1)
+
+    spacing, none = period / most(pairs, 1), jnp.zeros_like(period)
+    zoom = most(*stretch(jnp.moveaxis(pens.to_pixels, -1, 0)).T)
+    limit = min(_MOST_DASHES, 2**30 // len(period))  # their sum must fit
+    is_drawable = (spacing * zoom >= _FINEST) & (none.at[layer].add(lengths) <= limit * spacing)
+    half = none.at[layer].max(jnp.where(links.is_drawn, spines.controls[0, 2], 0))
+    caps = jnp.array(_CAP_LENGTHS)[penned.cap] * half
+    share = (given[::2] + least(given[1::2], caps[None])).sum(0) / period
+    fade = jnp.where(is_drawable | (pattern[-1] == 0), 1, share) + 0 * pattern[-1]
+    pattern = jnp.where(is_drawable[None], pattern, 0)
+
+    offset = tables.scalars[layout.dash_offset]
+    offset = (offset - period * jnp.floor(offset / period))[layer]
+    end = _along_contours(stroked, lengths)
+    start, end = jnp.where(stroked.before > 0, jnp.roll(end, 1), 0) + offset, end + offset
+    own = pattern[:, layer], pairs[layer]
+    is_opening = ~links.has_neighbor[0] | (links.neighbors[0] >= iota(len(layer)))
+    (begun, first), (last, ended) = _passed(*own, start, is_opening), _passed(*own, end, False)
+    is_solid = own[0][-1] == 0
+    is_on = is_solid[None] | jnp.stack([begun > first, last > ended])
+    beyond = jnp.stack([take(is_on[1 - i], links.neighbors[i]) for i in (0, 1)])
+    # Whatever rounding does to the counts, a line that is joined to has a piece to take it.
+    pieces = jnp.where(is_solid, 1, most(last - first, is_on.any(0))) * spines.pieces
+    joins = spines.joins * (is_on & beyond)
+    spines = spines._replace(joins=joins, pieces=pieces, run=Run(start, lengths, first))
+    return Strokes(spines, pens._replace(pattern=pattern)), fade
+
+
+def _along_contours(stroked: Stroked, lengths: Lanes) -> Lanes:
+    """Running sums that start again in each contour, by doubling."""
+
+    def double(sums: Lanes, reach: Array) -> tuple[Lanes, None]:
+        return sums + jnp.where(stroked.before >= reach, jnp.roll(sums, reach), 0), None
+
+    return lax.scan(double, lengths, 1 << iota((len(lengths) - 1).bit_length()))[0]
+
+
+def _passed(
+    pattern: Array, pairs: Array, at: Lanes, is_opening: Array | bool
+) -> tuple[Lanes, Lanes]:
+    """How many dashes have begun by a place, and how many have ended.
+
+    A dash that only touches the place belongs to its own side, so it makes no join there.
+    """
+    pattern, at = lax.stop_gradient((pattern, at))
+    starts, ends, period = pattern[:-1:2], pattern[1::2], jnp.where(pattern[-1] > 0, pattern[-1], 1)
+    rounds = jnp.floor(at / period)
+    at, is_long = (at - rounds * period)[None], ends > starts
+    exists = iota(len(starts))[:, None] < pairs[None]
+    begun = (starts < at) | (is_long & (starts == at) & jnp.expand_dims(is_opening, 0))
+    ended = (ends < at) | (is_long & (ends == at))
+    return rounds * pairs + (exists & begun).sum(0), rounds * pairs + (exists & ended).sum(0)
+
+
+def dash_span(
+    layout: Dashed, spines: Spines, pattern: Array, index: Array, joins: Bool[Array, "2 n"]
+) -> Float[Array, "2 n"]:
+    """The times on each curve at which its dash number `index` starts and ends."""
+    assert spines.run
+    start, size, first = spines.run
+    rounds, dash = jnp.divmod(first.astype(jnp.int32) + index, most(_pairs(layout), 1))
+    ends = jnp.take_along_axis(pattern, jnp.stack([2 * dash, 2 * dash + 1]), axis=0)
+    shares = (ends + (rounds * pattern[-1] - start)[None]) / jnp.where(size > 0, size, 1)[None]
+    steps = _step_lengths(spines.controls) + jnp.finfo(size.dtype).tiny ** 0.25
+    sums = settled(jnp.cumsum(steps, axis=0))
+    within = ((shares * sums[-1:])[:, None] - (sums - steps)[None]) / steps[None]
+    # Half open, so that only one step has a slope at the place where two meet.
+    times = jnp.where(within >= 1, 1, clamp(within, 0, 1)).mean(axis=1)
+    return jnp.where(joins | (pattern[-1:] == 0), jnp.array([[0.0], [1.0]]), times)

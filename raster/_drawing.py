@@ -1,0 +1,49 @@
+"""A lowered picture, placed on a canvas: the numbers that the rasterizer differentiates by."""
+
+from typing import Any, NamedTuple
+
+from jaxtyping import Array, Float
+
+from arraygfx._color import premultiply
+from arraygfx._texture import Palette
+from arraygfx._transform import Matrix, apply, compose, inverse
+from arraygfx.raster._dashes import dashed
+from arraygfx.raster._flatten import Cubics, as_cubics
+from arraygfx.raster._spines import Strokes, strokes_of
+from arraygfx.raster._structure import Structure, Tables
+
+
+class Paints(NamedTuple):
+    palettes: tuple[Palette, ...]
+    from_pixels: Float[Array, "layers 2 3"]
+    opacity: Float[Array, " layers"]
+
+
+class Drawing(NamedTuple):
+    cubics: Cubics | Any  # of fills, in pixels; None if there are none
+    strokes: Strokes | None
+    paints: Paints | None
+    colors: Float[Array, "layers channels"]  # premultiplied
+    background: Float[Array, " channels"]
+
+
+def place(structure: Structure, tables: Tables, view: Matrix, background: Array) -> Drawing:
+    frames, parent = tables.matrices[structure.frame_matrix], structure.frame_parent
+    for _ in range(structure.frame_doublings):  # each round doubles the ancestors composed
+        frames, parent = compose(frames[parent], frames), parent[parent]
+    to_pixels = compose(view, frames)[structure.frame]
+    colors = premultiply(tables.colors)[structure.color]
+    cubics = strokes = paints = None
+    if filled := structure.filled:
+        matrix = to_pixels[filled.layer, None] if structure.frame_doublings else view
+        cubics = as_cubics(apply(matrix, tables.points[filled.controls]), filled.degree)
+    if structure.stroked:
+        strokes = strokes_of(structure, tables, to_pixels)
+        if structure.dashed:
+            strokes, fade = dashed(structure, tables, strokes)
+            colors *= fade[:, None]
+    if textured := structure.textured:
+        from_pixels = inverse(compose(to_pixels, tables.matrices[textured.paint_matrix]))
+        palettes = tuple(palette.prepared() for palette in tables.palettes)
+        paints = Paints(palettes, from_pixels, colors[:, -1])
+    return Drawing(cubics, strokes, paints, colors, premultiply(background))

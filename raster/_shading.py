@@ -1,0 +1,116 @@
+"""Textures, sampled at the pixels of the cells that show them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._kernel import put, settled, take
+from arraygfx._loops import ZERO, Indices, State, iota
+from arraygfx._transform import stretch
+from arraygfx.raster._cells import TILE, divide
+from arraygfx.raster._drawing import Paints
+from arraygfx.raster._window import Window
+
+Shaded = Float[Array, "cells 4 256"]
+Live = Bool[Array, " cells"]
+
+
+def blank_shades(paints: Paints | None, cells: int) -> Shaded | None:
+    return None if paints is None else jnp.zeros((cells, 4, TILE * TILE), paints.opacity.dtype)
+
+
+def _shade(window: Window, number: int, cells: Indices, paints: Paints) -> Shaded:
+    assert window.structure.textured
+    layer, pixel = take(window.cells.layer, cells), iota(TILE * TILE)
+    row, column = divide(take(window.cells.tile, cells), window.box.size[0])
+    x, y = (
+        ((low + tile)[:, None] * TILE + within[None]).astype(paints.opacity.dtype) + 0.5
+        for low, tile, within in zip(
+            window.box.low, (column, row), divmod(pixel, TILE), strict=True
+        )
+    )
+    matrix = settled(take(paints.from_pixels, layer))
+    x, y = settled([m[:, :1] * x + m[:, 1:2] * y + m[:, 2:] for m in matrix.swapaxes(0, 1)])
+    rows = take(window.structure.textured.palette_row, layer)
+    shades = jax.vmap(paints.palettes[number].shade)(rows, x, y, stretch(matrix))
+    return shades * take(paints.opacity, layer)[:, None, None]
+
+
+def _fold(
+    window: Window, paints: Paints, live: Live, step: Callable[..., State], state: State
+) -> State:
+    """Fold `step(state, cells, shade)` over chunks of the cells of each palette."""
+    assert window.structure.textured
+    palette, size = (
+        take(window.structure.textured.palette, window.cells.layer),
+        min(window.device.shades, len(live)),
+    )
+    for number in range(len(paints.palettes)):
+        listed, ranks = window.device.chosen(live & (palette == number + 1))
+
+        def one_chunk(
+            i: Array,
+            state: State,
+            listed: Array = listed,
+            count: Array = ranks[-1],
+            number: int = number,
+        ) -> State:
+            places = i * size + iota(size)
+            # Padding repeats a real cell, since what it computes must be finite.
+            cells = take(listed, jnp.minimum(places, count - 1))
+            shade = functools.partial(_shade, window, number, cells)
+            return step(state, jnp.where(places < count, cells, len(live)), shade)
+
+        state = lax.fori_loop(ZERO, -(-ranks[-1] // size), one_chunk, state)
+    return state
+
+
+def shaded(
+    window: Window, paints: Paints | None, live: Live, shades: Shaded | None
+) -> Shaded | None:
+    """`shades`, with those of the live cells written."""
+    if paints is None:
+        return None
+    return _fold(
+        window, paints, live, lambda rows, cells, shade: put(rows, cells, shade(paints)), shades
+    )
+
+
+def push_shades(
+    window: Window, paints: Paints | None, live: Live, change: Paints | None
+) -> Shaded | None:
+    def step(rows: Shaded, cells: Indices, shade: Callable[[Paints], Shaded]) -> Shaded:
+        return put(
+            rows,
+            cells,
+            jax.jvp(_of_floats(shade, paints), (_floats(paints),), (_floats(change),))[1],
+        )
+
+    return paints and _fold(window, paints, live, step, blank_shades(paints, len(live)))
+
+
+def pull_shades(
+    window: Window, paints: Paints | None, live: Live, weights: Shaded | None, total: Paints | None
+) -> Paints | None:
+    def step(total: Paints, cells: Indices, shade: Callable[[Paints], Shaded]) -> Paints:
+        assert weights is not None
+        own = settled(weights.at[cells].get(mode="fill", fill_value=0))
+        return jax.tree.map(
+            jnp.add, total, jax.vjp(_of_floats(shade, paints), _floats(paints))[1](own)[0]
+        )
+
+    return paints and _fold(window, paints, live, step, total)
+
+
+def _floats(paints: Paints | None) -> Paints:
+    return eqx.filter(paints, eqx.is_inexact_array)
+
+
+def _of_floats(shade: Callable[[Paints], Shaded], paints: Any) -> Callable[[Paints], Shaded]:
+    return lambda floats: shade(eqx.combine(floats, paints))

@@ -1,0 +1,120 @@
+"""Text as a path. HarfBuzz chooses and places the glyphs, and fontTools reads their outlines."""
+
+import functools
+import io
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path as FilePath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arraygfx._arguments import Numbers, choice, floats, instance, leaf
+from arraygfx._atomic import File
+from arraygfx._path import Path
+from arraygfx._path_data import PathPen
+from arraygfx.raster._runs import runs_of
+
+# The share of a line's width that lies left of the origin.
+_ALIGNMENTS = {"left": 0, "center": 0.5, "right": 1}
+# Tab stops are this many spaces apart.
+_TAB = 8
+
+
+class _Font(NamedTuple):
+    shaper: Any
+    glyphs: Any
+    names: list[str]
+    units: int  # to the em
+    line_height: float  # in ems
+
+
+def text(
+    string: str,
+    font: File,
+    size: Numbers,
+    *,
+    align: str = "left",
+    line_height: Numbers = None,
+    direction: str | None = None,
+    features: Mapping[str, bool | int] | None = None,
+) -> Path:
+    """The outlines of `string`, as one path. The first line's baseline is y = 0.
+
+    Args:
+        font: a TrueType or OpenType file; of a collection, the first font.
+        size: the height of an em.
+        align: which part of each line is at x = 0: `"left"`, `"center"` or `"right"`.
+        line_height: from one baseline to the next, in ems. By default the font's own.
+        direction: `"ltr"` or `"rtl"`, for the order of runs in a line that mixes both. By default
+            it is that of the line's first letter.
+        features: OpenType features to switch, such as `{"liga": False}`.
+    """
+    instance(string, "string", str, "a string")
+    share = _ALIGNMENTS[choice(align, "align", _ALIGNMENTS)]
+    direction = direction and choice(direction, "direction", ("ltr", "rtl"))
+    face = _font(FilePath(font).read_bytes(), str(font))
+    points, lines, contours, missing = [np.zeros((0, 2))], [np.zeros(0)], [], ""
+    for number, line in enumerate(re.split("\r\n|[\n\r\v\f\x85\u2028\u2029]", string)):
+        line = line.expandtabs(_TAB)
+        glyphs, width = _shaped(face, line, direction, dict(features or {}))
+        for glyph, cluster, origin in glyphs:
+            face.glyphs[face.names[glyph]].draw(pen := PathPen(face.glyphs))
+            outline = np.reshape(pen.points, (-1, 2))
+            points.append((outline + origin - (share * width, 0)) * (1, -1) / face.units)
+            lines.append(np.full(len(outline), number))
+            contours += pen.contours
+            missing += line[cluster] * (glyph == 0)
+    if missing:
+        listed = ", ".join(f"{c!r} (U+{ord(c):04X})" for c in dict.fromkeys(missing))
+        warnings.warn(f"{str(font)!r} has no glyph for {listed}", stacklevel=2)
+    spacing = floats(face.line_height if line_height is None else line_height, "line_height")
+    ems = np.concatenate(points) + spacing[..., None, None] * np.outer(
+        np.concatenate(lines), (0, 1)
+    )
+    return Path(leaf(floats(size, "size")[..., None, None] * ems, "size"), tuple(contours))
+
+
+@functools.lru_cache(maxsize=8)
+def _font(data: bytes, name: str) -> _Font:
+    from fontTools.ttLib import TTFont  # slow to import
+
+    harfbuzz = _harfbuzz()
+    try:
+        tables, plain = TTFont(io.BytesIO(data), fontNumber=0), io.BytesIO()
+        glyphs, units, metrics = tables.getGlyphSet(), tables["head"].unitsPerEm, tables["hhea"]
+        if tables.flavor:  # HarfBuzz does not unpack a web font
+            tables.flavor = None
+            tables.save(plain)
+        height = (metrics.ascent - metrics.descent + metrics.lineGap) / units
+        shaper = harfbuzz.Font(harfbuzz.Face(plain.getvalue() or data))
+        tables.ensureDecompiled(recurse=False)
+        return _Font(shaper, glyphs, tables.getGlyphOrder(), units, height)
+    except Exception as error:  # fontTools lets through whatever its parsing trips on
+        raise ValueError(f"cannot read the font {name!r}: {error}") from error
+
+
+def _harfbuzz() -> Any:
+    try:
+        import uharfbuzz
+    except ImportError:
+        raise ImportError('text needs HarfBuzz: pip install "arraygfx[text]"') from None
+    return uharfbuzz
+
+
+def _shaped(
+    font: _Font, line: str, direction: str | None, features: dict[str, bool | int]
+) -> tuple[list[tuple[int, int, np.ndarray]], float]:
+    """Each glyph's number, first character and origin, from the left; and the line's width."""
+    harfbuzz, glyphs, pen = _harfbuzz(), [], np.zeros(2)
+    for start, length, is_reversed in runs_of(line, direction):
+        buffer = harfbuzz.Buffer()
+        buffer.add_codepoints(list(map(ord, line)), start, length)
+        buffer.direction = "rtl" if is_reversed else "ltr"
+        buffer.guess_segment_properties()
+        harfbuzz.shape(font.shaper, buffer, features)
+        for glyph, place in zip(buffer.glyph_infos, buffer.glyph_positions, strict=True):
+            glyphs.append((glyph.codepoint, glyph.cluster, pen + (place.x_offset, place.y_offset)))
+            pen = pen + (place.x_advance, place.y_advance)
+    return glyphs, pen[0]
