@@ -3,6 +3,7 @@
 The copies are a ripmap: the image halved any number of times along x, and then along y.
 """
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -40,7 +41,9 @@ class Bitmap(Sampled):
 
     @classmethod
     def _palette(cls, textures: Sequence[Self]) -> Palette:
-        copies = [_ripmap(x.pixels) if x.may_shrink else x.pixels for x in textures]
+        copies = [
+            _ripmap(x.pixels, x.spread == "repeat") if x.may_shrink else x.pixels for x in textures
+        ]
         rows = padded_length(len(textures))
         places, sizes = np.zeros((rows, 2), np.int32), np.ones((rows, 2, 2, _LEVELS), np.int32)
         for row, (texture, copy) in enumerate(zip(textures, copies, strict=True)):
@@ -56,8 +59,8 @@ def _halvings(side: int) -> list[int]:
     return [side] if side == 1 else [side, *_halvings(-(-side // 2))]
 
 
-@jax.jit
-def _ripmap(pixels: Image) -> Float[Array, "rows columns 4"]:
+@functools.partial(jax.jit, static_argnums=1)
+def _ripmap(pixels: Image, repeats: bool) -> Float[Array, "rows columns 4"]:
     def with_halves(image: Array, axis: int) -> Array:
         copies = [image]
         for side in _halvings(image.shape[axis])[1:]:
@@ -66,7 +69,8 @@ def _ripmap(pixels: Image) -> Float[Array, "rows columns 4"]:
             taps = np.floor(centers - 1.5).astype(int) + np.arange(4)[:, None]
             weights = np.maximum(1 - np.abs(taps + 0.5 - centers) * side / before, 0)
             weights = np.expand_dims(weights / weights.sum(0), (3, 2 - axis)).astype(image.dtype)
-            rows = (jnp.take(copies[-1], tap, axis) for tap in np.clip(taps, 0, before - 1))
+            taps = taps % before if repeats else np.clip(taps, 0, before - 1)
+            rows = (jnp.take(copies[-1], tap, axis) for tap in taps)
             copies.append(settled(sum(map(jnp.multiply, weights, rows))))
         return jnp.concatenate(copies, axis)
 

@@ -113,6 +113,28 @@ def skia_fill(fills, zoom, side):
         path = skia.Path()
         _Pen(data, zoom, path.moveTo, path.lineTo, path.cubicTo, path.close)
         shapes.append((path, skia.Paint(AntiAlias=True, Color4f=skia.Color4f(*color))))
+    return _skia_draw(shapes, side)
+
+
+def skia_stroke(points, colors, widths):
+    import skia
+
+    shapes = []
+    for (start, *rest), color, width in zip(points, colors.tolist(), widths, strict=True):
+        path = skia.Path().moveTo(*start)
+        for curve in np.reshape(rest, (-1, 6)):
+            path.cubicTo(*curve)
+        paint = skia.Paint(AntiAlias=True, Color4f=skia.Color4f(*color), StrokeWidth=width)
+        paint.setStyle(skia.Paint.kStroke_Style)
+        paint.setStrokeCap(skia.Paint.kRound_Cap)
+        paint.setStrokeJoin(skia.Paint.kRound_Join)
+        shapes.append((path, paint))
+    return _skia_draw(shapes, 512)
+
+
+def _skia_draw(shapes, side):
+    import skia
+
     surface = skia.Surface(side, side)
     canvas = surface.getCanvas()
 

@@ -86,6 +86,10 @@ def march_on_gpu(name):
     march(name, 2048, peers.GPU_MARCHERS)
 
 
+def color_difference(ours, theirs):
+    return np.abs(ours - theirs)[..., :3].mean()
+
+
 def fill(name, picture, fills, zoom, side, limit):
     view = (0, 0, side / zoom, side / zoom)
     compare(
@@ -93,7 +97,7 @@ def fill(name, picture, fills, zoom, side, limit):
         lambda: raster.render(picture, side, side, background="white", view=view),
         peers.FILLERS,
         (fills, zoom, side),
-        lambda ours, theirs: np.abs(ours - theirs)[..., :3].mean(),
+        color_difference,
         limit,
     )
 
@@ -101,6 +105,37 @@ def fill(name, picture, fills, zoom, side, limit):
 def blobs(name, n):
     # Nearly every blob crosses itself, where rasterizers differ.
     fill(name, scenes.blobs(n), scenes.blob_fills(n), 1, 512, limit=0.02)
+
+
+def strokes(name, n):
+    compare(
+        name,
+        functools.partial(draw_blobs, scenes.strokes(n)),
+        {"Skia": peers.skia_stroke},
+        scenes.stroke_numbers(n),
+        color_difference,
+        limit=0.02,
+    )
+
+
+def small_groups(name, n):
+    """Each blob in a clipped, translucent group that multiplies, beside the plain blobs."""
+    points, colors = scenes.blob_numbers(n)
+    groups = (
+        raster.group(
+            raster.fill(raster.bezier(blob, closed=True), color),
+            opacity=0.9,
+            blend="multiply",
+            clip=raster.rect(8, 8, 496, 496),
+        )
+        for blob, color in zip(points, colors, strict=True)
+    )
+    picture = raster.group(*groups)
+    compare(name, lambda: draw_blobs(picture), {"plain": beside(draw_blobs, scenes.blobs(n))})
+
+
+def painted(name, paint):
+    alone(name, raster.render, paint, 1024, 1024)
 
 
 def tiger(name):
@@ -177,10 +212,16 @@ CASES = {
     "blobs-2048": lambda name: blobs(name, 2048),
     "blobs-20480": lambda name: growth(name, draw_blobs, scenes.blobs, 20480),
     "tiger": tiger,
+    "strokes-1000": lambda name: strokes(name, 1000),
+    "groups-256": lambda name: small_groups(name, 256),
+    "radial": lambda name: painted(name, ag.radial_gradient(512, 600, ["red", "gold", "navy"])),
+    "bitmap": lambda name: painted(name, ag.bitmap(draw_blobs(scenes.blobs(256))).scale(2)),
+    "blur": lambda name: painted(name, raster.blur(scenes.blobs(256).scale(2), 3)),
     "twelve-4096": lambda name: alone(name, draw_solid, scenes.twelve(), 4096),
     "blobs-2048-4096": lambda name: alone(name, draw_blobs, scenes.blobs(2048), 4096),
     "gradient-blobs-2048": lambda name: blobs_gradient(name, 2048),
     "gradient-blobs-20480": lambda name: gradient(name, draw_blobs, scenes.blobs(20480)),
+    "gradient-strokes-1000": lambda name: gradient(name, draw_blobs, scenes.strokes(1000)),
     "gradient-twelve": lambda name: gradient(name, draw_solid, scenes.twelve()),
     "gradient-spheres-1000": lambda name: gradient(name, draw_solid, scenes.spheres(1000)),
     "vmap-twelve": lambda name: under_transforms(name, draw_solid, scenes.twelve()),

@@ -36,6 +36,17 @@ def blob_fills(n):
     return list(zip(map(data, points), colors.tolist(), strict=True))
 
 
+def stroke_numbers(n):
+    """Points, colours and widths of `n` open curves of 2 cubics, for a 512 x 512 canvas."""
+    points, colors = blob_numbers(n)
+    return points[:, :7], colors, np.random.default_rng(1).uniform(1, 8, n)
+
+
+def strokes(n):
+    points, colors, widths = stroke_numbers(n)
+    return raster.stroke(raster.bezier(points), colors, width=widths, cap="round", join="round")
+
+
 def tiger_fills():
     """The path data and colour of each filled path."""
     paths = ET.parse(TIGER).iter("{http://www.w3.org/2000/svg}path")

@@ -40,6 +40,10 @@ _RADIUS = 11
 _MARGIN = _RADIUS + 2
 # A canvas that need not be as large as the image has one of these sides, to share compiled code.
 _SIDES = (64, 256, 1024, 4096)
+# A canvas's turn, in radians, and the logarithm of its scale go in steps. Its pixels then stay
+# still as a blur changes a little, so that the image changes smoothly.
+_TURN_STEP, _ZOOM_STEP = 1 / 64, 1 / 4
+_SLOPE = np.array([-0.5, 0, 0.5], np.float32)
 
 
 def has_blur(node: Any) -> bool:
@@ -105,12 +109,14 @@ def _canvas(
     (xx, yy), xy = _covariance(sigma, to_pixels)
     is_skew = jnp.abs(xy) > 1e-3 * (xx + yy)
     angle = jnp.where(is_skew, jnp.arctan(2 * xy / (xx - yy)) / 2, 0)
+    angle = jnp.round(angle / _TURN_STEP) * _TURN_STEP
     turn = jnp.array([[jnp.cos(angle), jnp.sin(angle), 0], [-jnp.sin(angle), jnp.cos(angle), 0]])
     deviation = jnp.sqrt(_covariance(sigma, compose(turn, to_pixels))[0])
     low, high = apply(turn, image).min(0), apply(turn, image).max(0)
     zoom = jnp.minimum(
         _WIDEST / most(deviation, _WIDEST), (jnp.array(size) - 2 * _MARGIN) / (high - low)
     )
+    zoom = jnp.exp2(-jnp.ceil(-jnp.log2(zoom) / _ZOOM_STEP - 1e-4) * _ZOOM_STEP)
     if content is not None:
         corners = clamp(jnp.nan_to_num(apply(turn, content)), low[None], high[None])
         low, high = corners.min(0), corners.max(0)
@@ -146,22 +152,9 @@ def _smoothed(
             -(np.arange(-_RADIUS, _RADIUS + 1) ** 2) / (2 * most(variance[1 - axis], 1e-3))
         )
         image = along(image, axis, settled(weights / weights.sum()))
-    image = _skewed(image, skew, lambda x: along(along(x, 0, _SLOPE), 1, _SLOPE))
+    # The heat equation's step for the little covariance that the canvas's turn leaves.
+    image += skew * along(along(image, 0, _SLOPE), 1, _SLOPE)
     return image if tint is None else image * premultiply(tint)[None, None]
-
-
-_SLOPE = np.array([-0.5, 0, 0.5], np.float32)
-
-
-def _skewed(image: Array, skew: Array, twist: Callable[[Array], Array]) -> Array:
-    """The canvas's turn leaves no covariance, but it still has a derivative."""
-
-    @jax.custom_jvp
-    def same(image: Array, skew: Array) -> Array:
-        return image
-
-    same.defjvp(lambda given, change: (given[0], change[0] + change[1] * twist(given[0])))
-    return same(image, skew)
 
 
 def _box(low: Any, high: Any) -> Any:

@@ -67,7 +67,7 @@ def render(
         filter: how a pixel weighs what is near it: `"box"`, `"tent"`, or `"gaussian"`, with a
             deviation of half a pixel. The last two alias less, and take at least 4 x 4 samples.
         subpixel: `"rgb"` or `"bgr"`, for an LCD with those stripes. It needs a background.
-        tolerance: how far, in pixels, a flattened curve may stray.
+        tolerance: how far a flattened curve may stray, in pixels, or in samples if there are more.
         view: the window `(x0, y0, x1, y1)` in the drawing's units. `(x0, y0)` lands at the top
             left, so `y0 > y1` puts y upwards. By default a unit is a pixel.
         mesh: devices to share the image among, in bands of rows.
@@ -199,7 +199,7 @@ def _draw(
         is_isolated = structure.blend is not None
         drawing = drawing._replace(colors=colors, background=background * (not is_isolated))
         grid, at_points = sampling.grid(size[0], rows), sampling.resolve == "points"
-        fine = rasterize(grid, at_points, structure, drawing, tolerance * min(sampling.per_pixel))
+        fine = rasterize(grid, at_points, structure, drawing, tolerance)
         return sampling.pixels(
             over(fine, background[None, None], fine[..., -1:]) if is_isolated else fine
         )

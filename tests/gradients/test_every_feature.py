@@ -133,7 +133,7 @@ def groups(x):
         raster.fill(raster.polygon(halves), [(0.2, 0.5, 0.8, 0.9), (0.7, 0.7, 0.1, 0.8)]),
         disjoint=True,
     )
-    spot = raster.fill(raster.circle((30, 20), 16 + x[7]), jnp.full(3, 0.7 + x[8] / 10))
+    spot = raster.fill(raster.circle((30, 20), 16.3 + x[7]), jnp.full(3, 0.7 + x[8] / 10))
     bar = raster.fill(raster.rect(3.4, 14.3 + x[9], 50, 11), (0.3, 0.6, 0.4, 0.8), blend="multiply")
     clipped = raster.group(disc, blend="hue", clip=raster.circle((30 + x[10], 22), 12.3))
     cut = raster.group(

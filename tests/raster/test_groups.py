@@ -141,7 +141,9 @@ def test_a_blur_matches_its_closed_form():
     ]:
         picture = raster.blur(raster.fill(raster.rect(x, 12.6, 60, 20)), sigma)
         expected = blurred_box((x, 12.6), (x + 60, 32.6), sigma)
-        np.testing.assert_allclose(drawn(picture)[..., 3], expected, atol=0.015)
+        # A pixel's coverage does not say where in it an edge is, which a narrow blur would show.
+        within = max(0.02 / min(sigma) ** 2, 0.008)
+        np.testing.assert_allclose(drawn(picture)[..., 3], expected, atol=within)
     np.testing.assert_allclose(
         jax.jit(lambda x: raster.render(x, W, H))(picture), drawn(picture), atol=1e-4
     )

@@ -69,7 +69,7 @@ def test_dashes_and_uneven_scale_match_skia():
         theirs = by_skia(
             points, 3, **style, closed=closed, dash=[9, 5, 2, 6], offset=offset, scale=(1.1, 0.6)
         )
-        assert error(alpha(ours.scale((1.1, 0.6))), theirs) < 0.03
+        assert error(alpha(ours.scale((1.1, 0.6)), samples=16), theirs) < 0.008
 
 
 @pytest.mark.parametrize("width", [3, 24])
