@@ -26,7 +26,8 @@ def float_dtype() -> np.dtype:
 
 
 def is_traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    kinds = set(map(type, jax.tree.leaves(tree)))
+    return any(issubclass(kind, jax.core.Tracer) for kind in kinds)
 
 
 def namespace(*values: Any) -> ModuleType:

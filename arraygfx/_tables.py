@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from arraygfx._arguments import float_dtype, namespace
 
 # All small scenes share this length.
@@ -21,7 +23,7 @@ def table(arrays: Sequence[Any], *row: int) -> Any:
     """The rows of all `arrays`, and then zeros."""
     xp = namespace(arrays)
     # The new axis makes JAX place a constant, or a `vmap` over an explicit mesh cannot join it.
-    flat = [xp.asarray(array)[None].ravel() for array in arrays]
-    length = sum(map(len, flat)) // math.prod(row)
-    padding = xp.zeros((padded_length(length) - length) * math.prod(row))
-    return xp.concatenate([*flat, padding], dtype=float_dtype()).reshape(-1, *row)
+    placed = list(map(np.asarray, arrays)) if xp is np else [xp.asarray(x)[None] for x in arrays]
+    length = sum(array.size for array in placed) // math.prod(row)
+    padding = xp.zeros((padded_length(length) - length) * math.prod(row), float_dtype())
+    return xp.concatenate([*placed, padding], axis=None, dtype=float_dtype()).reshape(-1, *row)

@@ -47,6 +47,8 @@ _SLOPE = np.array([-0.5, 0, 0.5], np.float32)
 
 
 def has_blur(node: Any) -> bool:
+    if type(node) is Fill:  # the common case, quickly
+        return False
     if isinstance(node, Group):
         return any(map(has_blur, (*node.pictures, node.clip, node.mask)))
     return has_blur(node.picture) if isinstance(node, Transformed) else isinstance(node, Blur)

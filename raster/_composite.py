@@ -114,7 +114,10 @@ class Painter:
 
     def read(self, canvas: Canvas, cell: Array) -> Stack:
         own, above = self._slots(cell)
-        return Stack(take(canvas, own), None if above is None else take(canvas, above))
+        if above is None:
+            return Stack(take(canvas, own), None)
+        # As one array, so that both are read before either is written, and XLA copies no canvas.
+        return Stack(*settled(jnp.stack([take(canvas, own), take(canvas, above)])))
 
     def write(self, canvas: Canvas, cell: Array, stack: Stack) -> Canvas:
         own, above = self._slots(cell)

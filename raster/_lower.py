@@ -11,10 +11,12 @@ from arraygfx._path import Path
 from arraygfx._tables import table
 from arraygfx._texture import Sampled, Texture
 from arraygfx.raster._layers import Bunch, Copies, Pen, Rows, Shape, Sketch, structure_of
-from arraygfx.raster._picture import Fill, Group, Painted, Picture, Stroke, Transformed, fill
+from arraygfx.raster._picture import Fill, Group, Picture, Stroke, Transformed
 from arraygfx.raster._structure import LUMINANCE, Structure, Tables
 
 _ROWS = {"points": (2,), "colors": (4,), "matrices": (2, 3), "scalars": ()}
+_LEADING = {name: slice(-len(row) or None) for name, row in _ROWS.items()}
+_WHITE, _ALPHA = 0, np.eye(4)[3]
 
 
 def lower(picture: Picture) -> tuple[Structure, Tables]:
@@ -33,13 +35,12 @@ class _Collector:
         self.add("colors", np.ones(4))
         self.add("matrices", np.eye(2, 3))
 
-    def add(self, name: str, array: Any, each: int = 0) -> Rows:
-        """Put `array` in a table. Its things have `each` more axes than a row has."""
-        shape = array.shape[: array.ndim - len(_ROWS[name])]
-        things, first = shape[: len(shape) - each], self.lengths[name]
+    def add(self, name: str, array: Any, *, in_runs: bool = False) -> Rows:
+        """Put `array` in a table. If `in_runs`, each of its things has a run of rows."""
+        first, shape = self.lengths[name], array.shape[_LEADING[name]]
         self.arrays[name].append(array)
-        self.lengths[name] += math.prod(shape)
-        return Rows(first, things, math.prod(shape[len(things) :]))
+        self.lengths[name] = first + math.prod(shape)
+        return Rows(first, shape[:-1], shape[-1]) if in_runs else Rows(first, shape)
 
     def tables(self) -> Tables:
         points, colors, matrices = (table(self.arrays[x], *_ROWS[x]) for x in list(_ROWS)[:3])
@@ -48,22 +49,22 @@ class _Collector:
         return Tables(points, colors, matrices, scalars, tuple(x[0]._palette(x) for x in kinds))
 
     def sketch(self, node: Picture) -> Sketch:
-        if isinstance(node, Painted):
+        if isinstance(node, (Fill, Stroke)):
             return self.shape(node)
         if isinstance(node, Transformed):
             return Copies(self.add("matrices", node.by.matrix()), self.sketch(node.picture))
         assert isinstance(node, Group)
         return self.group(node)
 
-    def shape(self, node: Painted) -> Shape:
-        points, paint = self.add("points", node.path.points, each=1), node.paint
-        columns = (
-            self.texture(paint)
-            if isinstance(paint, Texture)
-            else (("color", self.add("colors", paint)),)
-        )
-        style = node.rule if isinstance(node, Fill) else self.pen(node)  # type: ignore[arg-type]
-        return Shape(node.path._contours, points, columns, node.blend, style)
+    def shape(self, node: Fill | Stroke) -> Shape:
+        fields = vars(node)  # a module's attributes are slow, and a drawing has many shapes
+        paint, style = fields["paint"], fields.get("rule") or self.pen(node)
+        is_color = not isinstance(paint, Texture)
+        columns = (("color", self.add("colors", paint)),) if is_color else self.texture(paint)
+        return self.outline(fields["path"], columns, fields["blend"], style)
+
+    def outline(self, path: Path, *rest: Any) -> Shape:
+        return Shape(path._contours, self.add("points", path.points, in_runs=True), *rest)
 
     def texture(self, paint: Texture) -> tuple[tuple[str, Rows], ...]:
         base, matrix = paint._unmoved()
@@ -80,36 +81,29 @@ class _Collector:
             ("paint_matrix", moved),
         )
 
-    def pen(self, node: Stroke) -> Pen:
+    def pen(self, node: Any) -> Pen:
         tapers = node.widths is not None
-        width = self.add("scalars", node.widths if tapers else node.width, each=tapers)
-        given = (
-            ("miter_limit", node.miter_limit, 0),
-            ("dash", node.dash, 1),
-            ("dash_offset", node.dash_offset, 0),
-        )
+        width = self.add("scalars", node.widths if tapers else node.width, in_runs=tapers)
         columns = tuple(
-            (name, self.add("scalars", x, each)) for name, x, each in given if x is not None
+            (name, self.add("scalars", array, in_runs=name == "dash"))
+            for name in ("miter_limit", "dash", "dash_offset")
+            if (array := getattr(node, name)) is not None
         )
         return Pen(width, tapers, columns, node.cap, node.join)
 
     def group(self, node: Group) -> Bunch:
-        children, clip, path = list(map(self.sketch, node.pictures)), node.clip, None
+        children, clip, outline = list(map(self.sketch, node.pictures)), node.clip, None
         if isinstance(clip, Path):
-            # One path is the end's own mask. Many are painted, which gives their union.
-            clip, path = (
-                (fill(clip), None) if clip.points.ndim > 2 else (None, self.shape(fill(clip)))
-            )
+            outline, clip = self.outline(clip, (), "over", "nonzero"), None
+        # One path is the end's own mask. Many are painted, which gives their union.
+        if outline and outline.things:
+            children.append(Bunch((outline,), _WHITE, "destination-in"))
+            outline = None
         for mask, blend in ((clip, "destination-in"), (node.mask, LUMINANCE)):
             if mask is not None:
-                children.append(Bunch((self.sketch(mask),), color=0, blend=blend))
-        color = None
-        if node.opacity is not None:
-            color = self.add(
-                "colors", namespace(node.opacity).asarray(node.opacity) * np.eye(4)[3]
-            ).first
-        elif (
-            node.blend != "over" or node.disjoint or node.clip is not None or node.mask is not None
-        ):
-            color = 0
-        return Bunch(tuple(children), color, node.blend, path, node.disjoint)
+                children.append(Bunch((self.sketch(mask),), _WHITE, blend))
+        is_plain = node.blend == "over" and node.clip is node.mask is None and not node.disjoint
+        color = None if is_plain else _WHITE
+        if (opacity := node.opacity) is not None:
+            color = self.add("colors", namespace(opacity).asarray(opacity) * _ALPHA).first
+        return Bunch(tuple(children), color, node.blend, outline, node.disjoint)
