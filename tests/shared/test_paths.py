@@ -12,6 +12,7 @@ import pytest
 from jax.experimental import pallas
 from jax.sharding import Mesh
 
+import arraygfx as ag
 from arraygfx import raster, sdf
 from arraygfx.sdf import _device, _narrowing, _pallas, _pruning
 
@@ -33,6 +34,23 @@ def blobs():
         return raster.render(raster.group(picture, opacity=0.9), WIDTH, HEIGHT, mesh=mesh)
 
     return draw, {"points": points, "colors": colors}
+
+
+def decorated():
+    """Dashes, a gradient, a blend and a clip, through a filter that reaches across bands."""
+
+    def draw(x, mesh):
+        paint = ag.linear_gradient((0, 0), (50, 40), x["colors"])
+        lines = raster.stroke(raster.bezier(x["points"]), paint, width=x["widths"], dash=(9, 2))
+        top = raster.group(lines, blend="multiply", clip=raster.circle((25, 20), 22))
+        picture = raster.group(raster.fill(raster.rect(9, 9, 30, 20), "gold"), top)
+        return raster.render(picture, WIDTH, HEIGHT, filter="tent", mesh=mesh)
+
+    return draw, {
+        "points": uniform(-5, 55, 9, 4, 2),
+        "widths": uniform(1, 5, 9),
+        "colors": uniform(0.1, 0.9, 3, 4),
+    }
 
 
 def swarm():
@@ -77,7 +95,7 @@ def pair():
     return draw, {"radius": 0.6, "floor": np.array([0, -0.7, 0])}
 
 
-SCENES = {"blobs": blobs, "swarm": swarm, "crowd": crowd, "pair": pair}
+SCENES = {"blobs": blobs, "decorated": decorated, "swarm": swarm, "crowd": crowd, "pair": pair}
 
 
 def differentiated(name, mesh=None):
@@ -105,11 +123,11 @@ def assert_alike(found, expected):
         assert np.linalg.norm(gradient[key] - wanted) < 0.02 * np.linalg.norm(wanted), key
 
 
-@pytest.mark.parametrize("name", ["blobs", "swarm", "crowd"])
+@pytest.mark.parametrize("name", ["blobs", "decorated", "swarm", "crowd"])
 def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypatch):
     paths = {"tiled": result(name), "sharded": result(name, Mesh(jax.devices("cpu"), ("rows",)))}
     accelerator_layout()
-    if name != "blobs":
+    if name in ("swarm", "crowd"):
         paths["pruned, in wide tiles"] = result(name)
         monkeypatch.setattr(_pruning, "FEWEST", np.inf)
         jax.clear_caches()

@@ -36,6 +36,20 @@ def picture():
     return raster.group(shape, moved, opacity=0.5)
 
 
+def decorated():
+    stops, path = ["red", (0, 0, 1)], raster.circle((1, 2), 3)
+    paints = (
+        ag.linear_gradient(0, 1, stops).rotate(1),
+        ag.radial_gradient(0, 1, stops, focus=0.1, offsets=(0, 0.5)),
+        ag.conic_gradient(0, stops, spread="reflect"),
+        ag.bitmap(np.eye(3), filter="nearest"),
+        ag.texture(jnp.tanh, 2, 0.5),
+    )
+    lines = [raster.stroke(path, paint, dash=(1, 2), cap="round", blend="hue") for paint in paints]
+    soft = raster.drop_shadow(raster.blur(lines[0], 1), 2, 3)
+    return raster.group(*lines, clip=path, mask=soft, blend="screen", disjoint=True)
+
+
 def cameras():
     calibrated = sdf.Camera.from_matrices(np.eye(3), np.eye(4), 8, 6, convention="opengl")
     return calibrated, sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 2)
@@ -49,7 +63,7 @@ def plain():
     return {"a": [1, 2.5, None, True, "text", -np.inf], "b": {3: (np.arange(3), jnp.ones(()) > 0)}}
 
 
-@pytest.mark.parametrize("make", [scene, picture, cameras, voxels, plain])
+@pytest.mark.parametrize("make", [scene, picture, decorated, cameras, voxels, plain])
 def test_round_trip_is_exact(file, make):
     ag.save_scene(file, make())
     loaded = ag.load_scene(file)
