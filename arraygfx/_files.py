@@ -80,17 +80,25 @@ def load(file: File) -> Image:
     """Read a PNG, JPEG, PPM, PGM or PBM file as an image. A JPEG is turned upright."""
     data = Path(file).read_bytes()
     try:
+        if not data.startswith((_PNG_START, *_OTHER_STARTS)):
+            raise ValueError("it is not a PNG, JPEG, PPM, PGM or PBM file")
+        return jnp.asarray(decoded(data))
+    except ValueError as error:
+        raise ValueError(f"cannot read {str(file)!r} as an image: {error}") from error
+
+
+def decoded(data: bytes) -> np.ndarray:
+    try:
         levels = _png(data) if data.startswith(_PNG_START) else _other(data)
     except Exception as error:  # the decoders raise many kinds
-        cause = error.__cause__ or error
-        raise ValueError(f"cannot read {str(file)!r} as an image: {cause}") from error
+        raise ValueError(str(error.__cause__ or error)) from error
     top = 255 if levels.dtype == np.uint8 else 65535
     pixels = np.atleast_3d(levels).astype(float_dtype()) / top
     has_alpha = pixels.shape[2] in (2, 4)
     color, alpha = (pixels[..., :-1], pixels[..., -1:]) if has_alpha else (pixels, 1)
     image = np.empty((*pixels.shape[:2], 4), pixels.dtype)
     image[..., :3], image[..., 3:] = color * alpha, alpha
-    return jnp.asarray(image)
+    return image
 
 
 def _png(data: bytes) -> np.ndarray:
@@ -102,8 +110,6 @@ def _png(data: bytes) -> np.ndarray:
 
 
 def _other(data: bytes) -> np.ndarray:
-    if not data.startswith(_OTHER_STARTS):
-        raise ValueError("it is not a PNG, JPEG, PPM, PGM or PBM file")
     if (header := _PPM_HEADER.match(data)) and int(header["top"]) > 255:
         # Pillow rounds deep colour to 8 bits, but not deep grey: read it as grey, thrice as wide.
         width, kind = int(header["width"]), b"P2" if data.startswith(b"P3") else b"P5"
@@ -115,5 +121,6 @@ def _other(data: bytes) -> np.ndarray:
             about = reader.properties(index=0)
             image_size(*about.shape[1::-1])
             mode = "RGB" if len(about.shape) == 3 else "L" if about.dtype == bool else None
+            mode = "RGBA" if data.startswith((b"GIF", b"RIFF")) else mode  # which SVG files embed
             options: Any = {"rotate": True, "mode": mode}
             return reader.read(index=0, **options)

@@ -3,6 +3,7 @@
 import cmath
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,26 @@ _ARGUMENTS = {
 def path(data: str) -> Path:
     """A path from SVG path data, such as `"M 0 0 H 8 Q 8 8 0 8 Z"`. Arcs become cubics."""
     instance(data, "data", str, "a string of SVG path data")
-    pen = PathPen()
+    points, contours = traced(data)
+    return Path(leaf(points, "data"), contours)
+
+
+def traced(data: str, *, as_far_as_valid: bool = False) -> tuple[np.ndarray, tuple[Contour, ...]]:
+    """The points and contours of path data. An SVG file's are drawn up to their first error."""
+    pen, tokens = PathPen(), []
     try:
-        parse_path(_spelled_out(data), pen)
-    except ArithmeticError as error:
-        raise ValueError(f"path data has an arc too large or small to draw: {error}") from None
-    return Path(leaf(np.reshape(pen.points, (-1, 2)), "data"), tuple(pen.contours))
+        for command in _commands(data):
+            tokens += command
+    except ValueError:
+        if not as_far_as_valid:
+            raise
+    try:
+        parse_path(" ".join(tokens), pen)
+    except (ArithmeticError, ValueError) as error:
+        if not as_far_as_valid:
+            raise ValueError(f"path data has an arc too large or small to draw: {error}") from None
+        pen.endPath()
+    return np.array(pen.points, float).reshape(-1, 2), tuple(pen.contours)
 
 
 class PathPen(BasePen):
@@ -72,9 +87,8 @@ def _rounding_gap(degrees: str, last: tuple[float, float], first: tuple[float, f
     return closing_line and cmath.isclose(complex(*last), complex(*first), abs_tol=1e-12)
 
 
-def _spelled_out(data: str) -> str:
-    """`data` with every token set apart. fontTools skips stray text, and reads 05 as 0, 5."""
-    tokens: list[str] = []
+def _commands(data: str) -> Iterator[list[str]]:
+    """Each with its numbers set apart. fontTools skips stray text, and reads 05 as 0, 5."""
     position, end = 0, len(data.rstrip())
 
     def expect(pattern: re.Pattern[str], what: str) -> str:
@@ -87,17 +101,16 @@ def _spelled_out(data: str) -> str:
         return repr(float(match[1])) if pattern is _NUMBER else match[1]
 
     while position < end:
-        command = expect(_COMMAND, "a command")
-        if not tokens and command not in "Mm":
+        is_first, command = not position, expect(_COMMAND, "a command")
+        if is_first and command not in "Mm":
             raise ValueError(f"path data must start with M or m, but starts with {command}")
         arguments = _ARGUMENTS[command.upper()]
         while True:
             numbers = [expect(pattern, f"a number for {command}") for pattern in arguments]
             if command in "Aa" and not (float(numbers[0]) and float(numbers[1])):
-                tokens += ["L" if command == "A" else "l", *numbers[-2:]]  # fontTools would skip it
+                yield ["L" if command == "A" else "l", *numbers[-2:]]  # fontTools would skip it
             else:
-                tokens += [command, *numbers]
+                yield [command, *numbers]
             if not (arguments and _NUMBER.match(data, position)):
                 break
             command = {"M": "L", "m": "l"}.get(command, command)  # what more numbers mean
-    return " ".join(tokens)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from arraygfx import _bitmap, _fit, _functions, _gradients, _path, _texture, _transform
 from arraygfx.raster import _picture
+from arraygfx.raster._svg import _pictures
 from arraygfx.sdf import (
     _booleans,
     _camera,
@@ -41,6 +42,8 @@ TYPES: dict[str, type] = {
     "texture.bitmap": _bitmap.Bitmap,
     "raster.fill": _picture.Fill,
     "raster.stroke": _picture.Stroke,
+    "raster.svg": _pictures.Svg,
+    "raster.element": _pictures.Element,
     "raster.blur": _picture.Blur,
     "raster.drop_shadow": _picture.DropShadow,
     "raster.group": _picture.Group,

@@ -7,6 +7,8 @@ from arraygfx.raster._explain import Stages, explain
 from arraygfx.raster._picture import Picture, blur, drop_shadow, fill, group, stroke
 from arraygfx.raster._render import coverage, flatten, render
 from arraygfx.raster._shapes import bezier, circle, compound, polygon, rect
+from arraygfx.raster._stroke_path import outlines
+from arraygfx.raster._svg import Svg, load_svg, save_svg
 from arraygfx.raster._text import text
 from arraygfx.raster._trace import trace
 
@@ -14,6 +16,7 @@ __all__ = [
     "Path",
     "Picture",
     "Stages",
+    "Svg",
     "bezier",
     "blur",
     "circle",
@@ -24,10 +27,13 @@ __all__ = [
     "fill",
     "flatten",
     "group",
+    "load_svg",
+    "outlines",
     "path",
     "polygon",
     "rect",
     "render",
+    "save_svg",
     "segment_coverage",
     "signed_area",
     "stroke",

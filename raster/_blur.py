@@ -79,7 +79,7 @@ def _blurred(
 ) -> Picture:
     own_size, box = (size[0] + 2 * _MARGIN, size[1] + 2 * _MARGIN), _box((0, 0), size)
     is_known = not is_traced((picture, sigma, to_pixels))
-    content = apply(to_pixels, _corners(picture)) if is_known else None
+    content = apply(to_pixels, corners_of(picture)) if is_known else None
     to_own, extent = _canvas(sigma, to_pixels, box, content, own_size)
     if is_known:
         to_own, extent = np.asarray(to_own), np.asarray(extent)
@@ -163,7 +163,7 @@ def _box(low: Any, high: Any) -> Any:
     return np.array([low, (high[0], low[1]), high, (low[0], high[1])], float)
 
 
-def _corners(node: Picture) -> Float[Any, "4 2"]:
+def corners_of(node: Picture) -> Float[Any, "4 2"]:
     """Of a box around a picture whose numbers are known."""
     reach: Any = 0
     points: Any
@@ -175,13 +175,13 @@ def _corners(node: Picture) -> Float[Any, "4 2"]:
                 width / 2 * max(REACH, 0 if node.miter_limit is None else float(node.miter_limit))
             )
     elif isinstance(node, Transformed):
-        points = apply(jax.device_get(node.by.matrix())[..., None, :, :], _corners(node.picture))
+        points = apply(jax.device_get(node.by.matrix())[..., None, :, :], corners_of(node.picture))
     elif isinstance(node, Blur):
-        points, reach = _corners(node.picture), _RADIUS / _WIDEST * np.abs(np.asarray(node.sigma))
+        points, reach = corners_of(node.picture), _RADIUS / _WIDEST * np.abs(np.asarray(node.sigma))
         if isinstance(node, DropShadow):
             points = np.stack([points, points + np.asarray(node.offset)])
     else:
         assert isinstance(node, Group)
-        points = np.array(list(map(_corners, node.pictures)))
+        points = np.array(list(map(corners_of, node.pictures)))
     points = points.reshape(-1, 2) if points.size else np.zeros((1, 2))
     return _box(points.min(0) - reach, points.max(0) + reach)

@@ -1,6 +1,7 @@
 """Pictures: trees of fills, strokes, groups, blurs and transforms."""
 
 import abc
+from typing import ClassVar
 
 import equinox as eqx
 from jaxtyping import Array, Float
@@ -26,13 +27,16 @@ from arraygfx.raster._coverage import RULES
 CAPS = ("butt", "round", "square")
 JOINS = ("bevel", "round", "miter")
 # Every stroke in a picture has room for the longest pattern.
-_LONGEST_DASH = 256
+LONGEST_DASH = 256
 
 Paint = Float[Array, "... 4"] | Texture
 
 
 class Picture(eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
+
+    # Whether its kind comes in numbers, and so should share compiled code at some cost in speed.
+    _is_one_of_many: ClassVar[bool] = False
 
     @property
     def _things(self) -> tuple[int, ...]:
@@ -185,8 +189,8 @@ def stroke(
 
 def _dash(dash: Numbers) -> Float[Array, " lengths"]:
     lengths = floats(dash, "dash")
-    if lengths.ndim > 1 or not 0 < lengths.size <= _LONGEST_DASH:
-        raise ValueError(f"dash must be 1 to {_LONGEST_DASH} lengths, got shape {lengths.shape}")
+    if lengths.ndim > 1 or not 0 < lengths.size <= LONGEST_DASH:
+        raise ValueError(f"dash must be 1 to {LONGEST_DASH} lengths, got shape {lengths.shape}")
     if not is_traced(lengths) and not (lengths >= 0).all():
         raise ValueError(f"dash must be lengths of 0 or more, got {lengths}")
     return leaf(lengths.reshape(-1), "dash")

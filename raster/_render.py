@@ -1,7 +1,7 @@
 """Pictures to images, and paths to coverage."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +32,8 @@ from arraygfx.raster._derivative import rasterize
 from arraygfx.raster._drawing import place
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
 from arraygfx.raster._lower import lower
-from arraygfx.raster._picture import Picture, fill
+from arraygfx.raster._picture import Picture, Transformed, fill
+from arraygfx.raster._room import roomy_size, with_room
 from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
 from arraygfx.raster._shapes import rect
 from arraygfx.raster._structure import Structure, Tables
@@ -87,7 +88,21 @@ def render(
         columns, rows = sampling.grid(*size)
         picture = fill(rect(-1, -1, columns + 2, rows + 2).transform(inverse(matrix)), picture)
     tolerance = positive(tolerance, "tolerance")
-    return _rendered(picture, matrix, size, sampling, tolerance, background, mesh)
+    root = picture
+    while isinstance(root, Transformed):
+        root = root.picture
+    is_roomy = root._is_one_of_many
+    return _rendered(
+        picture, matrix, size, sampling, background, _Shared(tolerance, mesh, is_roomy)
+    )
+
+
+class _Shared(NamedTuple):
+    """What holds for a blur's canvas as for the image."""
+
+    tolerance: Array
+    mesh: Mesh | None
+    is_roomy: bool
 
 
 def _rendered(
@@ -95,19 +110,22 @@ def _rendered(
     matrix: Matrix,
     size: tuple[int, int],
     sampling: Sampling,
-    tolerance: Array,
     background: Color,
-    mesh: Mesh | None,
+    shared: _Shared,
 ) -> Image:
     if has_blur(picture):
-        draw = functools.partial(
-            _rendered, sampling=Sampling(), tolerance=tolerance, background=None, mesh=mesh
-        )
+        draw = functools.partial(_rendered, sampling=Sampling(), background=None, shared=shared)
         picture = baked(picture, matrix, sampling.grid(*size), draw)
         matrix = floats(np.eye(2, 3), "view")
+    lowered, canvas = lower(picture), size
+    if shared.is_roomy and not is_traced(lowered):
+        lowered, canvas = with_room(*lowered), roomy_size(size) if sampling == Sampling() else size
     background = one_rgba(_CLEAR if background is None else background, "background")
-    given = *lower(picture), matrix, tolerance, background
-    return _draw(*given, size=size, sampling=sampling, channels=4, mesh=mesh_for(mesh, given))
+    given = *lowered, matrix, shared.tolerance, background
+    image = _draw(
+        *given, size=canvas, sampling=sampling, channels=4, mesh=mesh_for(shared.mesh, given)
+    )
+    return image if canvas == size else image[: size[1], : size[0]]
 
 
 def coverage(

@@ -76,13 +76,13 @@ class StrokeSource:
 
     def fold(self, near: Bool[Array, " curves"], step: Step, state: State) -> State:
         def one_chunk(state: State, curve: Indices, index: Indices, exists: Array) -> State:
-            return step(state, self._batch(curve, index, exists))
+            return step(state, self.batch(curve, index, exists))
 
         counts = jnp.where(near, self.strokes.spines.pieces, 0).astype(jnp.int32)
         chunk = self.device.pieces if self.structure.dashed else min(self.device.pieces, len(near))
         return fold_expanded(self.device, counts, chunk, one_chunk, state)
 
-    def _batch(self, curve: Indices, index: Indices, exists: Bool[Array, " n"]) -> Batch:
+    def batch(self, curve: Indices, index: Indices, exists: Bool[Array, " n"]) -> Batch:
         layer = take(self.extents.layer, curve)
         rows = Strokes(curve, layer)  # type: ignore[arg-type]
 

@@ -1,5 +1,6 @@
 """Text as a path. HarfBuzz chooses and places the glyphs, and fontTools reads their outlines."""
 
+import dataclasses
 import functools
 import io
 import re
@@ -12,7 +13,7 @@ import numpy as np
 
 from arraygfx._arguments import Numbers, choice, floats, instance, leaf
 from arraygfx._atomic import File
-from arraygfx._path import Path
+from arraygfx._path import Contour, Path
 from arraygfx._path_data import PathPen
 from arraygfx.raster._runs import runs_of
 
@@ -22,12 +23,26 @@ _ALIGNMENTS = {"left": 0, "center": 0.5, "right": 1}
 _TAB = 8
 
 
-class _Font(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Font:
     shaper: Any
     glyphs: Any
     names: list[str]
     units: int  # to the em
     line_height: float  # in ems
+
+    def has(self, letter: str) -> bool:
+        return bool(self.shaper.get_nominal_glyph(ord(letter)))
+
+
+class Glyph(NamedTuple):
+    """In ems, from where the pen is, with y down."""
+
+    points: np.ndarray
+    contours: list[Contour]
+    advance: float
+    cluster: int  # its first character
+    is_missing: bool
 
 
 def text(
@@ -54,18 +69,18 @@ def text(
     instance(string, "string", str, "a string")
     share = _ALIGNMENTS[choice(align, "align", _ALIGNMENTS)]
     direction = direction and choice(direction, "direction", ("ltr", "rtl"))
-    face = _font(FilePath(font).read_bytes(), str(font))
+    face = read_font(font)
     points, lines, contours, missing = [np.zeros((0, 2))], [np.zeros(0)], [], ""
     for number, line in enumerate(re.split("\r\n|[\n\r\v\f\x85\u2028\u2029]", string)):
         line = line.expandtabs(_TAB)
-        glyphs, width = _shaped(face, line, direction, dict(features or {}))
-        for glyph, cluster, origin in glyphs:
-            face.glyphs[face.names[glyph]].draw(pen := PathPen(face.glyphs))
-            outline = np.reshape(pen.points, (-1, 2))
-            points.append((outline + origin - (share * width, 0)) * (1, -1) / face.units)
-            lines.append(np.full(len(outline), number))
-            contours += pen.contours
-            missing += line[cluster] * (glyph == 0)
+        glyphs = shaped(face, line, direction, dict(features or {}))
+        pen = -share * sum(glyph.advance for glyph in glyphs)
+        for glyph in glyphs:
+            points.append(glyph.points + (pen, 0))
+            lines.append(np.full(len(glyph.points), number))
+            contours += glyph.contours
+            missing += line[glyph.cluster] * glyph.is_missing
+            pen += glyph.advance
     if missing:
         listed = ", ".join(f"{c!r} (U+{ord(c):04X})" for c in dict.fromkeys(missing))
         warnings.warn(f"{str(font)!r} has no glyph for {listed}", stacklevel=2)
@@ -76,8 +91,12 @@ def text(
     return Path(leaf(floats(size, "size")[..., None, None] * ems, "size"), tuple(contours))
 
 
+def read_font(file: File) -> Font:
+    return _font(FilePath(file).read_bytes(), str(file))
+
+
 @functools.lru_cache(maxsize=8)
-def _font(data: bytes, name: str) -> _Font:
+def _font(data: bytes, name: str) -> Font:
     from fontTools.ttLib import TTFont  # slow to import
 
     harfbuzz = _harfbuzz()
@@ -90,7 +109,7 @@ def _font(data: bytes, name: str) -> _Font:
         height = (metrics.ascent - metrics.descent + metrics.lineGap) / units
         shaper = harfbuzz.Font(harfbuzz.Face(plain.getvalue() or data))
         tables.ensureDecompiled(recurse=False)
-        return _Font(shaper, glyphs, tables.getGlyphOrder(), units, height)
+        return Font(shaper, glyphs, tables.getGlyphOrder(), units, height)
     except Exception as error:  # fontTools lets through whatever its parsing trips on
         raise ValueError(f"cannot read the font {name!r}: {error}") from error
 
@@ -103,11 +122,9 @@ def _harfbuzz() -> Any:
     return uharfbuzz
 
 
-def _shaped(
-    font: _Font, line: str, direction: str | None, features: dict[str, bool | int]
-) -> tuple[list[tuple[int, int, np.ndarray]], float]:
-    """Each glyph's number, first character and origin, from the left; and the line's width."""
-    harfbuzz, glyphs, pen = _harfbuzz(), [], np.zeros(2)
+def shaped(font: Font, line: str, direction: str | None, features: dict[str, Any]) -> list[Glyph]:
+    """From the left."""
+    harfbuzz, glyphs = _harfbuzz(), []
     for start, length, is_reversed in runs_of(line, direction):
         buffer = harfbuzz.Buffer()
         buffer.add_codepoints(list(map(ord, line)), start, length)
@@ -115,6 +132,8 @@ def _shaped(
         buffer.guess_segment_properties()
         harfbuzz.shape(font.shaper, buffer, features)
         for glyph, place in zip(buffer.glyph_infos, buffer.glyph_positions, strict=True):
-            glyphs.append((glyph.codepoint, glyph.cluster, pen + (place.x_offset, place.y_offset)))
-            pen = pen + (place.x_advance, place.y_advance)
-    return glyphs, pen[0]
+            font.glyphs[font.names[glyph.codepoint]].draw(pen := PathPen(font.glyphs))
+            points = np.reshape(pen.points, (-1, 2)) + (place.x_offset, place.y_offset)
+            outline = points * (1, -1) / font.units, pen.contours, place.x_advance / font.units
+            glyphs.append(Glyph(*outline, glyph.cluster, not glyph.codepoint))
+    return glyphs

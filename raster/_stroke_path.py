@@ -1,0 +1,76 @@
+"""A stroke's outline as a path."""
+
+import collections
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from arraygfx._arguments import instance, is_traced, leaf
+from arraygfx._path import Contour, Path
+from arraygfx.raster._device import Wide
+from arraygfx.raster._drawing import place
+from arraygfx.raster._lower import lower
+from arraygfx.raster._picture import Stroke
+from arraygfx.raster._sources import StrokeSource, sources_of
+from arraygfx.raster._structure import Structure, Tables
+
+_CHUNK = 1 << 10
+# So large that no pattern of dashes is too fine to outline; and exact, as a power of two.
+_ZOOM = 2.0**12
+
+
+def outlines(stroke: Stroke) -> list[Path]:
+    """For each stroke along the leading axes, a path whose nonzero fill is that stroke.
+
+    How many curves they have depends on the numbers, so this does not work under `jit`.
+    """
+    instance(stroke, "stroke", Stroke, "a stroke")
+    if is_traced(stroke):
+        raise TypeError("stroke must be known, not traced: call outlines outside jit, grad or vmap")
+    lowered, edges = lower(stroke), collections.defaultdict(list)
+    counts = np.asarray(_counts(*lowered)).astype(int)
+    curves = np.repeat(np.arange(len(counts)), counts)
+    parts = np.stack([curves, np.arange(len(curves)) - (np.cumsum(counts) - counts)[curves]])
+    for start in range(0, len(curves), _CHUNK):
+        chunk = parts[:, start : start + _CHUNK]
+        padded = np.pad(chunk, ((0, 0), (0, _CHUNK - chunk.shape[1]))).astype(np.int32)
+        cubics, segments, layers = jax.device_get(_edges(*lowered, *padded, chunk.shape[1]))
+        for i in np.flatnonzero(segments):
+            edges[layers[i]].append(cubics[:: 3 if segments[i] == 1 else 1, :, i])
+    return [_chained(edges[layer]) for layer in range(int(np.prod(stroke._things)))]
+
+
+def _source(structure: Structure, tables: Tables) -> StrokeSource:
+    drawing = place(structure, tables, jnp.eye(2, 3) * _ZOOM, jnp.zeros(4))
+    return sources_of(Wide(), structure, drawing, jnp.ones(()))[-1]  # type: ignore[return-value]
+
+
+@jax.jit
+def _counts(structure: Structure, tables: Tables) -> Any:
+    return _source(structure, tables).strokes.spines.pieces
+
+
+@jax.jit
+def _edges(structure: Structure, tables: Tables, curve: Any, index: Any, count: Any) -> Any:
+    batch = _source(structure, tables).batch(curve, index, jnp.arange(_CHUNK) < count)
+    return batch.cubics / _ZOOM, batch.segments, batch.layer
+
+
+def _chained(edges: list[np.ndarray]) -> Path:
+    """As many edges arrive at any point as leave it, so a walk along them always closes."""
+    leaving = collections.defaultdict(list)
+    for edge in edges:
+        leaving[tuple(edge[0])].append(edge)
+    points, contours = [np.zeros((0, 2))], []
+    for start in list(leaving):
+        degrees, here = "", start
+        while leaving[here]:
+            edge = leaving[here].pop()
+            points.append(edge[:-1])
+            degrees, here = degrees + str(len(edge) - 1), tuple(edge[-1])
+        if degrees and here != start:
+            points.append(np.array([here]))
+        contours += [Contour(degrees, closed=here == start)] if degrees else []
+    return Path(leaf(np.concatenate(points), "stroke"), tuple(contours))

@@ -1,0 +1,53 @@
+"""SVG files as pictures, and back. The rasterizer knows nothing of this package.
+
+Its parsers are slow to import, so they wait until a file is read or written.
+"""
+
+import warnings
+from collections.abc import Sequence
+from typing import IO
+
+from arraygfx._atomic import File
+from arraygfx.raster._picture import Picture
+from arraygfx.raster._svg._pictures import Svg
+
+SUFFIXES = (".svg", ".svgz")
+
+
+def load_svg(
+    file: File | IO[bytes] | IO[str],
+    width: int | None = None,
+    height: int | None = None,
+    *,
+    strict: bool = False,
+    fonts: File | Sequence[File] = (),
+    folder: File | None = None,
+) -> Svg:
+    """A static SVG or SVGZ file as a picture, whose points and colours are leaves.
+
+    It is scaled to fit `width` and `height`; one alone keeps its shape. Its `.size` is the size to
+    render it at. Reading never uses the network or runs a script.
+
+    Args:
+        strict: raise a ValueError, in place of a warning, for each feature that is not supported.
+        fonts: font files, or folders of them, to use before the installed ones.
+        folder: the images that it links to must lie in this folder. By default that is the
+            file's own; an open file has none.
+    """
+    from arraygfx.raster._svg._load import load
+
+    picture, left_out = load(file, width, height, strict=strict, fonts=fonts, folder=folder)
+    for message in left_out:
+        warnings.warn(message, stacklevel=2)
+    return picture
+
+
+def save_svg(file: File, picture: Picture, width: int, height: int) -> None:
+    """Write `picture` as SVG, or as SVGZ by `file`'s suffix. It is all or nothing.
+
+    What SVG cannot say, such as a function as a paint, is embedded as a bitmap, with a warning.
+    """
+    from arraygfx.raster._svg._save import save
+
+    for message in save(file, picture, width, height):
+        warnings.warn(message, stacklevel=2)

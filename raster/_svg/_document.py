@@ -1,0 +1,167 @@
+"""A document, and a place in the walk through it."""
+
+import collections
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from arraygfx.raster._svg import _values
+from arraygfx.raster._svg._census import Census, Count
+from arraygfx.raster._svg._limits import (
+    DEEPEST,
+    MOST_ELEMENTS,
+    MOST_PATH_DATA,
+    MOST_TEXT,
+    Refusal,
+    require,
+)
+from arraygfx.raster._svg._parts import Part, together
+from arraygfx.raster._svg._source import Node, href, kind
+from arraygfx.raster._svg._style import INITIAL, Cascade, Style, computed
+from arraygfx.raster._svg._values import Box, Length, Matrix
+
+_ALONG_X = {"x", "x1", "x2", "cx", "rx", "fx", "dx", "width", "refX", "markerWidth"}
+_ALONG_Y = {"y", "y1", "y2", "cy", "ry", "fy", "dy", "height", "refY", "markerHeight"}
+# What a gradient, a pattern or a filter takes over by `href` goes back at most this far.
+_LONGEST_CHAIN = 32
+# A marker's content is made again for each paint of the shapes that have it.
+_MOST_REDRAWN = 10_000
+
+
+@dataclasses.dataclass
+class Loading:
+    """What a file shares with the files that it embeds."""
+
+    draw: Callable[[Node, "Place"], Part]
+    embed: Callable[[bytes, "Place"], tuple[Part, Box]]
+    strict: bool
+    fonts: Sequence[Path]
+    left_out: dict[str, None] = dataclasses.field(default_factory=dict)
+    spent: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+
+    def leave_out(self, message: str) -> None:
+        if self.strict:
+            raise Refusal(message)
+        self.left_out[message] = None
+
+    def unsupported(self, feature: str) -> None:
+        self.leave_out(f"{feature} is not supported")
+
+    def spend(self, amount: int, limit: int, what: str) -> None:
+        self.spent[what] += amount
+        require(self.spent[what], limit, what)
+
+
+class Document:
+    def __init__(
+        self, root: Node, loading: Loading, base: Path | None, folder: Path | None
+    ) -> None:
+        self.root, self.loading, self.base, self.folder = root, loading, base, folder
+        self.ids = {node.get("id"): node for node in reversed(root.xpath("//*[@id]")) if kind(node)}
+        self.census = Census(self.ids)
+        elements, path_data, text = self.census.of(root) or Count()
+        loading.spend(elements, MOST_ELEMENTS, "elements, once `use` is expanded")
+        loading.spend(path_data, MOST_PATH_DATA, "characters of path data")
+        loading.spend(text, MOST_TEXT, "characters of text")
+        self.has_context = root.xpath("boolean((//@* | //text())[contains(., 'context-')])")
+        self.cascade = Cascade(root, loading.unsupported)
+        self.style_at = functools.cache(self._style_at)
+        self.remembered: dict[Any, Any] = {}
+
+    def find(self, address: str, *kinds: str) -> Node | None:
+        """The element that an address names, if it is one of `kinds`."""
+        file, _, name = address.partition("#")
+        if file:
+            what = "a CSS shape or image" if "(" in file else "a reference to another file"
+            self.loading.unsupported(f"{what} ({file!r:.60})")
+            return None
+        node = self.ids.get(name)
+        return node if node is not None and (not kinds or kind(node) in kinds) else None
+
+    def styled(self, node: Node, parent: Style) -> Style:
+        return computed(self.cascade.declared(node), parent, self.loading.unsupported)
+
+    def _style_at(self, node: Node | None) -> Style:
+        """The style that an element has where it is written."""
+        return INITIAL if node is None else self.styled(node, self.style_at(node.getparent()))
+
+    def chain(self, node: Node | None, *kinds: str) -> list[Node]:
+        """An element, and those that it takes over from by `href`."""
+        nodes: list[Node] = []
+        while node is not None and node not in nodes and len(nodes) < _LONGEST_CHAIN:
+            nodes.append(node)
+            node = self.find(href(node), *kinds)
+        return nodes
+
+
+class Place(NamedTuple):
+    document: Document
+    style: Style
+    viewport: tuple[float, float]
+    to_pixels: Matrix
+    open: tuple[Node, ...] = ()  # the elements being drawn, to which a reference would be a cycle
+    is_clip: bool = False
+    context: Style | None = None  # of the `use`, or the shape with markers, that led here
+
+    @property
+    def loading(self) -> Loading:
+        return self.document.loading
+
+    def pixels(self, length: Length, name: str = "") -> float:
+        """`name` says along which axis a percentage is."""
+        width, height = self.viewport
+        whole = (
+            width
+            if name in _ALONG_X
+            else height
+            if name in _ALONG_Y
+            else math.hypot(width, height) / 2**0.5
+        )
+        return length.pixels(whole, self.style["font-size"])
+
+    def length(self, node: Node, name: str, default: str = "0") -> float:
+        given = _values.length(node.get(name, "")) or _values.length(default)
+        return self.pixels(given or Length(0), name)
+
+    def region(self, node: Node, *defaults: str, within: Box | None = None) -> Box:
+        """An element's x, y, width and height; as shares of a box, if it is `within` one."""
+        place = self._replace(viewport=(1, 1)) if within else self
+        x, y, width, height = map(
+            functools.partial(place.length, node), ("x", "y", "width", "height"), defaults
+        )
+        left, top, across, down = within or (0, 0, 1, 1)
+        return tuple(
+            map(_values.bounded, (left + x * across, top + y * down, width * across, height * down))
+        )
+
+    def entered(self, node: Node, **changes: Any) -> "Place":
+        require(len(self.open), DEEPEST, "levels of nesting")
+        return self._replace(open=(*self.open, node), **changes)
+
+    def through(self, matrix: Matrix | None) -> "Place":
+        return self if matrix is None else self._replace(to_pixels=self.to_pixels @ matrix)
+
+    def children(self, node: Node) -> Part:
+        return together(self.loading.draw(child, self) for child in node)
+
+    def content(self, node: Node, *, is_clip: bool = False, context: Style | None = None) -> Part:
+        """What a clip, mask, pattern or marker holds. It is made once, however often it is used."""
+        paints = context and self.document.has_context and (context["fill"], context["stroke"])
+        key = node, self.viewport, paints
+        if key not in self.document.remembered:
+            if node in self.document.remembered:
+                elements, path_data, text = self.document.census.of(node) or Count()
+                self.loading.spend(
+                    elements + path_data // 200 + text,
+                    _MOST_REDRAWN,
+                    "elements redrawn for new contexts",
+                )
+            self.document.remembered[node] = True
+            inside = self.entered(
+                node, style=self.document.style_at(node), is_clip=is_clip, context=context
+            )
+            self.document.remembered[key] = inside.children(node)
+        return self.document.remembered[key]

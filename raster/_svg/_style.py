@@ -1,0 +1,254 @@
+"""The cascade: what an element declares, and what it then inherits."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import cssselect2
+import tinycss2
+
+from arraygfx.raster._svg import _values
+from arraygfx.raster._svg._source import XML, Node, kind
+from arraygfx.raster._svg._values import Length
+
+Style = dict[str, Any]
+# Names and values, from the weakest to the strongest.
+Declared = list[tuple[str, str]]
+
+CSS_BLENDS = """multiply screen overlay darken lighten color-dodge color-burn hard-light soft-light
+    difference exclusion hue saturation color luminosity""".split()
+MARKERS = ("marker-start", "marker-mid", "marker-end")
+
+_FONT_SIZES = "xx-small x-small small medium large x-large xx-large".split()
+_FONT = re.compile(r"((?:[\w-]+\s+){0,4}?)([\d.]+(?:[a-z]+|%))(?:\s*/\s*\S+)?\s+(.+)", re.DOTALL)
+
+
+class Paint(NamedTuple):
+    server: str | None  # the address of a gradient or a pattern
+    color: Any  # or the fallback: channels, or a keyword
+
+
+def _keyword(*words: str) -> Callable[[str], str | None]:
+    return lambda text: text.lower() if text.lower() in words else None
+
+
+def _paint(text: str) -> Paint | None:
+    server, text = _values.url(text) or (None, text)
+    keyword = _keyword("none", "context-fill", "context-stroke")(text or "none")
+    color = keyword or _values.color(text)
+    return Paint(server, color) if color else None
+
+
+def _reference(text: str) -> str | None:
+    """An address, or "" for none. What is no address, such as a shape, is left as it is."""
+    found = _values.url(text)
+    return found[0] if found else "" if text == "none" else text if "(" in text else None
+
+
+def _size(text: str) -> Length | None:
+    found = _values.length(text)
+    return found if found and found.value >= 0 else None
+
+
+def _dashes(text: str) -> tuple[Length, ...] | None:
+    found = () if text == "none" else _values.lengths(text)
+    return () if found and min(x.value for x in found) < 0 else found
+
+
+def _font_size(text: str) -> Length | None:
+    if text in _FONT_SIZES:
+        return Length(16 * 1.2 ** (_FONT_SIZES.index(text) - 3))
+    return {"larger": Length(1.2, "em"), "smaller": Length(1 / 1.2, "em")}.get(text) or _size(text)
+
+
+def _font_weight(text: str) -> float | str | None:
+    number = _size(text)
+    named: dict[str, float | str] = {
+        "normal": 400,
+        "bold": 700,
+        "bolder": "bolder",
+        "lighter": "lighter",
+    }
+    return number.value if number else named.get(text)
+
+
+def _spacing(text: str) -> Length | None:
+    return Length(0) if text == "normal" else _values.length(text)
+
+
+def _miter_limit(text: str) -> float | None:
+    found = _values.numbers(text)
+    return found[0] if found and found[0] >= 1 else None
+
+
+def _paint_order(text: str) -> tuple[str, ...] | None:
+    given, usual = [] if text == "normal" else text.split(), ("fill", "stroke", "markers")
+    is_valid = len(set(given)) == len(given) and set(given) <= set(usual)
+    return tuple(dict.fromkeys([*given, *usual])) if is_valid else None
+
+
+_RULE, _BLACK = _keyword("nonzero", "evenodd"), (0.0, 0.0, 0.0, 1.0)
+# Each property's parser and initial value.
+_INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
+    "color": (_values.color, _BLACK),
+    "fill": (_paint, Paint(None, _BLACK)),
+    "fill-opacity": (_values.fraction, 1.0),
+    "fill-rule": (_RULE, "nonzero"),
+    "clip-rule": (_RULE, "nonzero"),
+    "stroke": (_paint, Paint(None, "none")),
+    "stroke-opacity": (_values.fraction, 1.0),
+    "stroke-width": (_size, Length(1)),
+    "stroke-linecap": (_keyword("butt", "round", "square"), "butt"),
+    "stroke-linejoin": (_keyword("miter", "round", "bevel", "miter-clip", "arcs"), "miter"),
+    "stroke-miterlimit": (_miter_limit, 4.0),
+    "stroke-dasharray": (_dashes, ()),
+    "stroke-dashoffset": (_values.length, Length(0)),
+    **dict.fromkeys(MARKERS, (_reference, "")),
+    "paint-order": (_paint_order, _paint_order("normal")),
+    "visibility": (_keyword("visible", "hidden", "collapse"), "visible"),
+    "image-rendering": (str.lower, "auto"),
+    "font-family": (str, "serif"),
+    "font-size": (_font_size, 16.0),
+    "font-style": (_keyword("normal", "italic", "oblique"), "normal"),
+    "font-weight": (_font_weight, 400),
+    "font-kerning": (_keyword("auto", "normal", "none"), "auto"),
+    "letter-spacing": (_spacing, Length(0)),
+    "word-spacing": (_spacing, Length(0)),
+    "text-anchor": (_keyword("start", "middle", "end"), "start"),
+    "dominant-baseline": (str.lower, "auto"),
+    "direction": (_keyword("ltr", "rtl"), "ltr"),
+    "white-space": (str.lower, "normal"),
+}
+_OWN: dict[str, tuple[Callable[[str], Any], Any]] = {
+    "display": (str.lower, "inline"),
+    "opacity": (_values.fraction, 1.0),
+    "transform": (_values.transform, None),
+    "transform-origin": (str.lower, ""),
+    "transform-box": (str.lower, "view-box"),
+    "clip-path": (_reference, ""),
+    "mask": (_reference, ""),
+    "mask-type": (_keyword("luminance", "alpha"), "luminance"),
+    "filter": (lambda text: [] if text == "none" else _values.functions(text), []),
+    "mix-blend-mode": (_keyword("normal", "plus-lighter", *CSS_BLENDS), "normal"),
+    "isolation": (_keyword("auto", "isolate"), "auto"),
+    "overflow": (_keyword("visible", "auto", "hidden", "scroll", "clip"), "hidden"),
+    "vector-effect": (str.lower, "none"),
+    "background-color": (_values.color, (0.0, 0.0, 0.0, 0.0)),
+    "baseline-shift": (str.lower, "baseline"),
+    **dict.fromkeys(("stop-color", "flood-color"), (_values.color, _BLACK)),
+    **dict.fromkeys(("stop-opacity", "flood-opacity"), (_values.fraction, 1.0)),
+}
+# Properties that would change the picture, and the values with which they do not.
+_UNSUPPORTED = {
+    "alignment-baseline": ("auto", "baseline", "alphabetic"),
+    "text-decoration": ("none",),
+    "text-decoration-line": ("none",),
+    "text-transform": ("none",),
+    "writing-mode": ("lr", "lr-tb", "rl", "rl-tb", "horizontal-tb"),
+    "unicode-bidi": ("normal", "embed"),
+    "font-variant": ("normal",),
+    **dict.fromkeys(
+        ("d", "x", "y", "cx", "cy", "r", "rx", "ry", "rotate", "scale", "translate"), ("none",)
+    ),
+    **dict.fromkeys(("animation", "animation-name", "mask-image", "backdrop-filter"), ("none",)),
+}
+_PROPERTIES = _INHERITED | _OWN
+_OWN_INITIAL = {name: initial for name, (_, initial) in _OWN.items()}
+INITIAL: Style = {name: initial for name, (_, initial) in _PROPERTIES.items()}
+_ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box"}
+_ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | set(list(_UNSUPPORTED)[:7])
+
+
+@functools.lru_cache(maxsize=4096)
+def _parsed(name: str, text: str) -> Any:
+    return _PROPERTIES[name][0](text)
+
+
+def computed(declared: Declared, parent: Style, unsupported: Callable[[str], None]) -> Style:
+    """A value that is not valid is skipped, so a weaker one holds."""
+    style, given = parent | _OWN_INITIAL, Style()
+    for name, text in declared:
+        if name in _UNSUPPORTED and text not in (*_UNSUPPORTED[name], "inherit", "initial"):
+            unsupported(f"the property {name}")
+        elif name not in _PROPERTIES:
+            continue
+        elif text in ("inherit", "initial", "unset"):
+            inherits = text == "inherit" or (text == "unset" and name in _INHERITED)
+            style[name] = (parent if inherits else INITIAL)[name]
+            given.pop(name, None)
+        elif (value := _parsed(name, text)) is not None:
+            given[name] = value
+        elif function := re.search(r"\b(var|calc|color|color-mix|(ok)?l(ab|ch)|\w+3d)\(", text):
+            unsupported(f"the CSS function {function[1]}()")
+    if size := given.pop("font-size", None):
+        style["font-size"] = size.pixels(parent["font-size"], parent["font-size"])
+    for name, value in given.items():
+        if isinstance(value, Length) and value.unit != "%":
+            value = Length(value.pixels(0, style["font-size"]))
+        elif name == "font-weight" and isinstance(value, str):
+            value = max(100, min(parent[name] + (300 if value == "bolder" else -300), 900))
+        style[name] = parent[name] if name == "color" and value == "currentcolor" else value
+    return style
+
+
+@functools.lru_cache(maxsize=4096)
+def _declarations(text: str) -> tuple[Declared, Declared]:
+    """The plain ones, and the important ones."""
+    found: tuple[Declared, Declared] = [], []
+    for item in tinycss2.parse_blocks_contents(text, skip_comments=True):
+        if item.type == "declaration":
+            found[item.important].extend(
+                _longhands(item.lower_name, tinycss2.serialize(item.value).strip())
+            )
+    return found
+
+
+def _longhands(name: str, text: str) -> Declared:
+    if name == "marker":
+        return [(marker, text) for marker in MARKERS]
+    if name == "font" and (match := _FONT.fullmatch(text)):
+        words = [
+            (x, word)
+            for word in ("normal", *match[1].split())
+            for x in ("font-style", "font-weight")
+        ]
+        return [*words, ("font-size", match[2]), ("font-family", match[3])]
+    return [("background-color" if name == "background" else name, text)]
+
+
+class Cascade:
+    def __init__(self, root: Node, unsupported: Callable[[str], None]) -> None:
+        sheets = (
+            x for x in root.iter("{*}style") if kind(x) and x.get("type", "") in ("", "text/css")
+        )
+        self.matcher, self.wrappers = cssselect2.Matcher(), {}
+        if sum(self._add(sheet.text or "", unsupported) for sheet in sheets):
+            whole = cssselect2.ElementWrapper.from_xml_root(root).iter_subtree()
+            self.wrappers = {wrapper.etree_element: wrapper for wrapper in whole}
+        self.declared = functools.cache(self._declared)
+
+    def _add(self, sheet: str, unsupported: Callable[[str], None]) -> int:
+        rules = tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True)
+        for rule in rules:
+            if rule.type == "at-rule" and rule.lower_at_keyword not in ("charset", "keyframes"):
+                unsupported(f"the CSS rule @{rule.lower_at_keyword:.40}")
+            for selector in _selectors(rule.prelude) if rule.type == "qualified-rule" else ():
+                self.matcher.add_selector(selector, _declarations(tinycss2.serialize(rule.content)))
+        return len(rules)
+
+    def _declared(self, node: Node) -> Declared:
+        declared = [(name, text.strip()) for name, text in node.items() if name in _ATTRIBUTES]
+        if space := node.get(f"{{{XML}}}space"):
+            declared.append(("white-space", "pre" if space == "preserve" else "normal"))
+        matches = self.matcher.match(self.wrappers[node]) if self.wrappers else ()
+        blocks = [block for _, _, pseudo, block in matches if not pseudo]
+        blocks += [_declarations(text)] if (text := node.get("style")) else []
+        return declared + [pair for rank in (0, 1) for block in blocks for pair in block[rank]]
+
+
+def _selectors(prelude: Any) -> Iterable[Any]:
+    try:
+        return cssselect2.compile_selector_list(prelude)
+    except (cssselect2.SelectorError, SyntaxError, MemoryError):  # it compiles them to Python
+        return ()
