@@ -6,6 +6,7 @@ import re
 import sys
 import traceback
 import types
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -18,16 +19,17 @@ from arraygfx._arguments import image_size
 from arraygfx._files import check_suffix, save
 from arraygfx._image import Image
 from arraygfx._mesh import use_all_cores
+from arraygfx.raster._svg import SUFFIXES as SVG_SUFFIXES
 
 _DEFAULT_SIZE = (640, 480)
 # Room for a few hundred compiled scenes. Those used least lately make way.
 _CACHE_BYTES = 1 << 28
 
 _RENDER_HELP = """\
-INPUT is a Python script that defines `scene`: a 3D scene or shape, a 2D picture,
-or a function from a time in [0, 1) to one, which is drawn at time 0. It may also
-define `size = (width, height)`. A picture's units are pixels of that size, and
---size scales it to fit.
+INPUT is an SVG or SVGZ file, or a Python script that defines `scene`: a 3D scene
+or shape, a 2D picture, or a function from a time in [0, 1) to one, which is drawn
+at time 0. It may also define `size = (width, height)`. A picture's units are
+pixels of that size, and --size scales it to fit.
 
 It uses every core, and keeps compiled code in the user's cache folder, or in
 JAX_COMPILATION_CACHE_DIR. JAX_ENABLE_COMPILATION_CACHE=0 turns that off.
@@ -55,17 +57,22 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     render = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
         "render",
-        help="draw a scene script to an image file",
-        description="Draw a scene script to an image file.",
+        help="draw an SVG file or a scene script to an image file",
+        description="Draw an SVG file or a scene script to an image file.",
         epilog=_RENDER_HELP,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = render.add_argument
-    add("input", metavar="INPUT", help="a Python script, or - for standard input")
+    add(
+        "input",
+        metavar="INPUT",
+        help="an SVG file, a Python script, or - for a script on standard input",
+    )
     add("-o", "--output", required=True, help="a .png, .ppm or .pgm file")
-    add("--size", type=_size, metavar="WxH", help="in pixels (default: the script's, or 640x480)")
+    add("--size", type=_size, metavar="WxH", help="in pixels (default: the input's, or 640x480)")
     add("--samples", type=int, default=1, metavar="N", help="N x N for each pixel (default: 1)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
+    add("--strict", action="store_true", help="fail if an SVG uses what is not supported")
     return parser
 
 
@@ -87,7 +94,7 @@ def _run_script(name: str, source: bytes) -> dict[str, Any]:
 def _draw(name: str, script: dict[str, Any], size: tuple[int, int] | None, samples: int) -> Image:
     if "scene" not in script:
         raise ValueError(f"{name} must define `scene`")
-    scene, own = script["scene"], script.get("size")
+    scene, own = script["scene"], script.get("size", getattr(script["scene"], "size", None))
     if callable(scene) and not isinstance(scene, sdf.Shape | Texture):
         scene = scene(0.0)
     if not (isinstance(own, tuple | list) and len(own) == 2):
@@ -104,6 +111,15 @@ def _draw(name: str, script: dict[str, Any], size: tuple[int, int] | None, sampl
             [(width - zoom * own[0]) / 2, (height - zoom * own[1]) / 2]
         )
     return raster.render(scene, width, height, samples=samples)
+
+
+def _draw_svg(name: str, options: argparse.Namespace) -> Image:
+    with warnings.catch_warnings(record=True, action="always") as left_out:
+        picture = raster.load_svg(name, *options.size or (), strict=options.strict)
+    for warning in left_out or ():
+        print(f"arraygfx: warning: {warning.message}", file=sys.stderr)
+    # A plain group needs no room for other files, and compiles sooner.
+    return raster.render(raster.group(picture), *picture.size, samples=options.samples)
 
 
 def _one_line(error: BaseException, name: str, source: bytes) -> str:
@@ -128,8 +144,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         check_suffix(options.output)
         width, height = options.size or (1, 1)
         image_size(width, height, options.samples)
-        source = sys.stdin.buffer.read() if options.input == "-" else Path(name).read_bytes()
-        image = _draw(name, _run_script(name, source), options.size, options.samples)
+        if Path(name).suffix.lower() in SVG_SUFFIXES:
+            image = _draw_svg(name, options)
+        else:
+            source = sys.stdin.buffer.read() if options.input == "-" else Path(name).read_bytes()
+            image = _draw(name, _run_script(name, source), options.size, options.samples)
         save(options.output, image, plain=options.plain)
     except Exception as error:
         print(f"arraygfx: {_one_line(error, name, source)}", file=sys.stderr)

@@ -58,6 +58,13 @@ def _from_css(text: str, name: str) -> tuple[float, ...]:
         raise ValueError(
             f"{name} must be a CSS colour name, #hex, rgb(), hsl() or hwb(), got {text!r:.80}"
         )
+    return srgb_of(color)
+
+
+def srgb_of(color: tinycss2.color4.Color) -> tuple[float, ...]:
+    if color.space == "hsl":
+        hue, *shares = (x or 0.0 for x in color.coordinates)
+        color = tinycss2.color4.Color("hsl", (hue, *(min(x, 100) for x in shares)), color.alpha)
     return tuple(min(max(channel or 0.0, 0.0), 1.0) for channel in color.to("srgb"))
 
 

@@ -17,7 +17,8 @@ Controls = Float[Array, "4 3 n"]
 Lanes = Float[Array, " n"]
 
 # A control point this near its neighbour, for the size of their curve, gives it no direction.
-_SHORTEST_LEG = 1e-4
+# Such handles come from rounded coordinates, and Skia too draws no hook for them.
+_SHORTEST_LEG = 3e-3
 # A curve within this many roundings of its own coordinates is a point.
 _ROUNDINGS = 4
 

@@ -30,6 +30,7 @@ class Font:
     names: list[str]
     units: int  # to the em
     line_height: float  # in ems
+    rows: tuple[float, float]  # the top and bottom of a letter's cell
 
     def has(self, letter: str) -> bool:
         return bool(self.shaper.get_nominal_glyph(ord(letter)))
@@ -107,9 +108,10 @@ def _font(data: bytes, name: str) -> Font:
             tables.flavor = None
             tables.save(plain)
         height = (metrics.ascent - metrics.descent + metrics.lineGap) / units
+        rows = -metrics.ascent / units, -metrics.descent / units
         shaper = harfbuzz.Font(harfbuzz.Face(plain.getvalue() or data))
         tables.ensureDecompiled(recurse=False)
-        return Font(shaper, glyphs, tables.getGlyphOrder(), units, height)
+        return Font(shaper, glyphs, tables.getGlyphOrder(), units, height, rows)
     except Exception as error:  # fontTools lets through whatever its parsing trips on
         raise ValueError(f"cannot read the font {name!r}: {error}") from error
 

@@ -29,6 +29,7 @@ _ALONG_Y = {"y", "y1", "y2", "cy", "ry", "fy", "dy", "height", "refY", "markerHe
 _LONGEST_CHAIN = 32
 # A marker's content is made again for each paint of the shapes that have it.
 _MOST_REDRAWN = 10_000
+_TYPICAL_PATH = 200  # characters
 
 
 @dataclasses.dataclass
@@ -80,6 +81,11 @@ class Document:
             return None
         node = self.ids.get(name)
         return node if node is not None and (not kinds or kind(node) in kinds) else None
+
+    def redraw(self, node: Node) -> None:
+        elements, path_data, text = self.census.of(node) or Count()
+        amount = elements + path_data // _TYPICAL_PATH + text
+        self.loading.spend(amount, _MOST_REDRAWN, "elements to draw again for a context's paint")
 
     def styled(self, node: Node, parent: Style) -> Style:
         return computed(self.cascade.declared(node), parent, self.loading.unsupported)
@@ -137,6 +143,15 @@ class Place(NamedTuple):
             map(_values.bounded, (left + x * across, top + y * down, width * across, height * down))
         )
 
+    def styled(self, node: Node) -> Style:
+        """A child's style, with the paints that it takes from its context."""
+        style = self.document.styled(node, self.style)
+        for name in ("fill", "stroke"):
+            if (keyword := style[name].color) in ("context-fill", "context-stroke"):
+                source = keyword.removeprefix("context-")
+                style[name] = self.context[source] if self.context else INITIAL["stroke"]
+        return style
+
     def entered(self, node: Node, **changes: Any) -> "Place":
         require(len(self.open), DEEPEST, "levels of nesting")
         return self._replace(open=(*self.open, node), **changes)
@@ -149,16 +164,13 @@ class Place(NamedTuple):
 
     def content(self, node: Node, *, is_clip: bool = False, context: Style | None = None) -> Part:
         """What a clip, mask, pattern or marker holds. It is made once, however often it is used."""
-        paints = context and self.document.has_context and (context["fill"], context["stroke"])
+        paints = (
+            context and self.document.has_context and (context["fill"][:2], context["stroke"][:2])
+        )
         key = node, self.viewport, paints
         if key not in self.document.remembered:
             if node in self.document.remembered:
-                elements, path_data, text = self.document.census.of(node) or Count()
-                self.loading.spend(
-                    elements + path_data // 200 + text,
-                    _MOST_REDRAWN,
-                    "elements redrawn for new contexts",
-                )
+                self.document.redraw(node)
             self.document.remembered[node] = True
             inside = self.entered(
                 node, style=self.document.style_at(node), is_clip=is_clip, context=context

@@ -27,10 +27,11 @@ def draw(node: Node, outer: Place, user: Node | None = None) -> Part:
     )
     if not is_drawn or not _applies(node):
         return Part()
-    style = outer.document.styled(node, outer.style)
+    style = outer.styled(node)
     if style["display"] == "none" and name != "symbol":
         return Part()
-    place = outer.entered(node, style=style).through(style["transform"])
+    place = outer.entered(node, style=style)
+    place = place.through(transform_of(style, place))
     if not _values.is_usable(place.to_pixels):
         return Part()
     if name == "use":
@@ -104,4 +105,10 @@ def _used(node: Node, place: Place) -> Part:
         return Part()
     if place.is_clip and kind(target) == "use":
         return Part()
-    return draw(target, place._replace(context=place.style), node)
+    context = place.style
+    served = [x for x in ("fill", "stroke") if context[x].server and not context[x].context]
+    if served and place.document.has_context:
+        place.document.redraw(target)
+        unit = draw(target, place, node).extent, place.to_pixels
+        context = context | {name: context[name]._replace(context=unit) for name in served}
+    return draw(target, place._replace(context=context), node)

@@ -107,7 +107,8 @@ def _canvas(own: Size, width: int | None, height: int | None) -> Size:
 def _root(place: Place, box: Box) -> Part:
     """The whole document in `box`. It keeps its own shape if it gives both its sides."""
     root, style, own = place.document.root, place.style, (0.0, 0.0, *_own_size(place))
-    if style["display"] == "none":
+    sides = (_values.length(root.get(name, "")) for name in ("width", "height"))
+    if style["display"] == "none" or any(side and side.value <= 0 for side in sides):
         return Part()
     has_sides = all(_absolute(root, place, name) for name in ("width", "height"))
     inner = own if has_sides else box

@@ -55,7 +55,8 @@ def _placed(
     if min(box[2], box[3], scale) <= 0:
         return Part()
     inner = _values.fitted(view or box, box, node.get("preserveAspectRatio"))
-    part = place.content(node, context=place.style).moved(inner)
+    context = {name: place.style[name]._replace(context=None) for name in ("fill", "stroke")}
+    part = place.content(node, context=context).moved(inner)
     if place.document.style_at(node)["overflow"] not in ("visible", "auto"):
         part = part.cropped(box)
     if orient == "auto-start-reverse":

@@ -16,7 +16,7 @@ from arraygfx.raster._svg._document import Place
 from arraygfx.raster._svg._limits import MOST_ELEMENTS, MOST_TEXELS
 from arraygfx.raster._svg._parts import Part
 from arraygfx.raster._svg._source import Node, kind
-from arraygfx.raster._svg._style import Style
+from arraygfx.raster._svg._style import Paint, Style
 from arraygfx.raster._svg._values import IDENTITY, Box, Matrix, Rgba, is_usable, onto
 
 # Makes a fill or a stroke, from its paint.
@@ -34,9 +34,16 @@ def color_of(style: Style, color: Any, opacity: float) -> Rgba:
 
 def painted(name: str, make: Make, target: Part, place: Place, reach: float = 0) -> Part:
     """`name` is fill or stroke. What `make` makes is within `reach` of the `target`'s extent."""
-    (server, color), opacity = place.style[name], place.style[f"{name}-opacity"]
-    if str(color).startswith("context-"):
-        server, color = place.context[color[len("context-") :]] if place.context else (None, "none")
+    (server, color, context), opacity = place.style[name], place.style[f"{name}-opacity"]
+    if context and is_usable(matrix := np.linalg.pinv(place.to_pixels) @ context[1]):
+
+        def in_context(paint: Any) -> raster.Picture:
+            return make(moved(paint, matrix)).transform(np.linalg.inv(matrix)[:2])
+
+        plain = place._replace(style=place.style | {name: Paint(server, color)})
+        return painted(name, in_context, target._replace(extent=context[0]), plain, reach).moved(
+            matrix
+        )
     node = None if server is None else place.document.find(server, "pattern", *_GRADIENTS)
     if node is not None and node not in place.open:
         if kind(node) == "pattern":
@@ -49,6 +56,10 @@ def painted(name: str, make: Make, target: Part, place: Place, reach: float = 0)
     if isinstance(color, str) and color != "currentcolor":
         return Part()
     return Part(make(color_of(place.style, color, opacity)), cost=target.cost)
+
+
+def moved(paint: Any, matrix: Matrix) -> Any:
+    return paint.transform(matrix[:2]) if isinstance(paint, ag.Texture) else paint
 
 
 def _attributes(chain: list[Node]) -> Any:
@@ -92,7 +103,7 @@ def _gradient(node: Node, make: Make, target: Part, place: Place, opacity: float
     offsets, colors = zip(*stops, strict=True)
     colors, spread = np.array(colors) * (1, 1, 1, opacity), given.get("spreadMethod")
     ramp = {"colors": colors, "offsets": offsets, "spread": spread if spread in SPREADS else "pad"}
-    length = functools.partial(place.length, given)
+    length = functools.partial(place.length, _attributes([x for x in chain if x.tag == node.tag]))
     paint: Any = None
     if kind(node) == "linearGradient":
         start, end = (length("x1"), length("y1")), (length("x2", "100%"), length("y2"))

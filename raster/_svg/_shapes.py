@@ -10,7 +10,7 @@ from arraygfx.raster._svg._document import Place
 from arraygfx.raster._svg._geometry import Outline
 from arraygfx.raster._svg._limits import Cost
 from arraygfx.raster._svg._markers import markers
-from arraygfx.raster._svg._paints import painted
+from arraygfx.raster._svg._paints import moved, painted
 from arraygfx.raster._svg._parts import Extent, Part, together
 from arraygfx.raster._svg._values import is_usable
 
@@ -36,7 +36,7 @@ def shape(
                     place,
                 )
             )
-        elif name == "stroke" and style["stroke"] != (None, "none"):
+        elif name == "stroke" and style["stroke"][:2] != (None, "none"):
             parts.append(_stroke(path, target, place))
         elif name == "markers" and has_markers:
             parts.append(markers(outline, place))
@@ -65,8 +65,7 @@ def _stroke(path: raster.Path, target: Part, place: Place) -> Part:
     to_pixels = place.to_pixels
 
     def unscaled(paint: object) -> raster.Picture:
-        paint = paint.transform(to_pixels[:2]) if hasattr(paint, "transform") else paint
-        line = raster.stroke(path.transform(to_pixels[:2]), paint, **options)
+        line = raster.stroke(path.transform(to_pixels[:2]), moved(paint, to_pixels), **options)
         return line.transform(np.linalg.inv(to_pixels)[:2])
 
     is_unscaled = style["vector-effect"] == "non-scaling-stroke" and is_usable(to_pixels)

@@ -51,7 +51,8 @@ def parse(data: bytes, encoding: str | None = None) -> Node:
         root = parser.close()
     except etree.XMLSyntaxError as error:
         raise Refusal(f"it is not well-formed XML: {error.msg}") from None
-    if root.tag == "svg":  # cut from a web page, where it needs no namespace
+    # In a web page it needs no namespace, and the parser gives none to an entity's elements.
+    if root.tag == "svg" or root.getroottree().docinfo.internalDTD is not None:
         for node in root.iter("{}*"):
             node.tag = f"{{{NAMESPACE}}}{node.tag}"
     if kind(root) != "svg":

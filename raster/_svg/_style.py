@@ -1,5 +1,6 @@
 """The cascade: what an element declares, and what it then inherits."""
 
+import bisect
 import functools
 import re
 from collections.abc import Callable, Iterable
@@ -21,12 +22,18 @@ CSS_BLENDS = """multiply screen overlay darken lighten color-dodge color-burn ha
 MARKERS = ("marker-start", "marker-mid", "marker-end")
 
 _FONT_SIZES = "xx-small x-small small medium large x-large xx-large".split()
+_RELATIVE_WEIGHTS = {
+    "bolder": ((350, 550), (400, 700, 900)),
+    "lighter": ((550, 750), (100, 400, 700)),
+}
 _FONT = re.compile(r"((?:[\w-]+\s+){0,4}?)([\d.]+(?:[a-z]+|%))(?:\s*/\s*\S+)?\s+(.+)", re.DOTALL)
 
 
 class Paint(NamedTuple):
     server: str | None  # the address of a gradient or a pattern
     color: Any  # or the fallback: channels, or a keyword
+    # Of a `use` whose paint this is: what it is laid out on, and from its units to pixels.
+    context: Any = None
 
 
 def _keyword(*words: str) -> Callable[[str], str | None]:
@@ -187,7 +194,8 @@ def computed(declared: Declared, parent: Style, unsupported: Callable[[str], Non
         if isinstance(value, Length) and value.unit != "%":
             value = Length(value.pixels(0, style["font-size"]))
         elif name == "font-weight" and isinstance(value, str):
-            value = max(100, min(parent[name] + (300 if value == "bolder" else -300), 900))
+            steps, weights = _RELATIVE_WEIGHTS[value]
+            value = weights[bisect.bisect(steps, parent[name])]
         style[name] = parent[name] if name == "color" and value == "currentcolor" else value
     return style
 

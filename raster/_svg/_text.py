@@ -4,10 +4,13 @@ import dataclasses
 import functools
 import itertools
 import math
+import unicodedata
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from arraygfx._path import Contour
 from arraygfx.raster._svg import _fonts, _values
 from arraygfx.raster._svg._document import Place
 from arraygfx.raster._svg._geometry import Outline
@@ -38,6 +41,13 @@ class _Character:
     given: dict[str, float] = dataclasses.field(default_factory=dict)  # from `_LISTS`
 
 
+class _Placed(NamedTuple):
+    span: Place
+    cell: np.ndarray
+    points: np.ndarray
+    contours: list[Contour]
+
+
 def text(node: Node, place: Place) -> Part:
     characters: list[_Character] = []
     _collect(node, place, 0, characters)
@@ -51,23 +61,25 @@ def text(node: Node, place: Place) -> Part:
     except ImportError as error:
         place.loading.leave_out(f"its text is not drawn: {error}")
         return Part()
-    outlines = []
-    for _, run in itertools.groupby(placed, lambda glyph: id(glyph[0])):
-        spans, points, glyphs = zip(*run, strict=True)
-        if contours := tuple(contour for glyph in glyphs for contour in glyph.contours):
-            outlines.append(
-                (Outline(np.clip(np.concatenate(points), -LARGEST, LARGEST), contours), spans[0])
-            )
-    whole = together(Part(None, outline.extent) for outline, _ in outlines)
-    nonzero = {"fill-rule": "nonzero", "clip-rule": "nonzero"}
-    parts = [
-        shape(x, span._replace(style=span.style | nonzero), unit=whole.extent)
-        for x, span in outlines
-    ]
-    opacities = (1 if span is place else span.style["opacity"] for _, span in outlines)
-    return together(
-        x if a == 1 else x.grouped(opacity=a) for x, a in zip(parts, opacities, strict=True)
-    )
+    # Text's extent is that of its letters' cells.
+    cells = np.reshape([glyph.cell for glyph in placed], (-1, 2))
+
+    def extent(matrix: _values.Matrix) -> np.ndarray:
+        return cells @ matrix[:2, :2].T + matrix[:2, 2]
+
+    parts = []
+    for _, run in itertools.groupby(placed, lambda glyph: id(glyph.span)):
+        (span, *_), _, points, contours = zip(*run, strict=True)
+        outline = Outline(
+            np.clip(np.concatenate(points), -LARGEST, LARGEST), tuple(itertools.chain(*contours))
+        )
+        style = span.style | {"fill-rule": "nonzero", "clip-rule": "nonzero"}
+        part = (
+            shape(outline, span._replace(style=style), unit=extent) if outline.contours else Part()
+        )
+        is_faded = span is not place and style["opacity"] < 1
+        parts.append(part.grouped(opacity=style["opacity"]) if is_faded else part)
+    return together(parts)._replace(extent=extent)
 
 
 def _keeps_spaces(span: Place) -> bool:
@@ -94,7 +106,7 @@ def _collect(node: Node, span: Place, rise: float, characters: list[_Character])
     add(node.text)
     for child in node:
         if kind(child) in ("tspan", "a"):
-            inner = span.entered(child, style=span.document.styled(child, style))
+            inner = span.entered(child, style=span.styled(child))
             if inner.style["display"] != "none":
                 _collect(child, inner, rise, characters)
         elif kind(child) in ("textPath", "tref", "altGlyph"):
@@ -102,6 +114,7 @@ def _collect(node: Node, span: Place, rise: float, characters: list[_Character])
         add(child.tail)
     for name in _LISTS:
         values = [span.pixels(x, name) for x in _values.lengths(node.get(name, "")) or ()]
+        values = (_values.numbers(node.get(name, "")) or []) if name == "rotate" else values
         rest = itertools.repeat(values[-1]) if values and name == "rotate" else ()
         for character, value in zip(
             characters[first:], itertools.chain(values, rest), strict=False
@@ -109,34 +122,34 @@ def _collect(node: Node, span: Place, rise: float, characters: list[_Character])
             character.given.setdefault(name, value)
 
 
-def _chunk(characters: list[_Character], pen: np.ndarray) -> list[tuple[Place, np.ndarray, Glyph]]:
+def _chunk(characters: list[_Character], pen: np.ndarray) -> list[_Placed]:
     """Characters from one given place to the next. `pen` moves on."""
     first, placed = characters[0], []
     pen[:] = first.given.get("x", pen[0]), first.given.get("y", pen[1])
     start = pen[0] + first.given.get("dx", 0)
-    for character, glyphs in _clusters(characters):
+    for character, glyphs, font in _clusters(characters):
         span, given, style = character.span, character.given, character.span.style
         pen += given.get("dx", 0), given.get("dy", 0)
-        size, turn = (
-            style["font-size"],
-            _values.rotation(math.radians(given.get("rotate", 0)))[:2, :2],
-        )
-        origin, along = (
-            pen + (0, size * _BASELINES.get(style["dominant-baseline"], 0) - character.rise),
-            0.0,
-        )
+        size, along = style["font-size"], 0.0
+        turn = size * _values.rotation(math.radians(given.get("rotate", 0)))[:2, :2].T
+        origin = pen + (0, size * _BASELINES.get(style["dominant-baseline"], 0) - character.rise)
         for glyph in glyphs:
-            placed.append((span, origin + ((glyph.points + (along, 0)) * size) @ turn.T, glyph))
+            cell = np.column_stack([(0, glyph.advance), font.rows])
+            cell, points = (origin + (x + (along, 0)) @ turn for x in (cell, glyph.points))
+            placed.append(_Placed(span, cell, points, glyph.contours))
             along += glyph.advance
-        spaces = ("letter-spacing", "word-spacing")[: 1 + (character.letter == " ")]
+        spaces = ["letter-spacing"] * (
+            unicodedata.bidirectional(character.letter) != "AL"
+        )  # joined
+        spaces += ["word-spacing"] * (character.letter == " ")
         pen[0] += along * size + sum(style[name].pixels(size, size) for name in spaces)
     share = _ANCHORS[first.span.style["text-anchor"]]
     back = (pen[0] - start) * (1 - share if first.span.style["direction"] == "rtl" else share)
     pen[0] -= back
-    return [(span, points - (back, 0), glyph) for span, points, glyph in placed]
+    return [x._replace(cell=x.cell - (back, 0), points=x.points - (back, 0)) for x in placed]
 
 
-def _clusters(characters: list[_Character]) -> Iterator[tuple[_Character, list[Glyph]]]:
+def _clusters(characters: list[_Character]) -> Iterator[tuple[_Character, list[Glyph], Font]]:
     """Each character that has glyphs of its own, from the left."""
     fonts = [_font_for(character) for character in characters]
     for font, run in itertools.groupby(zip(fonts, characters, strict=True), lambda pair: pair[0]):
@@ -150,7 +163,7 @@ def _clusters(characters: list[_Character]) -> Iterator[tuple[_Character, list[G
         }
         glyphs = shaped(font, line, style["direction"], features)
         for cluster, parts in itertools.groupby(glyphs, lambda glyph: glyph.cluster):
-            yield own[cluster], list(parts)
+            yield own[cluster], list(parts), font
 
 
 def _font_for(character: _Character) -> Font | None:

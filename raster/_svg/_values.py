@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tinycss2.color4
 
+from arraygfx._color import srgb_of
 from arraygfx.raster._svg._limits import LARGEST
 
 # 3 x 3, to be composed by `@`.
@@ -93,7 +94,7 @@ def color(text: str) -> Rgba | str | None:
     if found.space not in ("srgb", "hsl", "hwb"):
         return None
     try:
-        return tuple(max(0.0, min(channel or 0.0, 1.0)) for channel in found.to("srgb"))
+        return srgb_of(found)
     except (ArithmeticError, ValueError):  # an infinite hue
         return None
 

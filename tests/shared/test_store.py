@@ -114,7 +114,7 @@ def test_every_public_node_class_has_a_stored_name():
         if kind.__module__.startswith("arraygfx.")
         and not kind.__name__.startswith("_")
         and not inspect.isabstract(kind)
-        and kind is not sdf.Light  # only a base class
+        and kind not in (sdf.Light, raster.Picture, ag.Texture)  # only base classes
     } - set(TYPES.values())
     assert not missing
 
