@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 
+import files
 import jax
 import numpy as np
 import optax
@@ -34,11 +35,14 @@ def timed(run):
     return time.perf_counter() - start, result
 
 
+def peak_bytes():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
 def compare(name, ours, others=None, given=(), error=None, limit=0):
     first, result = timed(ours)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    peak = peak_bytes()
     runs, notes = {"ours": ours}, {}
     for peer, setup in (others or {}).items():
         try:
@@ -197,6 +201,15 @@ def fit_step(name, draw, scene):
     print(f"{name}: {1000 * statistics.median(np.diff(ends)[WARM_UP - 1 :]):.1f} ms")
 
 
+def tiger_file(name):
+    if scenes.TIGER.exists():
+        print("{}: {:.1f} s cold; {:.1f} s cached".format(name, *files.tiger_command()))
+
+
+def once(name, seconds):
+    print(f"{name}: {seconds:.2f} s; peak {peak_bytes() / 1e9:.2f} GB")
+
+
 def alone(name, function, *arguments):
     compare(name, functools.partial(function, *arguments))
 
@@ -217,6 +230,9 @@ CASES = {
     "radial": lambda name: painted(name, ag.radial_gradient(512, 600, ["red", "gold", "navy"])),
     "bitmap": lambda name: painted(name, ag.bitmap(draw_blobs(scenes.blobs(256))).scale(2)),
     "blur": lambda name: painted(name, raster.blur(scenes.blobs(256).scale(2), 3)),
+    "svg-tiger": tiger_file,
+    "svg-icons": lambda name: once(name, files.icons(100)),
+    "svg-30000": lambda name: once(name, files.many_paths(30_000)),
     "twelve-4096": lambda name: alone(name, draw_solid, scenes.twelve(), 4096),
     "blobs-2048-4096": lambda name: alone(name, draw_blobs, scenes.blobs(2048), 4096),
     "gradient-blobs-2048": lambda name: blobs_gradient(name, 2048),

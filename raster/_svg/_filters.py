@@ -16,9 +16,7 @@ from arraygfx.raster._svg._style import CSS_BLENDS
 from arraygfx.raster._svg._values import Box, Rgba, translation
 
 _MOST_STEPS = 64
-_OPERATORS = {"over": "over", "xor": "xor", "lighter": "plus"} | {
-    x: f"source-{x}" for x in ("in", "out", "atop")
-}
+_OPERATORS = {"over": "over", "xor": "xor", "lighter": "plus", "atop": "source-atop"}
 _COLOR = re.compile(r"#\w+|\b[a-zA-Z]+(\([^)]*\))?")
 
 
@@ -63,6 +61,10 @@ def _blurred(part: Part, sigma: list[float]) -> Part:
 def _shadowed(part: Part, offset: tuple[float, float], sigma: list[float], color: Rgba) -> Part:
     cost = Cost.of(part.cost, part.cost, Cost(blurs=1), deeper=1)
     return Part(part.picture and raster.drop_shadow(part.picture, offset, sigma, color), cost=cost)
+
+
+def _blended(source: Part, backdrop: Part, blend: str) -> Part:
+    return together([backdrop, source.grouped(blend=blend)]).grouped(opacity=1)
 
 
 class _Filter:
@@ -130,21 +132,26 @@ class _Filter:
         if name == "feColorMatrix":
             return self.tinted(step, source)
         if name == "feBlend":
-            blend = step.get("mode") if step.get("mode") in CSS_BLENDS else "over"
-        elif name != "feComposite":
-            raise _Unsupported(f"the filter {name:.40}")
-        elif [step.get(k, "0") for k in ("operator", "k1", "k2", "k3", "k4")] == [
-            "arithmetic",
-            "0",
-            "-1",
-            "1",
-            "0",
-        ]:
-            blend = "destination-out"  # Figma's way to say it, for an inner shadow
-        elif not (blend := _OPERATORS.get(step.get("operator", "over"))):
+            mode = step.get("mode") if step.get("mode") in CSS_BLENDS else "over"
+            return _blended(source, self.input(step, "in2"), mode)
+        if name == "feComposite":
+            return self.composited(step, source, self.input(step, "in2"))
+        raise _Unsupported(f"the filter {name:.40}")
+
+    def composited(self, step: Node, source: Part, backdrop: Part) -> Part:
+        """By masks where it can be, since those can be written back."""
+        operator = step.get("operator", "over")
+        # Figma's way to say the backdrop without the source, for an inner shadow.
+        if [operator, *(step.get(f"k{i}", "0") for i in "1234")] == "arithmetic 0 -1 1 0".split():
+            operator, source, backdrop = "out", backdrop, source
+        if operator == "in":
+            return source.clipped(backdrop)
+        if operator == "out":
+            outside = self.flood((1, 1, 1, 1)), self.flood((0, 0, 0, 1)).clipped(backdrop)
+            return source.clipped(together(outside), "mask")
+        if operator not in _OPERATORS:
             raise _Unsupported("the filter feComposite with arithmetic")
-        top = source._replace(picture=source.picture or raster.group()).grouped(blend=blend)
-        return together([self.input(step, "in2"), top]).grouped(opacity=1)
+        return _blended(source, backdrop, _OPERATORS[operator])
 
     def tinted(self, step: Node, source: Part) -> Part:
         """Only a matrix that gives one colour, with the source's alpha scaled."""

@@ -83,7 +83,9 @@ def _pattern(markup: Markup, pixels: Any, matrix: Matrix, bitmap: Bitmap | None)
         "patternTransform": transform(matrix @ np.linalg.inv(scale)),
     }
     pattern, reference = markup.define("pattern", tile | placing)
-    filtered(markup.image(pattern, pixels, scale), bitmap)
+    # With a border from its other sides, which a reader's filter blends in as the tiles do.
+    wrapped = np.pad(pixels, ((_MARGIN, _MARGIN), (_MARGIN, _MARGIN), (0, 0)), "wrap")
+    filtered(markup.image(pattern, wrapped, scale @ translation(-_MARGIN, -_MARGIN)), bitmap)
     return reference
 
 

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import io
+import re
 import urllib.parse
 import zlib
 from pathlib import Path
@@ -19,7 +20,8 @@ XLINK = "http://www.w3.org/1999/xlink"
 XML = "http://www.w3.org/XML/1998/namespace"
 
 _GZIP_START = b"\x1f\x8b"
-_CHUNK = 1 << 16
+# Too short to nest as deep as the parser's own limit.
+_CHUNK = 1 << 12
 
 
 def unzipped(data: bytes) -> bytes:
@@ -38,7 +40,9 @@ def parse(data: bytes, encoding: str | None = None) -> Node:
     parser = etree.XMLPullParser(
         ("start", "end"), remove_comments=True, remove_pis=True, encoding=encoding, **options
     )
-    data, elements, depth = data.lstrip(), 0, 0
+    # XML allows nothing before its declaration, but files often have blank lines there.
+    data = re.sub(rb"\A(\s+)(<\?xml[^>]*>)", rb"\2\1", data, count=1)
+    elements = depth = 0
     try:
         for start in range(0, len(data) or 1, _CHUNK):
             parser.feed(data[start : start + _CHUNK])
