@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import os
 import re
 import sys
 import traceback
@@ -159,6 +160,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> int:
     """`main`, in a process of its own, whose JAX settings are therefore ours to choose."""
     use_all_cores()
+    if jax.__version_info__ < (0, 11):  # whose older code generator takes two thirds of the time
+        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("arraygfx"))
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)

@@ -53,18 +53,20 @@ class Painted(Picture):
     paint: Paint
     blend: str = eqx.field(static=True)
 
+    @property
     @abc.abstractmethod
     def _own_things(self) -> dict[str, tuple[int, ...]]: ...
 
     @property
     def _things(self) -> tuple[int, ...]:
         paint = self.paint._things if isinstance(self.paint, Texture) else self.paint.shape[:-1]
-        return broadcast_things(path=self.path.points.shape[:-2], paint=paint, **self._own_things())
+        return broadcast_things(path=self.path.points.shape[:-2], paint=paint, **self._own_things)
 
 
 class Fill(Painted):
     rule: str = eqx.field(static=True)
 
+    @property
     def _own_things(self) -> dict[str, tuple[int, ...]]:
         return {}
 
@@ -78,6 +80,7 @@ class Stroke(Painted):
     cap: str = eqx.field(static=True)
     join: str = eqx.field(static=True)
 
+    @property
     def _own_things(self) -> dict[str, tuple[int, ...]]:
         given = {"width": self.width, "dash_offset": self.dash_offset}
         things = {name: array.shape for name, array in given.items() if array is not None}

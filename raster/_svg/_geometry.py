@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
-from arraygfx._arguments import leaf
+from arraygfx._arguments import float_dtype
 from arraygfx._path import Contour, Path, curves_of
 from arraygfx._path_data import traced
 from arraygfx.raster._svg import _values
@@ -26,7 +27,8 @@ class Outline(NamedTuple):
     contours: tuple[Contour, ...]
 
     def path(self) -> Path:
-        return Path(leaf(self.points, "points"), self.contours)
+        # `jnp.asarray` would compile a copy for each new number of points.
+        return Path(jax.device_put(self.points.astype(float_dtype())), self.contours)
 
     def cubics(self) -> np.ndarray:
         """`[4, curves, 2]`."""
