@@ -20,6 +20,12 @@ _ARGUMENTS = {
     command: [_NUMBER] * numbers
     for command, numbers in zip("ZHVMLTSQC", (0, 1, 1, 2, 2, 2, 4, 4, 6), strict=True)
 } | {"A": [_NUMBER] * 3 + [_FLAG] * 2 + [_NUMBER] * 2}
+# The same in one step, for numbers that are finite and that fontTools reads rightly as they are.
+_PLAIN = r"[\s,]*+(-?(?:(?:0|[1-9]\d{0,20}+)(?:\.\d++|(?!\.))|\.\d++))(?![\deE])"
+_AT_ONCE = {
+    command: re.compile("".join(_PLAIN if x is _NUMBER else x.pattern for x in parts), re.ASCII)
+    for command, parts in _ARGUMENTS.items()
+}
 
 
 def path(data: str) -> Path:
@@ -106,7 +112,10 @@ def _commands(data: str) -> Iterator[list[str]]:
             raise ValueError(f"path data must start with M or m, but starts with {command}")
         arguments = _ARGUMENTS[command.upper()]
         while True:
-            numbers = [expect(pattern, f"a number for {command}") for pattern in arguments]
+            if match := _AT_ONCE[command.upper()].match(data, position):
+                numbers, position = list(match.groups()), match.end()
+            else:
+                numbers = [expect(pattern, f"a number for {command}") for pattern in arguments]
             if command in "Aa" and not (float(numbers[0]) and float(numbers[1])):
                 yield ["L" if command == "A" else "l", *numbers[-2:]]  # fontTools would skip it
             else:

@@ -191,18 +191,23 @@ class _Builder:
         curves = curves_of(node.contours, filled=pen is None)
 
         def rows_of(rows: Rows, within: np.ndarray) -> np.ndarray:
+            if not things and len(chosen) == 1:
+                return rows.first + within
             firsts = rows.of(things, chosen) + np.zeros_like(chosen)
             return (firsts[:, None, None] + within).reshape(-1, 4)
 
+        def each(column: np.ndarray) -> np.ndarray:
+            return column if len(layers) == 1 else np.tile(column, len(layers))
+
         listed = {
             "controls": rows_of(node.points, curves.controls),
-            "degree": np.tile(curves.degrees, len(layers)),
-            "layer": np.repeat(layers, len(curves.degrees)),
+            "degree": each(curves.degrees),
+            "layer": layers.repeat(len(curves.degrees)),
         }
         if pen:
             listed["widths"] = rows_of(pen.width, curves.controls * pen.tapers)
             for name in ("before", "after", "closed"):
-                listed[name] = np.tile(getattr(curves, name), len(layers))
+                listed[name] = each(getattr(curves, name))
         (self.stroked if pen else self.filled).append(len(listed["layer"]), **listed)
 
     def finish(self) -> Structure:

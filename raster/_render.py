@@ -24,6 +24,7 @@ from arraygfx._color import Color, one_rgba
 from arraygfx._image import Image, over
 from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._path import Path
+from arraygfx._tables import padded_length
 from arraygfx._texture import Texture
 from arraygfx._transform import Matrix, inverse
 from arraygfx.raster._blur import baked, has_blur
@@ -33,7 +34,7 @@ from arraygfx.raster._drawing import place
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
 from arraygfx.raster._lower import lower
 from arraygfx.raster._picture import Picture, Transformed, fill
-from arraygfx.raster._room import roomy_size, with_room
+from arraygfx.raster._room import is_small, roomy_size, with_room
 from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
 from arraygfx.raster._shapes import rect
 from arraygfx.raster._structure import Structure, Tables
@@ -118,7 +119,7 @@ def _rendered(
         picture = baked(picture, matrix, sampling.grid(*size), draw)
         matrix = floats(np.eye(2, 3), "view")
     lowered, canvas = lower(picture), size
-    if shared.is_roomy and not is_traced(lowered):
+    if shared.is_roomy and is_small(lowered[1]) and not is_traced(lowered):
         lowered, canvas = with_room(*lowered), roomy_size(size) if sampling == Sampling() else size
     background = one_rgba(_CLEAR if background is None else background, "background")
     given = *lowered, matrix, shared.tolerance, background
@@ -167,18 +168,24 @@ def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2
     instance(path, "path", Path, "a path")
     if path.points.ndim > 2:
         raise ValueError(f"path must be one path, got leading axes {path.points.shape[:-2]}")
-    structure, tables = lower(fill(path))
-    cubics = place(structure, tables, jnp.eye(2, 3), jnp.zeros(4)).cubics
-    assert cubics is not None and structure.filled
-    counts = np.asarray(
-        segment_counts(cubics, structure.filled.degree, positive(tolerance, "tolerance"))
-    )
+    cubics, counts = _counted(*lower(fill(path)), positive(tolerance, "tolerance"))
+    counts = np.asarray(counts)
     curve = np.repeat(np.arange(len(counts)), counts)
-    index = np.arange(len(curve)) - (np.cumsum(counts) - counts)[curve]
-    weights = (
-        vertex_weights(jnp.asarray(index + end), jnp.asarray(counts[curve]), cubics.dtype)
-        for end in (0, 1)
-    )
+    parts = np.stack([curve, np.arange(len(curve)) - (np.cumsum(counts) - counts)[curve]])
+    padded = np.pad(parts, ((0, 0), (0, padded_length(len(curve)) - len(curve))))
+    return jnp.asarray(np.asarray(_segments(cubics, counts, *padded))[: len(curve)])
+
+
+@jax.jit
+def _counted(structure: Structure, tables: Tables, tolerance: Array) -> tuple[Array, Array]:
+    assert structure.filled
+    cubics = place(structure, tables, jnp.eye(2, 3), jnp.zeros(4)).cubics
+    return cubics, segment_counts(cubics, structure.filled.degree, tolerance)
+
+
+@jax.jit
+def _segments(cubics: Array, counts: Array, curve: Array, index: Array) -> Array:
+    weights = (vertex_weights(index + end, counts[curve], cubics.dtype) for end in (0, 1))
     return jnp.stack([vertices(w, cubics[..., curve]).T for w in weights], axis=1)
 
 

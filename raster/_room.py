@@ -28,6 +28,11 @@ def roomy_size(size: tuple[int, int]) -> tuple[int, int]:
     return width, height
 
 
+def is_small(tables: Tables) -> bool:
+    """A larger picture takes longer to draw with room to spare than to compile for."""
+    return len(tables.points) <= 16 * _CURVES
+
+
 def with_room(structure: Structure, tables: Tables) -> tuple[Structure, Tables]:
     layers = _length(
         _LAYERS, structure.color, structure.frame_parent, tables.colors, tables.matrices

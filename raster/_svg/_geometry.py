@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 
 from arraygfx._arguments import float_dtype
@@ -27,8 +27,7 @@ class Outline(NamedTuple):
     contours: tuple[Contour, ...]
 
     def path(self) -> Path:
-        # `jnp.asarray` would compile a copy for each new number of points.
-        return Path(jax.device_put(self.points.astype(float_dtype())), self.contours)
+        return Path(jnp.asarray(self.points.astype(float_dtype())), self.contours)
 
     def cubics(self) -> np.ndarray:
         """`[4, curves, 2]`."""
@@ -57,7 +56,7 @@ def outline_of(node: Node, place: Place) -> Outline | None:
     if name == "path":
         points, contours = traced(node.get("d", ""), as_far_as_valid=True)
         return (
-            Outline(np.clip(points, -LARGEST, LARGEST), contours)
+            Outline(points.clip(-LARGEST, LARGEST), contours)
             if any(c.degrees for c in contours)
             else None
         )

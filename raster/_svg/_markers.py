@@ -12,8 +12,6 @@ from arraygfx.raster._svg._style import MARKERS
 
 
 def markers(outline: Outline, place: Place) -> Part:
-    if not any(place.style[name] for name in MARKERS):
-        return Part()
     points, angles = _vertices(outline)
     parts = []
     for name, where in zip(MARKERS, (np.s_[:1], np.s_[1:-1], np.s_[-1:]), strict=True):

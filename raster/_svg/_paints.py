@@ -55,7 +55,7 @@ def painted(name: str, make: Make, target: Part, place: Place, reach: float = 0)
             return part
     if isinstance(color, str) and color != "currentcolor":
         return Part()
-    return Part(make(color_of(place.style, color, opacity)), cost=target.cost)
+    return Part(make(np.array(color_of(place.style, color, opacity))), cost=target.cost)
 
 
 def moved(paint: Any, matrix: Matrix) -> Any:

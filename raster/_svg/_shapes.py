@@ -12,6 +12,7 @@ from arraygfx.raster._svg._limits import Cost
 from arraygfx.raster._svg._markers import markers
 from arraygfx.raster._svg._paints import moved, painted
 from arraygfx.raster._svg._parts import Extent, Part, together
+from arraygfx.raster._svg._style import MARKERS
 from arraygfx.raster._svg._values import is_usable
 
 
@@ -38,9 +39,10 @@ def shape(
             )
         elif name == "stroke" and style["stroke"][:2] != (None, "none"):
             parts.append(_stroke(path, target, place))
-        elif name == "markers" and has_markers:
+        elif name == "markers" and has_markers and any(map(style.get, MARKERS)):
             parts.append(markers(outline, place))
-    return together(parts)._replace(extent=outline.extent)
+    picture, _, cost = together(parts) if parts[1:] else parts[0]
+    return Part(picture, outline.extent, cost)
 
 
 def _stroke(path: raster.Path, target: Part, place: Place) -> Part:

@@ -20,6 +20,7 @@ IDENTITY = np.eye(3)
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _DIMENSION = re.compile(rf"[\s,]*({_NUMBER})(%|[a-zA-Z]*)", re.ASCII)
+_HEX = re.compile("#[0-9a-fA-F]{6}")
 _FUNCTION = re.compile(r"[\s,]*([\w-]{1,20})\s*\(((?:[^()]|\([^()]*\))*+)\)")
 _URL = re.compile(r"""url\(\s*+["']?([^"')]*+)["']?\s*+\)(.*)""", re.IGNORECASE | re.DOTALL)
 
@@ -87,6 +88,8 @@ def _radians(given: Length) -> float | None:
 @functools.lru_cache(maxsize=1024)
 def color(text: str) -> Rgba | str | None:
     """Straight sRGB and alpha, or "currentcolor"."""
+    if _HEX.fullmatch(text):  # a large file has many of these
+        return *(level / 255 for level in bytes.fromhex(text[1:])), 1.0
     # What follows a colour may only be another for printers.
     found = tinycss2.color4.parse_color(text.partition(" icc-color")[0][:200])
     if not isinstance(found, tinycss2.color4.Color):

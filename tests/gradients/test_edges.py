@@ -17,6 +17,7 @@ TABLE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/edge_gradient
 MISSED = {"the camera, circling a ring": pytest.mark.xfail(reason="over 5% low from one side")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [pytest.param(n, marks=MISSED.get(n, ())) for n in TABLE["CASES"]])
 def test_squared_error_from_both_sides(name):
     (below, true_below), (above, true_above) = TABLE["measure"](name)
@@ -64,6 +65,7 @@ def pulled(scene, weights):
     return jax.tree.leaves((image, pull(weights)))
 
 
+@pytest.mark.slow
 def test_awkward_scenes_have_finite_gradients_in_either_layout(accelerator_layout):
     weights = jnp.asarray(np.random.default_rng(0).normal(size=(17, 17, 4)))
     run = jax.jit(pulled)

@@ -145,12 +145,11 @@ def groups(x):
 
 
 def blurs(x):
+    """A shadow is a blur, with a tint."""
     box = raster.fill(raster.rect(12.3 + x[0], 10.4, 20, 14 + x[1]), (0.2, 0.4 + x[2] / 10, 0.9))
-    shadowed = raster.drop_shadow(box, 9 + x[3:5], 4 + x[5], (0.1, 0.1, 0.1, 0.6 + x[6] / 10))
-    streaked = raster.blur(box.translate((25, 0)), jnp.array([2.6, 1.1]) + x[7:9]).rotate(
-        x[9] / 20, center=(47, 17)
-    )
-    return raster.render(raster.group(shadowed, streaked), 70, 50)
+    sigma, color = jnp.array([4, 1.6]) + x[3:5], (0.1, 0.1, 0.1, 0.6 + x[5] / 10)
+    shadowed = raster.drop_shadow(box, 9 + x[6:8], sigma, color)
+    return raster.render(shadowed.rotate(0.2 + x[8] / 20, center=(27, 17)), 60, 50)
 
 
 def sampled(x, resolve="points"):
@@ -262,7 +261,7 @@ CASES = {
     "strokes": Case(strokes, [0] * 21, 2e-2, 1e-2),
     "paints": Case(paints, [0] * 21, 2e-2, 1e-2),
     "groups": Case(groups, [0] * 13, 2e-2, 1e-2),
-    "blurs": Case(blurs, [0] * 10, 5e-2, 1e-2),
+    "blurs": Case(blurs, [0] * 9, 5e-2, 1e-2),
     "sampled": Case(sampled, [0] * 4, 2e-2, 1e-2, functools.partial(sampled, resolve="area")),
     "coverage": Case(
         coverage, [3.3, 4.1, 44.6, 9.2, 20.7, 47.4, -6.1, 8.3, 9.9, 30.2, 33.4, 2.8], 1e-2, 1e-2

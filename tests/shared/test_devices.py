@@ -96,6 +96,7 @@ def test_asking_for_every_core_too_late_says_so(capfd):
     assert "before any other JAX call" in capfd.readouterr().err
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_image_and_gradient_of_one(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"

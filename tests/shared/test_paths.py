@@ -123,6 +123,7 @@ def assert_alike(found, expected):
         assert np.linalg.norm(gradient[key] - wanted) < 0.02 * np.linalg.norm(wanted), key
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["blobs", "decorated", "swarm", "crowd"])
 def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypatch):
     paths = {"tiled": result(name), "sharded": result(name, Mesh(jax.devices("cpu"), ("rows",)))}
