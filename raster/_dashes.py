@@ -19,8 +19,8 @@ from arraygfx.raster._structure import Dashed, Stroked, Structure, Tables
 _STEPS = 32
 # A pattern is drawn as its average if its dashes are nearer than this many pixels,
 _FINEST = 0.25
-# or if one stroke would have more than this many.
-_MOST_DASHES = 1 << 18
+# or if a stroke has more than the first number of them, and all such strokes more than the second.
+_MANY, _MOST = 1 << 12, 1 << 18
 # How much longer each kind of cap makes a dash on average, in half widths.
 _CAP_LENGTHS = (0, math.pi / 2, 2)
 
@@ -60,8 +60,10 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
 
     spacing, none = period / most(pairs, 1), jnp.zeros_like(period)
     zoom = most(*stretch(jnp.moveaxis(pens.to_pixels, -1, 0)).T)
-    limit = min(_MOST_DASHES, 2**30 // len(period))  # their sum must fit
-    is_drawable = (spacing * zoom >= _FINEST) & (none.at[layer].add(lengths) <= limit * spacing)
+    counts = jnp.where(pattern[-1] > 0, none.at[layer].add(lengths) / spacing, 0)
+    is_seen = spacing * zoom >= _FINEST
+    is_many = is_seen & (counts > _MANY)
+    is_drawable = is_seen & ~(is_many & (jnp.where(is_many, counts, 0).sum() > _MOST))
     half = none.at[layer].max(jnp.where(links.is_drawn, spines.controls[0, 2], 0))
     caps = jnp.array(_CAP_LENGTHS)[penned.cap] * half
     share = (given[::2] + least(given[1::2], caps[None])).sum(0) / period

@@ -1,7 +1,8 @@
 """Pictures: trees of fills, strokes, groups, blurs and transforms."""
 
 import abc
-from typing import ClassVar
+import dataclasses
+from typing import Any, ClassVar
 
 import equinox as eqx
 from jaxtyping import Array, Float
@@ -37,6 +38,12 @@ class Picture(eqx.Module, Movable["Picture"]):
 
     # Whether its kind comes in numbers, and so should share compiled code at some cost in speed.
     _is_one_of_many: ClassVar[bool] = False
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        # Equinox's own walks all that is inside, which makes a deep picture slow to build.
+        for i, field in enumerate(dataclasses.fields(self)):
+            value = values[i] if i < len(values) else named.get(field.name, field.default)
+            object.__setattr__(self, field.name, value)
 
     @property
     def _things(self) -> tuple[int, ...]:

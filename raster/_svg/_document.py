@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arraygfx.raster._svg import _values
+from arraygfx.raster._svg._cascade import Cascade
 from arraygfx.raster._svg._census import Census, Count
 from arraygfx.raster._svg._limits import (
     DEEPEST,
@@ -20,7 +21,7 @@ from arraygfx.raster._svg._limits import (
 )
 from arraygfx.raster._svg._parts import Part, together
 from arraygfx.raster._svg._source import Node, href, kind
-from arraygfx.raster._svg._style import INITIAL, Cascade, Style, computed
+from arraygfx.raster._svg._style import INITIAL, Style, computed
 from arraygfx.raster._svg._values import Box, Length, Matrix
 
 _ALONG_X = {"x", "x1", "x2", "cx", "rx", "fx", "dx", "width", "refX", "markerWidth"}

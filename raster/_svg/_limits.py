@@ -8,6 +8,9 @@ MOST_ELEMENTS = 250_000
 MOST_PATH_DATA = 32_000_000  # characters
 MOST_TEXT = 100_000
 DEEPEST = 128
+MOST_ATTRIBUTES = 1000
+# Of style sheets: their length, their selectors, and the steps that matching those takes.
+MOST_CSS, MOST_SELECTORS, MOST_MATCHING = 2 << 20, 20_000, 2_000_000
 # Of all images together. Each takes 64 bytes as a paint.
 MOST_TEXELS = 1 << 24
 # Of the canvas: 1 GB as an image.

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arraygfx import raster
-from arraygfx.raster._picture import Picture
+from arraygfx._arguments import leaf
+from arraygfx._transform import Affine
+from arraygfx.raster._picture import Picture, Transformed
 from arraygfx.raster._svg._limits import Cost
 from arraygfx.raster._svg._values import IDENTITY, Box, Matrix, is_usable
 
@@ -16,6 +18,11 @@ Extent = Callable[[Matrix], np.ndarray]
 
 def _nowhere(matrix: Matrix) -> np.ndarray:
     return np.zeros((0, 2))
+
+
+def _transformed(picture: Picture | None, matrix: Matrix) -> Picture | None:
+    # Not by its method: to bind one, Equinox walks the whole picture.
+    return picture and Transformed(picture, Affine(leaf(matrix[..., :2, :], "transform")))
 
 
 class Part(NamedTuple):
@@ -40,13 +47,13 @@ class Part(NamedTuple):
             return self
         if not is_usable(matrix):
             return Part()
-        picture = self.picture and self.picture.transform(matrix[:2])
+        picture = _transformed(self.picture, matrix)
         return Part(picture, lambda outer: self.extent(outer @ matrix), self.cost)
 
     def copied(self, matrices: np.ndarray) -> "Part":
         """A copy for each matrix. They have no extent."""
         cost = Cost.of(self.cost, copies=len(matrices))
-        return Part(self.picture and self.picture.transform(matrices[:, :2]), cost=cost)
+        return Part(_transformed(self.picture, matrices), cost=cost)
 
     def grouped(self, *uses: "Part", **options: Any) -> "Part":
         """With `group`'s options, which draw the parts that it `uses`."""

@@ -11,7 +11,14 @@ from typing import Any
 
 from lxml import etree
 
-from arraygfx.raster._svg._limits import DEEPEST, MOST_BYTES, MOST_ELEMENTS, Refusal, require
+from arraygfx.raster._svg._limits import (
+    DEEPEST,
+    MOST_ATTRIBUTES,
+    MOST_BYTES,
+    MOST_ELEMENTS,
+    Refusal,
+    require,
+)
 
 Node = Any  # an element of lxml's
 
@@ -46,7 +53,8 @@ def parse(data: bytes, encoding: str | None = None) -> Node:
     try:
         for start in range(0, len(data) or 1, _CHUNK):
             parser.feed(data[start : start + _CHUNK])
-            for event, _ in parser.read_events():
+            for event, node in parser.read_events():
+                require(len(node.attrib), MOST_ATTRIBUTES, "attributes on an element")
                 elements, depth = (
                     (elements + 1, depth + 1) if event == "start" else (elements, depth - 1)
                 )

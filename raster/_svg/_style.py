@@ -1,16 +1,12 @@
-"""The cascade: what an element declares, and what it then inherits."""
+"""Properties: their values, and what an element inherits."""
 
 import bisect
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import cssselect2
-import tinycss2
-
 from arraygfx.raster._svg import _values
-from arraygfx.raster._svg._source import XML, Node, kind
 from arraygfx.raster._svg._values import Length
 
 Style = dict[str, Any]
@@ -26,7 +22,6 @@ _RELATIVE_WEIGHTS = {
     "bolder": ((350, 550), (400, 700, 900)),
     "lighter": ((550, 750), (100, 400, 700)),
 }
-_FONT = re.compile(r"((?:[\w-]+\s+){0,4}?)([\d.]+(?:[a-z]+|%))(?:\s*/\s*\S+)?\s+(.+)", re.DOTALL)
 
 
 class Paint(NamedTuple):
@@ -164,7 +159,7 @@ _PROPERTIES = _INHERITED | _OWN
 _OWN_INITIAL = {name: initial for name, (_, initial) in _OWN.items()}
 INITIAL: Style = {name: initial for name, (_, initial) in _PROPERTIES.items()}
 _ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box"}
-_ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | set(list(_UNSUPPORTED)[:7])
+ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | set(list(_UNSUPPORTED)[:7])
 
 
 @functools.lru_cache(maxsize=4096)
@@ -198,65 +193,3 @@ def computed(declared: Declared, parent: Style, unsupported: Callable[[str], Non
             value = weights[bisect.bisect(steps, parent[name])]
         style[name] = parent[name] if name == "color" and value == "currentcolor" else value
     return style
-
-
-@functools.lru_cache(maxsize=4096)
-def _declarations(text: str) -> tuple[Declared, Declared]:
-    """The plain ones, and the important ones."""
-    found: tuple[Declared, Declared] = [], []
-    for item in tinycss2.parse_blocks_contents(text, skip_comments=True):
-        if item.type == "declaration":
-            found[item.important].extend(
-                _longhands(item.lower_name, tinycss2.serialize(item.value).strip())
-            )
-    return found
-
-
-def _longhands(name: str, text: str) -> Declared:
-    if name == "marker":
-        return [(marker, text) for marker in MARKERS]
-    if name == "font" and (match := _FONT.fullmatch(text)):
-        words = [
-            (x, word)
-            for word in ("normal", *match[1].split())
-            for x in ("font-style", "font-weight")
-        ]
-        return [*words, ("font-size", match[2]), ("font-family", match[3])]
-    return [("background-color" if name == "background" else name, text)]
-
-
-class Cascade:
-    def __init__(self, root: Node, unsupported: Callable[[str], None]) -> None:
-        sheets = (
-            x for x in root.iter("{*}style") if kind(x) and x.get("type", "") in ("", "text/css")
-        )
-        self.matcher, self.wrappers = cssselect2.Matcher(), {}
-        if sum(self._add(sheet.text or "", unsupported) for sheet in sheets):
-            whole = cssselect2.ElementWrapper.from_xml_root(root).iter_subtree()
-            self.wrappers = {wrapper.etree_element: wrapper for wrapper in whole}
-        self.declared = functools.cache(self._declared)
-
-    def _add(self, sheet: str, unsupported: Callable[[str], None]) -> int:
-        rules = tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True)
-        for rule in rules:
-            if rule.type == "at-rule" and rule.lower_at_keyword not in ("charset", "keyframes"):
-                unsupported(f"the CSS rule @{rule.lower_at_keyword:.40}")
-            for selector in _selectors(rule.prelude) if rule.type == "qualified-rule" else ():
-                self.matcher.add_selector(selector, _declarations(tinycss2.serialize(rule.content)))
-        return len(rules)
-
-    def _declared(self, node: Node) -> Declared:
-        declared = [(name, text.strip()) for name, text in node.items() if name in _ATTRIBUTES]
-        if space := node.get(f"{{{XML}}}space"):
-            declared.append(("white-space", "pre" if space == "preserve" else "normal"))
-        matches = self.matcher.match(self.wrappers[node]) if self.wrappers else ()
-        blocks = [block for _, _, pseudo, block in matches if not pseudo]
-        blocks += [_declarations(text)] if (text := node.get("style")) else []
-        return declared + [pair for rank in (0, 1) for block in blocks for pair in block[rank]]
-
-
-def _selectors(prelude: Any) -> Iterable[Any]:
-    try:
-        return cssselect2.compile_selector_list(prelude)
-    except (cssselect2.SelectorError, SyntaxError, MemoryError):  # it compiles them to Python
-        return ()

@@ -46,7 +46,7 @@ def test_random_curves_match_skia(samples, limit):
     rng = np.random.default_rng(0)
     for cap, join in itertools.product(CAPS, JOINS):
         errors = []
-        for closed in (False, True) * 4:
+        for closed in (False, True) * 10:
             points, width = rng.uniform(8, 56, (7 - closed, 2)), rng.uniform(1, 8)
             picture = raster.stroke(
                 raster.bezier(points, closed=closed), width=width, cap=cap, join=join
@@ -58,6 +58,21 @@ def test_random_curves_match_skia(samples, limit):
                 )
             )
         assert np.mean(errors) < limit, (cap, join, errors)
+
+
+def test_random_round_strokes_match_shapely():
+    """Far more closely than they do Skia, which approximates sides and leaves holes at folds."""
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:SIDE, :SIDE]
+    for _ in range(5):
+        path, width = raster.bezier(rng.uniform(8, 56, (7, 2))), rng.uniform(1, 8)
+        line = shapely.LineString(
+            np.asarray(raster.flatten(path, tolerance=1e-3))[:-1].reshape(-1, 2)
+        )
+        exact = shapely.area(
+            shapely.intersection(shapely.box(x, y, x + 1, y + 1), line.buffer(width / 2, 32))
+        )
+        ours = alpha(raster.stroke(path, width=width, cap="round", join="round"), samples=16)
+        assert error(ours, exact) < 0.001
 
 
 def test_dashes_and_uneven_scale_match_skia():

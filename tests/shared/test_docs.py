@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [
     pytest.param(code, id=f"{page}-{i}")
-    for page in ("README.md", "docs/raster.md", "docs/paints.md", "docs/sdf.md")
+    for page in ("README.md", "docs/raster.md", "docs/paints.md", "docs/svg.md", "docs/sdf.md")
     for i, code in enumerate(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S))
 ]
 

@@ -54,6 +54,7 @@ def test_broken_xml_names_the_file_and_the_line(tmp_path):
             "shapes",
         ),
         (f'<g filter="blur(1px)">{BOX}</g>' * 300, "blurs"),
+        (f"<style>x {'g ' * 40}{{fill:red}}</style>" + "<g>" * 99 + "</g>" * 99, "steps"),
         (f"<text>{'a' * 200_000}</text>", "characters of text"),
     ],
     ids=lambda text: text[:20],
