@@ -140,9 +140,9 @@ def _as_parameter(value: Any) -> Any:
     if isinstance(value, float):
         return leaf(value, "params")
     # Without its weak type, which the first step would drop, and so compile a second time.
-    return (
-        jnp.asarray(value, jnp.result_type(value.dtype)) if eqx.is_inexact_array(value) else value
-    )
+    if eqx.is_inexact_array(value):
+        return jnp.asarray(value, jax.dtypes.canonicalize_dtype(value.dtype))
+    return value
 
 
 def _leaf_rates(rates: Any, params: PyTree) -> PyTree:

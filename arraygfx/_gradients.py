@@ -21,6 +21,8 @@ SPREADS = ("pad", "repeat", "reflect")
 
 # Stops are padded to at least this many, so that most gradients share compiled code.
 _FEWEST_STOPS = 8
+# A gradient of no length has its last colour: from just short of 1, which would repeat as 0.
+_END = 1 - 2**-23
 
 # How far along the ramp each point is, and whether it has a place on it at all.
 Position = tuple[Coordinate, Bool[Array, " points"] | bool]
@@ -123,7 +125,7 @@ class Linear(Gradient):
     def _position(x: Coordinate, y: Coordinate, *geometry: Array) -> Position:
         x0, y0, x1, y1 = geometry
         dx, dy = x1 - x0, y1 - y0
-        return _quotient((x - x0) * dx + (y - y0) * dy, dx**2 + dy**2, 1), True
+        return _quotient((x - x0) * dx + (y - y0) * dy, dx**2 + dy**2, _END), True
 
 
 class Radial(Gradient):
@@ -172,7 +174,7 @@ class Conic(Gradient):
         x0, y0, angle, sweep = geometry
         x, y = x - x0, y - y0
         turned = jnp.arctan2(y, jnp.where((x == 0) & (y == 0), 1, x)) - angle
-        return _quotient(turned - math.tau * jnp.floor(turned / math.tau), sweep, 1), True
+        return _quotient(turned - math.tau * jnp.floor(turned / math.tau), sweep, _END), True
 
 
 def _gradient(kind: Any, colors: Color, offsets: Numbers, spread: str, *geometry: Any) -> Texture:

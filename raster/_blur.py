@@ -71,7 +71,7 @@ def baked(node: Any, to_pixels: Matrix, size: Size, draw: Draw) -> Any:
         return _blurred(node.picture, node.sigma, None, to_pixels, size, draw)
     moved = compose(to_pixels, Translation(node.offset).matrix())
     shadow = _blurred(node.picture, node.sigma, node.color, moved, size, draw)
-    return Group((shadow, baked(node.picture, to_pixels, size, draw)))
+    return Group((shadow, Group((baked(node.picture, to_pixels, size, draw),), jnp.ones(()))))
 
 
 def _blurred(

@@ -26,6 +26,8 @@ Strips = Float[Array, "rows 16 columns 16 channels"]
 
 # Of red, green and blue, in an SVG mask.
 _LUMINANCE = (0.2125, 0.7154, 0.0721)
+# Rounding leaves less than this in a pixel that a shape misses.
+_NO_COVERAGE = 1e-4
 
 
 class Stack(NamedTuple):
@@ -56,6 +58,8 @@ class Painter:
 
     def paint(self, cell: Array, stack: Stack, mask: Array, color: Tile) -> Stack:
         structure, above = self.window.structure, stack.above
+        if structure.textured:  # which need not be defined where the shape is not
+            color = jnp.where((mask[..., None, :] > _NO_COVERAGE) | jnp.isfinite(color), color, 0)
         if above is not None:
             is_end = self._of_layer(structure.is_end, cell)
             is_clipped = structure.cropped and self._of_layer(structure.cropped.is_clipped, cell)

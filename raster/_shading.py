@@ -47,28 +47,22 @@ def _fold(
 ) -> State:
     """Fold `step(state, cells, shade)` over chunks of the cells of each palette."""
     assert window.structure.textured
-    palette, size = (
-        take(window.structure.textured.palette, window.cells.layer),
-        min(window.device.shades, len(live)),
-    )
-    for number in range(len(paints.palettes)):
+    palette = take(window.structure.textured.palette, window.cells.layer)
+    size = min(window.device.shades, len(live))
+
+    def one_palette(state: State, number: int) -> State:
         listed, ranks = window.device.chosen(live & (palette == number + 1))
 
-        def one_chunk(
-            i: Array,
-            state: State,
-            listed: Array = listed,
-            count: Array = ranks[-1],
-            number: int = number,
-        ) -> State:
+        def one_chunk(i: Array, state: State) -> State:
             places = i * size + iota(size)
             # Padding repeats a real cell, since what it computes must be finite.
-            cells = take(listed, jnp.minimum(places, count - 1))
+            cells = take(listed, jnp.minimum(places, ranks[-1] - 1))
             shade = functools.partial(_shade, window, number, cells)
-            return step(state, jnp.where(places < count, cells, len(live)), shade)
+            return step(state, jnp.where(places < ranks[-1], cells, len(live)), shade)
 
-        state = lax.fori_loop(ZERO, -(-ranks[-1] // size), one_chunk, state)
-    return state
+        return lax.fori_loop(ZERO, -(-ranks[-1] // size), one_chunk, state)
+
+    return functools.reduce(one_palette, range(len(paints.palettes)), state)
 
 
 def shaded(

@@ -43,7 +43,7 @@ def _longhands(name: str, text: str) -> Declared:
 class Cascade:
     def __init__(self, root: Node, unsupported: Callable[[str], None]) -> None:
         nodes = (x for x in root.iter("{*}style") if kind(x))
-        sheets = [x.text or "" for x in nodes if x.get("type", "") in ("", "text/css")]
+        sheets = [x.text or "" for x in nodes if _is_for_screens(x)]
         require(sum(map(len, sheets)), MOST_CSS, "characters of style sheets")
         require(sum(sheet.count("{") for sheet in sheets), MOST_SELECTORS, "selectors")
         self.matcher, self.selectors, self.steps = cssselect2.Matcher(), 0, 0
@@ -96,6 +96,11 @@ class Cascade:
         blocks = [block for _, _, pseudo, block in matches if not pseudo]
         blocks += [_declarations(text)] if (text := node.get("style")) else []
         return declared + [pair for rank in (0, 1) for block in blocks for pair in block[rank]]
+
+
+def _is_for_screens(sheet: Node) -> bool:
+    media = {name.strip().lower() for name in sheet.get("media", "").split(",")}
+    return sheet.get("type", "") in ("", "text/css") and bool(media & {"", "all", "screen"})
 
 
 def _selectors(prelude: Any) -> Iterable[Any]:

@@ -1,6 +1,7 @@
 """How much a document holds once `use` is expanded, counted without expanding it."""
 
 import operator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from arraygfx.raster._svg._limits import DEEPEST, MOST_ELEMENTS, require
@@ -16,8 +17,8 @@ class Count(NamedTuple):
 
 
 class Census:
-    def __init__(self, ids: dict[str, Node]) -> None:
-        self.ids, self.visits = ids, 0
+    def __init__(self, find: Callable[[str], Node | None]) -> None:
+        self.find, self.visits = find, 0
         self.counts: dict[Node, Count | None] = {}  # None while it is being counted
         self.cyclic: set[Node] = set()  # `use` elements that lead back to themselves
 
@@ -33,7 +34,7 @@ class Census:
         total = Count(
             1, len(node.get("d") or node.get("points", "")), sum(map(len, filter(None, words)))
         )
-        target = self.ids.get(href(node)[1:]) if name == "use" else None
+        target = self.find(href(node)) if name == "use" else None
         for inner in node if target is None else (target,):
             if count := self.of(inner, depth + 1):
                 total = Count(*map(operator.add, total, count))

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import math
+import urllib.parse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from arraygfx.raster._svg._limits import (
 )
 from arraygfx.raster._svg._parts import Part, together
 from arraygfx.raster._svg._source import Node, href, kind
-from arraygfx.raster._svg._style import INITIAL, Style, computed
+from arraygfx.raster._svg._style import INITIAL, Style, check_invalid, computed
 from arraygfx.raster._svg._values import Box, Length, Matrix
 
 _ALONG_X = {"x", "x1", "x2", "cx", "rx", "fx", "dx", "width", "refX", "markerWidth"}
@@ -63,7 +64,7 @@ class Document:
     ) -> None:
         self.root, self.loading, self.base, self.folder = root, loading, base, folder
         self.ids = {node.get("id"): node for node in reversed(root.xpath("//*[@id]")) if kind(node)}
-        self.census = Census(self.ids)
+        self.census = Census(self.find)
         elements, path_data, text = self.census.of(root) or Count()
         loading.spend(elements, MOST_ELEMENTS, "elements, once `use` is expanded")
         loading.spend(path_data, MOST_PATH_DATA, "characters of path data")
@@ -80,7 +81,7 @@ class Document:
             what = "a CSS shape or image" if "(" in file else "a reference to another file"
             self.loading.unsupported(f"{what} ({file!r:.60})")
             return None
-        node = self.ids.get(name)
+        node = self.ids.get(name, self.ids.get(urllib.parse.unquote(name)))
         return node if node is not None and (not kinds or kind(node) in kinds) else None
 
     def redraw(self, node: Node) -> None:
@@ -130,8 +131,9 @@ class Place(NamedTuple):
         return length.pixels(whole, self.style["font-size"])
 
     def length(self, node: Node, name: str, default: str = "0") -> float:
-        given = _values.length(node.get(name, "")) or _values.length(default)
-        return self.pixels(given or Length(0), name)
+        if not (given := _values.length(text := node.get(name, ""))):
+            check_invalid(text, self.loading.unsupported)
+        return self.pixels(given or _values.length(default) or Length(0), name)
 
     def region(self, node: Node, *defaults: str, within: Box | None = None) -> Box:
         """An element's x, y, width and height; as shares of a box, if it is `within` one."""

@@ -52,6 +52,11 @@ def _applies(node: Node) -> bool:
 
 
 def _content(node: Node, name: str, place: Place, user: Node | None) -> Part:
+    if (
+        name in ("rect", "image")
+        and {"width", "height"} & dict(place.document.cascade.declared(node)).keys()
+    ):
+        place.loading.unsupported("a width or height as a property")
     if name in SHAPES:
         if node.get("pathLength") and place.style["stroke-dasharray"]:
             place.loading.unsupported("the attribute pathLength")

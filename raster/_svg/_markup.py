@@ -18,8 +18,9 @@ _COMMANDS = {"1": "L", "2": "Q", "3": "C"}
 
 
 def numbers(*values: Any) -> str:
-    """Six digits place a point within 1/200 of a pixel on a canvas of thousands."""
-    return " ".join(f"{value + 0.0:.6g}" for value in np.ravel(values).tolist())
+    """The fewest digits that give the same float32."""
+    texts = map(str, np.ravel(values).astype(np.float32) + np.float32(0))  # which has no -0
+    return " ".join(text.removesuffix(".0") for text in texts)
 
 
 def path_data(points: np.ndarray, contours: Iterable[Contour]) -> str:

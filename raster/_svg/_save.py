@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import os
 from collections.abc import Iterator
 from pathlib import Path as FilePath
 from typing import Any
@@ -39,6 +40,7 @@ Index = tuple[int, ...]
 
 def save(file: File, picture: Picture, width: int, height: int) -> list[str]:
     """Returns what had to be embedded as a bitmap."""
+    instance(file, "file", (str, os.PathLike), "the name of a file")
     if (suffix := FilePath(file).suffix.lower()) not in SUFFIXES:
         raise ValueError(f"file must end in {', '.join(SUFFIXES)}, got {str(file)!r}")
     instance(picture, "picture", Picture, "a picture, such as fill(path)")
@@ -65,7 +67,7 @@ def _blends(node: Picture) -> Iterator[str]:
         yield node.blend
     elif isinstance(node, Group):
         yield from (blend for child in node.pictures for blend in _blends(child))
-    elif isinstance(node, Transformed | DropShadow):
+    elif isinstance(node, Transformed):
         yield from _blends(node.picture)
 
 

@@ -97,6 +97,9 @@ def filtered(image: Node, bitmap: Bitmap | None) -> Node:
 
 
 def _gradient(markup: Markup, gradient: Gradient, matrix: Matrix) -> str:
+    if isinstance(gradient, Radial) and gradient.focus_radius and gradient.radius <= 0:
+        # To SVG an outer radius of zero means one colour.
+        gradient = dataclasses.replace(gradient, radius=gradient.focus_radius * 1e-3)
     name = "linearGradient" if isinstance(gradient, Linear) else "radialGradient"
     attributes: dict[str, Any] = {}
     for field, keys in _ATTRIBUTES.items():

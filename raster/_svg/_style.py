@@ -142,29 +142,37 @@ _OWN: dict[str, tuple[Callable[[str], Any], Any]] = {
     **dict.fromkeys(("stop-opacity", "flood-opacity"), (_values.fraction, 1.0)),
 }
 # Properties that would change the picture, and the values with which they do not.
-_UNSUPPORTED = {
+_UNSUPPORTED_ATTRIBUTES = {
     "alignment-baseline": ("auto", "baseline", "alphabetic"),
     "text-decoration": ("none",),
-    "text-decoration-line": ("none",),
-    "text-transform": ("none",),
     "writing-mode": ("lr", "lr-tb", "rl", "rl-tb", "horizontal-tb"),
     "unicode-bidi": ("normal", "embed"),
     "font-variant": ("normal",),
-    **dict.fromkeys(
-        ("d", "x", "y", "cx", "cy", "r", "rx", "ry", "rotate", "scale", "translate"), ("none",)
-    ),
-    **dict.fromkeys(("animation", "animation-name", "mask-image", "backdrop-filter"), ("none",)),
 }
+_UNSUPPORTED = _UNSUPPORTED_ATTRIBUTES | dict.fromkeys(
+    """d x y cx cy r rx ry rotate scale translate animation animation-name mask-image
+    backdrop-filter text-decoration-line text-transform""".split(),
+    ("none",),
+)
+# What a browser would read in a value that is not valid here.
+_BEYOND = re.compile(
+    r"\b(?:var|calc|color|color-mix|(?:ok)?l(?:ab|ch)|\w{1,9}3d)(?=\()|(?<=\d)v(?:w|h|min|max)\b"
+)
 _PROPERTIES = _INHERITED | _OWN
 _OWN_INITIAL = {name: initial for name, (_, initial) in _OWN.items()}
 INITIAL: Style = {name: initial for name, (_, initial) in _PROPERTIES.items()}
 _ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box"}
-ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | set(list(_UNSUPPORTED)[:7])
+ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | _UNSUPPORTED_ATTRIBUTES.keys()
 
 
 @functools.lru_cache(maxsize=4096)
 def _parsed(name: str, text: str) -> Any:
     return _PROPERTIES[name][0](text)
+
+
+def check_invalid(text: str, unsupported: Callable[[str], None]) -> None:
+    if found := _BEYOND.search(text):
+        unsupported(f"CSS's {found[0]}" + "()" * text.startswith("(", found.end()))
 
 
 def computed(declared: Declared, parent: Style, unsupported: Callable[[str], None]) -> Style:
@@ -175,14 +183,16 @@ def computed(declared: Declared, parent: Style, unsupported: Callable[[str], Non
             unsupported(f"the property {name}")
         elif name not in _PROPERTIES:
             continue
-        elif text in ("inherit", "initial", "unset"):
-            inherits = text == "inherit" or (text == "unset" and name in _INHERITED)
+        elif (keyword := text.lower()) in ("inherit", "initial", "unset"):
+            inherits = keyword == "inherit" or (keyword == "unset" and name in _INHERITED)
             style[name] = (parent if inherits else INITIAL)[name]
             given.pop(name, None)
         elif (value := _parsed(name, text)) is not None:
             given[name] = value
-        elif function := re.search(r"\b(var|calc|color|color-mix|(ok)?l(ab|ch)|\w+3d)\(", text):
-            unsupported(f"the CSS function {function[1]}()")
+        elif name == "transform" and re.search(r"\d(%|e[mx])", text):
+            unsupported("a transform in percentages or ems")
+        else:
+            check_invalid(text, unsupported)
     if size := given.pop("font-size", None):
         style["font-size"] = size.pixels(parent["font-size"], parent["font-size"])
     for name, value in given.items():

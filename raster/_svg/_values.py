@@ -22,7 +22,7 @@ _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _DIMENSION = re.compile(rf"[\s,]*({_NUMBER})(%|[a-zA-Z]*)", re.ASCII)
 _HEX = re.compile("#[0-9a-fA-F]{6}")
 _FUNCTION = re.compile(r"[\s,]*([\w-]{1,20})\s*\(((?:[^()]|\([^()]*\))*+)\)")
-_URL = re.compile(r"""url\(\s*+["']?([^"')]*+)["']?\s*+\)(.*)""", re.IGNORECASE | re.DOTALL)
+_URL = re.compile(r"""url\(\s*+("[^"]*"|'[^']*'|[^"')]*+)\s*+\)(.*)""", re.IGNORECASE | re.DOTALL)
 
 _PIXELS = {"": 1, "px": 1, "in": 96, "cm": 96 / 2.54, "mm": 9.6 / 2.54, "q": 2.4 / 2.54}
 _PIXELS |= {"pt": 96 / 72, "pc": 16, "rem": 16}
@@ -105,7 +105,7 @@ def color(text: str) -> Rgba | str | None:
 def url(text: str) -> tuple[str, str] | None:
     """The address in `url(...)`, and the text after it."""
     match = _URL.match(text)
-    return (match[1].strip(), match[2].strip()) if match else None
+    return (match[1].strip().strip("\"'"), match[2].strip()) if match else None
 
 
 def functions(text: str) -> list[tuple[str, str]] | None:

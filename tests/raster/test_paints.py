@@ -126,6 +126,21 @@ def test_a_shrunken_bitmap_does_not_alias_and_stays_sharp_the_other_way():
     np.testing.assert_allclose(squeezed[:, 9, 0], stripes[0, :H], atol=1e-5)
 
 
+def test_a_function_need_not_be_defined_outside_its_shape():
+    dome = ag.texture(lambda point: jnp.sqrt(1 - ((point - 16) ** 2).sum() / 100))
+    assert drawn(raster.fill(raster.circle(16, 8), dome))[..., 3].sum() == pytest.approx(
+        64 * np.pi, 1e-3
+    )
+    assert np.isfinite(drawn(raster.fill(raster.circle(16, 8), dome))).all()
+
+
+def test_a_gradient_of_no_length_has_its_last_colour():
+    for spread in ("pad", "repeat", "reflect"):
+        np.testing.assert_allclose(
+            ag.linear_gradient(9, 9, COLORS, spread=spread)((3, 4)), COLORS[-1], atol=1e-5
+        )
+
+
 def test_a_closure_gets_its_gradient():
     def total(k):
         return raster.render(ag.texture(lambda p: k * p[0] / W), W, H)[..., 0].sum()

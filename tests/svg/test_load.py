@@ -95,6 +95,17 @@ def test_an_invalid_value_is_skipped_and_bad_path_data_ends_the_path():
     np.testing.assert_allclose(image.sum((0, 1)), (0, 81, 0, 81), atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "attributes",
+    ["fill=\"url('#g(é)')\"", 'fill="url(#g%28%C3%A9%29)"', 'fill="red" style="fill:INHERIT"'],
+)
+def test_other_ways_to_write_a_paint(attributes):
+    defs = '<style media="print">rect{fill:red}</style>'
+    defs += '<linearGradient id="g(é)"><stop/></linearGradient>'
+    picture = raster.load_svg(svg(f'{defs}<rect width="9" height="9" {attributes}/>'))
+    np.testing.assert_array_equal(picture.pictures[0].paint, (0, 0, 0, 1))
+
+
 def test_images_come_from_data_and_from_beside_the_file(tmp_path):
     picture = Image.fromarray(np.uint8([[(255, 0, 0), (0, 0, 255)]]))
     picture.save(tmp_path / "two tones.png")
@@ -129,6 +140,9 @@ def test_images_come_from_data_and_from_beside_the_file(tmp_path):
         ("<script>draw()</script>", "script"),
         ('<g><animate attributeName="x"/></g>', "animation"),
         ('<path d="M0 0h9v9z" fill="var(--ink)"/>', "var()"),
+        ('<g style="transform:translate(25%,0)"/>', "percentages"),
+        ('<rect width="50vw" height="9"/>', "vw"),
+        ('<rect style="width:9px;height:9px"/>', "width or height"),
         ("<style>@import url(more.css);</style>", "@import"),
         ('<use href="icons.svg#star"/>', "icons.svg"),
         ('<text text-decoration="underline"/>', "text-decoration"),

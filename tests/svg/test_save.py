@@ -64,7 +64,9 @@ def test_what_svg_can_say_is_written_as_such(file):
         raster.group(two, opacity=0.6, clip=disc),
         raster.group(two, mask=raster.fill(disc, "gray"), clip=raster.stroke(wave, width=40)),
         raster.group(two, raster.fill(disc, "tomato", blend="multiply"), opacity=1),
-        raster.drop_shadow(two, (4, 5), 2),
+        raster.group(
+            two, raster.drop_shadow(raster.fill(disc, "cyan", blend="multiply"), (4, 5), 2)
+        ),
         raster.group(two.scale(0.3)).rotate(jnp.arange(4) * 1.5, center=(50, 50)),
     )
     raster.save_svg(file, picture, W, H)
@@ -112,6 +114,13 @@ def test_a_loaded_logo_is_fitted_and_saved(file):
         np.array([224, 112, 48, 255]) / 255,
         atol=0.02,
     )
+
+
+def test_a_drawing_far_from_the_origin_keeps_its_digits(file):
+    raster.save_svg(
+        file, raster.fill(raster.rect(4000010.25, 5, 7.5, 4)).translate((-4e6, 0)), 40, 30
+    )
+    assert by_resvg(file)[..., 3].sum() == pytest.approx(30, abs=0.1)
 
 
 def test_an_id_stays_text(file):
