@@ -82,6 +82,7 @@ def test_awkward_scenes_have_finite_gradients_in_either_layout(accelerator_layou
     np.testing.assert_allclose(got, expected, rtol=1e-2, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_gradients_in_float64():
     camera = sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 4)
     with jax.enable_x64():

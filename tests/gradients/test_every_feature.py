@@ -347,6 +347,7 @@ def test_grad_jvp_and_finite_differences_agree(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["drawing", "strokes", "paints", "groups", "lit scene", "march"])
 def test_value_and_gradient_lower_for_every_platform(name):
     function, at, *_ = CASES[name]

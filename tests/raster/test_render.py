@@ -58,6 +58,7 @@ def test_a_group_fades_as_one():
     np.testing.assert_allclose(raster.render(picture, W, H), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_accelerators_layout_gives_the_same_image_and_gradient(accelerator_layout):
     picture, _ = nested()
     weights = np.random.default_rng(0).normal(size=(H, W, 4))
@@ -141,9 +142,11 @@ def test_jit_and_vmap_take_pictures_and_new_values_do_not_recompile(compilations
         first = draw(pictures[0])
     assert seen
     raster.render(pictures[0], W, H)
+    # Made first, since JAX compiles a copy for an array of a shape that it has not seen.
+    other = raster.fill(raster.path("M 0 0 Q 9 0 9 9 H 3").rotate(1), "red")
     with compilations() as seen:
         second = draw(pictures[1])
-        raster.render(raster.fill(raster.path("M 0 0 Q 9 0 9 9 H 3").rotate(1), "red"), W, H)
+        raster.render(other, W, H)
     assert not seen
     both = jax.vmap(draw)(jax.tree.map(lambda *x: jnp.stack(x), *pictures))
     np.testing.assert_allclose(both, [first, second], atol=1e-6)

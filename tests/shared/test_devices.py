@@ -86,6 +86,7 @@ if importlib.util.find_spec("torch"):
 """
 
 
+@pytest.mark.slow
 def test_every_core_serves_renders_fits_and_pytorch():
     assert python("-c", EVERY_CORE).wait() == 0
 

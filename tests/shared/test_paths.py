@@ -16,6 +16,8 @@ import arraygfx as ag
 from arraygfx import raster, sdf
 from arraygfx.sdf import _device, _narrowing, _pallas, _pruning
 
+pytestmark = pytest.mark.slow
+
 # Neither divides among tiles or devices.
 WIDTH, HEIGHT = 53, 43
 CAMERA = functools.partial(sdf.Camera.perspective, (1, 2, 4), (0, 0, 0), 0.6)
@@ -123,7 +125,6 @@ def assert_alike(found, expected):
         assert np.linalg.norm(gradient[key] - wanted) < 0.02 * np.linalg.norm(wanted), key
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["blobs", "decorated", "swarm", "crowd"])
 def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypatch):
     paths = {"tiled": result(name), "sharded": result(name, Mesh(jax.devices("cpu"), ("rows",)))}

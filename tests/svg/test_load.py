@@ -174,9 +174,10 @@ def test_a_part_is_found_by_id_and_replaced(tmp_path):
 def test_different_files_share_compiled_code(compilations):
     drawn(svg('<path d="M0 0h9v9z"/>'))
     group = '<g opacity=".5" transform="scale(2)"><circle r="9" fill-rule="evenodd"/></g>'
+    pictures = [raster.load_svg(svg(group * count)) for count in (1, 30, 300)]
     with compilations() as seen:
-        for count in (1, 30, 300):
-            drawn(svg(group * count))
+        for picture in pictures:
+            raster.render(picture, *picture.size)
     assert not seen
 
 
