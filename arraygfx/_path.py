@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._arguments import broadcast_things, leaf, namespace
+from arraygfx._tables import expanded
 from arraygfx._transform import Movable, Transform, apply
 
 
@@ -55,13 +56,12 @@ def curves_of(contours: tuple[Contour, ...], *, filled: bool) -> Listed:
         np.array(list(map(len, digits)), int),
         np.array([c.closed for c in contours], bool),
     )
-    owner = np.repeat(np.arange(len(contours)), counts)
+    owner, before = expanded(counts)
     spans = np.bincount(owner, degrees, len(contours)).astype(int)
     points = spans + ~(closed | filled)
     end = np.cumsum(degrees) - _starts(spans)[owner]
     around = np.stack([end - degrees, end - degrees + 1, end - 1, end], axis=-1)
     controls = _starts(points)[owner, None] + around % points[owner, None]
-    before = np.arange(len(degrees)) - _starts(counts)[owner]
     return Listed(controls, degrees, before, counts[owner] - 1 - before, closed[owner])
 
 

@@ -19,6 +19,12 @@ def padded_length(length: int) -> int:
     return max(-(-length // step), 1) * step
 
 
+def expanded(counts: np.ndarray) -> np.ndarray:
+    """Item i as `counts[i]` parts. The rows are each part's item, and its place within that."""
+    items = np.repeat(np.arange(len(counts)), counts)
+    return np.stack([items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]])
+
+
 def table(arrays: Sequence[Any], *row: int) -> Any:
     """The rows of all `arrays`, and then zeros."""
     xp = namespace(arrays)

@@ -5,7 +5,7 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import clamp, least, most, settled, take
 from arraygfx._loops import iota
@@ -33,11 +33,6 @@ def _step_lengths(controls: Controls) -> Float[Array, "steps n"]:
     return settled(sum(speeds) / (2 * _STEPS))
 
 
-def _pairs(dashed: Dashed) -> Int[Array, " layers"]:
-    """How many dashes a pattern has. An odd number of lengths is gone through twice."""
-    return dashed.dash_lengths >> (1 - dashed.dash_lengths % 2)
-
-
 def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Strokes, Lanes]:
     """`strokes` with their dashes counted; and each layer's opacity, if it is averaged instead."""
     stroked, layout, penned, (spines, pens) = (
@@ -47,7 +42,7 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
         strokes,
     )
     assert stroked and layout and penned and tables.scalars is not None
-    links, layer, pairs = links_of(stroked, spines.controls), stroked.layer, _pairs(layout)
+    links, layer, pairs = links_of(stroked, spines.controls), stroked.layer, layout.pairs
     chord = length(spines.controls[3, :2] - spines.controls[0, :2])
     lengths = jnp.where(stroked.degree > 1, _step_lengths(spines.controls).sum(0), chord)
     lengths = settled(jnp.where(links.is_drawn, lengths, 0))
@@ -119,7 +114,7 @@ def dash_span(
     """The times on each curve at which its dash number `index` starts and ends."""
     assert spines.run
     start, size, first = spines.run
-    rounds, dash = jnp.divmod(first.astype(jnp.int32) + index, most(_pairs(layout), 1))
+    rounds, dash = jnp.divmod(first.astype(jnp.int32) + index, most(layout.pairs, 1))
     ends = jnp.take_along_axis(pattern, jnp.stack([2 * dash, 2 * dash + 1]), axis=0)
     shares = (ends + (rounds * pattern[-1] - start)[None]) / jnp.where(size > 0, size, 1)[None]
     steps = _step_lengths(spines.controls) + jnp.finfo(size.dtype).tiny ** 0.25

@@ -1,9 +1,12 @@
 """Beziers to segments, keeping the area that each curve encloses, and so its gradient too."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from arraygfx._arguments import namespace
 from arraygfx._kernel import clamp, least, most
 
 Cubics = Float[Array, "4 2 n"]
@@ -16,14 +19,13 @@ FARTHEST = 1e15
 _MOST_TRIPLES = 256
 
 
-def as_cubics(
-    points: Float[Array, "n 4 axes"], degree: Int[Array, " n"]
-) -> Float[Array, "4 axes n"]:
+def as_cubics(points: Float[Any, "n 4 axes"], degree: Int[Any, " n"]) -> Float[Array, "4 axes n"]:
     """Curves of any degree, from each one's first two points and last two."""
     start, after, before, end = points.transpose(1, 2, 0)
     # A cubic's inner points lie degree / 3 of the way along the end legs of any lower curve.
     reach = degree.astype(start.dtype) / 3
-    return jnp.stack([start, start + reach * (after - start), end + reach * (before - end), end])
+    controls = [start, start + reach * (after - start), end + reach * (before - end), end]
+    return namespace(points).stack(controls)
 
 
 def _bernstein(t: Array) -> Weights:

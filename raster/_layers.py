@@ -215,8 +215,7 @@ class _Builder:
         plain = {name: layers[name] for name in ("color", "frame", "even_odd", "level", "is_end")}
         if not stroked:
             self.filled.append(0, degree=0)
-        # An odd number of lengths is gone through twice.
-        pairs = int((dashed.dash_lengths >> (1 - dashed.dash_lengths % 2)).max()) if dashed else 0
+        pairs = int(dashed.pairs.max()) if dashed else 0
         return Structure(
             self.filled.as_a(Filled),
             stroked,

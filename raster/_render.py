@@ -24,7 +24,7 @@ from arraygfx._color import Color, one_rgba
 from arraygfx._image import Image, over
 from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._path import Path
-from arraygfx._tables import padded_length
+from arraygfx._tables import expanded, padded_length
 from arraygfx._texture import Texture
 from arraygfx._transform import Matrix, inverse
 from arraygfx.raster._blur import baked, has_blur
@@ -169,11 +169,10 @@ def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2
     if path.points.ndim > 2:
         raise ValueError(f"path must be one path, got leading axes {path.points.shape[:-2]}")
     cubics, counts = _counted(*lower(fill(path)), positive(tolerance, "tolerance"))
-    counts = np.asarray(counts)
-    curve = np.repeat(np.arange(len(counts)), counts)
-    parts = np.stack([curve, np.arange(len(curve)) - (np.cumsum(counts) - counts)[curve]])
-    padded = np.pad(parts, ((0, 0), (0, padded_length(len(curve)) - len(curve))))
-    return jnp.asarray(np.asarray(_segments(cubics, counts, *padded))[: len(curve)])
+    parts = expanded(np.asarray(counts))
+    length = parts.shape[1]
+    padded = np.pad(parts, ((0, 0), (0, padded_length(length) - length)))
+    return jnp.asarray(np.asarray(_segments(cubics, counts, *padded))[:length])
 
 
 @jax.jit

@@ -9,6 +9,7 @@ import numpy as np
 
 from arraygfx._arguments import instance, is_traced, leaf
 from arraygfx._path import Contour, Path
+from arraygfx._tables import expanded
 from arraygfx.raster._device import Wide
 from arraygfx.raster._drawing import place
 from arraygfx.raster._lower import lower
@@ -30,10 +31,8 @@ def outlines(stroke: Stroke) -> list[Path]:
     if is_traced(stroke):
         raise TypeError("stroke must be known, not traced: call outlines outside jit, grad or vmap")
     lowered, edges = lower(stroke), collections.defaultdict(list)
-    counts = np.asarray(_counts(*lowered)).astype(int)
-    curves = np.repeat(np.arange(len(counts)), counts)
-    parts = np.stack([curves, np.arange(len(curves)) - (np.cumsum(counts) - counts)[curves]])
-    for start in range(0, len(curves), _CHUNK):
+    parts = expanded(np.asarray(_counts(*lowered)).astype(int))
+    for start in range(0, parts.shape[1], _CHUNK):
         chunk = parts[:, start : start + _CHUNK]
         padded = np.pad(chunk, ((0, 0), (0, _CHUNK - chunk.shape[1]))).astype(np.int32)
         cubics, segments, layers = jax.device_get(_edges(*lowered, *padded, chunk.shape[1]))

@@ -52,6 +52,11 @@ class Dashed(NamedTuple):
     dash_offset: PerLayer
     dash_lengths: PerLayer
 
+    @property
+    def pairs(self) -> PerLayer:
+        """How many dashes a pattern has. An odd number of lengths is gone through twice."""
+        return self.dash_lengths >> (1 - self.dash_lengths % 2)
+
 
 class Textured(NamedTuple):
     palette: PerLayer  # counted from 1; 0 is a plain colour

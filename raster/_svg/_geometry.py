@@ -9,6 +9,7 @@ import numpy as np
 from arraygfx._arguments import float_dtype
 from arraygfx._path import Contour, Path, curves_of
 from arraygfx._path_data import traced
+from arraygfx.raster._flatten import as_cubics
 from arraygfx.raster._svg import _values
 from arraygfx.raster._svg._document import Place
 from arraygfx.raster._svg._limits import LARGEST
@@ -32,9 +33,7 @@ class Outline(NamedTuple):
     def cubics(self) -> np.ndarray:
         """`[4, curves, 2]`."""
         curves = curves_of(self.contours, filled=False)
-        start, after, before, end = self.points[curves.controls.T]
-        reach = curves.degrees[:, None] / 3
-        return np.stack([start, start + reach * (after - start), end + reach * (before - end), end])
+        return np.swapaxes(as_cubics(self.points[curves.controls], curves.degrees), 1, 2)
 
     def extent(self, matrix: Matrix) -> np.ndarray:
         """Each curve's ends, and where its x or y turns back."""
