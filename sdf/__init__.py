@@ -1,6 +1,6 @@
 """The sphere tracer: solids as signed distance fields, lit and seen through a camera."""
 
-from arraygfx.sdf import _operators  # noqa: F401  (a shape's methods look it up here)
+from arraygfx.sdf import _material, _operators, _paint  # noqa: F401  (a shape's methods look it up here)
 from arraygfx.sdf._booleans import difference, intersection, union
 from arraygfx.sdf._camera import Camera
 from arraygfx.sdf._eikonal import eikonal

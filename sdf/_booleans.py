@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, instance, leaf, scalar
-from arraygfx.sdf._operators import Paint
+from arraygfx.sdf._paint import terms_of
 from arraygfx.sdf._shape import Boxes, Sample, Scalars, Shape, hull, parameter
+from arraygfx.sdf._surface import filled, mixed
 from arraygfx.sdf._vectors import Scalar, Vector
-
-UNPAINTED = (0.8, 0.8, 0.8, 1.0)
 
 # The field of nothing. Finite, so that differences of it are too.
 _NOWHERE = 1e30
@@ -35,11 +35,8 @@ def _nearer(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
         apart = jnp.where(b_is_nearer, a.distance - b.distance, b.distance - a.distance)
         blend = jnp.maximum(k - apart, 0) * (1 / k)
         distance = distance - blend**2 * (k / 4)
-    if a.color is None and b.color is None:
-        return Sample(distance)
-    first, second = (jnp.array(UNPAINTED) if x.color is None else x.color for x in (a, b))
     share = jnp.where(b_is_nearer, 1 - blend / 2, blend / 2)
-    return Sample(distance, (1 - share) * first + share * second)
+    return Sample(distance, mixed(a.surface, b.surface, share))
 
 
 def _inverse(sample: Sample) -> Sample:
@@ -121,17 +118,15 @@ class Union(Shape):
     def _joined(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
         """`total`, with each of a shape's things."""
         total = total or Sample(jnp.full((), _NOWHERE, point.dtype))
-        painted = painted and (total.color is not None or _has_paint(shape))
-
-        def as_sample(scalars: Scalars) -> Sample:
-            return Sample(scalars[0], jnp.stack(scalars[1:]) if painted else None)
+        terms = terms_of(shape) if painted else ()
+        total = total._replace(surface=filled(total.surface, terms) or None)
+        start, as_sample = ravel_pytree(total)
 
         def join(so_far: Scalars, xyz: Scalars, thing: Shape) -> Scalars:
-            sample = _nearer(as_sample(so_far), thing._sample(jnp.stack(xyz), painted), self.smooth)
-            return [sample.distance, *(() if sample.color is None else sample.color)]
+            sample = thing._sample(jnp.stack(xyz), painted)
+            return [*ravel_pytree(_nearer(as_sample(jnp.stack(so_far)), sample, self.smooth))[0]]
 
-        color = jnp.array(UNPAINTED, point.dtype) if total.color is None else total.color
-        return as_sample(shape._fold(join, [total.distance, *(color if painted else ())], [*point]))
+        return as_sample(jnp.stack(shape._fold(join, [*start], [*point])))
 
     def _boxes(self, level: Scalar) -> Boxes:
         if self.smooth is not None:
@@ -146,11 +141,6 @@ class Union(Shape):
             return jax.vmap(lambda row: one_of(row)._boxes(level))(rows).reshape(-1, 2, 3)
 
         return _fewer(jnp.concatenate([jnp.zeros((0, 2, 3)), *map(boxes_of, self.shapes)]))
-
-
-def _has_paint(shape: Shape) -> bool:
-    nodes = jax.tree.leaves(shape, is_leaf=lambda node: isinstance(node, Paint))
-    return any(isinstance(node, Paint) for node in nodes)
 
 
 class Intersection(Shape):
@@ -183,8 +173,8 @@ class Difference(Shape):
 
 def _common(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
     """The maximum of two fields. A face made by an unpainted one takes the other's colour."""
-    a = a._replace(color=b.color) if a.color is None else a
-    b = b._replace(color=a.color) if b.color is None else b
+    a = a._replace(surface=b.surface) if a.surface is None else a
+    b = b._replace(surface=a.surface) if b.surface is None else b
     return _inverse(_nearer(_inverse(a), _inverse(b), smooth))
 
 

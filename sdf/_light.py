@@ -102,5 +102,5 @@ class Lighting(NamedTuple):
         if len(self.towards):
             cosines = jnp.where(lit, jnp.maximum(dot(self.towards, normal[None]), 0), 0)
             light += (cosines[:, None] * self.sunlight).sum(axis=0)
-        encoded = saturate(to_encoded(settled(to_linear(color[:3]) * settled(light))))
-        return jnp.concatenate([encoded * color[3], color[3:]])
+        encoded = saturate(to_encoded(settled(to_linear(color) * settled(light))))
+        return jnp.append(encoded, 1)

@@ -1,11 +1,10 @@
-"""Shapes made from one other: moved, scaled, rounded and painted."""
+"""Shapes made from one other: moved, turned, scaled and rounded."""
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, is_traced, leaf, vector
-from arraygfx._color import saturate
 from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
 from arraygfx.sdf._vectors import Scalar, Vector, dot, rotation
 
@@ -63,8 +62,8 @@ class Scale(Shape):
         return jnp.where(jnp.abs(self.factor) < _LEAST_SCALE, _LEAST_SCALE, self.factor)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        distance, color = self.shape._sample(point * (1 / self._factor), painted)
-        return Sample(distance * jnp.abs(self._factor), color)
+        distance, surface = self.shape._sample(point * (1 / self._factor), painted)
+        return Sample(distance * jnp.abs(self._factor), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
         boxes = self.shape._boxes(level / jnp.abs(self._factor)) * self._factor
@@ -76,23 +75,11 @@ class Round(Shape):
     radius: Float[Array, "..."] = parameter()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        distance, color = self.shape._sample(point, painted)
-        return Sample(distance - self.radius, color)
+        distance, surface = self.shape._sample(point, painted)
+        return Sample(distance - self.radius, surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.shape._boxes(jnp.maximum(level + self.radius, 0))
-
-
-class Paint(Shape):
-    shape: Shape
-    color: Float[Array, "... 4"] = parameter(1)
-
-    def _sample(self, point: Vector, painted: bool) -> Sample:
-        distance = self.shape._sample(point, painted=False).distance
-        return Sample(distance, saturate(self.color) if painted else None)
-
-    def _boxes(self, level: Scalar) -> Boxes:
-        return self.shape._boxes(level)
 
 
 def translate(shape: Shape, offset: Numbers) -> Shape:

@@ -18,7 +18,8 @@ from arraygfx._kernel import settled, take
 from arraygfx._loops import ZERO, iota
 from arraygfx.sdf._booleans import Difference, Intersection, Union
 from arraygfx.sdf._culling import Listing, Table
-from arraygfx.sdf._operators import Paint, Round, Scale, Translate, _Turned
+from arraygfx.sdf._operators import Round, Scale, Translate, _Turned
+from arraygfx.sdf._paint import Paint
 from arraygfx.sdf._shape import Boxes, Join, Sample, Scalars, Shape, distance, hull
 from arraygfx.sdf._tracing import Lanes, Vectors
 from arraygfx.sdf._unroll import lanewise, unrolled
@@ -151,7 +152,8 @@ class _Listed(_Some):
             )
             return [total], [sum(map(jnp.multiply, slopes, [*tangents[0], *tangents[1]]))]
 
-        return fold(start, point)
+        # A painted field is only differentiated forwards, which any loop allows.
+        return fold(start, point) if len(start) == 1 else fold.fun(start, point)
 
 
 class _Picked(_Some):

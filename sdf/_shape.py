@@ -15,7 +15,9 @@ from jaxtyping import Array, Float
 
 import arraygfx.sdf  # a shape's methods make its subclasses, which are looked up when called
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf
-from arraygfx._color import Color, rgba
+from arraygfx._color import Color
+from arraygfx._texture import Texture
+from arraygfx.sdf._surface import Surface
 from arraygfx.sdf._unroll import lanewise, unrolled
 from arraygfx.sdf._vectors import Scalar, Vector, unit
 
@@ -30,7 +32,7 @@ class Sample(NamedTuple):
     """A field at a point."""
 
     distance: Scalar
-    color: Float[Array, "4"] | None = None  # None if unpainted, or not asked for
+    surface: Surface | None = None  # None if unpainted, or not asked for
 
 
 def parameter(rank: int = 0) -> Any:
@@ -38,7 +40,29 @@ def parameter(rank: int = 0) -> Any:
     return eqx.field(metadata={"rank": rank})
 
 
-class Shape(eqx.Module):
+class Parameters(eqx.Module):
+    """A node whose parameters may have leading axes, which make many things."""
+
+    def _map_parameters(self, change: Callable[[Array, int], Any]) -> Self:
+        """Apply `change(array, rank)` to each array that shares this node's leading axes."""
+        changed = {}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, Parameters):
+                changed[field.name] = value._map_parameters(change)
+            elif "rank" in field.metadata and eqx.is_array(value):
+                changed[field.name] = change(value, field.metadata["rank"])
+        return dataclasses.replace(self, **changed)
+
+    @property
+    def _things(self) -> tuple[int, ...]:
+        """The leading axes."""
+        shapes: list[tuple[int, ...]] = []
+        self._map_parameters(lambda array, rank: shapes.append(array.shape[: array.ndim - rank]))
+        return jnp.broadcast_shapes(*shapes)
+
+
+class Shape(Parameters):
     """A solid. Its methods return new shapes; `|`, `&` and `-` combine two.
 
     Leading axes of its parameters make many solids. They broadcast, until `union` folds them.
@@ -55,24 +79,6 @@ class Shape(eqx.Module):
     def _prepared(self) -> "Shape":
         """The same node, with what does not depend on the point worked out."""
         return self
-
-    def _map_parameters(self, change: Callable[[Array, int], Any]) -> Self:
-        """Apply `change(array, rank)` to each array that shares this shape's leading axes."""
-        changed = {}
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if isinstance(value, Shape):
-                changed[field.name] = value._map_parameters(change)
-            elif "rank" in field.metadata and value is not None:
-                changed[field.name] = change(value, field.metadata["rank"])
-        return dataclasses.replace(self, **changed)
-
-    @property
-    def _things(self) -> tuple[int, ...]:
-        """The leading axes."""
-        shapes: list[tuple[int, ...]] = []
-        self._map_parameters(lambda array, rank: shapes.append(array.shape[: array.ndim - rank]))
-        return jnp.broadcast_shapes(*shapes)
 
     def _in_rows(self, things: tuple[int, ...]) -> tuple[list[Array], Callable[..., "Shape"]]:
         """The arrays that vary, with a row for each of `things`; and a shape from one row each."""
@@ -133,9 +139,9 @@ class Shape(eqx.Module):
         """Grown by `radius` all over, which rounds its edges."""
         return self._wrapped(arraygfx.sdf._operators.Round, "radius", leaf(radius, "radius"))
 
-    def paint(self, color: Color) -> "Shape":
-        """All in `color`, whatever its parts had before."""
-        return self._wrapped(arraygfx.sdf._operators.Paint, "color", rgba(color, "color"), rank=1)
+    def paint(self, color: "Color | Texture | arraygfx.sdf._material.Material") -> "Shape":
+        """All in a colour, a texture or a `Material`, whatever its parts had before."""
+        return arraygfx.sdf._paint.paint(self, color)
 
     def _wrapped(self, node: Any, name: str, value: Array, rank: int = 0) -> "Shape":
         broadcast_things(shape=self._things, **{name: value.shape[: value.ndim - rank]})

@@ -9,11 +9,11 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import settled
-from arraygfx.sdf._booleans import UNPAINTED
 from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._device import Device
 from arraygfx.sdf._light import Lighting
 from arraygfx.sdf._shape import Shape, distance
+from arraygfx.sdf._surface import term
 from arraygfx.sdf._tracing import Lanes, Range, Vectors, slack
 from arraygfx.sdf._unroll import lanewise
 from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
@@ -68,9 +68,8 @@ def lifted(point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar) -> Vec
     return point + _LIFT * slack(tolerance, t) * unit(gradient)
 
 
-def color_at(shape: Shape, point: Vector) -> Float[Array, "4"]:
-    color = shape._sample(point, painted=True).color
-    return jnp.array(UNPAINTED, point.dtype) if color is None else color
+def color_at(shape: Shape, point: Vector) -> Vector:
+    return term(shape._sample(point, painted=True).surface, "color")
 
 
 def channels(

@@ -6,9 +6,7 @@ the differences are taken on a supersampled render.
 """
 
 import functools
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import equinox as eqx
 import jax
@@ -16,18 +14,11 @@ import jax.numpy as jnp
 import matplotlib
 import numpy as np
 import pytest
+from gradients.case import Case, check
 from jax.sharding import Mesh
 
 import arraygfx as ag
 from arraygfx import raster, sdf
-
-
-class Case(NamedTuple):
-    function: Callable
-    at: list
-    step: float
-    within: float
-    smooth: Callable | None = None  # what differences are taken of, if not `function`
 
 
 def drawing(x):
@@ -311,40 +302,9 @@ CASES = {
 }
 
 
-def smooth_weights(shape):
-    """Weights that vary slowly along every axis, so that errors do not hide by cancelling."""
-    rng = np.random.default_rng(1)
-    axes = np.meshgrid(*(np.linspace(0, 1, n) for n in shape), indexing="ij")
-    return jnp.asarray(0.5 + np.sin(sum(rng.uniform(2, 5) * axis for axis in axes)))
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_grad_jvp_and_finite_differences_agree(name):
-    function, at, step, within, smooth = CASES[name]
-    x, basis = jnp.array(at, float), jnp.eye(len(at))
-    weights = smooth_weights(jax.eval_shape(function, x).shape)
-
-    def loss(x):
-        return (function(x) * weights).sum()
-
-    backward = jax.jit(jax.vmap(jax.grad(loss)))(jnp.stack([x + step, x]))[1]
-    forward = jax.jit(jax.vmap(lambda v: jax.jvp(loss, (x,), (v,))[1]))(basis)
-    reference = jax.jit(smooth or function)
-    differences = np.array(
-        [
-            ((reference(x + step * v) - reference(x - step * v)) * weights).sum() / (2 * step)
-            for v in basis
-        ]
-    )
-
-    size = np.linalg.norm(differences)
-    assert np.abs(differences).min() > 1e-5 * size, "every number must matter"
-    assert np.linalg.norm(backward - forward) < 1e-4 * size
-    assert np.linalg.norm(backward - differences) < within * size
-    # Each number too, or a large one could hide a wrong small one.
-    np.testing.assert_allclose(
-        backward, differences, rtol=2 * within, atol=within * np.median(np.abs(differences))
-    )
+    check(CASES[name])
 
 
 @pytest.mark.slow
