@@ -15,13 +15,16 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from arraygfx._arguments import Numbers, choice, leaf
+from arraygfx._color import saturate
 from arraygfx._gradients import SPREADS
 from arraygfx._image import Image, as_image
 from arraygfx._kernel import clamp, most, settled, take
+from arraygfx._solid import Normal, Point, Rgba, Setting, Solid, with_alpha
 from arraygfx._tables import padded_length, table
 from arraygfx._texture import Coordinate, Palette, Sampled, Shades, Texture
 
-FILTERS = ("nearest", "bilinear", "bicubic")
+# Each filter, and how many texels it spans.
+FILTERS = {"nearest": 1, "bilinear": 2, "bicubic": 4}
 
 # Enough to halve the largest image down to one pixel.
 _LEVELS = 17
@@ -54,6 +57,14 @@ class Bitmap(Sampled):
                 sizes[row, axis] = sides[level], (np.cumsum(sides) - sides)[level]
         return _Texels(textures[0].filter, textures[0].spread, table(copies, 4), places, sizes)
 
+    @property
+    def _extent(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    def _solid(self, setting: Setting) -> Solid:
+        across, down = (spread or self.spread for spread in setting.spreads)
+        return _Pixels(self.filter, (across, down), self._extent, self.pixels.reshape(-1, 4))
+
 
 def _halvings(side: int) -> list[int]:
     return [side] if side == 1 else [side, *_halvings(-(-side // 2))]
@@ -78,8 +89,46 @@ def _ripmap(pixels: Image, repeats: bool) -> Float[Array, "rows columns 4"]:
 
 
 class _Taps(NamedTuple):
-    places: Int[Array, "4 points"]
-    weights: Float[Array, "4 points"]
+    places: Int[Array, "taps *points"]
+    weights: Float[Array, "taps *points"]
+
+
+def _around(x: Float[Array, "*points"], taps: int) -> tuple[Array, Array]:
+    """The texels nearest to `x`, on a new first axis, and how far past it their centres are."""
+    steps = jnp.arange(taps, dtype=x.dtype).reshape(taps, *(1,) * x.ndim)
+    texel = jnp.floor(x - (taps - 1) / 2)[None] + steps
+    return texel, texel + 0.5 - x[None]
+
+
+def _spread_taps(texel: Array, weights: Array, count: Array | int, spread: str) -> _Taps:
+    """Taps that may lie past the ends of a row of `count`, brought within it."""
+    if spread in ("repeat", "reflect"):
+        period = count if spread == "repeat" else 2 * count
+        texel = texel - period * jnp.floor((texel + 0.5) / period)
+        texel = jnp.where(texel < count, texel, period - 1 - texel)
+    elif spread == "none":
+        weights = jnp.where((texel >= 0) & (texel < count), weights, 0)
+    return _Taps(clamp(texel, 0, count - 1).astype(jnp.int32), weights)
+
+
+class _Pixels(Solid):
+    filter: str = eqx.field(static=True)
+    spreads: tuple[str, str] = eqx.field(static=True)
+    size: tuple[int, int] = eqx.field(static=True)
+    texels: Float[Array, "texels 4"]
+
+    def shade(self, point: Point, normal: Normal) -> Rgba:
+        across, down = map(self._taps, settled(point[:2]), self.size, self.spreads)
+        places = down.places[:, None] * self.size[0] + across.places[None]
+        weights = down.weights[:, None] * across.weights[None]
+        # One gather, so that its transpose is one scatter.
+        texels = settled(take(self.texels, settled(places.ravel())))
+        shade = settled(sum(map(jnp.multiply, weights.ravel(), texels)))
+        return with_alpha(shade[:3], saturate(shade[3])) if self.filter == "bicubic" else shade
+
+    def _taps(self, x: Float[Array, ""], count: int, spread: str) -> _Taps:
+        texel, offset = _around(x, FILTERS[self.filter])
+        return _spread_taps(texel, _KERNELS[self.filter](offset), count, spread)
 
 
 class _Texels(Palette):
@@ -111,19 +160,12 @@ class _Texels(Palette):
         side, start = take(sizes.T, level.astype(jnp.int32))
         zoom = side.astype(x.dtype) / sizes[0, 0].astype(x.dtype)
         x, reach = x * zoom, clamp(pixel * zoom, 1, 2)
-        texel = jnp.floor(x - 1.5)[None] + jnp.arange(4, dtype=x.dtype)[:, None]
-        offset = texel + 0.5 - x[None]
+        texel, offset = _around(x, 4)
         tent = most(1 - jnp.abs(offset) / reach, 0)
         shrunk = clamp((pixel - 1) / (_SHRUNK - 1), 0, 1)
         weights = (1 - shrunk) * _KERNELS[self.filter](offset) + shrunk * tent / sum(tent[:, None])
-        count = side.astype(x.dtype)
-        if self.spread in ("repeat", "reflect"):
-            period = count if self.spread == "repeat" else 2 * count
-            texel = texel - period * jnp.floor((texel + 0.5) / period)
-            texel = jnp.where(texel < count, texel, period - 1 - texel)
-        elif self.spread == "none":
-            weights = jnp.where((texel >= 0) & (texel < count), weights, 0)
-        return _Taps(start + clamp(texel, 0, count - 1).astype(jnp.int32), weights)
+        places, weights = _spread_taps(texel, weights, side.astype(x.dtype), self.spread)
+        return _Taps(start + places, weights)
 
 
 def _catmull_rom(offset: Array) -> Array:

@@ -1,6 +1,6 @@
 """Users' functions, and the parameters that come beside them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import equinox as eqx
@@ -54,18 +54,49 @@ def called(function: Function, point: Array, params: tuple[Any, ...]) -> Any:
     return function(point, *given)
 
 
-def unclosed(function: Function, *like: Any) -> tuple[Function, tuple[Array, ...]]:
+def unclosed(
+    function: Function, *like: Any, key: Hashable = None
+) -> tuple[Function, tuple[Array, ...]]:
     """`function`, taking the arrays that it closes over as last arguments; and those arrays.
 
-    A renderer can then give them gradients.
+    A renderer can then give them gradients. Results with the same `key` compare equal, so it must
+    settle all that `function` does.
     """
     traced = jax.make_jaxpr(function)(*like)
-    return _Traced(traced.jaxpr), tuple(map(jnp.asarray, traced.consts))
+    return _Traced(traced.jaxpr, key), tuple(map(jnp.asarray, traced.consts))
+
+
+def bound(
+    function: Function, params: tuple[Any, ...], point: Any, checked: Callable[[Any], Array]
+) -> "_Bound":
+    """`checked(function(point, *params))` as a pytree, whose leaves are all that it uses."""
+    arrays, tree = jax.tree.flatten(params)
+
+    def flat(point: Array, *arrays: Array) -> Array:
+        return checked(called(function, point, jax.tree.unflatten(tree, arrays)))
+
+    traced, closed_over = unclosed(flat, point, *arrays, key=(function, tree, checked))
+    return _Bound(traced, (*arrays, *closed_over))
+
+
+class _Bound(eqx.Module):
+    function: Function = eqx.field(static=True)
+    arrays: tuple[Array, ...]
+
+    def __call__(self, point: Array) -> Array:
+        return self.function(point, *self.arrays)
 
 
 class _Traced:
-    def __init__(self, jaxpr: Jaxpr) -> None:
-        self.jaxpr = jaxpr
+    def __init__(self, jaxpr: Jaxpr, key: Hashable) -> None:
+        types = tuple(variable.aval for variable in (*jaxpr.constvars, *jaxpr.invars))
+        self.jaxpr, self.key = jaxpr, object() if key is None else (key, types)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Traced) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
     def __call__(self, *arrays: Array) -> Any:
         given = len(self.jaxpr.invars)

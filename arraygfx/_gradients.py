@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._arguments import Numbers, broadcast_things, choice, leaf, namespace, vector
 from arraygfx._color import Color, rgba, saturate
 from arraygfx._kernel import most, settled, take
+from arraygfx._solid import Normal, Point, Rgba, Setting, Solid
 from arraygfx._tables import table
 from arraygfx._texture import Coordinate, Palette, Sampled, Shades, Texture
 
@@ -62,7 +63,7 @@ class Gradient(Sampled):
         def spread_out(array: Any, rank: int) -> Any:
             return xp.broadcast_to(xp.asarray(array), things + array.shape[-rank:])
 
-        offsets = np.linspace(0, 1, count) if self.offsets is None else self.offsets
+        offsets = stop_offsets(self.colors, self.offsets)
         stops = xp.concatenate([spread_out(offsets, 1)[..., None], spread_out(self.colors, 2)], -1)
         geometry = xp.concatenate([spread_out(x, 1) for x in self._geometry().values()], -1)
         return geometry, stops[..., np.minimum(np.arange(self._padded_stops), count - 1), :]
@@ -73,6 +74,14 @@ class Gradient(Sampled):
         tables = table(geometry, geometry[0].shape[-1]), table(stops, *stops[0].shape[-2:])
         return _Ramps(cls, textures[0].spread, *tables)
 
+    def _solid(self, setting: Setting) -> Solid:
+        geometry, stops = map(jnp.asarray, self._rows())
+        return _Graded(type(self), self.spread, geometry, stops[: len(self.colors)])
+
+
+def stop_offsets(colors: Array, offsets: Array | None) -> Float[Any, "... stops"]:
+    return np.linspace(0, 1, colors.shape[-2]) if offsets is None else offsets
+
 
 class _Ramps(Palette):
     kind: type[Gradient] = eqx.field(static=True)
@@ -82,13 +91,31 @@ class _Ramps(Palette):
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         t, exists = self.kind._position(x, y, *take(self.geometry, row))
-        if self.spread == "repeat":
-            t = t - jnp.floor(t)
-        elif self.spread == "reflect":
-            t = jnp.abs(t - 2 * jnp.round(t / 2))
-        *color, alpha = _ramp(saturate(take(self.stops, row)), settled(t))
-        alpha = jnp.where(exists, alpha, 0)
-        return jnp.stack([*(channel * alpha for channel in color), alpha])
+        return ramp_shades(saturate(take(self.stops, row)), self.spread, t, exists)
+
+
+class _Graded(Solid):
+    kind: type[Gradient] = eqx.field(static=True)
+    spread: str = eqx.field(static=True)
+    geometry: Float[Array, " numbers"]
+    stops: Float[Array, "stops 5"]
+
+    def shade(self, point: Point, normal: Normal) -> Rgba:
+        position = self.kind._position(point[0], point[1], *self.geometry)
+        return ramp_shades(self.stops, self.spread, *position)
+
+
+def ramp_shades(
+    stops: Float[Array, "stops 5"], spread: str, t: Float[Array, "*points"], exists: Any = True
+) -> Float[Array, "4 *points"]:
+    """The premultiplied colours at `t`, along stops that are each an offset and a colour."""
+    if spread == "repeat":
+        t = t - jnp.floor(t)
+    elif spread == "reflect":
+        t = jnp.abs(t - 2 * jnp.round(t / 2))
+    *color, alpha = _ramp(stops, settled(t))
+    alpha = jnp.where(exists, alpha, 0)
+    return jnp.stack([*(channel * alpha for channel in color), alpha])
 
 
 def _ramp(stops: Float[Array, "stops 5"], t: Coordinate) -> list[Coordinate]:
@@ -177,7 +204,7 @@ class Conic(Gradient):
         return _quotient(turned - math.tau * jnp.floor(turned / math.tau), sweep, _END), True
 
 
-def _gradient(kind: Any, colors: Color, offsets: Numbers, spread: str, *geometry: Any) -> Texture:
+def checked_stops(colors: Color, offsets: Numbers, spread: str) -> tuple[Array, Array | None, str]:
     colors = rgba(colors, "colors")
     if colors.ndim < 2 or not colors.shape[-2]:
         raise ValueError(f"colors must be a list of one colour or more, got shape {colors.shape}")
@@ -189,7 +216,11 @@ def _gradient(kind: Any, colors: Color, offsets: Numbers, spread: str, *geometry
             f"offsets must have a last axis of {colors.shape[-2]}, one for each of colors, "
             f"got shape {offsets.shape}"
         )
-    gradient = kind(colors, offsets, choice(spread, "spread", SPREADS), *geometry)
+    return colors, offsets, choice(spread, "spread", SPREADS)
+
+
+def _gradient(kind: Any, colors: Color, offsets: Numbers, spread: str, *geometry: Any) -> Texture:
+    gradient = kind(*checked_stops(colors, offsets, spread), *geometry)
     _ = gradient._things  # raises if the leading axes do not broadcast
     return gradient
 

@@ -11,16 +11,55 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from arraygfx._arguments import Numbers, broadcast_things, coordinates, float_dtype, namespace
-from arraygfx._color import premultiply, straight
-from arraygfx._functions import Function, called, unclosed, with_parameters
-from arraygfx._kernel import take
+from arraygfx._arguments import (
+    Numbers,
+    broadcast_things,
+    coordinates,
+    float_dtype,
+    floats,
+    is_traced,
+    leaf,
+    namespace,
+)
+from arraygfx._color import premultiply, saturate, straight
+from arraygfx._functions import Function, bound, called, unclosed, with_parameters
+from arraygfx._kernel import settled, take
+from arraygfx._solid import (
+    Normal,
+    Point,
+    Rgba,
+    Setting,
+    Solid,
+    as_shade,
+    facing,
+    in_space,
+    solid,
+    with_alpha,
+)
 from arraygfx._staging import shaped
-from arraygfx._transform import Matrix, Movable, Transform, apply, compose, inverse
+from arraygfx._transform import (
+    Affine,
+    Matrix,
+    Movable,
+    Rotation,
+    Scaling,
+    Transform,
+    Translation,
+    Turn,
+    apply,
+    compose,
+    direction,
+    inverse,
+    inverse_in_space,
+    times,
+)
 
 # Premultiplied, with the channels first.
 Shades = Float[Array, "4 points"]
 Coordinate = Float[Array, " points"]
+
+# Textures that share a palette have their arrays copied for each cell, so those must be small.
+_MOST_SHARED = 256
 
 
 class Palette(eqx.Module):
@@ -38,31 +77,99 @@ class Palette(eqx.Module):
 
 
 class Texture(eqx.Module, Movable["Texture"]):
-    """A continuous image. Gradients, `bitmap` and `texture` make them, and any is a paint."""
+    """A continuous image, of the plane or of space. Any is a paint, for a path or for a solid."""
 
     @property
     def _things(self) -> tuple[int, ...]:
         """The leading axes."""
         return ()
 
+    @property
+    def _extent(self) -> tuple[int, int] | None:
+        """The width and height of the bitmap that it shows, if it does."""
+        return None
+
     def _unmoved(self) -> tuple["Sampled", Matrix]:
         """What this was made from, and the transform that has been applied to that."""
         raise NotImplementedError
 
-    def _moved(self, transform: Transform) -> "Texture":
-        broadcast_things(texture=self._things, transform=transform.things)
-        return Moved(self, transform)
+    def _solid(self, setting: Setting) -> Solid:
+        raise NotImplementedError
 
-    def __call__(self, points: Numbers) -> Float[Array, "... 4"]:
-        """The straight sRGB and alpha at `points[..., 2]`. Leading axes broadcast."""
-        points = coordinates(points, "points", 2)
-        return _colors_at(
-            self, points, broadcast_things(texture=self._things, points=points.shape[:-1])
+    def _moved(self, transform: Transform, *, is_spatial: bool = False) -> "Texture":
+        things = broadcast_things(texture=self._things, transform=transform.things)
+        if is_spatial and things:
+            raise ValueError(f"a texture moved in 3D must be one, got leading axes {things}")
+        return Placed(self, transform) if is_spatial else Moved(self, transform)
+
+    def translate(self, offset: Numbers) -> "Texture":
+        """Moved by `offset`: `(x, y)`, `(x, y, z)`, or one number for every axis."""
+        offset = _axes(offset, "offset")
+        return self._moved(Translation(offset), is_spatial=_has_z(offset))
+
+    def rotate(self, angle: Numbers, axis: Numbers = None, *, center: Numbers = None) -> "Texture":
+        """Turned by `angle` radians, about `center` or the origin.
+
+        It turns from x towards y, or else about `axis` by the right-hand rule.
+        """
+        angle, center = leaf(angle, "angle"), None if center is None else _axes(center, "center")
+        if axis is None:
+            return self._moved(Rotation(angle, center))
+        turn = Turn(angle, coordinates(axis, "axis", 3), center)
+        if not is_traced(axis) and not np.any(axis):
+            raise ValueError("axis must have a direction, got (0, 0, 0)")
+        return self._moved(turn, is_spatial=True)
+
+    def scale(self, factor: Numbers, *, center: Numbers = None) -> "Texture":
+        """Scaled by `factor`: `(x, y)`, `(x, y, z)`, or one number for every axis.
+
+        It is scaled about `center` or the origin.
+        """
+        given = _axes(factor, "factor"), None if center is None else _axes(center, "center")
+        return self._moved(Scaling(*given), is_spatial=any(map(_has_z, given)))
+
+    def transform(self, matrix: Numbers) -> "Texture":
+        """Mapped by a 2 x 3 `matrix`, to `matrix @ (x, y, 1)`; or in space, by a 3 x 4 one."""
+        entries = leaf(matrix, "matrix")
+        if entries.shape[-2:] not in ((2, 3), (3, 4)):
+            raise ValueError(
+                f"matrix must have last axes of (2, 3) or (3, 4), got shape {entries.shape}"
+            )
+        return self._moved(Affine(entries), is_spatial=entries.shape[-2] == 3)
+
+    def __call__(self, points: Numbers, *, normals: Numbers = None) -> Float[Array, "... 4"]:
+        """The straight sRGB and alpha at `points[..., 2 or 3]`. Leading axes broadcast.
+
+        Args:
+            normals: for `triplanar`, the surface's at points in space. By default it faces +z.
+        """
+        points = leaf(points, "points")
+        if points.shape[-1:] not in ((2,), (3,)):
+            raise ValueError(f"points must have a last axis of 2 or 3, got shape {points.shape}")
+        things = broadcast_things(texture=self._things, points=points.shape[:-1])
+        if points.shape[-1] == 2 and normals is None:
+            return _colors_at(self, points, things)
+        points = coordinates(points, "points, with normals,", 3)
+        normals = coordinates((0, 0, 1) if normals is None else normals, "normals", 3)
+        broadcast_things(points=things, normals=normals.shape[:-1])
+        return _colors_in_space(self, points, normals)
+
+
+def _axes(value: Numbers, name: str) -> Float[Array, "... axes"]:
+    array = value if isinstance(value, jax.Array) else floats(value, name)
+    if array.shape[-1:] not in ((), (1,), (2,), (3,)):
+        raise ValueError(
+            f"{name} must be a number or have a last axis of 2 or 3, got shape {array.shape}"
         )
+    return leaf(array if array.ndim else array[None], name)
+
+
+def _has_z(vector: Array | None) -> bool:
+    return vector is not None and vector.shape[-1] == 3
 
 
 class Sampled(Texture):
-    """A texture that is not made from another."""
+    """A texture that is not another one moved in the plane."""
 
     @property
     @abc.abstractmethod
@@ -78,6 +185,50 @@ class Sampled(Texture):
         return self, np.eye(2, 3, dtype=float_dtype())  # type: ignore[return-value]
 
 
+class Pointwise(Sampled):
+    """A texture that paints a path by its `Solid`."""
+
+    @property
+    def _kind(self) -> Hashable:
+        arrays, tree = jax.tree.flatten(self)
+        if self._has_bitmap() or any(array.size > _MOST_SHARED for array in arrays):
+            return id(self)
+        return tree, *((array.shape, array.dtype) for array in arrays)
+
+    def _has_bitmap(self) -> bool:
+        def is_bitmap(node: Any) -> bool:
+            return isinstance(node, Texture) and node._extent is not None
+
+        return any(map(is_bitmap, jax.tree.leaves(self, is_leaf=is_bitmap)))
+
+    @classmethod
+    def _palette(cls, textures: Sequence[Self]) -> Palette:
+        if len(textures) == 1:
+            return _Solids(textures[0], has_rows=False)
+        xp = namespace(textures)
+        return _Solids(jax.tree.map(lambda *x: xp.stack(x), *textures), has_rows=True)
+
+
+class _Solids(Palette):
+    content: Any  # a texture, and once prepared its solid
+    has_rows: bool = eqx.field(static=True)
+
+    def prepared(self) -> Palette:
+        def one(texture: Texture) -> Solid:
+            return solid(texture, dimensions=2)
+
+        return _Solids((jax.vmap(one) if self.has_rows else one)(self.content), self.has_rows)
+
+    def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
+        own = jax.tree.map(lambda rows: take(rows, row) if self.has_rows else rows, self.content)
+        return jax.vmap(lambda *point: _clipped(own.shade(jnp.stack(point), facing)))(x, y).T
+
+
+def _clipped(shade: Rgba) -> Rgba:
+    color, alpha = shade[:3], saturate(shade[3])
+    return with_alpha(jnp.where(color < 0, 0, jnp.where(color > alpha, alpha, color)), alpha)
+
+
 class Moved(Texture):
     texture: Texture
     by: Transform
@@ -86,9 +237,56 @@ class Moved(Texture):
     def _things(self) -> tuple[int, ...]:
         return broadcast_things(texture=self.texture._things, transform=self.by.things)
 
+    @property
+    def _extent(self) -> tuple[int, int] | None:
+        return self.texture._extent
+
     def _unmoved(self) -> tuple[Sampled, Matrix]:
         base, inner = self.texture._unmoved()
         return base, compose(self.by.matrix(), inner)
+
+    def _solid(self, setting: Setting) -> Solid:
+        if setting.dimensions == 3:
+            return _moved_in_space(self.texture, self.by)
+        return _InPlane(self.texture._solid(Setting(2)), jnp.asarray(inverse(self.by.matrix())))
+
+
+class Placed(Pointwise):
+    """A texture moved in space, so that the plane shows another slice of it."""
+
+    texture: Texture
+    by: Transform
+
+    @property
+    def _extent(self) -> tuple[int, int] | None:
+        return self.texture._extent
+
+    def _solid(self, setting: Setting) -> Solid:
+        return _moved_in_space(self.texture, self.by)
+
+
+class _InPlane(Solid):
+    inner: Solid
+    back: Matrix
+
+    def shade(self, point: Point, normal: Normal) -> Rgba:
+        return self.inner.shade(apply(self.back, point), normal)
+
+
+class _InSpace(Solid):
+    inner: Solid
+    linear: Float[Array, "3 3"]
+    back: Float[Array, "3 3"]
+    offset: Float[Array, "3"]
+
+    def shade(self, point: Point, normal: Normal) -> Rgba:
+        local = times(self.back, in_space(point) - self.offset)
+        return self.inner.shade(local, lambda: direction(times(self.linear.T, normal())))
+
+
+def _moved_in_space(texture: Texture, by: Transform) -> Solid:
+    linear, offset = by.spatial()
+    return _InSpace(texture._solid(Setting(3)), linear, inverse_in_space(linear), offset)
 
 
 @eqx.filter_jit
@@ -101,6 +299,17 @@ def _colors_at(texture: Texture, points: Array, things: tuple[int, ...]) -> Arra
         rows.ravel(), local
     )
     return straight(shades.reshape(*things, 4))
+
+
+@eqx.filter_jit
+def _colors_in_space(texture: Texture, points: Array, normals: Array) -> Array:
+    ready, (points, normals) = solid(texture), jnp.broadcast_arrays(points, normals)
+
+    def one(point: Array, normal: Array) -> Rgba:
+        return saturate(ready.color(point, lambda: direction(normal)))
+
+    colors = jax.vmap(one)(points.reshape(-1, 3), normals.reshape(-1, 3))
+    return colors.reshape(*points.shape[:-1], 4)
 
 
 class Custom(Sampled):
@@ -120,6 +329,32 @@ class Custom(Sampled):
         rows = jax.tree.map(lambda *x: xp.stack(x), *(texture.params for texture in textures))
         return _Functions(textures[0].function, (), rows)
 
+    def _solid(self, setting: Setting) -> Solid:
+        return _Called(bound(self.function, self.params, shaped(setting.dimensions), _channels))
+
+
+def _channels(value: Any) -> Float[Array, "..."]:
+    try:
+        channels = jnp.asarray(value, float_dtype())
+    except (TypeError, ValueError):
+        raise TypeError(f"function must return numbers, got {value!r:.80}") from None
+    if channels.shape not in ((), (1,), (3,), (4,)):
+        raise ValueError(
+            f"function must return a grey, or 3 or 4 channels, got shape {channels.shape}"
+        )
+    return channels
+
+
+def _as_color(channels: Float[Array, "..."]) -> Rgba:
+    return channels if channels.shape == (4,) else jnp.append(jnp.broadcast_to(channels, 3), 1)
+
+
+class _Called(Solid):
+    function: Function
+
+    def shade(self, point: Point, normal: Normal) -> Rgba:
+        return as_shade(_as_color(settled(self.function(point))))
+
 
 class _Functions(Palette):
     function: Function = eqx.field(static=True)
@@ -127,16 +362,7 @@ class _Functions(Palette):
     rows: tuple[Any, ...] | None
 
     def _color(self, point: Array, row: Any) -> Float[Array, "4"]:
-        value = called(self.function, point, (*(row or ()), *self.shared))
-        try:
-            color = jnp.asarray(value, point.dtype)
-        except (TypeError, ValueError):
-            raise TypeError(f"function must return numbers, got {value!r:.80}") from None
-        if color.shape not in ((), (1,), (3,), (4,)):
-            raise ValueError(
-                f"function must return a grey, or 3 or 4 channels, got shape {color.shape}"
-            )
-        return color if color.shape == (4,) else jnp.append(jnp.broadcast_to(color, 3), 1)
+        return _as_color(_channels(called(self.function, point, (*(row or ()), *self.shared))))
 
     def prepared(self) -> Palette:
         arrays, tree = jax.tree.flatten(self.rows)
@@ -153,9 +379,10 @@ class _Functions(Palette):
 
 
 def texture(function: Function, *params: Any) -> Texture:
-    """A texture from `function(point[2], *params)`, in any JAX code.
+    """A texture from `function(point, *params)`, in any JAX code.
 
-    It returns straight sRGB: one number for a grey, or 3 or 4 channels.
+    The point is `(x, y)` in the plane, and `(x, y, z)` on a solid or once moved in space. The
+    function returns straight sRGB: one number for a grey, or 3 or 4 channels.
 
     Args:
         params: numbers, arrays or any pytrees, such as an `equinox.nn.MLP`. Python floats become

@@ -1,15 +1,22 @@
-"""Maps of the plane. Each keeps its own parameters, so a fitted rotation stays a rotation."""
+"""Maps of the plane. Each keeps its own parameters, so a fitted rotation stays a rotation.
+
+A texture's may also map space. Its vectors then have a last axis of 3, or of 1 for a number that
+stands for every axis there is.
+"""
 
 import abc
 from typing import Any, Generic, TypeVar
 
 import equinox as eqx
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, leaf, namespace, vector
 
 # (x, y) goes to matrix @ (x, y, 1). A NumPy array where the parameters are known.
 Matrix = Float[Array, "... 2 3"]
+# The linear part and the offset of a map of space.
+Spatial = tuple[Float[Array, "3 3"], Float[Array, "3"]]
 
 Moved = TypeVar("Moved")
 
@@ -49,6 +56,10 @@ class Transform(eqx.Module):
     @abc.abstractmethod
     def matrix(self) -> Matrix: ...
 
+    @abc.abstractmethod
+    def spatial(self) -> Spatial:
+        """What one of these does to space. A map of the plane leaves z alone."""
+
 
 class Translation(Transform):
     offset: Float[Array, "... 2"]
@@ -60,6 +71,9 @@ class Translation(Transform):
     def matrix(self) -> Matrix:
         x, y = _components(self.offset)
         return _matrix(1, 0, x, 0, 1, y)
+
+    def spatial(self) -> Spatial:
+        return jnp.eye(3), _with_z(self.offset, 0)
 
 
 class Rotation(Transform):
@@ -75,6 +89,33 @@ class Rotation(Transform):
         cos, sin = xp.cos(xp.asarray(self.angle)), xp.sin(xp.asarray(self.angle))
         return _about(self.center, cos, -sin, sin, cos)
 
+    def spatial(self) -> Spatial:
+        return _lifted(self.matrix())
+
+
+class Turn(Transform):
+    """A right-handed rotation about any axis."""
+
+    angle: Float[Array, "..."]
+    axis: Float[Array, "... 3"]
+    center: Float[Array, "... 3"] | None
+
+    @property
+    def things(self) -> tuple[int, ...]:
+        leading = {"axis": self.axis.shape[:-1], "center": _leading(self.center)}
+        return broadcast_things(angle=self.angle.shape, **leading)
+
+    def matrix(self) -> Matrix:
+        raise TypeError("a turn about an axis is no map of the plane")
+
+    def spatial(self) -> Spatial:
+        # Rodrigues' formula. An axis of zero turns nothing.
+        x, y, z = direction(self.axis)
+        cross = jnp.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        squared = jnp.stack([times(cross, column) for column in cross.T], axis=1)
+        linear = jnp.eye(3) + jnp.sin(self.angle) * cross + (1 - jnp.cos(self.angle)) * squared
+        return _about_in_space(self.center, linear)
+
 
 class Scaling(Transform):
     factor: Float[Array, "... 2"]
@@ -88,6 +129,9 @@ class Scaling(Transform):
         x, y = _components(self.factor)
         return _about(self.center, x, 0, 0, y)
 
+    def spatial(self) -> Spatial:
+        return _about_in_space(self.center, jnp.diag(_with_z(self.factor, 1)))
+
 
 class Affine(Transform):
     entries: Matrix
@@ -99,6 +143,42 @@ class Affine(Transform):
     def matrix(self) -> Matrix:
         return self.entries
 
+    def spatial(self) -> Spatial:
+        entries = self.entries
+        return _lifted(entries) if len(entries) == 2 else (entries[:, :3], entries[:, 3])
+
+
+def times(matrix: Float[Array, "3 3"], vector: Float[Array, "3"]) -> Float[Array, "3"]:
+    return matrix[:, 0] * vector[0] + matrix[:, 1] * vector[1] + matrix[:, 2] * vector[2]
+
+
+def direction(vector: Float[Array, "3"]) -> Float[Array, "3"]:
+    """`vector` with length 1, or else zero."""
+    x, y, z = vector
+    squared = x**2 + y**2 + z**2
+    return vector / jnp.sqrt(jnp.where(squared == 0, 1, squared))
+
+
+def inverse_in_space(linear: Float[Array, "3 3"]) -> Float[Array, "3 3"]:
+    """Zeros, for a matrix that has none."""
+    a, b, c = linear.T
+    adjugate = jnp.stack([jnp.cross(b, c), jnp.cross(c, a), jnp.cross(a, b)])
+    determinant = times(adjugate, a)[0]
+    return jnp.where(determinant == 0, 0, adjugate / jnp.where(determinant == 0, 1, determinant))
+
+
+def _lifted(matrix: Matrix) -> Spatial:
+    return jnp.eye(3).at[:2, :2].set(matrix[:, :2]), _with_z(matrix[:, 2], 0)
+
+
+def _with_z(vector: Array, z: float) -> Float[Array, "3"]:
+    return jnp.append(vector, z) if len(vector) == 2 else jnp.broadcast_to(vector, 3)
+
+
+def _about_in_space(center: Array | None, linear: Float[Array, "3 3"]) -> Spatial:
+    fixed = jnp.zeros(3) if center is None else _with_z(center, 0)
+    return linear, fixed - times(linear, fixed)
+
 
 def _leading(center: Float[Array, "... 2"] | None) -> tuple[int, ...]:
     return () if center is None else center.shape[:-1]
@@ -106,7 +186,7 @@ def _leading(center: Float[Array, "... 2"] | None) -> tuple[int, ...]:
 
 def _components(vectors: Float[Array, "... 2"]) -> tuple[Any, Any]:
     vectors = namespace(vectors).asarray(vectors)
-    return vectors[..., 0], vectors[..., 1]
+    return vectors[..., 0], vectors[..., min(1, vectors.shape[-1] - 1)]
 
 
 def _matrix(*entries: Any) -> Matrix:
