@@ -25,6 +25,7 @@ from arraygfx._texture import Coordinate, Palette, Sampled, Shades, Texture
 
 # Each filter, and how many texels it spans.
 FILTERS = {"nearest": 1, "bilinear": 2, "bicubic": 4}
+BITMAP_SPREADS = (*SPREADS, "none")
 
 # Enough to halve the largest image down to one pixel.
 _LEVELS = 17
@@ -195,5 +196,5 @@ def bitmap(image: Numbers, *, filter: str = "bilinear", spread: str = "pad") -> 
             A render that shrinks it averages its pixels, whichever is chosen.
         spread: what lies past its sides: `"pad"`, `"repeat"`, `"reflect"` or `"none"`.
     """
-    options = choice(filter, "filter", FILTERS), choice(spread, "spread", (*SPREADS, "none"))
+    options = choice(filter, "filter", FILTERS), choice(spread, "spread", BITMAP_SPREADS)
     return Bitmap(leaf(as_image(image), "image"), *options)

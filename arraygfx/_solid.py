@@ -8,6 +8,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from arraygfx._arguments import Numbers, leaf
+
 if TYPE_CHECKING:
     from arraygfx._texture import Texture
 
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 Point = Float[Array, " dimensions"]
 Normal = Callable[[], Float[Array, "3"]]
 Rgba = Float[Array, "4"]
+
+# Of red, green and blue, as in an SVG mask.
+LUMINANCE_WEIGHTS = (0.2125, 0.7154, 0.0721)
 
 
 class Setting(NamedTuple):
@@ -52,6 +57,13 @@ def check_single(texture: "Texture", name: str) -> None:
         raise ValueError(f"{name} must be one texture, got leading axes {things}")
 
 
+def as_points(points: Numbers) -> Float[Array, "... dimensions"]:
+    array = leaf(points, "points")
+    if array.shape[-1:] not in ((2,), (3,)):
+        raise ValueError(f"points must have a last axis of 2 or 3, got shape {array.shape}")
+    return array
+
+
 def with_alpha(color: Float[Array, "3"], alpha: Float[Array, ""]) -> Rgba:
     return jnp.concatenate([color, alpha[None]])
 
@@ -69,3 +81,9 @@ def in_space(point: Point) -> Float[Array, "3"]:
 def facing() -> Float[Array, "3"]:
     """The normal of that slice."""
     return jnp.array([0.0, 0.0, 1.0])
+
+
+def luminance(shade: Rgba) -> Float[Array, ""]:
+    """Written from green, so that a grey is exactly its own luminance."""
+    red, green, blue, _ = shade
+    return green + LUMINANCE_WEIGHTS[0] * (red - green) + LUMINANCE_WEIGHTS[2] * (blue - green)

@@ -30,6 +30,7 @@ from arraygfx._solid import (
     Rgba,
     Setting,
     Solid,
+    as_points,
     as_shade,
     facing,
     in_space,
@@ -143,9 +144,7 @@ class Texture(eqx.Module, Movable["Texture"]):
         Args:
             normals: for `triplanar`, the surface's at points in space. By default it faces +z.
         """
-        points = leaf(points, "points")
-        if points.shape[-1:] not in ((2,), (3,)):
-            raise ValueError(f"points must have a last axis of 2 or 3, got shape {points.shape}")
+        points = as_points(points)
         things = broadcast_things(texture=self._things, points=points.shape[:-1])
         if points.shape[-1] == 2 and normals is None:
             return _colors_at(self, points, things)

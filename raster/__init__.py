@@ -2,6 +2,7 @@
 
 from arraygfx._path import Path
 from arraygfx._path_data import path
+from arraygfx.raster._as_texture import texture
 from arraygfx.raster._coverage import segment_coverage, signed_area
 from arraygfx.raster._explain import Stages, explain
 from arraygfx.raster._picture import Picture, blur, drop_shadow, fill, group, stroke
@@ -38,5 +39,6 @@ __all__ = [
     "signed_area",
     "stroke",
     "text",
+    "texture",
     "trace",
 ]

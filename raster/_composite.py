@@ -13,6 +13,7 @@ from arraygfx._blend import BLENDS
 from arraygfx._image import over
 from arraygfx._kernel import put, settled, take
 from arraygfx._loops import iota
+from arraygfx._solid import LUMINANCE_WEIGHTS
 from arraygfx.raster._cells import TILE, divide
 from arraygfx.raster._shading import Shaded
 from arraygfx.raster._structure import LUMINANCE
@@ -24,8 +25,6 @@ Tile = Float[Array, "... channels 256"]
 # The image, cut into rows of a tile's width.
 Strips = Float[Array, "rows 16 columns 16 channels"]
 
-# Of red, green and blue, in an SVG mask.
-_LUMINANCE = (0.2125, 0.7154, 0.0721)
 # Rounding leaves less than this in a pixel that a shape misses.
 _NO_COVERAGE = 1e-4
 
@@ -47,7 +46,7 @@ def _painted(blend: str, source: Tile, backdrop: Tile, mask: Array) -> Tile:
     if blend == "plus":  # before it clips, so that coverages add up
         return BLENDS[blend](mask * source, backdrop)
     if blend == LUMINANCE:
-        return backdrop * sum(map(jnp.multiply, _LUMINANCE, source[:, None]))
+        return backdrop * sum(map(jnp.multiply, LUMINANCE_WEIGHTS, source[:, None]))
     return backdrop + mask * (BLENDS[blend](source, backdrop) - backdrop)
 
 

@@ -188,12 +188,17 @@ def _segments(cubics: Array, counts: Array, curve: Array, index: Array) -> Array
     return jnp.stack([vertices(w, cubics[..., curve]).T for w in weights], axis=1)
 
 
-def _to_samples(view: Numbers, size: tuple[int, int], sampling: Sampling) -> Matrix:
-    window = floats((0, 0, *size) if view is None else view, "view")
+def window_of(view: Numbers) -> Float[Any, "4"]:
+    window = floats(view, "view")
     if window.shape != (4,):
         raise ValueError(f"view must be (x0, y0, x1, y1), got shape {window.shape}")
     if not is_traced(window) and not (np.isfinite(window).all() and all(window[:2] != window[2:])):
         raise ValueError(f"view must be finite, with x0 != x1 and y0 != y1, got {view}")
+    return window
+
+
+def _to_samples(view: Numbers, size: tuple[int, int], sampling: Sampling) -> Matrix:
+    window = window_of((0, 0, *size) if view is None else view)
     xp = namespace(window)
     zoom = xp.asarray(size, window.dtype) / (window[2:] - window[:2])
     to_pixels = xp.column_stack([xp.diag(zoom), np.array(sampling.margin) - window[:2] * zoom])

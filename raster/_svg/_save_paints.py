@@ -11,6 +11,7 @@ from arraygfx import raster
 from arraygfx._bitmap import Bitmap
 from arraygfx._gradients import Conic, Gradient, Linear, Radial
 from arraygfx._texture import Sampled
+from arraygfx.raster._as_texture import Drawn
 from arraygfx.raster._svg._markup import Markup, color, numbers, region, transform
 from arraygfx.raster._svg._source import Node
 from arraygfx.raster._svg._values import Matrix, affine, is_usable, translation
@@ -21,6 +22,7 @@ _ATTRIBUTES = {"start": "x1 y1", "end": "x2 y2", "center": "cx cy", "radius": "r
 _ATTRIBUTES |= {"focus": "fx fy", "focus_radius": "fr"}
 # Pixels around a shape, so that a sampled paint's tile does not wrap into it.
 _MARGIN = 2
+_UNSAID: dict[type, str] = {Conic: "a conic gradient", Drawn: "a drawing as a paint"}
 
 
 def one_of(base: Sampled, things: tuple[int, ...], index: tuple[int, ...]) -> Any:
@@ -58,7 +60,7 @@ def server(
             pixels = jnp.pad(base.pixels, ((pad, pad), (pad, pad), (0, 0)), mode)
             return _pattern(markup, pixels, matrix @ translation(-pad, -pad), base)
     else:
-        markup.warn("a conic gradient" if isinstance(base, Conic) else "a function as a paint")
+        markup.warn(_UNSAID.get(type(base), "a function as a paint"))
     size, points = markup.canvas[2:], shape @ to_pixels[:2, :2].T + to_pixels[:2, 2]
     low, high = (np.clip(x, 0, size).astype(int) for x in (points.min(0), np.ceil(points.max(0))))
     (left, top), (width, height) = (low - _MARGIN).tolist(), (high - low + 2 * _MARGIN).tolist()

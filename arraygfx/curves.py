@@ -1,0 +1,188 @@
+"""Shaping curves, applied to each number of an array. Their arguments broadcast.
+
+Those defined on 0..1 keep their end values outside it. Every derivative is finite, at the ends too.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, broadcast_things, choice, floats, is_traced, leaf
+from arraygfx._color import saturate
+from arraygfx._kernel import clamp, most
+
+__all__ = [
+    "bias",
+    "cubic_pulse",
+    "ease_in",
+    "ease_in_out",
+    "ease_out",
+    "gain",
+    "impulse",
+    "linear_step",
+    "parabola",
+    "pulse",
+    "quintic",
+    "smoothstep",
+]
+
+Values = Float[Array, "..."]
+
+# A bias of 0 or 1 is a step, which has no slope. This is as near as it gets.
+_LEAST_BIAS = 1e-6
+# Penner's constant, with which "back" overshoots by a tenth.
+_OVERSHOOT = 1.70158
+
+
+def linear_step(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
+    """From 0 at `low` straight to 1 at `high`. If the two are equal, it is a step there."""
+    x, low, high = _arrays(x=x, low=low, high=high)
+    share = saturate((x - low) / jnp.where(high == low, 1, high - low))
+    return jnp.where(high == low, x >= low, share)
+
+
+def smoothstep(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
+    """The cubic from 0 at `low` to 1 at `high`, with no slope at either."""
+    t = linear_step(x, low=low, high=high)
+    return t * t * (3 - 2 * t)
+
+
+def quintic(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
+    """Perlin's smoother step, which has no curvature at its ends either."""
+    return _fade(linear_step(x, low=low, high=high))
+
+
+def _fade(t: Values) -> Values:
+    return t * t * t * (t * (t * 6 - 15) + 10)
+
+
+def bias(x: Numbers, amount: Numbers) -> Values:
+    """Schlick's bias: 0..1 bent so that 1/2 goes to `amount`."""
+    _check(amount, "amount", 0, 1)
+    x, amount = _arrays(x=x, amount=amount)
+    return _biased(saturate(x), amount)
+
+
+def gain(x: Numbers, amount: Numbers) -> Values:
+    """Schlick's gain: more contrast about 1/2 for an `amount` over 1/2, and less for one under."""
+    _check(amount, "amount", 0, 1)
+    x, amount = _arrays(x=x, amount=amount)
+    return _in_and_out(lambda t: _biased(t, 1 - amount), saturate(x))
+
+
+def _biased(t: Values, amount: Values) -> Values:
+    amount = clamp(amount, _LEAST_BIAS, 1 - _LEAST_BIAS)
+    return amount * t / (amount * t + (1 - amount) * (1 - t))
+
+
+def pulse(x: Numbers, low: Numbers, high: Numbers, *, softness: Numbers = None) -> Values:
+    """1 from `low` up to `high`, and 0 elsewhere. Each edge is a smoothstep `softness` wide."""
+    x, low, high, width = _arrays(
+        x=x, low=low, high=high, softness=0 if softness is None else softness
+    )
+
+    def step(edge: Values) -> Values:
+        if softness is None:
+            return (x >= edge).astype(x.dtype)
+        return smoothstep(x, low=edge - jnp.abs(width) / 2, high=edge + jnp.abs(width) / 2)
+
+    return most(step(low) - step(high), 0)
+
+
+def cubic_pulse(x: Numbers, center: Numbers, radius: Numbers) -> Values:
+    """A smooth bump, from 1 at `center` to 0 at `radius` from it."""
+    x, center, radius = _arrays(x=x, center=center, radius=radius)
+    return 1 - smoothstep(jnp.abs(x - center), high=most(radius, 0))
+
+
+def impulse(x: Numbers, peak: Numbers = 1) -> Values:
+    """Quilez's impulse: a quick rise from 0 at 0 to 1 at `peak`, and a slow decay."""
+    _check(peak, "peak", 0, math.inf)
+    x, peak = _arrays(x=x, peak=peak)
+    t = most(x, 0) / most(peak, 1e-12)
+    return t * jnp.exp(1 - t)
+
+
+def parabola(x: Numbers, power: Numbers = 1) -> Values:
+    """An arch from 0 at both ends of 0..1 to 1 in the middle. A higher `power` narrows it."""
+    _check(power, "power", 0, math.inf)
+    x, power = _arrays(x=x, power=power)
+    arch = 4 * saturate(x) * (1 - saturate(x))
+    # At an end the slope is 0 or infinite, unless the power is 1.
+    at_end = jnp.where(power == 1, arch, 0 * arch)
+    return jnp.where(arch > 0, jnp.where(arch > 0, arch, 1) ** power, at_end)
+
+
+def _circle(t: Values) -> Values:
+    # Its slope at 1 is infinite, and is taken as 0.
+    return 1 - jnp.where(t == 1, 0, jnp.sqrt(jnp.where(t == 1, 1, 1 - t * t)))
+
+
+def _exponential(t: Values) -> Values:
+    # Penner's, lowered so that it starts from 0 without a jump.
+    return (jnp.exp2(10 * t) - 1) / 1023
+
+
+def _bounce(t: Values) -> Values:
+    """The highest of four parabolas, each half as wide as the next."""
+    arches = ((11, 4), (5, 2), (2, 1), (0.5, 0.5))  # centre and radius, in elevenths
+    heights = [(radius**2 - (11 * t - center) ** 2) / 16 for center, radius in arches]
+    return functools.reduce(most, heights)
+
+
+_EASINGS: dict[str, Callable[[Values], Values]] = {
+    "sine": lambda t: 1 - jnp.cos(t * (math.pi / 2)),
+    "quadratic": lambda t: t**2,
+    "cubic": lambda t: t**3,
+    "quartic": lambda t: t**4,
+    "quintic": lambda t: t**5,
+    "exponential": _exponential,
+    "circular": _circle,
+    "back": lambda t: t * t * (t + _OVERSHOOT * (t - 1)),
+    "elastic": lambda t: _exponential(t) * jnp.cos((1 - t) * (math.tau / 0.3)),
+    "bounce": _bounce,
+}
+
+
+def ease_in(x: Numbers, kind: str = "cubic") -> Values:
+    """One of Penner's easings from 0 to 1, which starts slowly.
+
+    Args:
+        kind: `"sine"`, `"quadratic"`, `"cubic"`, `"quartic"`, `"quintic"`, `"exponential"`,
+            `"circular"`, `"back"`, `"elastic"` or `"bounce"`.
+    """
+    return _easing(kind)(saturate(leaf(x, "x")))
+
+
+def ease_out(x: Numbers, kind: str = "cubic") -> Values:
+    """`ease_in`, turned about so that it ends slowly."""
+    return 1 - ease_in(1 - leaf(x, "x"), kind)
+
+
+def ease_in_out(x: Numbers, kind: str = "cubic") -> Values:
+    """`ease_in` to the middle, and `ease_out` from there."""
+    return _in_and_out(_easing(kind), saturate(leaf(x, "x")))
+
+
+def _easing(kind: str) -> Callable[[Values], Values]:
+    return _EASINGS[choice(kind, "kind", _EASINGS)]
+
+
+def _in_and_out(curve: Callable[[Values], Values], t: Values) -> Values:
+    half = curve(2 * jnp.where(t < 0.5, t, 1 - t)) / 2
+    return jnp.where(t < 0.5, half, 1 - half)
+
+
+def _arrays(**given: Numbers) -> list[Values]:
+    arrays = {name: leaf(value, name) for name, value in given.items()}
+    shape = broadcast_things(**{name: array.shape for name, array in arrays.items()})
+    return [jnp.broadcast_to(array, shape) for array in arrays.values()]
+
+
+def _check(value: Numbers, name: str, low: float, high: float) -> None:
+    if not is_traced(value) and not np.all((low <= (x := floats(value, name))) & (x <= high)):
+        raise ValueError(f"{name} must be from {low} to {high}, got {value!r:.80}")

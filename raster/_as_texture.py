@@ -1,0 +1,79 @@
+"""A picture as a texture, which is drawn on a bitmap each time that it is used."""
+
+from collections.abc import Hashable, Sequence
+from typing import Self
+
+import equinox as eqx
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, choice, count, image_size, instance, leaf
+from arraygfx._bitmap import BITMAP_SPREADS, FILTERS, Bitmap
+from arraygfx._color import Color, one_rgba
+from arraygfx._solid import Setting, Solid
+from arraygfx._texture import Palette, Sampled, Texture
+from arraygfx.raster._picture import Picture
+from arraygfx.raster._render import render, window_of
+
+
+class Drawn(Sampled):
+    picture: Picture
+    view: Float[Array, "4"] | None
+    background: Float[Array, "4"] | None
+    size: tuple[int, int] = eqx.field(static=True)
+    samples: int = eqx.field(static=True)
+    filter: str = eqx.field(static=True)
+    spread: str = eqx.field(static=True)
+
+    def _bitmap(self) -> Bitmap:
+        image = render(
+            self.picture,
+            *self.size,
+            view=self.view,
+            background=self.background,
+            samples=self.samples,
+        )
+        return Bitmap(image, self.filter, self.spread)
+
+    @property
+    def _extent(self) -> tuple[int, int]:
+        return self.size
+
+    @property
+    def _kind(self) -> Hashable:
+        return Drawn, self.filter, self.spread
+
+    @classmethod
+    def _palette(cls, textures: Sequence[Self]) -> Palette:
+        return Bitmap._palette([texture._bitmap() for texture in textures])
+
+    def _solid(self, setting: Setting) -> Solid:
+        return self._bitmap()._solid(setting)
+
+
+def texture(
+    picture: Picture,
+    width: int,
+    height: int,
+    *,
+    view: Numbers = None,
+    background: Color = None,
+    samples: int = 1,
+    filter: str = "bilinear",
+    spread: str = "none",
+) -> Texture:
+    """`picture` as a bitmap of `width` x `height`, whose parameters are still the picture's own.
+
+    `view`, `background` and `samples` are as for `render`, and `filter` and `spread` as for
+    `ag.bitmap`. By default it is clear past its sides, as a decal is.
+    """
+    instance(picture, "picture", Picture, "a picture, such as fill(path)")
+    size = image_size(width, height, samples)
+    return Drawn(
+        picture,
+        None if view is None else leaf(window_of(view), "view"),
+        None if background is None else one_rgba(background, "background"),
+        size,
+        count(samples, "samples"),
+        choice(filter, "filter", FILTERS),
+        choice(spread, "spread", BITMAP_SPREADS),
+    )
