@@ -1,10 +1,10 @@
-"""Union, intersection and difference, all from one smooth minimum."""
+"""Union, intersection and difference, all from one blended minimum."""
 
 import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -25,8 +25,22 @@ _LEAST_SMOOTH = 1e-12
 _MOST_BOXES = 16
 
 
-def _nearer(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
-    """The minimum of two fields; with `smooth`, Quilez's quadratic one, and colours that blend."""
+class Blend(NamedTuple):
+    """Fields that differ by a part d of a radius join `(1 - d) ** power / (2 * power)` lower."""
+
+    power: int
+    # A chain of blends reaches further than one does. Past this many radii it moves a surface by
+    # under a thousandth of a radius.
+    reach: int
+
+
+_SMOOTH = Blend(power=2, reach=3)  # Quilez's quadratic minimum
+# The plane (a + b - radius) / 2. Each link of a chain hands on half of a change, a radius further.
+_CHAMFER = Blend(power=1, reach=11)
+
+
+def _nearer(a: Sample, b: Sample, smooth: Scalar | None, kind: Blend) -> Sample:
+    """The minimum of two fields. With a `smooth` radius they blend, and so do their colours."""
     b_is_nearer = b.distance < a.distance
     distance = jnp.where(b_is_nearer, b.distance, a.distance)
     blend = jnp.zeros_like(distance)
@@ -34,7 +48,7 @@ def _nearer(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
         k = jnp.maximum(smooth, _LEAST_SMOOTH)
         apart = jnp.where(b_is_nearer, a.distance - b.distance, b.distance - a.distance)
         blend = jnp.maximum(k - apart, 0) * (1 / k)
-        distance = distance - blend**2 * (k / 4)
+        distance = distance - blend**kind.power * (k / (2 * kind.power))
     share = jnp.where(b_is_nearer, 1 - blend / 2, blend / 2)
     return Sample(distance, mixed(a.surface, b.surface, share))
 
@@ -43,7 +57,7 @@ def _inverse(sample: Sample) -> Sample:
     return sample._replace(distance=-sample.distance)
 
 
-def _fewer(boxes: Boxes) -> Boxes:
+def fewer(boxes: Boxes) -> Boxes:
     """A few boxes that cover `boxes`. Endless ones stay apart, so the rest can still be framed."""
     if len(boxes) <= _MOST_BOXES:
         return boxes
@@ -58,6 +72,19 @@ def boxes_where(boxes: Boxes, wanted: Array) -> Boxes:
     """`boxes`, with the unwanted ones, and any that are inside out, made empty."""
     wanted &= (boxes[:, 0] <= boxes[:, 1]).all(axis=-1)
     return jnp.where(wanted[:, None, None], boxes, jnp.array([[[jnp.inf], [-jnp.inf]]]))
+
+
+def extents(shape: Shape) -> Float[Array, "*things 2 3"]:
+    """The bounds of each of a shape's things."""
+
+    def one(thing: Shape) -> Float[Array, "2 3"]:
+        boxes = thing._boxes(jnp.zeros(()))
+        return hull(boxes_where(boxes, jnp.ones(len(boxes), bool)))
+
+    if not shape._things:
+        return one(shape)
+    rows, one_of = shape._in_rows(shape._things)
+    return jax.vmap(lambda row: one(one_of(row)))(rows).reshape(*shape._things, 2, 3)
 
 
 class _Stack(Shape):
@@ -85,7 +112,8 @@ class _Stack(Shape):
 
 class Union(Shape):
     shapes: tuple[Shape, ...]  # not a field that shares leading axes: it folds them
-    smooth: Scalar | None
+    smooth: Scalar | None  # the radius of the blend
+    _blend: ClassVar[Blend] = _SMOOTH
 
     def _prepared(self) -> Shape:
         """Stack like parts, so that a list of them compiles to one loop, as leading axes do."""
@@ -103,16 +131,16 @@ class Union(Shape):
             _Stack(jax.tree.map(lambda *rows: jnp.stack(rows), *like)) if like[1:] else like[0]
             for like in groups.values()
         )
-        return Union(tuple(stacked), self.smooth)
+        return type(self)(tuple(stacked), self.smooth)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        total = None
+        total, nearer = None, functools.partial(_nearer, smooth=self.smooth, kind=self._blend)
         for shape in self.shapes:
             if shape._things:
                 total = self._joined(total, shape, point, painted)
             else:
                 sample = shape._sample(point, painted)
-                total = sample if total is None else _nearer(total, sample, self.smooth)
+                total = sample if total is None else nearer(total, sample)
         return total or Sample(jnp.full((), _NOWHERE, point.dtype))
 
     def _joined(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
@@ -124,15 +152,16 @@ class Union(Shape):
 
         def join(so_far: Scalars, xyz: Scalars, thing: Shape) -> Scalars:
             sample = thing._sample(jnp.stack(xyz), painted)
-            return [*ravel_pytree(_nearer(as_sample(jnp.stack(so_far)), sample, self.smooth))[0]]
+            joined = _nearer(as_sample(jnp.stack(so_far)), sample, self.smooth, self._blend)
+            return [*ravel_pytree(joined)[0]]
 
         return as_sample(jnp.stack(shape._fold(join, [*start], [*point])))
 
     def _boxes(self, level: Scalar) -> Boxes:
         if self.smooth is not None:
-            # One blend lowers the field by k / 4 at most, and any number of them by k.
+            # One blend lowers the field by a part of its radius, and any number by all of it.
             pair = sum(math.prod(shape._things) for shape in self.shapes) <= 2
-            level = level + jnp.maximum(self.smooth, 0) / (4 if pair else 1)
+            level = level + jnp.maximum(self.smooth, 0) / (2 * self._blend.power if pair else 1)
 
         def boxes_of(shape: Shape) -> Boxes:
             if not shape._things:
@@ -140,73 +169,108 @@ class Union(Shape):
             rows, one_of = shape._in_rows(shape._things)
             return jax.vmap(lambda row: one_of(row)._boxes(level))(rows).reshape(-1, 2, 3)
 
-        return _fewer(jnp.concatenate([jnp.zeros((0, 2, 3)), *map(boxes_of, self.shapes)]))
+        return fewer(jnp.concatenate([jnp.zeros((0, 2, 3)), *map(boxes_of, self.shapes)]))
 
 
 class Intersection(Shape):
     first: Shape
     second: Shape
     smooth: Float[Array, "..."] | None = parameter()
+    _blend: ClassVar[Blend] = _SMOOTH
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         a, b = (shape._sample(point, painted) for shape in (self.first, self.second))
-        return _common(a, b, self.smooth)
+        return _common(a, b, self.smooth, self._blend)
 
     def _boxes(self, level: Scalar) -> Boxes:
         a, b = self.first._boxes(level)[:, None], self.second._boxes(level)[None]
         low, high = jnp.maximum(a[:, :, 0], b[:, :, 0]), jnp.minimum(a[:, :, 1], b[:, :, 1])
-        return _fewer(jnp.stack([low, high], axis=2).reshape(-1, 2, 3))
+        return fewer(jnp.stack([low, high], axis=2).reshape(-1, 2, 3))
 
 
 class Difference(Shape):
     first: Shape
     second: Shape
     smooth: Float[Array, "..."] | None = parameter()
+    _blend: ClassVar[Blend] = _SMOOTH
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         a, b = (shape._sample(point, painted) for shape in (self.first, self.second))
-        return _common(a, _inverse(b), self.smooth)
+        return _common(a, _inverse(b), self.smooth, self._blend)
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.first._boxes(level)
 
 
-def _common(a: Sample, b: Sample, smooth: Scalar | None) -> Sample:
+class ChamferedUnion(Union):
+    _blend: ClassVar[Blend] = _CHAMFER
+
+
+class ChamferedIntersection(Intersection):
+    _blend: ClassVar[Blend] = _CHAMFER
+
+
+class ChamferedDifference(Difference):
+    _blend: ClassVar[Blend] = _CHAMFER
+
+
+def _common(a: Sample, b: Sample, smooth: Scalar | None, kind: Blend) -> Sample:
     """The maximum of two fields. A face made by an unpainted one takes the other's colour."""
     a = a._replace(surface=b.surface) if a.surface is None else a
     b = b._replace(surface=a.surface) if b.surface is None else b
-    return _inverse(_nearer(_inverse(a), _inverse(b), smooth))
+    return _inverse(_nearer(_inverse(a), _inverse(b), smooth, kind))
 
 
-def union(*shapes: Shape, smooth: Numbers = None) -> Shape:
+def union(*shapes: Shape, smooth: Numbers = None, chamfer: Numbers = None) -> Shape:
     """All of `shapes`, and all along their leading axes, as one shape.
 
-    With `smooth`, they blend where within that distance: from the left, in row-major order.
+    With `smooth`, they blend where within that distance: from the left, in row-major order. With
+    `chamfer` the blend is flat, and reaches that far along each of two faces at right angles.
     """
+    name, radius = _blend_of(smooth, chamfer)
     parts: list[Shape] = []
     for shape in shapes:
         instance(shape, "each of shapes", Shape, "a shape")
         # A long chain of `|` stays one level deep.
-        is_plain = isinstance(shape, Union) and shape.smooth is None and smooth is None
+        is_plain = isinstance(shape, Union) and shape.smooth is None and radius is None
         parts += shape.shapes if isinstance(shape, Union) and is_plain else [shape]
-    return Union(tuple(parts), None if smooth is None else scalar(smooth, "smooth"))
+    node = Union if chamfer is None else ChamferedUnion
+    return node(tuple(parts), None if radius is None else scalar(radius, name))
 
 
-def intersection(shape: Shape, *others: Shape, smooth: Numbers = None) -> Shape:
-    """What `shape` has in common with all `others`. Leading axes broadcast."""
-    return _chain(Intersection, shape, others, smooth)
+def intersection(
+    shape: Shape, *others: Shape, smooth: Numbers = None, chamfer: Numbers = None
+) -> Shape:
+    """What `shape` has in common with all `others`, blended as by `union`.
+
+    Leading axes broadcast.
+    """
+    node = Intersection if chamfer is None else ChamferedIntersection
+    return _chain(node, shape, others, *_blend_of(smooth, chamfer))
 
 
-def difference(shape: Shape, *others: Shape, smooth: Numbers = None) -> Shape:
-    """`shape` with `others` cut out. Leading axes broadcast: for many holes, cut their `union`."""
-    return _chain(Difference, shape, others, smooth)
+def difference(
+    shape: Shape, *others: Shape, smooth: Numbers = None, chamfer: Numbers = None
+) -> Shape:
+    """`shape` with `others` cut out, blended as by `union`.
+
+    Leading axes broadcast: for many holes, cut their `union`.
+    """
+    node = Difference if chamfer is None else ChamferedDifference
+    return _chain(node, shape, others, *_blend_of(smooth, chamfer))
 
 
-def _chain(node: type, shape: Shape, others: tuple[Shape, ...], smooth: Numbers) -> Shape:
-    radius = None if smooth is None else leaf(smooth, "smooth")
+def _blend_of(smooth: Numbers, chamfer: Numbers) -> tuple[str, Numbers]:
+    if smooth is not None and chamfer is not None:
+        raise ValueError("give smooth or chamfer, but got both")
+    return ("smooth", smooth) if chamfer is None else ("chamfer", chamfer)
+
+
+def _chain(node: type, shape: Shape, others: tuple[Shape, ...], blend: str, size: Numbers) -> Shape:
+    radius = None if size is None else leaf(size, blend)
     named = {"shape": shape} | {f"others[{i}]": other for i, other in enumerate(others)}
     for name, given in named.items():
         instance(given, name, Shape, "a shape")
     things = {name: given._things for name, given in named.items()}
-    broadcast_things(**things, smooth=() if radius is None else radius.shape)
+    broadcast_things(**things, **{blend: () if radius is None else radius.shape})
     return functools.reduce(lambda a, b: node(a, b, radius), others, shape)

@@ -8,19 +8,29 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, broadcast_things, leaf, positive, vector
+from arraygfx._arguments import Numbers, broadcast_things, floats, is_traced, leaf, positive, vector
 from arraygfx._functions import called, unclosed, with_parameters
+from arraygfx._kernel import most
 from arraygfx._staging import shaped
+from arraygfx.sdf._distances import corner
 from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
 from arraygfx.sdf._vectors import Scalar, Vector, length
 
-# Within this part of its size, a box's field keeps its edges sharp. The true distance turns
-# through a quarter circle there, so a hit that rounds to just outside would get a wild curvature.
-_SHARP_SKIN = 1e-5
+
+def built(node: Callable[..., Shape], **given: Numbers) -> Shape:
+    """A node from a user's numbers. One named `size` is a vector, and the rest are scalars."""
+    leaves = {k: vector(x, k, 3) if k == "size" else leaf(x, k) for k, x in given.items()}
+    broadcast_things(**{k: x.shape[:-1] if k == "size" else x.shape for k, x in leaves.items()})
+    return node(**leaves)
+
+
+def require_positive(value: Numbers, name: str) -> None:
+    if not is_traced(value) and not (floats(value, name) > 0).all():
+        raise ValueError(f"{name} must be above 0, got {value}")
 
 
 def centered_box(half: Numbers) -> Boxes:
-    half = jnp.broadcast_to(jnp.maximum(half, 0), (3,))
+    half = jnp.broadcast_to(most(half, 0.0), (3,))
     return jnp.stack([-half, half])[None]
 
 
@@ -38,9 +48,7 @@ class Box(Shape):
     size: Float[Array, "... 3"] = parameter(1)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        beyond = jnp.abs(point) - self.size / 2
-        outside = beyond.max() > _SHARP_SKIN * jnp.abs(self.size).max()
-        return Sample(jnp.where(outside, length(jnp.maximum(beyond, 0)), beyond.max()))
+        return Sample(corner(jnp.abs(point) - self.size / 2, jnp.abs(self.size).max()))
 
     def _boxes(self, level: Scalar) -> Boxes:
         return centered_box(self.size / 2 + level)
@@ -86,7 +94,8 @@ class Custom(Shape):
     def _boxes(self, level: Scalar) -> Boxes:
         if self.box is None:
             return centered_box(jnp.inf)
-        return self.box + centered_box(level * self.lipschitz)
+        box, lipschitz = jax.lax.stop_gradient((self.box, self.lipschitz))
+        return box + centered_box(level * lipschitz)
 
     def _prepared(self) -> Shape:
         return Custom(*unclosed(lambda p: self._value(p), shaped(3)), self.box, self.lipschitz)
@@ -104,9 +113,7 @@ def box(size: Numbers = 1) -> Shape:
 
 def torus(major: Numbers, minor: Numbers) -> Shape:
     """A ring of radius `major` around the y axis, whose tube has radius `minor`."""
-    major, minor = leaf(major, "major"), leaf(minor, "minor")
-    broadcast_things(major=major.shape, minor=minor.shape)
-    return Torus(major, minor)
+    return built(Torus, major=major, minor=minor)
 
 
 def plane() -> Shape:

@@ -18,18 +18,15 @@ from arraygfx._kernel import settled, take
 from arraygfx._loops import ZERO, iota
 from arraygfx.sdf._booleans import Difference, Intersection, Union
 from arraygfx.sdf._culling import Listing, Table
-from arraygfx.sdf._operators import Round, Scale, Translate, _Turned
+from arraygfx.sdf._operators import Round, Shell
 from arraygfx.sdf._paint import Paint
-from arraygfx.sdf._shape import Boxes, Join, Sample, Scalars, Shape, distance, hull
+from arraygfx.sdf._shape import Boxes, Join, Operator, Sample, Scalars, Shape, distance, hull
 from arraygfx.sdf._tracing import Lanes, Vectors
 from arraygfx.sdf._unroll import lanewise, unrolled
 from arraygfx.sdf._vectors import Scalar, Vector
 
 # Fewer things than this are quicker to evaluate than to prune.
 FEWEST = 4
-# A chain of blends reaches further than one does. Past this many radii it moves a surface by
-# under a thousandth of a radius.
-_BLEND_REACH = 3
 # A point's derivative has room for this many things of each stack that has several times more.
 _PICKS, _FEWEST_PICKED = 8, 33
 
@@ -42,25 +39,28 @@ Picks = Sequence[Int[Array, "picks *rays"] | None]
 def _map_stacks(shape: Shape, change: Callable[[Shape, Placing], Shape], placed: Placing) -> Shape:
     """`shape`, with `change` applied to each part of a union that has many things."""
 
-    def grown(radius: Array | None, times: int) -> Placing:
+    def grown(radius: Array | None, times: float) -> Placing:
         return placed if radius is None else lambda x: placed(Round(x, times * jnp.abs(radius)))
 
     if shape._things:
         return change(shape, placed) if math.prod(shape._things) >= FEWEST else shape
     match shape:
         case Union():
-            inner = grown(shape.smooth, _BLEND_REACH)
-            return Union(tuple(_map_stacks(x, change, inner) for x in shape.shapes), shape.smooth)
+            inner = grown(shape.smooth, shape._blend.reach)
+            parts = tuple(_map_stacks(x, change, inner) for x in shape.shapes)
+            return type(shape)(parts, shape.smooth)
         case Intersection() | Difference():
-            inner = grown(shape.smooth, _BLEND_REACH)
+            inner = grown(shape.smooth, shape._blend.reach)
             first, second = (_map_stacks(x, change, inner) for x in (shape.first, shape.second))
             return type(shape)(first, second, shape.smooth)
-        case Round() | Paint() | Translate() | _Turned() | Scale():
-            inner = (
-                grown(shape.radius, 1)
-                if isinstance(shape, Round)
-                else lambda x: placed(dataclasses.replace(shape, shape=x))
-            )
+        case Round() | Shell():
+            inner = grown(shape.radius if isinstance(shape, Round) else shape.thickness / 2, 1)
+            return dataclasses.replace(shape, shape=_map_stacks(shape.shape, change, inner))
+        case Operator() | Paint():
+
+            def inner(part: Shape) -> Shape:
+                return placed(dataclasses.replace(shape, shape=part))
+
             return dataclasses.replace(shape, shape=_map_stacks(shape.shape, change, inner))
     return shape
 

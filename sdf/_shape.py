@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
@@ -14,7 +14,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 import arraygfx.sdf  # a shape's methods make its subclasses, which are looked up when called
-from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf
+from arraygfx import _arguments
+from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf, vector
 from arraygfx._color import Color
 from arraygfx._texture import Texture
 from arraygfx.sdf._surface import Surface
@@ -38,6 +39,11 @@ class Sample(NamedTuple):
 def parameter(rank: int = 0) -> Any:
     """Declares a field of which one thing's value has `rank` axes; any before them are many."""
     return eqx.field(metadata={"rank": rank})
+
+
+def static() -> Any:
+    """Declares a field that is structure, not a leaf. Unlike `eqx.field`, it may follow those."""
+    return eqx.field(static=True)
 
 
 class Parameters(eqx.Module):
@@ -135,9 +141,77 @@ class Shape(Parameters):
         """Scaled evenly about the origin. Leading axes of `factor` are many shapes."""
         return self._wrapped(arraygfx.sdf._operators.Scale, "factor", leaf(factor, "factor"))
 
+    def stretch(self, factors: Numbers) -> "Shape":
+        """Scaled about the origin by `factors`, one for each of x, y and z."""
+        node, factors = arraygfx.sdf._operators.Stretch, vector(factors, "factors", 3)
+        return self._wrapped(node, "factors", factors, rank=1)
+
     def round(self, radius: Numbers) -> "Shape":
         """Grown by `radius` all over, which rounds its edges."""
         return self._wrapped(arraygfx.sdf._operators.Round, "radius", leaf(radius, "radius"))
+
+    def shell(self, thickness: Numbers) -> "Shape":
+        """Hollow, with a wall of `thickness` that is centered on its surface."""
+        node = arraygfx.sdf._operators.Shell
+        return self._wrapped(node, "thickness", leaf(thickness, "thickness"))
+
+    def elongate(self, size: Numbers) -> "Shape":
+        """Cut through the origin along each axis, pulled `size` apart, and joined up again."""
+        node = arraygfx.sdf._operators.Elongate
+        return self._wrapped(node, "size", vector(size, "size", 3), rank=1)
+
+    def mirror(self, normal: Numbers = (1, 0, 0)) -> "Shape":
+        """Its half on the side of the origin that `normal` points to, and that half's image."""
+        return arraygfx.sdf._operators.mirror(self, normal)
+
+    def twist(self, rate: Numbers) -> "Shape":
+        """Turned about the y axis by `rate * y` radians, by the right-hand rule."""
+        return self._wrapped(arraygfx.sdf._twisting.Twist, "rate", leaf(rate, "rate"))
+
+    def bend(self, rate: Numbers) -> "Shape":
+        """Turned about the z axis by `rate * x` radians, which curls a bar along x upwards.
+
+        x is measured after the turn. The bar's curvature at its middle is twice `rate`.
+        """
+        return self._wrapped(arraygfx.sdf._twisting.Bend, "rate", leaf(rate, "rate"))
+
+    def repeat(
+        self,
+        spacing: Numbers,
+        *,
+        count: int | Sequence[int | None] | None = None,
+        neighbors: int = 1,
+    ) -> "Shape":
+        """Copies on a grid, `spacing` apart and centered on the shape. Any number cost the same.
+
+        Args:
+            count: how many along each axis, or along `(x, y, z)`. None is endless, so
+                `(None, 1, None)` covers a floor.
+            neighbors: how many copies a point looks at, each way along each axis. Copies may
+                overlap, while the shape is at most `2 * neighbors - 0.2` spacings wide. A wider
+                one is refused, or cut to that width if it is traced or has no end.
+        """
+        return arraygfx.sdf._repetition.repeat(self, spacing, count, neighbors)
+
+    def repeat_around(self, count: int) -> "Shape":
+        """`count` copies, turned evenly about the y axis. Move the shape off the axis first."""
+        return arraygfx.sdf._repetition.RepeatAround(self, _arguments.count(count, "count"))
+
+    def displace(
+        self, function: Callable[..., Scalar], *params: Any, amplitude: Numbers, lipschitz: Numbers
+    ) -> "Shape":
+        """Its surface moved outwards by `function(point[3], *params)`, in any JAX code.
+
+        Args:
+            params: as for `custom`.
+            amplitude: the most that the function is from 0. It is clipped to this.
+            lipschitz: the most that the function changes over a unit of length.
+        """
+        return arraygfx.sdf._operators.displace(self, function, params, amplitude, lipschitz)
+
+    def morph(self, other: "Shape", share: Numbers) -> "Shape":
+        """A mix of two fields and their colours: this one at a `share` of 0, and `other` at 1."""
+        return arraygfx.sdf._operators.morph(self, other, share)
 
     def paint(self, color: "Color | Texture | arraygfx.sdf._material.Material") -> "Shape":
         """All in a colour, a texture or a `Material`, whatever its parts had before."""
@@ -155,6 +229,25 @@ class Shape(Parameters):
 
     def __sub__(self, other: "Shape") -> "Shape":
         return arraygfx.sdf.difference(self, other)
+
+
+class Operator(Shape):
+    """A shape whose field rises with one value of another's, so that a render can prune that."""
+
+    shape: Shape
+
+
+class Recipe(Shape):
+    """A shape that keeps what its user gave, and whose field is that of its prepared form."""
+
+    @abc.abstractmethod
+    def _prepared(self) -> Shape: ...
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return self._prepared()._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self._prepared()._boxes(level)
 
 
 def distance(shape: Shape, point: Vector) -> Scalar:

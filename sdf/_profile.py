@@ -1,0 +1,178 @@
+"""Fields in a plane, and the solids that are swept from them.
+
+A profile is held as a shape that does not depend on z, so it shares the shapes' operators.
+"""
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, choice, coordinates, count, instance, leaf, vector
+from arraygfx._kernel import least, most
+from arraygfx._path import Contour, Path
+from arraygfx.sdf._booleans import union
+from arraygfx.sdf._distances import FARTHEST, corner, meridian
+from arraygfx.sdf._operators import Rotate
+from arraygfx.sdf._outline import Outline, flat_box
+from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, parameter
+from arraygfx.sdf._vectors import Scalar, Vector, length
+
+
+class Circle(Shape):
+    radius: Float[Array, "..."] = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return Sample(length(point[:2]) - self.radius)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return flat_box(jnp.zeros(2), jnp.zeros(2), self.radius + level)
+
+
+class Rectangle(Shape):
+    size: Float[Array, "... 2"] = parameter(1)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return Sample(corner(jnp.abs(point[:2]) - self.size / 2, jnp.abs(self.size).max()))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        half = most(self.size / 2, 0)
+        return flat_box(-half, half, level)
+
+
+class Spin(Recipe):
+    """A turn about z. `Rotate` would let a fit tilt the axis."""
+
+    shape: Shape
+    angle: Float[Array, "..."] = parameter()
+
+    def _prepared(self) -> Shape:
+        return Rotate(self.shape, self.angle, jnp.array([0.0, 0.0, 1.0]))._prepared()
+
+
+class Extrude(Operator):
+    depth: Float[Array, "..."] = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        side = least(self.shape._sample(point, painted=False).distance, FARTHEST)
+        face = jnp.abs(point[2]) - self.depth / 2
+        return Sample(corner(jnp.stack([side, face]), jnp.abs(self.depth)))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        half = most(self.depth / 2 + level, 0)
+        return self.shape._boxes(level).at[..., 2].set(jnp.stack([-half, half])[None])
+
+
+class Revolve(Operator):
+    offset: Float[Array, "..."] = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        out, y = meridian(point)
+        return self.shape._sample(jnp.array([out - self.offset, y, 0]), painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        boxes = self.shape._boxes(level)
+        radius = boxes[:, 1, 0] + self.offset
+        around = jnp.stack([-radius, radius], axis=1)
+        return jnp.stack([around, boxes[..., 1], around], axis=-1)
+
+
+class Profile(eqx.Module):
+    """A region of the plane, with y up. `extrude` and `revolve` make a solid of it.
+
+    As with shapes, `|`, `&` and `-` combine two, and leading axes make many until `|` folds them.
+    """
+
+    _prism: Shape
+
+    def __call__(self, points: Numbers) -> Float[Array, "..."]:
+        """The signed distance at `points[..., 2]`. After a boolean it is a lower bound."""
+        return self._prism(_in_space(coordinates(points, "points", 2)))
+
+    @property
+    def bounds(self) -> Float[Array, "2 2"]:
+        """The lowest and highest corner of a rectangle around it all."""
+        return self._prism.bounds[:, :2]
+
+    def translate(self, offset: Numbers) -> "Profile":
+        """Moved by `offset`, which is `(x, y)`."""
+        return Profile(self._prism.translate(_in_space(vector(offset, "offset", 2))))
+
+    def rotate(self, angle: Numbers) -> "Profile":
+        """Turned about the origin by `angle` radians, from x towards y."""
+        return Profile(self._prism._wrapped(Spin, "angle", leaf(angle, "angle")))
+
+    def scale(self, factor: Numbers) -> "Profile":
+        """Scaled evenly about the origin. Leading axes of `factor` are many profiles."""
+        return Profile(self._prism.scale(factor))
+
+    def round(self, radius: Numbers) -> "Profile":
+        """Grown by `radius` all over, which rounds its corners."""
+        return Profile(self._prism.round(radius))
+
+    def shell(self, thickness: Numbers) -> "Profile":
+        """Its outline, as a band of `thickness`."""
+        return Profile(self._prism.shell(thickness))
+
+    def extrude(self, depth: Numbers) -> Shape:
+        """The solid that it sweeps along z, from `-depth / 2` to `depth / 2`."""
+        return self._prism._wrapped(Extrude, "depth", leaf(depth, "depth"))
+
+    def revolve(self, offset: Numbers = 0) -> Shape:
+        """The solid that it sweeps around the y axis, once moved by `offset` along x.
+
+        What is then left of the axis is not used.
+        """
+        return self._prism._wrapped(Revolve, "offset", leaf(offset, "offset"))
+
+    def __or__(self, other: "Profile") -> "Profile":
+        return Profile(self._prism | _prism_of(other))
+
+    def __and__(self, other: "Profile") -> "Profile":
+        return Profile(self._prism & _prism_of(other))
+
+    def __sub__(self, other: "Profile") -> "Profile":
+        return Profile(self._prism - _prism_of(other))
+
+
+def _prism_of(other: Profile) -> Shape:
+    instance(other, "other", Profile, "a profile")
+    return other._prism
+
+
+def _in_space(points: Float[Array, "... 2"]) -> Float[Array, "... 3"]:
+    return jnp.concatenate([points, jnp.zeros_like(points[..., :1])], axis=-1)
+
+
+def circle(radius: Numbers = 1) -> Profile:
+    """A disc around the origin."""
+    return Profile(Circle(leaf(radius, "radius")))
+
+
+def rectangle(size: Numbers = 1) -> Profile:
+    """A rectangle around the origin. `size` is its whole edge lengths: one number, or `(x, y)`."""
+    return Profile(Rectangle(vector(size, "size", 2)))
+
+
+def polygon(points: Numbers, *, rule: str = "nonzero") -> Profile:
+    """The polygon with corners `points[..., n, 2]`, in either order. `rule` is as for `profile`."""
+    corners = coordinates(points, "points", 2)
+    if corners.ndim < 2 or corners.shape[-2] < 3:
+        raise ValueError(f"points must have shape [..., n, 2] with n from 3, got {corners.shape}")
+    return _filled(corners, (Contour("1" * corners.shape[-2], True),), rule, 1)
+
+
+def profile(path: Path, *, rule: str = "nonzero", segments: int = 8) -> Profile:
+    """What a 2D path fills, such as `raster.text`. Its y is negated, so it stays the same way up.
+
+    Args:
+        rule: `"nonzero"` or `"evenodd"`: which winding numbers are inside.
+        segments: how many straight edges stand for each curve.
+    """
+    instance(path, "path", Path, "a path")
+    upright = path.points * jnp.broadcast_to(jnp.array([1.0, -1.0]), path.points.shape)
+    return _filled(upright, path._contours, rule, count(segments, "segments"))
+
+
+def _filled(points: Array, contours: tuple[Contour, ...], rule: str, segments: int) -> Profile:
+    choice(rule, "rule", ("nonzero", "evenodd"))
+    return Profile(Outline(points, contours, rule, segments) if contours else union())

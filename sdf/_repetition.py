@@ -1,0 +1,163 @@
+"""Copies of a shape: on a grid, where a point looks at only the nearest few, or in a ring."""
+
+import itertools
+import math
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, broadcast_things, count, floats, is_traced, vector
+from arraygfx._kernel import clamp, least, most
+from arraygfx.sdf._booleans import Union, extents
+from arraygfx.sdf._distances import LEAST_LENGTH
+from arraygfx.sdf._operators import Translate, _Turned
+from arraygfx.sdf._primitives import centered_box
+from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, hull, parameter, static
+from arraygfx.sdf._vectors import Scalar, Vector
+
+Counts = tuple[int | None, ...]  # along x, y and z; None is endless
+
+# A copy that a point does not look at stays at least this part of a spacing from it.
+_GAP = 0.1
+# Bounds are grown by this part of a spacing, so that no surface lies on them.
+_CLEARANCE = 1e-3
+
+
+class Repeat(Recipe):
+    shape: Shape
+    spacing: Float[Array, "... 3"] = parameter(1)
+    count: Counts = static()
+    neighbors: int = static()
+
+    def _prepared(self) -> Shape:
+        return _Grid(self.shape, self.spacing, extents(self.shape), self.count, self.neighbors)
+
+
+class _Grid(Shape):
+    """The union of a window of copies around the point.
+
+    Each other copy counts as the layer of space that holds it. So the field does not jump when
+    the window moves on, whatever the shape and wherever it is in its cell.
+    """
+
+    shape: Shape
+    spacing: Float[Array, "... 3"] = parameter(1)
+    extent: Float[Array, "... 2 3"] = parameter(2)  # the shape's bounds
+    count: Counts = static()
+    neighbors: int = static()
+
+    @property
+    def _counts(self) -> np.ndarray:
+        return np.array([math.inf if n is None else n for n in self.count], float)
+
+    @property
+    def _spacing(self) -> Vector:
+        return jnp.where(self._counts > 1, most(jnp.abs(self.spacing), LEAST_LENGTH), 0)
+
+    def _around_all(self, box: Float[Array, "2 3"]) -> Float[Array, "2 3"]:
+        """A box around every copy of `box`."""
+        is_endless = np.isinf(self._counts)
+        ends = centered_box(self._spacing * np.where(is_endless, 0, (self._counts - 1) / 2))[0]
+        return jnp.where(is_endless, centered_box(jnp.inf)[0], box + ends)
+
+    @property
+    def _roomy(self) -> Float[Array, "2 3"]:
+        return self.extent + centered_box(_CLEARANCE * self._spacing.max())[0]
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        counts, spacing = self._counts, self._spacing
+        window = np.minimum(counts, 2 * self.neighbors)
+        is_partial, is_finite = counts > window, jnp.isfinite(self.extent).all(axis=0)
+        low, high = jnp.where(is_finite, self._roomy, 0)
+        center, widest = (low + high) / 2, (self.neighbors - _GAP) * spacing
+        half = jnp.where(is_finite, least((high - low) / 2, widest), widest)
+
+        # In spacings, from the middle of the first copy; or of any one, if they are endless.
+        middle = np.where(np.isinf(counts), 0, (counts - 1) / 2)
+        place = (point - center) * (1 / jnp.where(is_partial, spacing, 1)) + middle
+        lowest, highest = np.where(np.isinf(counts), -np.inf, 0), counts - window
+        first = clamp(jnp.floor(place) - (self.neighbors - 1), lowest, highest)
+
+        steps = np.array(list(itertools.product(*map(np.arange, window))))
+        part = _Layered(self.shape, center, jnp.where(is_partial, half, jnp.inf))
+        copies = Union((Translate(part, steps * spacing[None]),), None)
+        near, surface = copies._sample(point - (first - middle) * spacing, painted)
+
+        before = jnp.where(first > lowest, (place - first + 1) * spacing - half, jnp.inf)
+        after = jnp.where(first < highest, (first + window - place) * spacing - half, jnp.inf)
+        # Those layers have no end, so the way to the box around them all may be a longer step.
+        low, high = self._around_all(self._roomy)
+        outside = least(most(low - point, point - high).max(), near)
+        return Sample(most(least(near, least(before, after).min()), outside), surface)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        layers = self._roomy[None] + centered_box(level)
+        return self._around_all(hull(jnp.concatenate([self.shape._boxes(level), layers])))[None]
+
+
+class _Layered(Operator):
+    """What there is of a shape within `half` of `center`, along each axis."""
+
+    center: Vector
+    half: Vector
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        distance, surface = self.shape._sample(point, painted)
+        return Sample(most(distance, (jnp.abs(point - self.center) - self.half).max()), surface)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self.shape._boxes(level)
+
+
+class RepeatAround(Shape):
+    shape: Shape
+    count: int = static()
+
+    @property
+    def _copies(self) -> Shape:
+        """A plain union, which is exact however they overlap, and which a render prunes."""
+        angles = 2 * math.pi * np.arange(self.count) / self.count
+        cos, sin, zero = np.cos(angles), np.sin(angles), np.zeros(self.count)
+        matrices = np.array([[cos, zero, sin], [zero, zero + 1, zero], [-sin, zero, cos]])
+        return Union((_Turned(self.shape, jnp.asarray(matrices.transpose(2, 0, 1))),), None)
+
+    def _prepared(self) -> Shape:
+        return self if self._things else self._copies
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return self._copies._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self._copies._boxes(level)
+
+
+def repeat(shape: Shape, spacing: Numbers, copies: Any, neighbors: int) -> Shape:
+    given = copies if isinstance(copies, tuple | list) else [copies] * 3
+    if len(given) != 3:
+        raise ValueError(f"count must be one int or None, or three of them, got {copies!r}")
+    counts = tuple(None if n is None else count(n, "count") for n in given)
+    grid = Repeat(shape, vector(spacing, "spacing", 3), counts, count(neighbors, "neighbors"))
+    broadcast_things(shape=shape._things, spacing=grid.spacing.shape[:-1])
+    if not is_traced(spacing):
+        _check_room(grid, floats(spacing, "spacing") + np.zeros(3))
+    return grid
+
+
+def _check_room(grid: Repeat, spacing: np.ndarray) -> None:
+    if not (spacing[..., [n != 1 for n in grid.count]] > 0).all():
+        raise ValueError(
+            f"spacing must be above 0 along each axis whose count is not 1, got {spacing.tolist()}"
+        )
+    is_partial = np.array([n is None or n > 2 * grid.neighbors for n in grid.count])
+    if not is_partial.any() or is_traced(extent := eqx.filter_jit(extents)(grid.shape)):
+        return
+    width = np.diff(np.asarray(extent), axis=-2)[..., 0, :]
+    spans = np.where(is_partial & np.isfinite(width), width, 0) / np.where(is_partial, spacing, 1)
+    if (needed := math.ceil(spans.max(initial=0) / 2 + _GAP)) > grid.neighbors:
+        raise ValueError(
+            f"neighbors must be at least {needed} for a shape whose bounds are "
+            f"{spans.max():.3g} spacings wide, got {grid.neighbors}"
+        )

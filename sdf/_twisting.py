@@ -1,0 +1,80 @@
+"""Twists and bends: space turned about an axis, by an angle that grows along a coordinate.
+
+That stretches space, and more so further from the axis. So the field is divided by the stretch at
+the edge of the shape's bounds, and past that edge it is carried on without turning.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._kernel import clamp, least, most
+from arraygfx.sdf._booleans import extents
+from arraygfx.sdf._distances import FARTHEST, hypot
+from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, parameter, static
+from arraygfx.sdf._vectors import Scalar, Vector, length
+
+# The edge is this much further out than the bounds, so that no surface lies on it.
+_CLEARANCE = 1.01
+
+
+class Twist(Recipe):
+    shape: Shape
+    rate: Float[Array, "..."] = parameter()
+
+    def _prepared(self) -> Shape:
+        return _wound(self.shape, self.rate, axis=1, along=1)
+
+
+class Bend(Twist):
+    def _prepared(self) -> Shape:
+        return _wound(self.shape, self.rate, axis=2, along=0)
+
+
+def _wound(shape: Shape, rate: Array, axis: int, along: int) -> Shape:
+    reach = jnp.delete(jnp.abs(extents(shape)).max(axis=-2), axis, axis=-1)
+    is_bounded = jnp.isfinite(reach).all(axis=-1)
+    radius = _CLEARANCE * length(jnp.where(is_bounded[..., None], reach, 1))
+    return _Wound(shape, rate, jnp.where(is_bounded, radius, jnp.inf), axis, along)
+
+
+class _Wound(Operator):
+    rate: Float[Array, "..."] = parameter()
+    radius: Float[Array, "..."] = parameter()  # of the edge, from the axis; infinite if it has none
+    axis: int = static()
+    along: int = static()
+
+    def _stretch(self, radius: Scalar) -> Scalar:
+        """The most that the turning lengthens a step, within `radius` of the axis."""
+        shear = jnp.abs(self.rate) * radius
+        # A twist shears at right angles to the way that its angle grows. A bend need not.
+        return shear / 2 + jnp.sqrt(1 + shear**2 / 4) if self.along == self.axis else 1 + shear
+
+    def _unturned(self, point: Vector) -> Vector:
+        angle = self.rate * point[self.along]
+        cos, sin = jnp.cos(angle), jnp.sin(angle)
+        height, u, v = jnp.roll(point, -self.axis)
+        return jnp.roll(jnp.stack([height, cos * u + sin * v, cos * v - sin * u]), self.axis)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        is_around, is_bounded = np.arange(3) != self.axis, self.radius < jnp.inf
+        out = length(jnp.where(is_around, point, 0))
+        is_past = out > self.radius
+        radius = jnp.where(is_bounded, self.radius, out)
+        point = jnp.where(is_around & is_past, point * (radius / most(out, radius)), point)
+        value, surface = self.shape._sample(self._unturned(point), painted)
+        stretch = self._stretch(radius)
+        within = least(value, FARTHEST) / stretch
+        bounded = jnp.where(is_past, hypot(out - radius, most(within, 0)), within)
+        # With no edge, the divisor is the point's own. Its slope adds to the field's, by less
+        # than the 1 takes off, provided that the value is no more than a radian's length.
+        radian = 1 / most(jnp.abs(self.rate), FARTHEST**-0.5)
+        endless = clamp(value, -radian, radian) / (stretch + 1)
+        return Sample(jnp.where(is_bounded, bounded, endless), surface)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        is_bounded, sides = self.radius < jnp.inf, jnp.array([[[-1.0], [1.0]]])
+        boxes = self.shape._boxes(level * self._stretch(jnp.where(is_bounded, self.radius, 0)))
+        # An endless one's field fades far from the axis, at any height.
+        boxes = jnp.where(is_bounded | (level <= 0), boxes, sides * jnp.inf)
+        return jnp.where(np.arange(3) == self.axis, boxes, sides * (self.radius + level))
