@@ -84,6 +84,16 @@ def one_vector(value: Numbers, name: str, size: int) -> Float[Array, " size"]:
     return array
 
 
+def corners(value: Numbers, name: str) -> Any:
+    """A finite box's lowest and highest corner, as `floats` gives them."""
+    box = floats(value, name)
+    if box.shape != (2, 3):
+        raise ValueError(f"{name} must be two corners, of shape (2, 3), got {box.shape}")
+    if not is_traced(box) and not (np.isfinite(box).all() and (box[0] < box[1]).all()):
+        raise ValueError(f"{name} must be finite, with the lowest corner first, got {box.tolist()}")
+    return box
+
+
 def broadcast_things(**shapes: tuple[int, ...]) -> tuple[int, ...]:
     """The common leading axes of the named arguments."""
     try:

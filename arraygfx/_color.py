@@ -3,11 +3,12 @@
 import functools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import tinycss2.color4
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import floats, namespace
+from arraygfx._arguments import floats, leaf, namespace
 
 # Straight sRGB: 3 or 4 floats, a CSS string, or an array or list of either.
 Color = Any
@@ -27,6 +28,20 @@ def rgba(color: Color, name: str) -> Float[Array, "... 4"]:
         xp = namespace(array)
         array = xp.concatenate([array, xp.ones_like(array[..., :1])], axis=-1)
     return jnp.asarray(array)
+
+
+def rgb_or_rgba(color: Color, name: str) -> Float[Array, "... channels"]:
+    """`rgba`, less the alpha if none was given."""
+    array = rgba(color, name)
+    return array if _has_alpha(color, name) else leaf(floats(array, name)[..., :3], name)
+
+
+def _has_alpha(color: Color, name: str) -> bool:
+    if isinstance(color, str):
+        return _from_css(color, name)[3] < 1
+    if any(isinstance(item, str) for item in jax.tree.leaves(color)):
+        return any(_has_alpha(item, name) for item in color)
+    return bool(floats(color, name).shape[-1] == 4)
 
 
 def one_rgba(color: Color, name: str) -> Float[Array, "4"]:
@@ -92,6 +107,12 @@ def to_linear(encoded: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     knee = _KNEE * _SLOPE
     curve = _power((jnp.maximum(encoded, knee) + _OFFSET) / (1 + _OFFSET), _GAMMA)
     return jnp.where(encoded <= knee, encoded / _SLOPE, curve)
+
+
+def linear_light(color: Float[Array, "... channels"]) -> Float[Array, "... 3"]:
+    """The light of a source's straight colour, which may be brighter than white."""
+    color = jnp.where(color < 0, 0, color)
+    return to_linear(color[..., :3]) * (color[..., 3:] if color.shape[-1] == 4 else 1)
 
 
 def to_encoded(linear: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

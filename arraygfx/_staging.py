@@ -143,6 +143,11 @@ def staged_linear(
     return _bind(fixed, tangents, push, like, pull)
 
 
+def is_staged(primitive: Primitive, *_: Any, **__: Any) -> bool:
+    """A policy for `jax.checkpoint`, which keeps what was staged."""
+    return primitive is _staged
+
+
 def shaped(*shape: int, dtype: Any = float) -> Any:
     """A stand-in for an array, that has only its type."""
     return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(np.dtype(dtype)))

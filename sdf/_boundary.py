@@ -21,20 +21,14 @@ from arraygfx._kernel import settled
 from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._device import Device
 from arraygfx.sdf._implicit import change, sliding
+from arraygfx.sdf._shadows import BEHIND
 from arraygfx.sdf._shape import Shape, distance
-from arraygfx.sdf._sight import (
-    BEHIND,
-    Options,
-    Position,
-    Sight,
-    World,
-    lifted,
-    look,
-    point_at,
-)
+from arraygfx.sdf._sight import Position, Sight, lifted, look, point_at
+from arraygfx.sdf._tracer import either
 from arraygfx.sdf._tracing import Lanes, Range, Vectors
 from arraygfx.sdf._unroll import each_ray, lanewise
 from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
+from arraygfx.sdf._world import Options, World
 
 # Samples are apart if their normals differ by this many radians, or their depths by so many pixels.
 _APART = 0.1
@@ -42,9 +36,6 @@ _APART = 0.1
 _CURVING, _ALWAYS_APART = 1.25, 0.6
 # An edge is found to 1/16 of a pixel. Across that, a smooth surface no longer looks like one.
 _HALVINGS = 4
-# So its jump is taken that far in from a smooth rim, where the cosine to the ray is about this.
-# Shading must not count the rest of the rim again.
-RIM = 0.06
 # Probes for a closest approach: enough to go a few dozen pixels, and then halve a few times.
 _PROBES, _PROBE_GROWTH = 12, 1.6
 
@@ -53,7 +44,7 @@ class Edge(NamedTuple):
     """An edge's equation and jump. Its three points are the two on its ray, and the surface."""
 
     jumps: Float[Array, "2 channels *rays"]  # each sample's share of the jump across it
-    sun: Bool[Array, "suns *rays"]  # the one whose shadow this is, if any
+    source: Bool[Array, "sources *rays"]  # the one whose shadow this is, if any
     positions: Float[Array, "3 2 *rays"]
     ts: Float[Array, "3 *rays"]
     points: Float[Array, "3 3 *rays"]
@@ -67,7 +58,7 @@ def _pixel_width(pencil: Pencil, sight: Sight) -> Scalar:
     return length(point_at(pencil, sight.position + 0.5**0.5, sight.t) - sight.point)
 
 
-def _shadow_differs(a: Sight, b: Sight) -> Bool[Array, " suns"]:
+def _shadow_differs(a: Sight, b: Sight) -> Bool[Array, " sources"]:
     both_face = (a.shadows != BEHIND) & (b.shadows != BEHIND)
     return both_face & ((a.shadows == jnp.inf) != (b.shadows == jnp.inf))
 
@@ -95,10 +86,6 @@ def apart(pencil: Pencil, sights: Sight, step: int, paired: Array) -> Bool[Array
     return paired & (contrast > _APART + jnp.minimum(_CURVING * beside, _ALWAYS_APART))
 
 
-def _either(first: Array, a: Any, b: Any) -> Any:
-    return jax.tree.map(lambda x, y: jnp.where(jnp.broadcast_to(first, x.shape), x, y), a, b)
-
-
 def find_edges(
     device: Device, world: World, scope: Range, options: Options, a: Sight, b: Sight
 ) -> Edge:
@@ -112,7 +99,7 @@ def find_edges(
         in_first = each_ray(
             lambda a, m, b: _contrast(pencil, a, m) > _contrast(pencil, m, b), a, middle, b
         )
-        return _either(settled(in_first), (a, middle), (middle, b))
+        return either(settled(in_first), (a, middle), (middle, b))
 
     first, second = a.value, b.value
     a, b = lax.fori_loop(0, _HALVINGS, halve, (a, b))
@@ -121,7 +108,7 @@ def find_edges(
     middle = (first + second) / 2
     jumps = jnp.stack([a.value - middle, middle - b.value])
     kind = settled(each_ray(functools.partial(_classify, world, scope), a, b))
-    stopped, passing = settled(_either(kind.first_stops, (a, b), (b, a)))
+    stopped, passing = settled(either(kind.first_stops, (a, b), (b, a)))
     shape = device.along(kind.origin, kind.direction, jnp.inf, kind.width)
     bracket, closest = _closest_approach(shape, kind.origin, kind.direction, kind.t, kind.width)
     return each_ray(_equation, kind, jumps, stopped, passing, bracket, closest)
@@ -130,7 +117,7 @@ def find_edges(
 class _Kind(NamedTuple):
     exists: Array
     is_crease: Array
-    sun: Array
+    source: Array
     first_stops: Array  # whether it is the first sample's ray that is stopped
     # The other sample's ray, which passes; where the stopped one was; and a pixel's width there.
     origin: Array
@@ -146,12 +133,12 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
     pencil = world.pencil
     of_shape = settled(_shape_contrast(pencil, a, b) > _APART)
     differs = _shadow_differs(a, b) & ~of_shape
-    sun = differs & (jnp.cumsum(differs) == 1) if len(differs) > 1 else differs
-    blocked_at = [jnp.where(sun, s.shadows, 0).sum() for s in (a, b)]
+    source = differs & (jnp.cumsum(differs) == 1) if len(differs) > 1 else differs
+    blocked_at = [jnp.where(source, s.shadows, 0).sum() for s in (a, b)]
     first_stops = jnp.where(
-        sun.any(), blocked_at[0] < blocked_at[1], a.hit & (~b.hit | (a.t < b.t))
+        source.any(), blocked_at[0] < blocked_at[1], a.hit & (~b.hit | (a.t < b.t))
     )
-    stopped, passing = settled(_either(settled(first_stops), (a, b), (b, a)))
+    stopped, passing = settled(either(settled(first_stops), (a, b), (b, a)))
 
     hits = jnp.stack([stopped.point, passing.point])
     between, width = hits[1] - hits[0], _pixel_width(pencil, stopped)
@@ -162,14 +149,14 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
 
     origin, direction = pencil.ray(passing.position)
     start = lifted(hits[1], passing.gradient, scope.limits(origin)[0], passing.t)
-    shadow_ray = start, _towards(world, sun), jnp.minimum(*blocked_at)
-    origin, direction, t = _either(sun.any(), shadow_ray, (origin, direction, stopped.t))
-    exists, heading = of_shape | sun.any(), pencil.ray(stopped.position)[1]
-    return _Kind(exists, is_crease, sun, first_stops, origin, direction, t, width, heading, hits)
+    shadow_ray = start, _towards(world, source, start), jnp.minimum(*blocked_at)
+    origin, direction, t = either(source.any(), shadow_ray, (origin, direction, stopped.t))
+    exists, heading = of_shape | source.any(), pencil.ray(stopped.position)[1]
+    return _Kind(exists, is_crease, source, first_stops, origin, direction, t, width, heading, hits)
 
 
-def _towards(world: World, sun: Bool[Array, " suns"]) -> Vector:
-    return jnp.where(sun[:, None], world.lighting.towards, 0).sum(axis=0)
+def _towards(world: World, source: Bool[Array, " sources"], point: Vector) -> Vector:
+    return jnp.where(source[:, None], world.lighting.sources.towards(point), 0).sum(axis=0)
 
 
 class _Probe(NamedTuple):
@@ -197,8 +184,8 @@ def _closest_approach(
         )
         past = settled(rising & (i > 0))
         return (
-            *_either(past, (before, new), (new, after)),
-            _either(i == 1, new, at_t),
+            *either(past, (before, new), (new, after)),
+            either(i == 1, new, at_t),
             stride * _PROBE_GROWTH,
         )
 
@@ -218,13 +205,13 @@ def _equation(
     slopes = [dot(probe.gradient, kind.direction) for probe in bracket]
     found = settled((slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width))
     # With no clear minimum, the surface beside the stopped ray's hit stands in.
-    probes = _either(found, bracket, (at_t, at_t))
+    probes = either(found, bracket, (at_t, at_t))
     grazing = (
         [passing.position] * 2,
         [probe.t for probe in probes],
         [kind.origin + probe.t * kind.direction for probe in probes],
         [probe.gradient for probe in probes],
-        _either(found, slopes, [jnp.zeros_like(at_t.t), jnp.ones_like(at_t.t)]),
+        either(found, slopes, [jnp.zeros_like(at_t.t), jnp.ones_like(at_t.t)]),
     )
     crease = (
         [stopped.position, passing.position],
@@ -233,14 +220,14 @@ def _equation(
         [stopped.gradient, passing.gradient],
         [dot(stopped.gradient, kind.heading), dot(passing.gradient, kind.direction)],
     )
-    *on_ray, slopes = _either(kind.is_crease, crease, grazing)
+    *on_ray, slopes = either(kind.is_crease, crease, grazing)
     surface = passing.position, passing.t, kind.hits[1], passing.gradient
     positions, ts, points, gradients = (
         jnp.stack([*pair, last]) for pair, last in zip(on_ray, surface, strict=True)
     )
     weights = unit(jnp.stack([slopes[1], -slopes[0]]))
     jumps = jnp.where(kind.exists, jumps, 0)
-    return Edge(jumps, kind.sun, positions, ts, points, gradients, weights, kind.width)
+    return Edge(jumps, kind.source, positions, ts, points, gradients, weights, kind.width)
 
 
 def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Position) -> Array:
@@ -252,8 +239,9 @@ def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Posit
     def equation(world: World, fields: Array, shift: Position) -> Scalar:
         rays = [world.pencil.ray(position + shift) for position in edge.positions]
         t = sliding(edge.ts[2], *rays[2], fields[2], edge.gradients[2])
-        shadow_ray = rays[2][0] + t * rays[2][1], _towards(world, edge.sun)
-        rays = [_either(edge.sun.any(), shadow_ray, ray) for ray in rays[:2]]
+        surface = rays[2][0] + t * rays[2][1]
+        shadow_ray = surface, _towards(world, edge.source, surface)
+        rays = [either(edge.source.any(), shadow_ray, ray) for ray in rays[:2]]
         points = jnp.stack([o + t * d for (o, d), t in zip(rays, edge.ts, strict=False)])
         return dot(edge.weights, fields[:2] + dot(edge.gradients[:2], points))
 

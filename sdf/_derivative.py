@@ -13,15 +13,18 @@ from arraygfx._image import shrink
 from arraygfx._kernel import settled, take
 from arraygfx._loops import Indices, iota
 from arraygfx._staging import shaped, staged
-from arraygfx.sdf._boundary import RIM, apart, edge_gain, find_edges
+from arraygfx.sdf._boundary import apart, edge_gain, find_edges
 from arraygfx.sdf._device import Device, device_for
-from arraygfx.sdf._implicit import sliding
+from arraygfx.sdf._implicit import RIM, gradient_at, sliding
+from arraygfx.sdf._peeling import peeled
 from arraygfx.sdf._pruning import Picks, only
 from arraygfx.sdf._shape import distance
-from arraygfx.sdf._sight import Options, Sight, World, channels, color_at, gradient_at, look
+from arraygfx.sdf._sight import Sight, channels, color_at, look
 from arraygfx.sdf._terms import Chunk, Term, field_at, summed
+from arraygfx.sdf._tracer import Replay, replayed_together
 from arraygfx.sdf._tracing import Range
 from arraygfx.sdf._unroll import each_ray, lanewise
+from arraygfx.sdf._world import Options, World
 
 # A band's edges are judged by this many rows of samples on either side.
 _HALO = 2
@@ -53,7 +56,7 @@ def trace_image(
 
     def run(on_cpu: bool, given: Any) -> Pixels:
         top, world, scope = given
-        device = device_for(on_cpu, world.shape)
+        device = device_for(on_cpu, *world)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
             pixels = _positions(top, corner, size)
@@ -80,14 +83,14 @@ def _trace_image_jvp(frame: Frame, rows: int, primals: Any, tangents: Any) -> tu
 
     def survey(on_cpu: bool, given: Any) -> Sight:
         top, world, scope = given
-        device = device_for(on_cpu, world.shape)
+        device = device_for(on_cpu, *world)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Sight:
             return look(device, world, scope, options, _positions(top, corner, size) + 0.5)
 
         return device.map_tiles(tile, *fine)
 
-    axes = (2,), (), (), (3,), (3,), (len(world.lighting.towards),), (options.channels,)
+    axes = (2,), (), (), (3,), (3,), (world.lighting.shadows,), (options.channels,)
     like = Sight(*(shaped(*fine, *axis) for axis in axes))._replace(hit=shaped(*fine, dtype=bool))
     sights = staged(survey, (top, world, scope), like)
     moved = summed(
@@ -118,7 +121,16 @@ def _terms(
     def shading(world: World, chunk: Chunk, picks: Picks | None) -> Array:
         return lanewise(functools.partial(_shade, world, options), chunk.data, picks)[None]
 
-    yield Term(rows.hit, hits, shading, min(device.chunk, count))
+    def transport(world: World, chunk: Chunk, _: Picks | None) -> Array:
+        rays = settled(lanewise(world.pencil.ray, chunk.data.position))
+        return peeled(Replay.of(None, world, scope, options, rays[0]), *rays)[0][None]
+
+    if options.is_plain:
+        yield Term(rows.hit, hits, shading, min(device.chunk, count))
+    else:
+        wanted = rows.hit | bool(world.media or world.shows_sky)
+        size = min(replayed_together(device.chunk, world, options), count)
+        yield Term(wanted, hits, transport, size, is_local=False)
 
     def edges(indices: Indices) -> Chunk:
         """Pair i is a sample and the one on its right; pair count + i, the one below it."""
@@ -143,19 +155,19 @@ def _terms(
     planes = settled(jax.tree.map(lambda x: x.T, rows))
     x, y = planes.position
     has_below = (iota(count) < count - width) & (y > 0) & (y + 1 < frame.height * frame.samples)
-    wanted = (
+    between = (
         apart(world.pencil, planes, 1, x + 1 < width),
         apart(world.pencil, planes, width, has_below),
     )
-    yield Term(jnp.concatenate(wanted), edges, crossing, min(device.chunk // 8, count))
+    yield Term(jnp.concatenate(between), edges, crossing, min(device.chunk // 8, count))
 
 
 def _shade(world: World, options: Options, sight: Sight, picks: Picks | None) -> Array:
     """A hit's channels again, as a function of the world."""
-    shape, pencil, lighting = only(world.shape, picks), world.pencil, world.lighting
+    shape, pencil = only(world.shape, picks), world.pencil
     field = distance(shape, sight.point)
     origin, direction = settled(pencil.ray(sight.position))
     t = settled(sliding(sight.t, origin, direction, settled(field), sight.gradient, RIM))
     point = settled(origin + t * direction)
     gradient, color = settled((gradient_at(shape, point), color_at(shape, point)))
-    return channels(lighting, options, t, gradient, color, sight.shadows)
+    return channels(world, options, t, gradient, color, sight.shadows)

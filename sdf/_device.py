@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._kernel import settled
 from arraygfx._loops import ZERO, SerialLoops, WideLoops, iota
+from arraygfx._solid import Solid, facing
 from arraygfx._staging import shaped
 from arraygfx.sdf._culling import Listing, met_at_once, met_in_turn
 from arraygfx.sdf._narrowing import in_rounds
@@ -62,15 +63,21 @@ class Device:
         return only(self.shape, self._listings(origin, direction, far, radius))
 
     def march(
-        self, boxes: Boxes, rays: tuple[Vectors, Vectors], tolerance: Lanes, far: Lanes, steps: int
+        self,
+        boxes: Boxes,
+        rays: tuple[Vectors, Vectors],
+        tolerance: Lanes,
+        far: Lanes,
+        steps: int,
+        side: Lanes | None = None,
     ) -> tuple[Shape, Crossing]:
         """Where a tile's rays cross the shape; and the shape, as far as it matters to them."""
         listings = self._listings(*rays, far, tolerance)
         shape, search = (
             only(self.shape, listings),
-            Search.within(boxes, rays, tolerance, far, steps),
+            Search.within(boxes, rays, tolerance, far, steps)._replace(side=side),
         )
-        if self.kernel:
+        if self.kernel and side is None:
             progress = self.kernel(search)
         elif isinstance(self.loops, SerialLoops) and self._is_deep:
             progress = in_rounds(search, self.shape, self.stacks, listings)
@@ -94,16 +101,25 @@ class Device:
     def picks(self, points: Float[Array, "points 3 rays"], reach: Lanes) -> tuple[Picks, Array]:
         """What matters at points within `reach` of the surface; and the rays with too much."""
 
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
-            here, radius = settled(
-                [lax.dynamic_slice_in_dim(x, corner[1], size[1], -1) for x in flat]
-            )
+        def tile(here: Vectors, radius: Lanes) -> Any:
             near = self._listings(here, jnp.ones_like(here), 0.0, radius)
             return picks_at(self.shape, self.stacks, near, here, radius * _SPARE)
 
         flat = settled((jnp.concatenate(list(points), axis=-1), jnp.tile(reach, len(points))))
-        picks, crowded = jax.tree.map(lambda x: x[0].T, self.map_tiles(tile, 1, len(flat[1])))
+        picks, crowded = self.map_lanes(tile, *flat)
         return settled((picks, crowded.reshape(len(points), -1).any(axis=0)))
+
+    def map_lanes(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function`, a tile at a time. Every array, in and out, has rays on its last axis."""
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
+            def part(array: Array) -> Array:
+                return lax.dynamic_slice_in_dim(array, corner[1], size[1], -1)
+
+            return function(*settled(jax.tree.map(part, arguments)))
+
+        count = jax.tree.leaves(arguments)[0].shape[-1]
+        return jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), self.map_tiles(tile, 1, count))
 
     def map_tiles(self, function: Tiled, height: int, width: int) -> Any:
         """Fill arrays of `[height, width, ...]` a tile at a time.
@@ -148,8 +164,20 @@ class Device:
         return self.loops.native(lambda: lax.fori_loop(ZERO, ZERO + down * across, fill, blank))
 
 
-def device_for(on_cpu: bool, shape: Shape) -> Device:
-    return (_for_cpu if on_cpu else _for_accelerator)(shape, stacks_of(shape))
+def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
+    """`others` hold any textures that a tile looks at, beside the shape's."""
+    device = (_for_cpu if on_cpu else _for_accelerator)(shape, stacks_of(shape))
+    if not isinstance(device.loops, SerialLoops):
+        return device
+    nodes = jax.tree.leaves(others, is_leaf=lambda node: isinstance(node, Solid))
+
+    def everything(point: Array) -> Any:
+        colors = [node.color(point, facing) for node in nodes if isinstance(node, Solid)]
+        return shape._sample(point, painted=True), colors
+
+    if _is_native(jax.make_jaxpr(lambda point: unrolled(everything, point))(shaped(3)).jaxpr):
+        return device
+    return dataclasses.replace(device, loops=WideLoops(), tile=1 << 10)
 
 
 def _for_accelerator(shape: Shape, stacks: list[Stack]) -> Device:
@@ -159,10 +187,7 @@ def _for_accelerator(shape: Shape, stacks: list[Stack]) -> Device:
 
 
 def _for_cpu(shape: Shape, stacks: list[Stack]) -> Device:
-    field = jax.make_jaxpr(lambda p: unrolled(lambda p: shape._sample(p, painted=True), p))
-    if _is_native(field(shaped(3)).jaxpr):
-        return Device(shape, stacks, SerialLoops(), tile=SIDE**2, chunk=1 << 11)
-    return Device(shape, stacks, WideLoops(), tile=1 << 10, chunk=1 << 11)
+    return Device(shape, stacks, SerialLoops(), tile=SIDE**2, chunk=1 << 11)
 
 
 def _is_native(jaxpr: Jaxpr) -> bool:

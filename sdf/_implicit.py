@@ -1,12 +1,23 @@
 """The derivative of a hit, from the surface alone and never from the steps that found it."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 from jax import lax
 
+from arraygfx.sdf._shape import Shape, distance
 from arraygfx.sdf._vectors import Scalar, Vector, dot, length
 
 # A ray that grazes a surface slides along it without bound. Its cosine is kept above this.
 _GRAZING = 1e-3
+# An edge's jump is taken 1/16 of a pixel in from a smooth rim, where the cosine to the ray is about
+# this. Shading must not count the rest of the rim again.
+RIM = 0.06
+
+
+def gradient_at(shape: Shape, point: Vector) -> Vector:
+    return jax.grad(functools.partial(distance, shape))(point)
 
 
 def change(x: Scalar | Vector) -> Scalar | Vector:

@@ -1,26 +1,104 @@
-"""Lights, and the diffuse colour that they give a surface."""
+"""Lights, as a user gives them."""
 
+import abc
+import math
 from typing import NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, is_traced, leaf, scalar
-from arraygfx._color import Color, one_rgba, rgba, saturate, to_encoded, to_linear
-from arraygfx._kernel import settled
-from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
+from arraygfx._color import Color, linear_light, one_rgba, rgba, saturate
+from arraygfx._kernel import most
+from arraygfx.curves import smoothstep
+from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
+
+# A spot light's cone fades over at least this much of the cosine.
+_LEAST_FADE = 1e-6
 
 
 class Light(eqx.Module):
-    """A source of light. `sun` and `ambient` make them."""
+    """From `sun`, `point_light`, `spot_light`, `ambient`, `sky` or `environment`."""
 
 
-class Sun(Light):
+class Arrival(NamedTuple):
+    """A source's light at a point, if nothing is in the way."""
+
+    direction: Vector  # towards it
+    distance: Scalar
+    light: Vector
+    spread: Scalar  # the sine of its angular radius
+
+
+class Source(NamedTuple):
+    """Lights that cast shadows, in one form, with leading axes. None is a term that none has."""
+
+    place: Float[Array, "... 3"]  # a lamp's position, or the unit vector towards a sun
+    power: Float[Array, "... 3"]
+    is_lamp: Float[Array, "..."] | None = None
+    size: Float[Array, "..."] | None = None  # a lamp's radius, or a sun's sine of one
+    cone: Float[Array, "... 4"] | None = None  # takes (direction, 1) to how far it has dimmed
+
+    def towards(self, point: Vector) -> Float[Array, "... 3"]:
+        if self.is_lamp is None:
+            return self.place
+        lamps = self.is_lamp[..., None] > 0
+        return unit(self.place - jnp.where(lamps, jnp.broadcast_to(point, self.place.shape), 0))
+
+    def at(self, point: Vector) -> Arrival:
+        direction, light, distance = self.towards(point), self.power, jnp.array(jnp.inf)
+        spread = jnp.zeros(()) if self.size is None else self.size
+        if self.is_lamp is not None:
+            away = jnp.where(self.is_lamp > 0, length(self.place - point), 1)
+            light, spread = light / away**2, spread / away
+            distance = jnp.where(self.is_lamp > 0, away, jnp.inf)
+        if self.cone is not None:
+            light *= 1 - smoothstep(dot(self.cone, jnp.append(direction, 1)))
+        return Arrival(direction, distance, light, saturate(spread))
+
+
+class Direct(Light):
+    """Lights that cast shadows."""
+
+    @abc.abstractmethod
+    def _source(self) -> Source: ...
+
+
+class Sun(Direct):
     direction: Float[Array, "... 3"]
     color: Float[Array, "... 4"]
     intensity: Float[Array, "..."]
+    softness: Float[Array, "..."] | None
+
+    def _source(self) -> Source:
+        size = None if self.softness is None else jnp.sin(self.softness)
+        return Source(unit(self.direction), power(self.color, self.intensity), size=size)
+
+
+class Point(Direct):
+    position: Float[Array, "... 3"]
+    color: Float[Array, "... 4"]
+    intensity: Float[Array, "..."]
+    radius: Float[Array, "..."] | None
+
+    def _source(self) -> Source:
+        return Source(self.position, power(self.color, self.intensity), jnp.ones(()), self.radius)
+
+
+class Spot(Direct):
+    lamp: Point
+    target: Float[Array, "... 3"]
+    angle: Float[Array, "..."]
+    fade: Float[Array, "..."]
+
+    def _source(self) -> Source:
+        given = self.lamp.position, self.target, self.angle[..., None], self.fade[..., None]
+        position, target, angle, fade = jnp.broadcast_arrays(*given)
+        inner, outer = jnp.cos(angle * (1 - saturate(fade)))[..., :1], jnp.cos(angle)[..., :1]
+        cone = jnp.concatenate([unit(target - position), inner], axis=-1)
+        return self.lamp._source()._replace(cone=cone / most(inner - outer, _LEAST_FADE))
 
 
 class Ambient(Light):
@@ -29,19 +107,94 @@ class Ambient(Light):
     intensity: Scalar
 
 
-def sun(direction: Numbers, color: Color = "white", *, intensity: Numbers = 1) -> Light:
-    """Parallel light that casts hard shadows. `direction` is towards it.
+def power(color: Float[Array, "... 4"], intensity: Float[Array, "..."]) -> Float[Array, "... 3"]:
+    return jnp.multiply(*jnp.broadcast_arrays(linear_light(color), intensity[..., None]))
+
+
+def _check_axes(vectors: dict[str, Array], **numbers: Array | None) -> None:
+    broadcast_things(
+        **{name: x.shape[:-1] for name, x in vectors.items()},
+        **{name: x.shape for name, x in numbers.items() if x is not None},
+    )
+
+
+def sun(
+    direction: Numbers, color: Color = "white", *, intensity: Numbers = 1, softness: Numbers = None
+) -> Light:
+    """Parallel light. `direction` is towards it. Leading axes are many suns.
 
     A surface that faces a white sun of intensity 1 shows its own colour.
-    Leading axes are many suns.
+
+    Args:
+        softness: its angular radius, for soft shadows.
     """
     light = Sun(
-        coordinates(direction, "direction", 3), rgba(color, "color"), leaf(intensity, "intensity")
+        coordinates(direction, "direction", 3),
+        rgba(color, "color"),
+        leaf(intensity, "intensity"),
+        None if softness is None else leaf(softness, "softness"),
     )
-    _suns_shape(light)
+    vectors = {"direction": light.direction, "color": light.color}
+    _check_axes(vectors, intensity=light.intensity, softness=light.softness)
     if not is_traced(direction) and not np.any(direction, axis=-1).all():
         raise ValueError("direction must point somewhere, got (0, 0, 0)")
     return light
+
+
+def point_light(
+    position: Numbers, color: Color = "white", *, intensity: Numbers = 1, radius: Numbers = None
+) -> Light:
+    """Light that falls off with the square of distance. Leading axes are many lights.
+
+    One unit away, it is as bright as a sun of the same intensity.
+
+    Args:
+        radius: its size, for soft shadows.
+    """
+    return _lamp(position, color, intensity, radius, {})
+
+
+def spot_light(
+    position: Numbers,
+    target: Numbers,
+    color: Color = "white",
+    *,
+    intensity: Numbers = 1,
+    angle: Numbers = 0.5,
+    fade: Numbers = 0.25,
+    radius: Numbers = None,
+) -> Light:
+    """A `point_light` that shines only within `angle` radians of the way to `target`.
+
+    Args:
+        fade: the outer part of that angle, from 0 to 1, over which it dims.
+    """
+    aim, angles, fades = coordinates(target, "target", 3), leaf(angle, "angle"), leaf(fade, "fade")
+    lamp = _lamp(position, color, intensity, radius, {"target": aim}, angle=angles, fade=fades)
+    if not is_traced(angles) and not np.array_equal(np.clip(angle, 0, math.pi), angle):
+        raise ValueError(f"angle must be in radians, from 0 to pi, got {angle}")
+    if not is_traced((lamp.position, aim)) and np.equal(lamp.position, aim).all(axis=-1).any():
+        raise ValueError("position and target must differ")
+    return Spot(lamp, aim, angles, fades)
+
+
+def _lamp(
+    position: Numbers,
+    color: Color,
+    intensity: Numbers,
+    radius: Numbers,
+    vectors: dict[str, Array],
+    **numbers: Array,
+) -> Point:
+    lamp = Point(
+        coordinates(position, "position", 3),
+        rgba(color, "color"),
+        leaf(intensity, "intensity"),
+        None if radius is None else leaf(radius, "radius"),
+    )
+    vectors = {"position": lamp.position, "color": lamp.color} | vectors
+    _check_axes(vectors, intensity=lamp.intensity, radius=lamp.radius, **numbers)
+    return lamp
 
 
 def ambient(color: Color = "white", *, intensity: Numbers = 0.2, ground: Color = None) -> Light:
@@ -56,51 +209,3 @@ def daylight() -> tuple[Light, ...]:
         sun((-0.35, 0.8, 0.55), (1, 0.97, 0.92), intensity=0.85),
         ambient((0.88, 0.93, 1), intensity=0.36, ground=(0.5, 0.46, 0.43)),
     )
-
-
-def _suns_shape(light: Sun) -> tuple[int, ...]:
-    return broadcast_things(
-        direction=light.direction.shape[:-1],
-        color=light.color.shape[:-1],
-        intensity=light.intensity.shape,
-    )
-
-
-def _power(color: Float[Array, "... 4"], intensity: Float[Array, "..."]) -> Float[Array, "... 3"]:
-    color = jnp.where(color < 0, 0, color)
-    return to_linear(color[..., :3]) * color[..., 3:] * intensity[..., None]
-
-
-class Lighting(NamedTuple):
-    """All of a scene's lights, in linear colour."""
-
-    towards: Float[Array, "suns 3"]
-    sunlight: Float[Array, "suns 3"]
-    sky: Vector
-    ground: Vector
-
-    @staticmethod
-    def of(lights: tuple[Light, ...]) -> "Lighting":
-        suns, sky, ground = [jnp.zeros((2, 0, 3))], jnp.zeros(3), jnp.zeros(3)
-        for light in lights:
-            if isinstance(light, Sun):
-                pair = jnp.broadcast_arrays(
-                    unit(light.direction), _power(light.color, light.intensity)
-                )
-                suns.append(jnp.stack(pair).reshape(2, -1, 3))
-            elif isinstance(light, Ambient):
-                sky += _power(light.color, light.intensity)
-                ground += _power(
-                    light.color if light.ground is None else light.ground, light.intensity
-                )
-        towards, sunlight = jnp.concatenate(suns, axis=1)
-        return Lighting(towards, sunlight, sky, ground)
-
-    def shade(self, color: Array, normal: Vector, lit: Bool[Array, " suns"]) -> Float[Array, "4"]:
-        """Lambert's law, for a straight sRGB `color`, as a pixel of an image."""
-        light = self.ground + (self.sky - self.ground) * (1 + normal[1]) / 2
-        if len(self.towards):
-            cosines = jnp.where(lit, jnp.maximum(dot(self.towards, normal[None]), 0), 0)
-            light += (cosines[:, None] * self.sunlight).sum(axis=0)
-        encoded = saturate(to_encoded(settled(to_linear(color) * settled(light))))
-        return jnp.append(encoded, 1)

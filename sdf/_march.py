@@ -17,9 +17,8 @@ from arraygfx._loops import ZERO, Indices, iota
 from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._staging import shaped, staged
 from arraygfx.sdf._device import SIDE, Device, device_for
-from arraygfx.sdf._implicit import sliding
+from arraygfx.sdf._implicit import gradient_at, sliding
 from arraygfx.sdf._shape import Shape, prepared
-from arraygfx.sdf._sight import gradient_at
 from arraygfx.sdf._terms import Chunk, Term, field_at, summed
 from arraygfx.sdf._tracing import Crossing, Range
 from arraygfx.sdf._unroll import lanewise

@@ -1,30 +1,58 @@
-"""A shape in a colour."""
+"""A shape in a colour or a material."""
 
 import jax
 from jaxtyping import Array, Float
 
-from arraygfx._color import Color, rgba, saturate
-from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
-from arraygfx.sdf._vectors import Scalar, Vector
+from arraygfx._arguments import broadcast_things
+from arraygfx._color import Color, rgb_or_rgba
+from arraygfx._texture import Texture
+from arraygfx.sdf._implicit import change, gradient_at
+from arraygfx.sdf._material import Material
+from arraygfx.sdf._shape import Boxes, Sample, Shape, distance, parameter
+from arraygfx.sdf._surface import colored
+from arraygfx.sdf._vectors import Scalar, Vector, unit
 
 
 class Paint(Shape):
     shape: Shape
-    color: Float[Array, "... 4"] = parameter(1)
+    color: Float[Array, "... channels"] | Material = parameter(1)
+
+    def _prepared(self) -> Shape:
+        if isinstance(self.color, Material):
+            return Paint(self.shape, self.color._prepared())
+        return self
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        distance = self.shape._sample(point, painted=False).distance
-        return Sample(distance, {"color": saturate(self.color[:3])} if painted else None)
+        value = distance(self.shape, point)
+        if not painted:
+            return Sample(value)
+        if not isinstance(self.color, Material):
+            return Sample(value, colored(self.color))
+        surface, height = self.color._at(point, lambda: unit(gradient_at(self.shape, point)))
+        # Bumps tilt the painted field's gradient, and leave its value.
+        return Sample(value if height is None else value - change(height), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.shape._boxes(level)
 
+    @property
+    def _terms(self) -> set[str]:
+        if isinstance(self.color, Material):
+            return self.color._terms
+        return {"color", "opacity"} if self.color.shape[-1] == 4 else {"color"}
 
-def paint(shape: Shape, paint: Color) -> Shape:
-    return shape._wrapped(Paint, "color", rgba(paint, "color"), rank=1)
+
+def paint(shape: Shape, color: Color | Texture | Material) -> Shape:
+    if not isinstance(color, Texture | Material):
+        colors = rgb_or_rgba(color, "color")
+        broadcast_things(shape=shape._things, color=colors.shape[:-1])
+        return Paint(shape, colors)
+    material = color if isinstance(color, Material) else Material(color)
+    broadcast_things(shape=shape._things, material=material._things)
+    return Paint(shape, material)
 
 
 def terms_of(shape: Shape) -> set[str]:
     """The terms that its surface may have."""
     nodes = jax.tree.leaves(shape, is_leaf=lambda node: isinstance(node, Paint))
-    return {"color" for node in nodes if isinstance(node, Paint)}
+    return {name for node in nodes if isinstance(node, Paint) for name in node._terms}

@@ -3,23 +3,33 @@
 import itertools
 import math
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import instance
+from arraygfx._arguments import Numbers, choice, count, instance, scalar
 from arraygfx._color import Color, one_rgba
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._camera import Camera, Perspective, axes
-from arraygfx.sdf._light import Light
-from arraygfx.sdf._shape import Boxes, Shape, hull
-from arraygfx.sdf._vectors import dot
+from arraygfx.sdf._light import Light, daylight
+from arraygfx.sdf._lighting import Lighting
+from arraygfx.sdf._march import march_options
+from arraygfx.sdf._media import Medium, boxes_of
+from arraygfx.sdf._paint import terms_of
+from arraygfx.sdf._shape import Boxes, Shape, hull, prepared
+from arraygfx.sdf._sky import Surround
+from arraygfx.sdf._tracing import Range
+from arraygfx.sdf._vectors import Scalar, dot
+from arraygfx.sdf._world import TONES, Options, World
 
 # The default camera looks from the front, right and above, through a mild lens.
 _VIEW = (-0.55, -0.5, -1.0)
 _FOV = 0.5
 _MARGIN = 1.04
+# A hall of mirrors has faded by then, and the count of a tree of rays still fits an int32.
+_DEEPEST = 30
 
 
 class Scene(eqx.Module):
@@ -29,13 +39,22 @@ class Scene(eqx.Module):
         camera: by default one that frames the shape's finite parts. That framing carries no
             gradient, so give a camera to fit a shape's place or size.
         lights: one light or many, which are then all the light there is. By default, daylight.
-        background: a colour, or None for transparent.
+        background: a colour; or None, for the lights' sky, and transparent if they have none.
+        media: `fog` and `volume`s.
+        occlusion: the distance within which surfaces keep ambient light and the sky off each other.
+        exposure: in stops, each of which doubles the light.
+        tone: what becomes of bright light. `"clip"` cuts it off at white; `"reinhard"` and
+            `"filmic"` roll it off.
     """
 
     shape: Shape
     camera: Camera | None
     lights: tuple[Light, ...] | None
     background: Float[Array, "4"] | None
+    media: tuple[Medium, ...]
+    occlusion: Scalar | None
+    exposure: Scalar | None
+    tone: str = eqx.field(static=True)
 
     def __init__(
         self,
@@ -44,24 +63,87 @@ class Scene(eqx.Module):
         camera: Camera | None = None,
         lights: Light | Iterable[Light] | None = None,
         background: Color = None,
+        media: Medium | Iterable[Medium] = (),
+        occlusion: Numbers = None,
+        exposure: Numbers = None,
+        tone: str = "clip",
     ) -> None:
         instance(shape, "shape", Shape, "a shape")
         instance(camera, "camera", (Camera, type(None)), "a Camera or None")
         self.shape, self.camera = shape, camera
-        self.lights = (
-            None if lights is None else tuple(lights if isinstance(lights, Iterable) else [lights])
-        )
-        for light in self.lights or ():
-            instance(light, "each of lights", Light, "a light, such as sun(direction)")
+        self.lights = None
+        if lights is not None:
+            self.lights = _several(lights, "lights", Light, "a light, such as sun(direction)")
+            if sum(isinstance(light, Surround) for light in self.lights) > 1:
+                raise ValueError("lights must have at most one sky or environment")
         self.background = None if background is None else one_rgba(background, "background")
+        self.media = _several(media, "media", Medium, "a fog or a volume")
+        self.occlusion = None if occlusion is None else scalar(occlusion, "occlusion")
+        self.exposure = None if exposure is None else scalar(exposure, "exposure")
+        self.tone = choice(tone, "tone", TONES)
+
+
+def _several(given: Any, name: str, kind: type, expected: str) -> tuple[Any, ...]:
+    items = tuple(given if isinstance(given, Iterable) else [given])
+    for item in items:
+        instance(item, f"each of {name}", kind, expected)
+    return items
+
+
+def as_scene(scene: Scene | Shape) -> Scene:
+    instance(scene, "scene", (Scene, Shape), "a Scene or a shape")
+    return scene if isinstance(scene, Scene) else Scene(scene)
+
+
+class Effort(NamedTuple):
+    """How far a render follows light."""
+
+    steps: int
+    tolerance: Scalar | None
+    far: Scalar | None
+    bounces: int
+    layers: int
+
+    @staticmethod
+    def of(steps: int, tolerance: Numbers, far: Numbers, bounces: int, layers: int) -> "Effort":
+        counts = count(bounces, "bounces", least=0), count(layers, "layers")
+        if max(counts) > _DEEPEST:
+            raise ValueError(f"bounces and layers must be at most {_DEEPEST}, got {max(counts)}")
+        return Effort(*march_options(steps, tolerance, far), *counts)
+
+
+def world_of(
+    scene: Scene, size: tuple[int, int], effort: Effort, output: str
+) -> tuple[World, Range, Options]:
+    """What a renderer needs for a picture of `size` samples."""
+    shape = prepared(scene.shape)
+    scope = Range.of(shape, effort.tolerance, effort.far)
+    media = tuple(medium._prepared() for medium in scene.media)
+    boxes = jnp.concatenate([scope.boxes, boxes_of(media)])
+    pencil = (scene.camera or framing(boxes, size[0] / size[1]))._pencil(*size)
+    lighting = Lighting.of(daylight() if scene.lights is None else scene.lights)
+    terms = frozenset(terms_of(shape))
+    is_plain = lighting.is_plain and terms <= {"color"} and not media and scene.occlusion is None
+    is_plain &= output != "layers"
+    background = None if is_plain else scene.background
+    return (
+        World(shape, pencil, lighting, media, background, scene.occlusion, scene.exposure),
+        scope,
+        Options(effort.steps, effort.bounces, effort.layers, scene.tone, terms, is_plain, output),
+    )
+
+
+def finite_hull(boxes: Boxes) -> Float[Array, "2 3"]:
+    """The box around the finite `boxes`; or, if there are none, the cube from -1 to 1."""
+    box = hull(boxes_where(boxes, is_finite(boxes)))
+    return jnp.where(
+        (box[0] <= box[1]).all() & (box[0] < box[1]).any(), box, jnp.array([[-1.0], [1.0]])
+    )
 
 
 def framing(boxes: Boxes, aspect: float) -> Camera:
-    """A camera that just holds the finite `boxes`; or, if there are none, the cube from -1 to 1."""
-    box = hull(boxes_where(boxes, is_finite(boxes)))
-    box = jnp.where(
-        (box[0] <= box[1]).all() & (box[0] < box[1]).any(), box, jnp.array([[-1.0], [1.0]])
-    )
+    """A camera that just holds the `finite_hull` of `boxes`."""
+    box = finite_hull(boxes)
     center, up = box.mean(axis=0), jnp.array([0.0, 1.0, 0.0])
     corners = jnp.array(list(itertools.product((-0.5, 0.5), repeat=3))) * (box[1] - box[0])[None]
     frame = axes(jnp.array(_VIEW), up)

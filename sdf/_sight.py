@@ -1,46 +1,29 @@
 """One sample of an image: ray, march, surface, shadows, shade."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from arraygfx._color import to_linear
 from arraygfx._kernel import settled
 from arraygfx.sdf._camera import Pencil
+from arraygfx.sdf._contact import surface_at
 from arraygfx.sdf._device import Device
-from arraygfx.sdf._light import Lighting
-from arraygfx.sdf._shape import Shape, distance
+from arraygfx.sdf._implicit import gradient_at
+from arraygfx.sdf._peeling import encoded, geometry_of, peeled
+from arraygfx.sdf._shadows import BEHIND
+from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._surface import term
-from arraygfx.sdf._tracing import Lanes, Range, Vectors, slack
+from arraygfx.sdf._tracer import Tracer
+from arraygfx.sdf._tracing import LIFT, Lanes, Range, Vectors, slack
 from arraygfx.sdf._unroll import lanewise
 from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
+from arraygfx.sdf._world import Options, World
 
 Position = Float[Array, "2"]  # in pixels
-
-# A shadow ray starts this many least steps off its surface, so that it starts outside.
-_LIFT = 2
-# In `Sight.shadows`, for a sun that the surface faces away from.
-BEHIND = -1.0
-
-
-class World(NamedTuple):
-    """The numbers that an image is differentiated by."""
-
-    shape: Shape
-    pencil: Pencil
-    lighting: Lighting
-
-
-class Options(NamedTuple):
-    steps: int
-    geometry: bool  # whether depth, normal and mask follow the four channels of colour
-
-    @property
-    def channels(self) -> int:
-        return 9 if self.geometry else 4
 
 
 class Sight(NamedTuple):
@@ -51,12 +34,8 @@ class Sight(NamedTuple):
     t: Float[Array, "*rays"]  # 0 for a miss
     point: Float[Array, "3 *rays"]
     gradient: Float[Array, "3 *rays"]
-    shadows: Float[Array, "suns *rays"]  # how far off each sun is blocked: infinite if it is not
+    shadows: Float[Array, "sources *rays"]  # how far off each is blocked: infinite if it is not
     value: Float[Array, "channels *rays"]
-
-
-def gradient_at(shape: Shape, point: Vector) -> Vector:
-    return jax.grad(functools.partial(distance, shape))(point)
 
 
 def point_at(pencil: Pencil, position: Position, t: Scalar) -> Vector:
@@ -65,56 +44,60 @@ def point_at(pencil: Pencil, position: Position, t: Scalar) -> Vector:
 
 
 def lifted(point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar) -> Vector:
-    return point + _LIFT * slack(tolerance, t) * unit(gradient)
+    return point + LIFT * slack(tolerance, t) * unit(gradient)
 
 
 def color_at(shape: Shape, point: Vector) -> Vector:
-    return term(shape._sample(point, painted=True).surface, "color")
+    return term(surface_at(shape, point), "color")
 
 
 def channels(
-    lighting: Lighting, options: Options, t: Scalar, gradient: Vector, color: Array, shadows: Array
+    world: World, options: Options, t: Scalar, gradient: Vector, color: Vector, shadows: Array
 ) -> Float[Array, " channels"]:
+    """A hit in a plain scene, by Lambert's law."""
     normal = settled(unit(gradient))
-    pixel = lighting.shade(color, normal, shadows == jnp.inf)
-    return jnp.concatenate([pixel, t[None], normal, jnp.ones(1)]) if options.geometry else pixel
+    light = world.lighting.ambient(normal)
+    if world.lighting.shadows:
+        light += world.lighting.sunlight(normal, shadows == jnp.inf)
+    pixel = jnp.append(encoded(world.toned(to_linear(color) * settled(light), options.tone)), 1)
+    return jnp.append(pixel, geometry_of(t, gradient)) if options.output == "buffers" else pixel
 
 
 def look(
     device: Device, world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]
 ) -> Sight:
-    _, pencil, lighting = world
-    march = functools.partial(device.march, scope.boxes, steps=options.steps)
+    origin, direction = settled(lanewise(world.pencil.ray, positions))
+    tracer = Tracer.of(device, world, scope, options, origin)
+    if options.is_plain:
+        return Sight(positions, *_plainly(tracer, origin, direction))
+    value, (hit, t, gradient, shadows, *_) = peeled(tracer, origin, direction)
+    t, shadows = jnp.where(hit, t, 0), jnp.where(hit[None], shadows, BEHIND)
+    return Sight(positions, hit, t, origin + t[None] * direction, gradient, shadows, value)
 
-    def stage(function: Any, *arguments: Any) -> Any:
-        return settled(lanewise(function, *arguments))
 
-    origin, direction = stage(pencil.ray, positions)
-    tolerance, far = stage(scope.limits, origin)
-    shape, (hit, t, _) = march((origin, direction), tolerance, far)
-    t = settled(jnp.where(hit, t, 0))
+def _plainly(tracer: Tracer, origin: Vectors, direction: Vectors) -> tuple[Array, ...]:
+    world, options, stage = tracer.world, tracer.options, tracer.each
+    shape, hit, t = tracer.first(origin, direction, tracer.far, None)
     point = settled(origin + t[None] * direction)
 
     def surface() -> tuple[Vectors, Array, Array]:
         gradient = stage(functools.partial(gradient_at, shape), point)
-        start = stage(lifted, point, gradient, tolerance, t)
+        start = stage(lifted, point, gradient, tracer.tolerance, t)
 
         def shadow(towards: Vector) -> Lanes:
             faces = hit & lanewise(lambda g: dot(g, towards) > 0, gradient)
             rays = start, jnp.broadcast_to(towards[:, None], start.shape)
-            _, (blocked, away, _) = march(rays, tolerance, jnp.where(faces, far, -1))
+            _, blocked, away = tracer.first(*rays, jnp.where(faces, tracer.far, -1), None)
             return jnp.where(faces, jnp.where(blocked, away, jnp.inf), BEHIND)
 
-        shadows = lax.map(shadow, lighting.towards)
+        shadows = lax.map(shadow, world.lighting.sources.place)
         color = stage(functools.partial(color_at, shape), point)
-        value = lanewise(
-            functools.partial(channels, lighting, options), t, gradient, color, shadows
-        )
+        value = lanewise(functools.partial(channels, world, options), t, gradient, color, shadows)
         return gradient, shadows, jnp.where(hit[None], value, 0)
 
     def nothing() -> tuple[Vectors, Array, Array]:
-        rows = (3, 0), (len(lighting.towards), BEHIND), (options.channels, 0)
+        rows = (3, 0), (world.lighting.shadows, BEHIND), (options.channels, 0)
         gradient, shadows, value = (jnp.full((n, len(t)), x, t.dtype) for n, x in rows)
         return gradient, shadows, value
 
-    return Sight(positions, hit, t, point, *lax.cond(hit.any(), surface, nothing))
+    return hit, t, point, *lax.cond(hit.any(), surface, nothing)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
+from arraygfx._color import saturate
 from arraygfx.sdf._vectors import Scalar
 
 Surface = dict[str, Array]
 
-# Each term, and its value where a material lacks it. `color` and `emission` are sRGB.
+# Each term, and its value where a material lacks it. `color` is sRGB, and `emission` linear.
 DEFAULTS = {
     "color": (0.8, 0.8, 0.8),
     "opacity": 1.0,
@@ -22,6 +23,14 @@ DEFAULTS = {
     "absorption": (0.0, 0.0, 0.0),
     "emission": (0.0, 0.0, 0.0),
 }
+# A blend of opaque surfaces may round to just under 1.
+OPAQUE = 1 - 1e-5
+
+
+def colored(color: Float[Array, " channels"]) -> Surface:
+    """A colour's terms. It has an opacity only if it has a fourth channel."""
+    color = saturate(color)
+    return {"color": color[:3]} | ({"opacity": color[3]} if len(color) == 4 else {})
 
 
 def term(surface: Surface | None, name: str) -> Array:

@@ -36,6 +36,7 @@ class Term(NamedTuple):
     # A function of the parameters whose change is what the targets gain: [lists, channels, items].
     gain: Callable[[Tree, Chunk, Picks | None], Array]
     size: int  # of a chunk
+    is_local: bool = True  # whether it looks at the field only at its chunk's points
 
 
 def field_at(
@@ -57,7 +58,7 @@ def summed(
     """What samples gain from `terms(device, params, known)` as `params` change by `tangents`."""
 
     def fold(on_cpu: bool, given: Tree, step: Callable[..., State], state: State) -> State:
-        device = device_for(on_cpu, given[0][0])
+        device = device_for(on_cpu, *given[0])
         varying, fixed = eqx.partition(given[0], eqx.is_inexact_array)
         for term in terms(device, *given):
 
@@ -121,9 +122,8 @@ def _fold_term(
         # Where too many things matter, all are looked at, for fewer items at a time.
         return in_chunks(crowded, min(device.crowded_chunk, term.size), some, whole, state)
 
-    return in_chunks(
-        term.wanted, term.size, term.prepare, pruned if device.is_picked else whole, state
-    )
+    step = pruned if device.is_picked and term.is_local else whole
+    return in_chunks(term.wanted, term.size, term.prepare, step, state)
 
 
 def _only_for(wanted: Bool[Array, " items"], chunk: Chunk) -> Chunk:

@@ -27,6 +27,8 @@ Field = Callable[..., Lanes]  # of x, y and z
 _TOLERANCE, _FAR = 1e-4, 1e4
 # A value is inside when it is this part of the tolerance below zero, which rounding is not.
 _DEPTH = 1 / 64
+# A ray starts this many least steps off a surface, so that it starts on the right side of it.
+LIFT = 2
 
 
 class Range(NamedTuple):
@@ -155,6 +157,8 @@ class Search(NamedTuple):
     # How a step's parts are kept apart, and how it is known whether any ray wants something.
     settle: Callable[[Any], Any] = settled
     any_ray: Callable[[Array], Array] = jnp.any
+    # For rays that may be inside a solid: -1 for those, which look for the way out, and else 1.
+    side: Lanes | None = None
 
     @staticmethod
     def within(
@@ -192,7 +196,11 @@ class Search(NamedTuple):
     def _stepped(self, field: Field, horizon: Any, turn: Array, old: Progress) -> Progress:
         probe, going = old.probe, old.probe < horizon
         point = (o + probe * d for o, d in zip(self.origin, self.direction, strict=True))
-        value = least(self.settle(field(*point)), horizon - probe)
+        value = self.settle(field(*point))
+        if self.side is not None:
+            # The way out is a least step early, so that glass ends where it stands on a floor.
+            value = jnp.where(self.side < 0, -value - slack(self.tolerance, probe), value)
+        value = least(value, horizon - probe)
         inside = value < -_DEPTH * slack(self.tolerance, probe)
         near, gap, beyond, depth = self.settle(
             [

@@ -1,0 +1,59 @@
+"""Where a ray meets a surface, and how to leave it again."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._kernel import most, settled
+from arraygfx.sdf._implicit import gradient_at
+from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._surface import Surface, filled
+from arraygfx.sdf._tracer import Found, Tracer
+from arraygfx.sdf._tracing import LIFT, Lanes, Vectors, slack
+from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
+
+# A ray leaves a surface as if the field rose along it at least this steeply.
+_LEAST_SLOPE = 0.05
+
+
+class Contact(NamedTuple):
+    t: Float[Array, "*rays"]
+    point: Float[Array, "3 *rays"]
+    gradient: Float[Array, "3 *rays"]
+    normal: Float[Array, "3 *rays"]  # for shading, with bumps
+    surface: Surface
+
+    def _clearance(self, tolerance: Scalar, slope: Scalar) -> Scalar:
+        # A ray from inside stops one least step short of the surface, so it needs one more.
+        step = slack(tolerance, self.t + length(self.point))
+        return lax.stop_gradient((LIFT + 1) * step / most(slope, _LEAST_SLOPE))
+
+    def lifted(self, tolerance: Scalar, side: Scalar | int) -> Vector:
+        """A point just outside the surface if `side` is 1, and just inside if it is -1."""
+        away = side * self._clearance(tolerance, length(self.gradient))
+        return self.point + away * lax.stop_gradient(unit(self.gradient))
+
+    def beyond(self, direction: Vector, tolerance: Scalar) -> Scalar:
+        """How far along its ray is just past the surface."""
+        return self.t + self._clearance(tolerance, jnp.abs(dot(self.gradient, direction)))
+
+
+def surface_at(shape: Shape, point: Vector) -> Surface | None:
+    return shape._sample(point, painted=True).surface
+
+
+def contact_at(
+    tracer: Tracer, found: Found, origin: Vectors, direction: Vectors, side: Lanes, *, bumps: bool
+) -> Contact:
+    shape, terms = found.shape, tracer.options.terms
+    t = tracer.followed(found, origin, direction, side)
+    point = settled(origin + t[None] * direction)
+    gradient = tilted = tracer.each(functools.partial(gradient_at, shape), point)
+    if bumps and "bump" in terms:
+        tilted = tracer.each(jax.jacfwd(lambda p: shape._sample(p, painted=True).distance), point)
+    surface = tracer.each(lambda p: filled(surface_at(shape, p), {"color", *terms}), point)
+    return Contact(t, point, gradient, tracer.each(unit, tilted), surface)

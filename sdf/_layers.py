@@ -1,0 +1,109 @@
+"""Pictures that keep each pixel's surfaces apart, so that they merge as their shapes unite."""
+
+import functools
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax.sharding import Mesh
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._arguments import Numbers, image_size, instance
+from arraygfx._arguments import count as whole_number
+from arraygfx._color import Color, one_rgba
+from arraygfx._image import over
+from arraygfx._mesh import mesh_for
+from arraygfx.sdf._render import BOUNCES, channels_of, on_background
+from arraygfx.sdf._scene import Effort, Scene, as_scene
+from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._world import LAYER
+
+
+class Layers(eqx.Module):
+    """At each pixel, the surfaces in order of depth, up to and including the first opaque one.
+
+    `a | b` merges two of one size and count. That is associative, and its identity is `empty`.
+    """
+
+    depth: Float[Array, "... height width count"]  # along the ray; infinite where there is none
+    color: Float[Array, "... height width count 4"]  # as in an image; zeros where there is none
+    beyond: Float[Array, "... height width"]  # the depth of the first surface left out, or infinite
+
+    @staticmethod
+    def empty(width: int, height: int, *, count: int = 4) -> "Layers":
+        """The layers of nothing."""
+        depth = jnp.full(
+            (*image_size(width, height)[::-1], whole_number(count, "count")), jnp.inf, float
+        )
+        return Layers(depth, jnp.zeros((*depth.shape, 4)), depth[..., 0])
+
+    @property
+    def overflow(self) -> Bool[Array, "... height width"]:
+        """Where a surface could be seen, but there were too few layers to hold it."""
+        return self.beyond < jnp.inf
+
+    def flatten(self, background: Color = None) -> Float[Array, "... height width 4"]:
+        """The image: each layer over those behind it."""
+        image = functools.reduce(
+            lambda front, back: over(front, back, front[..., 3:]), jnp.unstack(self.color, axis=-2)
+        )
+        return on_background(
+            image, None if background is None else one_rgba(background, "background")
+        )
+
+    def __or__(self, other: "Layers") -> "Layers":
+        instance(other, "other", Layers, "Layers")
+        if self.depth.shape != other.depth.shape:
+            raise ValueError(
+                "layers must have the same height, width and count to merge, "
+                f"got {self.depth.shape} and {other.depth.shape}"
+            )
+        return _merged(self, other)
+
+
+@eqx.filter_jit
+def _merged(a: Layers, b: Layers) -> Layers:
+    count, unknown = a.depth.shape[-1], jnp.minimum(a.beyond, b.beyond)[..., None]
+    depth, color = jnp.concatenate([a.depth, b.depth], -1), jnp.concatenate([a.color, b.color], -2)
+    order = jnp.argsort(depth, axis=-1, stable=True)
+    depth = jnp.take_along_axis(depth, order, -1)
+    color = jnp.take_along_axis(color, order[..., None], -2)
+    # Past a surface that was left out, the order is not known.
+    is_known = ~(depth > unknown)
+    is_opaque = is_known & (color[..., 3] >= 1)
+    is_kept = is_known & (jnp.cumsum(is_opaque, axis=-1) == is_opaque)
+    depth, color = jnp.where(is_kept, depth, jnp.inf), jnp.where(is_kept[..., None], color, 0)
+    beyond = jnp.minimum(depth[..., count], unknown[..., 0])
+    beyond = jnp.where(is_opaque[..., :count].any(axis=-1), jnp.inf, beyond)
+    return Layers(depth[..., :count], color[..., :count, :], beyond)
+
+
+def layers(
+    scene: Scene | Shape,
+    width: int,
+    height: int,
+    *,
+    count: int = 4,
+    bounces: int = BOUNCES,
+    steps: int = 128,
+    tolerance: Numbers = None,
+    far: Numbers = None,
+    mesh: Mesh | None = None,
+) -> Layers:
+    """The first `count` surfaces at each pixel. A translucent solid has two: its front and back.
+
+    With one camera and lights, the layers of `a | b` are those of `a` merged with those of `b`, if
+    no light passes between the two, and no translucent solid overlaps another solid.
+
+    Args:
+        bounces, steps, tolerance, far, mesh: as for `render`.
+    """
+    scene, size = as_scene(scene), image_size(width, height)
+    effort = Effort.of(steps, tolerance, far, bounces, whole_number(count, "count"))
+    return _layers(scene, size, effort, mesh_for(mesh, (scene, effort)))
+
+
+@eqx.filter_jit
+def _layers(scene: Scene, size: tuple[int, int], effort: Effort, mesh: Mesh | None) -> Layers:
+    found = channels_of(scene, size, 1, effort, "layers", mesh).reshape(*size[::-1], -1, LAYER)
+    depth = jnp.where(found[..., 5] == 0, jnp.inf, found[..., 4])
+    return Layers(depth[..., :-1], found[..., :-1, :4], depth[..., -1])

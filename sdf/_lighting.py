@@ -1,0 +1,77 @@
+"""A scene's lights gathered into tables, in linear colour."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from arraygfx.sdf._light import Ambient, Direct, Light, Source, power
+from arraygfx.sdf._sky import Dome, Surround
+from arraygfx.sdf._vectors import Vector, dot
+
+# The shape of one source's value for each of its terms. One that lacks a term has zeros.
+_SHAPES = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}
+
+
+class Lighting(NamedTuple):
+    sources: Source  # a row each
+    above: Vector
+    below: Vector
+    dome: Dome | None
+
+    @staticmethod
+    def of(lights: tuple[Light, ...]) -> "Lighting":
+        above, below, dome = jnp.zeros(3), jnp.zeros(3), None
+        for light in lights:
+            if isinstance(light, Ambient):
+                above += power(light.color, light.intensity)
+                below += power(
+                    light.color if light.ground is None else light.ground, light.intensity
+                )
+            elif isinstance(light, Surround):
+                dome = Dome.of(light)
+        sources = _table([light._source() for light in lights if isinstance(light, Direct)])
+        return Lighting(sources, above, below, dome)
+
+    @property
+    def shadows(self) -> int:
+        """How many lights cast them."""
+        return len(self.sources.place)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is all hard suns and ambient light."""
+        return self.dome is None and self.sources.is_lamp is None and self.sources.size is None
+
+    def ambient(self, normal: Vector) -> Vector:
+        """What a white matte surface gives back of the light from all around."""
+        light = self.below + (self.above - self.below) * (1 + normal[1]) / 2
+        return light if self.dome is None else light + self.dome.scattered(normal)
+
+    def sunlight(self, normal: Vector, lit: Bool[Array, " sources"]) -> Vector:
+        """What it gives back of the suns that reach it."""
+        cosines = jnp.where(lit, lambert(self.sources.place, normal[None]), 0)
+        return (cosines[:, None] * self.sources.power).sum(axis=0)
+
+
+def lambert(towards: Array, normal: Array) -> Array:
+    return jnp.maximum(dot(towards, normal), 0)
+
+
+def _table(sources: list[Source]) -> Source:
+    given = [{k: x for k, x in source._asdict().items() if x is not None} for source in sources]
+    things = [
+        jnp.broadcast_shapes(*(x.shape[: x.ndim - len(_SHAPES[k])] for k, x in terms.items()))
+        for terms in given
+    ]
+
+    def column(name: str) -> Array:
+        one = _SHAPES[name]
+        parts = (
+            jnp.broadcast_to(terms.get(name, 0.0), many + one).reshape(math.prod(many), *one)
+            for terms, many in zip(given, things, strict=True)
+        )
+        return jnp.concatenate([jnp.zeros((0, *one)), *parts])
+
+    return Source(**{name: column(name) for name in {"place", "power"}.union(*given)})

@@ -1,0 +1,156 @@
+"""What lies between surfaces, and dims a ray or adds to it: fog, smoke and fire."""
+
+import abc
+import dataclasses
+from typing import Any, cast
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, corners, count, instance, one_vector, scalar
+from arraygfx._color import Color, linear_light, one_rgba
+from arraygfx._kernel import clamp, least, most, settled
+from arraygfx._solid import Solid, facing, luminance, solid
+from arraygfx._texture import Texture
+from arraygfx.sdf._shape import Boxes, hull
+from arraygfx.sdf._tracing import Beams, Lanes, Vectors
+from arraygfx.sdf._vectors import Scalar, Vector
+
+# Fog stops thickening this many of its heights down, where float32 still holds its square.
+_DEEPEST = 20.0
+# Below this optical depth, a series has less rounding error than the exponential.
+_THIN = 0.03
+
+
+class Medium(eqx.Module):
+    """Something that rays pass through. `fog` and `volume` make them."""
+
+    @abc.abstractmethod
+    def _over(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
+        """A stretch's optical depth, and the light that it gives off."""
+
+    def _prepared(self) -> "Medium":
+        return self
+
+
+class Fog(Medium):
+    color: Float[Array, "4"]
+    density: Scalar
+    height: Scalar | None
+
+    def _over(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
+        depth = most(self.density, 0) * self.color[3] * length
+        if self.height is not None:
+            rate = 1 / most(self.height, 1e-9)
+            rise = direction[1] * length
+            lowest = start[1] + least(rise, 0)
+            depth *= jnp.exp(least(-lowest * rate, _DEEPEST)) * _mean_decay(jnp.abs(rise) * rate)
+        depth = settled(depth)
+        return jnp.full(3, depth), depth * linear_light(self.color[:3])
+
+
+class Volume(Medium):
+    density: Texture | Solid
+    # Where it is, not a parameter of the density, so a fit must not move it.
+    box: Float[Array, "2 3"]
+    absorption: Vector
+    emission: Float[Array, "4"] | Texture | Solid | None
+    intensity: Scalar
+    steps: int = eqx.field(static=True)
+
+    def _prepared(self) -> Medium:
+        density, emission = (
+            solid(x) if isinstance(x, Texture) else x for x in (self.density, self.emission)
+        )
+        box = lax.stop_gradient(self.box)
+        return dataclasses.replace(self, density=density, emission=emission, box=box)  # type: ignore[arg-type]
+
+    def _over(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
+        middle = settled(start + direction * length / 2)
+
+        density, emission = cast(Solid, self.density), cast(Any, self.emission)
+        is_inside = ((self.box[0] <= middle) & (middle <= self.box[1])).all()
+        amount = most(luminance(density.shade(middle, facing)), 0) * length
+        amount = settled(jnp.where(is_inside, amount, 0))
+        emission = emission.color(middle, facing) if isinstance(emission, Solid) else emission
+        glow = jnp.zeros(3) if emission is None else linear_light(emission)
+        return amount * most(self.absorption, 0), amount * self.intensity * glow
+
+
+def fog(color: Color = "white", *, density: Numbers = 0.1, height: Numbers = None) -> Medium:
+    """Haze, into which a thing at distance d fades by 1 - exp(-density d).
+
+    Args:
+        height: it has `density` at y = 0, and thins by a factor of e over each rise of this much.
+    """
+    thinning = None if height is None else scalar(height, "height")
+    return Fog(one_rgba(color, "color"), scalar(density, "density"), thinning)
+
+
+def volume(
+    density: Texture,
+    bounds: Numbers = ((-1, -1, -1), (1, 1, 1)),
+    *,
+    absorption: Numbers = 1,
+    emission: Color | Texture = None,
+    intensity: Numbers = 1,
+    steps: int = 64,
+) -> Medium:
+    """Smoke or fire, whose `density` is a solid texture, between the two corners of `bounds`.
+
+    Args:
+        absorption: Beer's coefficient where the density is 1: one number, or one a channel.
+        emission, intensity: the light that a unit of length gives off there.
+        steps: how many points it is looked at along a ray.
+    """
+    instance(density, "density", Texture, "a texture")
+    if not (emission is None or isinstance(emission, Texture)):
+        emission = one_rgba(emission, "emission")
+    return Volume(
+        density,
+        jnp.asarray(corners(bounds, "bounds")),
+        one_vector(absorption, "absorption", 3),
+        emission,
+        scalar(intensity, "intensity"),
+        count(steps, "steps"),
+    )
+
+
+def boxes_of(media: tuple[Medium, ...]) -> Boxes:
+    return jnp.array([x.box for x in media if isinstance(x, Volume)]).reshape(-1, 2, 3)
+
+
+def _mean_decay(depth: Array) -> Array:
+    """The mean of exp(-x) from 0 to `depth`."""
+    thick, thin = most(depth, _THIN), least(depth, _THIN)
+    return jnp.where(depth < _THIN, 1 - thin * (1 / 2 - thin / 6), (1 - jnp.exp(-thick)) / thick)
+
+
+def crossed(
+    media: tuple[Medium, ...], each: Any, origin: Vectors, direction: Vectors, length: Lanes
+) -> tuple[Vectors, Vectors]:
+    """The light that media add along each ray, and the share of what is behind that they leave."""
+
+    def stretch(
+        so_far: tuple[Vector, Vector], origin: Vector, direction: Vector, near: Scalar, far: Scalar
+    ) -> tuple[Vector, Vector]:
+        parts = [x._over(origin + near * direction, direction, far - near) for x in media]
+        depth, glow = settled([sum(terms) for terms in zip(*parts, strict=True)])
+        return so_far[0] + so_far[1] * glow * _mean_decay(depth), so_far[1] * jnp.exp(-depth)
+
+    clear = jnp.zeros_like(origin), jnp.ones_like(origin)
+    steps = max((x.steps for x in media if isinstance(x, Volume)), default=0)
+    if not steps:
+        return each(stretch, clear, origin, direction, jnp.zeros_like(length), length)
+    enter, leave = Beams.of(origin, direction, length, 0.0).through(hull(boxes_of(media)))
+    enter, leave = settled([jnp.where(enter < leave, x, 0) for x in (enter, leave)])
+
+    def step(so_far: Any, i: Array) -> tuple[Any, None]:
+        """The first stretch leads up to the volumes, and the last on from them."""
+        near, far = (enter + (leave - enter) * clamp((i + k) / steps, 0, 1) for k in (-1, 0))
+        ends = settled((jnp.where(i == 0, 0, near), jnp.where(i > steps, length, far)))
+        return each(stretch, so_far, origin, direction, *ends), None
+
+    return lax.scan(step, clear, jnp.arange(steps + 2, dtype=length.dtype))[0]

@@ -1,0 +1,144 @@
+"""How much of each light reaches a surface: past blockers, through glass, and into corners."""
+
+import functools
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._color import saturate
+from arraygfx._kernel import least, most
+from arraygfx.curves import smoothstep
+from arraygfx.sdf._contact import Contact, contact_at, surface_at
+from arraygfx.sdf._light import Arrival, Source
+from arraygfx.sdf._lighting import lambert
+from arraygfx.sdf._optics import highlight, passing, unabsorbed
+from arraygfx.sdf._shape import distance
+from arraygfx.sdf._surface import term
+from arraygfx.sdf._tracer import Tracer, either, when
+from arraygfx.sdf._tracing import Lanes, Vectors
+from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
+
+# In a list of shadows, for a light that does not shine on the surface anyway.
+BEHIND = -1.0
+# The most surfaces that light passes on its way to a point. Any more stop it.
+_CROSSINGS = 16
+# Occlusion is looked for at this many points along the normal.
+_PROBES = 5
+
+
+def direct_light(
+    tracer: Tracer, contact: Contact, direction: Vectors, matte: Vectors, wanted: Array
+) -> tuple[Vectors, Float[Array, "sources rays"]]:
+    """The sources' light that leaves along each ray; and how far off each has a hard blocker."""
+    start = tracer.each(lambda c, tolerance: c.lifted(tolerance, 1), contact, tracer.tolerance)
+
+    def unshadowed(
+        source: Source, contact: Contact, direction: Vector, matte: Vector
+    ) -> tuple[Arrival, Vector, Bool[Array, ""]]:
+        arrival = source.at(contact.point)
+        share = matte * lambert(arrival.direction, contact.normal)
+        if "gloss" in contact.surface:
+            share += highlight(contact.surface, direction, contact.normal, arrival.direction)
+        return arrival, share * arrival.light, dot(contact.gradient, arrival.direction) > 0
+
+    def add(total: Vectors, source: Source) -> tuple[Vectors, Lanes]:
+        arrival, light, faces = tracer.each(
+            functools.partial(unshadowed, source), contact, direction, matte
+        )
+        faces &= wanted
+        far = jnp.where(faces, least(arrival.distance, tracer.far), -1)
+        share, blocked_at = _unblocked(tracer, start, arrival.direction, far)
+        if source.size is not None:
+            is_soft = faces & (arrival.spread > 0)
+            is_clear = is_soft & (blocked_at == jnp.inf)
+            rays = start, arrival.direction, jnp.where(is_clear, far, -1), arrival.spread
+            seen = when(is_clear, lambda: _penumbra(tracer, *rays, contact.gradient))
+            share = either(is_clear, seen, share)
+            blocked_at = jnp.where(is_soft, jnp.inf, blocked_at)
+        total += jnp.where(faces[None], share * light, 0)
+        return total, lax.stop_gradient(jnp.where(faces, blocked_at, BEHIND))
+
+    return lax.scan(add, jnp.zeros_like(start), tracer.world.lighting.sources)
+
+
+class _Passage(NamedTuple):
+    near: Lanes  # how far it has got
+    side: Lanes
+    share: Vectors
+    is_going: Bool[Array, " rays"]
+    blocked_at: Lanes
+
+
+def _unblocked(
+    tracer: Tracer, origin: Vectors, direction: Vectors, far: Lanes
+) -> tuple[Vectors, Lanes]:
+    """The share of light that gets along each ray, and how far off its first surface is."""
+    if not tracer.options.is_clear:
+        _, hit, t = tracer.first(origin, direction, far, None)
+        return jnp.where(hit[None], 0, jnp.ones_like(origin)), jnp.where(hit, t, jnp.inf)
+
+    def through(
+        contact: Contact, direction: Vector, side: Scalar, tolerance: Scalar
+    ) -> tuple[Vector, Scalar]:
+        surface, cosine = contact.surface, jnp.abs(dot(contact.normal, direction))
+        share = passing(surface, cosine, side) * unabsorbed(surface, side, contact.t)
+        return share, contact.beyond(direction, tolerance)
+
+    def cross(i: Array, old: _Passage) -> _Passage:
+        start = origin + old.near[None] * direction
+        found = tracer.first(
+            start, direction, jnp.where(old.is_going, far - old.near, -1), old.side
+        )
+
+        def surface() -> tuple[Vectors, Lanes]:
+            contact = contact_at(tracer, found, start, direction, old.side, bumps=False)
+            return tracer.each(through, contact, direction, old.side, tracer.tolerance)
+
+        share, further = when(found.hit, surface)
+        share = either(found.hit, old.share * share, old.share)
+        blocked_at = jnp.where((i == 0) & found.hit, found.t, old.blocked_at)
+        is_going = found.hit & (share > 0).any(axis=0)
+        return _Passage(old.near + further, -old.side, share, is_going, blocked_at)
+
+    full = functools.partial(jnp.full_like, far)
+    begun = _Passage(full(0), full(1), jnp.ones_like(origin), far > 0, full(jnp.inf))
+    end = tracer.loop(_CROSSINGS + 1, lambda passage: passage.is_going.any(), cross, begun)
+    return jnp.where(end.is_going[None], 0, end.share), end.blocked_at
+
+
+def _penumbra(
+    tracer: Tracer, origin: Vectors, direction: Vectors, far: Lanes, spread: Lanes, at: Vectors
+) -> Vectors:
+    """The share of a source that is seen, where its centre is. `at` is the gradient at `origin`."""
+    shape, t = tracer.narrowest(origin, direction, far, spread)
+    # The narrowest place may be the ray's end, which moves with a lamp.
+    t *= far / lax.stop_gradient(far)
+
+    def seen(origin: Vector, direction: Vector, t: Scalar, spread: Scalar, at: Vector) -> Vector:
+        point = origin + t * direction
+        share = smoothstep(distance(shape, point) / most(t * spread * length(at), 1e-12))
+        if "opacity" in tracer.options.terms:  # light that grazes it goes in and out
+            share += (1 - share) * (1 - term(surface_at(shape, point), "opacity")) ** 2
+        return jnp.full(3, share)
+
+    return tracer.each(seen, origin, direction, t, spread, at)
+
+
+def unoccluded(tracer: Tracer, contact: Contact, radius: Scalar) -> Lanes:
+    """How open each point is: the field along its normal, over what a plane's would be (Evans)."""
+    radius = most(radius, 1e-9)
+    shape = tracer.around(contact.point, jnp.full_like(contact.t, 2 * radius))
+
+    def probe(part: Scalar, point: Vector, gradient: Vector) -> Scalar:
+        out = part * radius
+        rise = distance(shape, point + out * unit(gradient))
+        return saturate(rise / most(out * length(gradient), 1e-12))
+
+    def add(total: Lanes, part: Scalar) -> tuple[Lanes, None]:
+        share = tracer.each(functools.partial(probe, part), contact.point, contact.gradient)
+        return total + share / _PROBES, None
+
+    parts = jnp.arange(1, _PROBES + 1, dtype=contact.t.dtype) / _PROBES
+    return lax.scan(add, jnp.zeros_like(contact.t), parts)[0]

@@ -1,0 +1,85 @@
+"""Flat cuts through a field or a solid texture, as images."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import Numbers, choice, image_size, instance, one_vector, positive
+from arraygfx._color import premultiply, saturate
+from arraygfx._image import Image
+from arraygfx._texture import Texture
+from arraygfx.sdf._booleans import union
+from arraygfx.sdf._camera import Orthographic
+from arraygfx.sdf._scene import finite_hull
+from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._vectors import Scalar
+
+# For a cut seen from the positive end of each axis: the way it looks, and which way is up.
+_VIEWS = {"x": ((-1, 0, 0), (0, 1, 0)), "y": ((0, -1, 0), (0, 0, -1)), "z": ((0, 0, -1), (0, 1, 0))}
+_OUTSIDE, _INSIDE, _OUTLINE = (0.93, 0.72, 0.42), (0.45, 0.7, 0.92), (0.08, 0.08, 0.1)
+# By default a picture is this much taller than its shape, and has so many contours down it.
+_ROOM, _CONTOURS = 1.6, 24
+
+
+def cross_section(
+    thing: Shape | Texture,
+    width: int,
+    height: int,
+    *,
+    axis: str = "z",
+    center: Numbers = None,
+    size: Numbers = None,
+    spacing: Numbers = None,
+) -> Image:
+    """A slice of a solid texture; or of a shape's field, blue inside, with its contours.
+
+    Args:
+        axis: `"x"`, `"y"` or `"z"`. The slice is square to it, and seen from its positive end.
+        center: the point in the middle of the picture. By default the shape's, or the origin.
+        size: the picture's height, in world units. By default it holds the shape, or is 2.
+        spacing: the difference in the field from one contour to the next.
+    """
+    instance(thing, "thing", (Shape, Texture), "a shape or a texture")
+    return _section(
+        union(thing) if isinstance(thing, Shape) else thing,
+        image_size(width, height),
+        choice(axis, "axis", _VIEWS),
+        None if center is None else one_vector(center, "center", 3),
+        *(
+            None if x is None else positive(x, name)
+            for name, x in (("size", size), ("spacing", spacing))
+        ),
+    )
+
+
+@eqx.filter_jit
+def _section(
+    thing: Shape | Texture, pixels: tuple[int, int], axis: str, center: Any, size: Any, spacing: Any
+) -> Image:
+    forward, up = jnp.array(_VIEWS[axis], float)
+    low, high, room = -jnp.ones(3), jnp.ones(3), 1.0
+    if isinstance(thing, Shape):
+        (low, high), room = finite_hull(lax.stop_gradient(thing)._boxes(jnp.zeros(()))), _ROOM
+    across, tall = (jnp.abs((high - low) * x).sum() for x in (jnp.cross(forward, up), up))
+    center = (low + high) / 2 if center is None else center
+    size = room * jnp.maximum(tall, across * pixels[1] / pixels[0]) if size is None else size
+    points = Orthographic(center, center + forward, up, size).rays(*pixels)[0]
+    if isinstance(thing, Texture):
+        return premultiply(thing(points))
+    return _contoured(
+        thing(points), size / pixels[1], size / _CONTOURS if spacing is None else spacing
+    )
+
+
+def _contoured(field: Float[Array, "height width"], pixel: Scalar, spacing: Scalar) -> Image:
+    def line(away: Array, wide: float) -> Array:
+        return saturate(wide / 2 + 0.5 - jnp.abs(away) / pixel)[..., None]
+
+    outside, inside, outline = jnp.array([_OUTSIDE, _INSIDE, _OUTLINE])[:, None, None]
+    color = jnp.where(field[..., None] < 0, inside, outside)
+    color *= 1 - 0.35 * line(field - spacing * jnp.round(field / spacing), 1)
+    color += line(field, 2) * (outline - color)
+    return jnp.concatenate([color, jnp.ones_like(color[..., :1])], axis=-1)
