@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._kernel import least, most
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length
+from arraygfx.sdf._vectors import Scalar, Vector, dot, highest, length
 
 Point = Float[Array, "2"]
 
@@ -33,7 +33,7 @@ def convex(planes: Scalar, outside: Scalar, size: Scalar) -> Scalar:
 
 def corner(beyond: Float[Array, " axes"], size: Scalar) -> Scalar:
     """The field of what is inside each of several fields that vary at right angles."""
-    return convex(beyond.max(), length(jnp.maximum(beyond, 0)), size)
+    return convex(highest(beyond), length(most(beyond, 0)), size)
 
 
 def reflected(point: Float[Array, " axes"], normal: Float[Array, " axes"]) -> Float[Array, " axes"]:

@@ -20,7 +20,7 @@ from arraygfx._path import Contour, curves_of
 from arraygfx._tables import expanded
 from arraygfx.sdf._distances import FARTHEST, SHARP_SKIN, hypot
 from arraygfx.sdf._primitives import centered_box
-from arraygfx.sdf._shape import Boxes, Recipe, Sample, Shape, parameter, static
+from arraygfx.sdf._shape import Boxes, Recipe, Sample, Shape, hull, parameter, static
 from arraygfx.sdf._vectors import Scalar, Vector, dot
 
 # A run is this many edges of one contour, and a stretch is this many runs.
@@ -96,6 +96,8 @@ def _tables(vertices: Float[Array, "n 2"], counts: np.ndarray) -> tuple[Array, A
     unit = 1 if len(vertices) <= _FEW else _FAN**2
     contour, place = expanded(-(-counts // unit) * unit)
     first, count = (np.cumsum(counts) - counts)[contour], counts[contour]
+    # Settled, so that two edges agree on the vertex that they share to the last bit.
+    vertices = settled(vertices)
     start, end = (vertices[first + np.where(i < count, i, 0)] for i in (place, place + 1))
     is_point = (start == end).all(axis=1)
     leg = jnp.where(is_point[:, None], jnp.array([[1.0, 0.0]]), end - start)
@@ -185,7 +187,7 @@ class _Edges(Shape):
         return among(self.stretches, 0, len(self.stretches), stretch)(nothing)
 
     def _boxes(self, level: Scalar) -> Boxes:
-        low, high = self.stretches[:, 3:5].min(axis=0), self.stretches[:, 5:].max(axis=0)
+        low, high = hull(self.stretches[:, 3:].reshape(-1, 2, 2))
         return flat_box(low, high, level)
 
 

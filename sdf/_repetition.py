@@ -16,7 +16,7 @@ from arraygfx.sdf._distances import LEAST_LENGTH
 from arraygfx.sdf._operators import Translate, _Turned
 from arraygfx.sdf._primitives import centered_box
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, hull, parameter, static
-from arraygfx.sdf._vectors import Scalar, Vector
+from arraygfx.sdf._vectors import Scalar, Vector, highest
 
 Counts = tuple[int | None, ...]  # along x, y and z; None is endless
 
@@ -78,20 +78,20 @@ class _Grid(Shape):
         # In spacings, from the middle of the first copy; or of any one, if they are endless.
         middle = np.where(np.isinf(counts), 0, (counts - 1) / 2)
         place = (point - center) * (1 / jnp.where(is_partial, spacing, 1)) + middle
-        lowest, highest = np.where(np.isinf(counts), -np.inf, 0), counts - window
-        first = clamp(jnp.floor(place) - (self.neighbors - 1), lowest, highest)
+        earliest, latest = np.where(np.isinf(counts), -np.inf, 0), counts - window
+        first = clamp(jnp.floor(place) - (self.neighbors - 1), earliest, latest)
 
         steps = np.array(list(itertools.product(*map(np.arange, window))))
         part = _Layered(self.shape, center, jnp.where(is_partial, half, jnp.inf))
         copies = Union((Translate(part, steps * spacing[None]),), None)
         near, surface = copies._sample(point - (first - middle) * spacing, painted)
 
-        before = jnp.where(first > lowest, (place - first + 1) * spacing - half, jnp.inf)
-        after = jnp.where(first < highest, (first + window - place) * spacing - half, jnp.inf)
+        before = jnp.where(first > earliest, (place - first + 1) * spacing - half, jnp.inf)
+        after = jnp.where(first < latest, (first + window - place) * spacing - half, jnp.inf)
         # Those layers have no end, so the way to the box around them all may be a longer step.
         low, high = self._around_all(self._roomy)
-        outside = least(most(low - point, point - high).max(), near)
-        return Sample(most(least(near, least(before, after).min()), outside), surface)
+        outside = least(highest(most(low - point, point - high)), near)
+        return Sample(most(least(near, -highest(-least(before, after))), outside), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
         layers = self._roomy[None] + centered_box(level)
@@ -106,7 +106,7 @@ class _Layered(Operator):
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         distance, surface = self.shape._sample(point, painted)
-        return Sample(most(distance, (jnp.abs(point - self.center) - self.half).max()), surface)
+        return Sample(most(distance, highest(jnp.abs(point - self.center) - self.half)), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.shape._boxes(level)

@@ -17,6 +17,7 @@ import arraygfx.sdf  # a shape's methods make its subclasses, which are looked u
 from arraygfx import _arguments
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf, vector
 from arraygfx._color import Color
+from arraygfx._kernel import settled
 from arraygfx._texture import Texture
 from arraygfx.sdf._surface import Surface
 from arraygfx.sdf._unroll import lanewise, unrolled
@@ -271,6 +272,7 @@ def prepared(shape: Shape) -> Shape:
 
 
 def hull(boxes: Boxes) -> Float[Array, "2 3"]:
+    boxes = settled(boxes)  # or their derivative may be NaN: see `highest`
     return jnp.stack([boxes[:, 0].min(0, initial=jnp.inf), boxes[:, 1].max(0, initial=-jnp.inf)])
 
 

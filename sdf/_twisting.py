@@ -12,7 +12,7 @@ from arraygfx._kernel import clamp, least, most
 from arraygfx.sdf._booleans import extents
 from arraygfx.sdf._distances import FARTHEST, hypot
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, parameter, static
-from arraygfx.sdf._vectors import Scalar, Vector, length
+from arraygfx.sdf._vectors import Scalar, Vector, highest, length
 
 # The edge is this much further out than the bounds, so that no surface lies on it.
 _CLEARANCE = 1.01
@@ -32,7 +32,7 @@ class Bend(Twist):
 
 
 def _wound(shape: Shape, rate: Array, axis: int, along: int) -> Shape:
-    reach = jnp.delete(jnp.abs(extents(shape)).max(axis=-2), axis, axis=-1)
+    reach = jnp.delete(highest(jnp.abs(extents(shape)).mT), axis, axis=-1)
     is_bounded = jnp.isfinite(reach).all(axis=-1)
     radius = _CLEARANCE * length(jnp.where(is_bounded[..., None], reach, 1))
     return _Wound(shape, rate, jnp.where(is_bounded, radius, jnp.inf), axis, along)

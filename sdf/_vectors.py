@@ -5,6 +5,8 @@ import functools
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from arraygfx._kernel import most
+
 Vector = Float[Array, "3"]
 Scalar = Float[Array, ""]
 
@@ -20,6 +22,12 @@ def dot(a: Float[Array, "... n"], b: Float[Array, "... n"]) -> Float[Array, "...
 
 def length(v: Float[Array, "... n"]) -> Float[Array, "..."]:
     return jnp.sqrt(dot(v, v) + _TINY)
+
+
+def highest(v: Float[Array, "... n"]) -> Float[Array, "..."]:
+    # Not `max`, whose derivative looks for the result among its terms. XLA may compute those
+    # twice and round them two ways, and then finds none, which gives NaN.
+    return functools.reduce(most, jnp.unstack(v, axis=-1))
 
 
 def unit(v: Float[Array, "... n"]) -> Float[Array, "... n"]:
