@@ -1,26 +1,32 @@
 """The command line."""
 
 import argparse
+import functools
 import importlib.metadata
 import os
 import re
+import signal
 import sys
 import traceback
 import types
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
+import equinox as eqx
 import jax
 import platformdirs
 
 from arraygfx import Texture, raster, sdf
-from arraygfx._arguments import image_size
+from arraygfx._animation import DEFAULT_FPS, save_animation
+from arraygfx._animation import SUFFIXES as ANIMATION_SUFFIXES
+from arraygfx._arguments import count, image_size
 from arraygfx._files import check_suffix, save
 from arraygfx._image import Image
 from arraygfx._mesh import use_all_cores
 from arraygfx.raster._svg import SUFFIXES as SVG_SUFFIXES
+from arraygfx.sdf._framing import camera_for
 
 _DEFAULT_SIZE = (640, 480)
 # Room for a few hundred compiled scenes. Those used least lately make way.
@@ -29,8 +35,8 @@ _CACHE_BYTES = 1 << 28
 _RENDER_HELP = """\
 INPUT is an SVG or SVGZ file, or a Python script that defines `scene`: a 3D scene
 or shape, a 2D picture, or a function from a time in [0, 1) to one, which is drawn
-at time 0. It may also define `size = (width, height)`. A picture's units are
-pixels of that size, and --size scales it to fit.
+at time 0 unless --frames is given. It may also define `size = (width, height)`.
+A picture's units are pixels of that size, and --size scales it to fit.
 
 It uses every core, and keeps compiled code in the user's cache folder, or in
 JAX_COMPILATION_CACHE_DIR. JAX_ENABLE_COMPILATION_CACHE=0 turns that off.
@@ -69,9 +75,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="INPUT",
         help="an SVG file, a Python script, or - for a script on standard input",
     )
-    add("-o", "--output", required=True, help="a .png, .ppm or .pgm file")
+    add(
+        "-o",
+        "--output",
+        required=True,
+        help="a .png, .ppm or .pgm file; with --frames, a .gif, .apng, .mp4 or name%%04d.png",
+    )
     add("--size", type=_size, metavar="WxH", help="in pixels (default: the input's, or 640x480)")
     add("--samples", type=int, default=1, metavar="N", help="N x N for each pixel (default: 1)")
+    add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
+    add("--fps", type=float, metavar="F", help=f"frames a second (default: {DEFAULT_FPS})")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
     add("--strict", action="store_true", help="fail if an SVG uses what is not supported")
     return parser
@@ -92,26 +105,68 @@ def _run_script(name: str, source: bytes) -> dict[str, Any]:
     return vars(module)
 
 
-def _draw(name: str, script: dict[str, Any], size: tuple[int, int] | None, samples: int) -> Image:
-    if "scene" not in script:
-        raise ValueError(f"{name} must define `scene`")
-    scene, own = script["scene"], script.get("size", getattr(script["scene"], "size", None))
-    if callable(scene) and not isinstance(scene, sdf.Shape | Texture):
-        scene = scene(0.0)
-    if not (isinstance(own, tuple | list) and len(own) == 2):
-        own = None  # the script uses the name for something else
+class _Script(NamedTuple):
+    name: str
+    scene: Any
+    size: Any  # its own, or None
+
+    @staticmethod
+    def of(name: str, source: bytes) -> "_Script":
+        names = _run_script(name, source)
+        if "scene" not in names:
+            raise ValueError(f"{name} must define `scene`")
+        size = names.get("size", getattr(names["scene"], "size", None))
+        # The script may use the name for something else.
+        is_size = isinstance(size, tuple | list) and len(size) == 2
+        return _Script(name, names["scene"], size if is_size else None)
+
+    @property
+    def moves(self) -> bool:
+        return callable(self.scene) and not isinstance(self.scene, sdf.Shape | Texture)
+
+    def at(self, time: float) -> Any:
+        scene = self.scene(time) if self.moves else self.scene
+        if not isinstance(scene, sdf.Scene | sdf.Shape | raster.Picture | Texture):
+            raise TypeError(
+                f"`scene` in {self.name} must be a scene, shape, picture or texture, "
+                f"got {type(scene).__name__}"
+            )
+        return sdf.Scene(scene) if isinstance(scene, sdf.Shape) else scene
+
+
+def _draw(scene: Any, own: Any, size: tuple[int, int] | None, samples: int) -> Image:
     width, height = size or own or _DEFAULT_SIZE
-    if isinstance(scene, sdf.Scene | sdf.Shape):
+    if isinstance(scene, sdf.Scene):
         return sdf.render(scene, width, height, samples=samples)
-    if not isinstance(scene, raster.Picture | Texture):
-        got = type(scene).__name__
-        raise TypeError(f"`scene` in {name} must be a scene, shape, picture or texture, got {got}")
     if size and own:
         zoom = min(width / own[0], height / own[1])
         scene = scene.scale(zoom).translate(
             [(width - zoom * own[0]) / 2, (height - zoom * own[1]) / 2]
         )
     return raster.render(scene, width, height, samples=samples)
+
+
+def _animate(script: _Script, options: argparse.Namespace) -> None:
+    if not script.moves:
+        raise TypeError(f"for --frames, `scene` in {script.name} must be a function of time")
+
+    def needs_camera(scene: Any) -> bool:
+        return isinstance(scene, sdf.Scene) and scene.camera is None
+
+    @functools.cache
+    def camera() -> sdf.Camera:
+        scenes = (script.at(i / options.frames) for i in range(options.frames))
+        shapes = (scene.shape for scene in scenes if needs_camera(scene))
+        return camera_for(shapes, *options.size or script.size or _DEFAULT_SIZE)
+
+    def frame(time: float) -> Image:
+        scene = script.at(time)
+        if needs_camera(scene):
+            scene = eqx.tree_at(lambda s: s.camera, scene, camera(), is_leaf=lambda x: x is None)
+        return _draw(scene, script.size, options.size, options.samples)
+
+    fps = DEFAULT_FPS if options.fps is None else options.fps
+    save_animation(options.output, frame, fps=fps, count=options.frames)
 
 
 def _draw_svg(name: str, options: argparse.Namespace) -> Image:
@@ -138,19 +193,39 @@ def _one_line(error: BaseException, name: str, source: bytes) -> str:
     return f"{name}, line {numbers[-1]}: {text}: {type(error).__name__}: {message}"
 
 
+def _check(options: argparse.Namespace, is_svg: bool) -> None:
+    """Refuse what can be refused before the script runs."""
+    width, height = options.size or (1, 1)
+    image_size(width, height, options.samples)
+    if options.frames is not None:
+        count(options.frames, "--frames")
+        if is_svg or options.plain:
+            raise ValueError(f"--frames does not go with {'an SVG file' if is_svg else '--plain'}")
+    elif options.fps is not None or Path(options.output).suffix.lower() in ANIMATION_SUFFIXES:
+        raise ValueError("an animation needs --frames N")
+    else:
+        check_suffix(options.output)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     name, source = "<stdin>" if options.input == "-" else options.input, b""
+    is_svg = Path(name).suffix.lower() in SVG_SUFFIXES
     try:
-        check_suffix(options.output)
-        width, height = options.size or (1, 1)
-        image_size(width, height, options.samples)
-        if Path(name).suffix.lower() in SVG_SUFFIXES:
-            image = _draw_svg(name, options)
+        _check(options, is_svg)
+        if is_svg:
+            save(options.output, _draw_svg(name, options), plain=options.plain)
+            return 0
+        source = sys.stdin.buffer.read() if options.input == "-" else Path(name).read_bytes()
+        script = _Script.of(name, source)
+        if options.frames:
+            _animate(script, options)
         else:
-            source = sys.stdin.buffer.read() if options.input == "-" else Path(name).read_bytes()
-            image = _draw(name, _run_script(name, source), options.size, options.samples)
-        save(options.output, image, plain=options.plain)
+            image = _draw(script.at(0.0), script.size, options.size, options.samples)
+            save(options.output, image, plain=options.plain)
+    except KeyboardInterrupt:
+        print("arraygfx: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT  # as a shell reports it
     except Exception as error:
         print(f"arraygfx: {_one_line(error, name, source)}", file=sys.stderr)
         return 1
@@ -159,6 +234,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> int:
     """`main`, in a process of its own, whose JAX settings are therefore ours to choose."""
+    if _parser().parse_args().frames:  # a half-made animation is cleared away, as after Ctrl-C
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     use_all_cores()
     if jax.__version_info__ < (0, 11):  # whose older code generator takes two thirds of the time
         os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")

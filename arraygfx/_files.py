@@ -4,6 +4,7 @@ import io
 import re
 import struct
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import imagecodecs
 import imageio.v3 as iio
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float, UInt8
 
 from arraygfx._arguments import Numbers, float_dtype, image_size, is_traced
 from arraygfx._atomic import File, write_atomically
@@ -28,10 +30,10 @@ _LUMA = (0.2126, 0.7152, 0.0722)
 _PLAIN_LINE = 17
 
 
-def check_suffix(file: File) -> str:
+def check_suffix(file: File, suffixes: Collection[str] = SUFFIXES) -> str:
     suffix = Path(file).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise ValueError(f"file must end in {', '.join(SUFFIXES)}, got {str(file)!r}")
+    if suffix not in suffixes:
+        raise ValueError(f"file must end in {', '.join(suffixes)}, got {str(file)!r}")
     return suffix
 
 
@@ -44,27 +46,35 @@ def save(file: File, image: Numbers, *, plain: bool = False, background: Color =
         background: what shows through, in a format without alpha.
     """
     suffix = check_suffix(file)
-    if is_traced(image):
-        raise TypeError("image must be known, not traced: save it outside jit, grad or vmap")
     if plain and suffix == ".png":
         raise ValueError(f"plain is for .ppm and .pgm, but file is {str(file)!r}")
-    pixels, backdrop = as_image(image), np.asarray(one_rgba(background, "background"))
-    if np.isnan(pixels).any():
-        raise ValueError(f"image holds NaN, so {str(file)!r} was not written")
-    pixels = np.clip(pixels, 0, 1)
-    alpha = pixels[..., 3:]
-    if suffix == ".png":
-        np.divide(pixels[..., :3], alpha, out=pixels[..., :3], where=alpha > 0)
-    else:
-        pixels = over(pixels[..., :3], backdrop[:3] * backdrop[3], alpha)
-        pixels = pixels @ np.array(_LUMA, pixels.dtype) if suffix == ".pgm" else pixels
-    levels = np.rint(np.clip(pixels, 0, 1, out=pixels) * 255).astype(np.uint8)
+    backdrop = np.asarray(one_rgba(background, "background"))
+    levels = as_levels(image, file, None if suffix == ".png" else backdrop, gray=suffix == ".pgm")
     data = (
         _plain(levels)
         if plain
         else iio.imwrite("<bytes>", levels, plugin="pillow", extension=suffix)
     )
     write_atomically(file, data)
+
+
+def as_levels(
+    image: Numbers, file: File, backdrop: Float[np.ndarray, "4"] | None, *, gray: bool = False
+) -> UInt8[np.ndarray, "height width *channels"]:
+    """What `file` is to hold: straight RGBA; or, on a `backdrop`, RGB or grey."""
+    if is_traced(image):
+        raise TypeError("image must be known, not traced: save it outside jit, grad or vmap")
+    pixels = as_image(image)
+    if np.isnan(pixels).any():
+        raise ValueError(f"image holds NaN, so {str(file)!r} was not written")
+    pixels = np.clip(pixels, 0, 1)
+    alpha = pixels[..., 3:]
+    if backdrop is None:
+        np.divide(pixels[..., :3], alpha, out=pixels[..., :3], where=alpha > 0)
+    else:
+        pixels = over(pixels[..., :3], backdrop[:3] * backdrop[3], alpha)
+        pixels = pixels @ np.array(_LUMA, pixels.dtype) if gray else pixels
+    return np.rint(np.clip(pixels, 0, 1, out=pixels) * 255).astype(np.uint8)
 
 
 def _plain(levels: np.ndarray) -> bytes:

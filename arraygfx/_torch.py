@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
+from arraygfx._extras import optional
 from arraygfx._mesh import on_cores
 
 
@@ -19,10 +20,7 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     """
     if not callable(function):
         raise TypeError(f"function must be callable, got {type(function).__name__}")
-    try:
-        import torch
-    except ImportError as error:
-        raise ImportError("to_torch needs PyTorch: pip install torch") from error
+    torch = optional("torch", feature="to_torch", install="torch")
 
     # Both copy: JAX takes its arrays to be immutable, and PyTorch changes tensors in place.
     def as_array(tensor: Any) -> Array:
@@ -48,7 +46,7 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     def pull(pullback: Any, cotangents: PyTree) -> tuple[Array, ...]:
         return pullback(cotangents)
 
-    class Bridge(torch.autograd.Function):
+    class Bridge(torch.autograd.Function):  # type: ignore[name-defined]
         """Ties results that JAX has already computed to the tensors that they came from."""
 
         @staticmethod

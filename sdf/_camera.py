@@ -1,6 +1,7 @@
 """Cameras. For each, a ray's origin and direction are linear in the pixel's coordinates."""
 
 import abc
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import (
     Numbers,
     choice,
+    coordinates,
     floats,
     image_size,
     is_traced,
@@ -20,7 +22,7 @@ from arraygfx._arguments import (
     scalar,
 )
 from arraygfx._image import grid
-from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
+from arraygfx.sdf._vectors import Scalar, Vector, dot, length, rotation, unit
 
 
 class Pencil(NamedTuple):
@@ -34,6 +36,25 @@ class Pencil(NamedTuple):
         origin, direction = (m[:, 0] * x + m[:, 1] * y + m[:, 2] for m in self)
         return origin, unit(direction)
 
+    def project(self, point: Vector) -> tuple[Float[Array, "2"], Scalar]:
+        """The position whose ray passes through `point`, and how far along the ray that is."""
+        # Either the origin varies across the image or the direction does, never both. So
+        # point - corner = w x across + w y down + s ahead, where w is 1 if it is the origin, or s.
+        across, down = (self.origin + self.direction).T[:2]
+        corner, ahead = self.origin[:, 2], self.direction[:, 2]
+        dual = jnp.cross(jnp.stack([down, ahead, across]), jnp.stack([ahead, across, down]))
+        wx, wy, s = dot(dual, (point - corner)[None]) / dot(dual[2], ahead)
+        converges = (self.direction[:, :2] != 0).any()
+        position = jnp.stack([wx, wy]) / jnp.where(converges & (s != 0), s, 1)
+        return position, s * length(dot(self.direction, jnp.append(position, 1)[None]))
+
+
+class Projection(NamedTuple):
+    """Where points are in an image."""
+
+    position: Float[Array, "... 2"]  # (x, y) in pixels, as in 2D
+    depth: Float[Array, "..."]  # along the ray, in world units, like a render's buffer
+
 
 class Camera(eqx.Module):
     """Where a scene is seen from. From `perspective`, `orthographic` or `from_matrices`."""
@@ -41,10 +62,34 @@ class Camera(eqx.Module):
     @abc.abstractmethod
     def _pencil(self, width: int, height: int) -> Pencil: ...
 
+    @abc.abstractmethod
+    def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> "Camera": ...
+
     def rays(self, width: int, height: int) -> tuple[Float[Array, "h w 3"], Float[Array, "h w 3"]]:
         """The origin and unit direction of the ray through each pixel's centre."""
         centers = grid(width, height)
         return jnp.vectorize(self._pencil(width, height).ray, signature="(2)->(3),(3)")(centers)
+
+    def project(self, points: Numbers, width: int, height: int) -> Projection:
+        """Where `points[..., 3]` are in a `width` x `height` image: the inverse of `rays`.
+
+        Only a point with `depth > 0` is in front of the camera. One behind it has a negative depth
+        and the position of the ray that points away from it; one beside it has depth 0.
+        """
+        return _project(self, coordinates(points, "points", 3), image_size(width, height))
+
+    def orbit(self, angle: Numbers, *, axis: Numbers = None, center: Numbers = None) -> "Camera":
+        """Carried `angle` radians around `axis` through `center`, by the right-hand rule.
+
+        They default to the camera's `up` and `target`; or, from matrices, to y and the origin.
+        """
+        if axis is not None and not is_traced(axis) and not floats(axis, "axis").any():
+            raise ValueError("axis must have a direction, got (0, 0, 0)")
+        return self._orbit(
+            scalar(angle, "angle"),
+            None if axis is None else one_vector(axis, "axis", 3),
+            None if center is None else one_vector(center, "center", 3),
+        )
 
     @staticmethod
     def perspective(
@@ -84,6 +129,12 @@ class Camera(eqx.Module):
         return Calibrated(jnp.asarray(intrinsics), jnp.asarray(pose), size, convention)
 
 
+@eqx.filter_jit
+def _project(camera: Camera, points: Float[Array, "... 3"], size: tuple[int, int]) -> Projection:
+    project = jnp.vectorize(camera._pencil(*size).project, signature="(3)->(2),()")
+    return Projection(*project(points))
+
+
 def _pose(eye: Numbers, target: Numbers, up: Numbers) -> tuple[Vector, Vector, Vector]:
     pose = one_vector(eye, "eye", 3), one_vector(target, "target", 3), one_vector(up, "up", 3)
     if not is_traced(pose) and np.array_equal(pose[0], pose[1]):
@@ -117,10 +168,24 @@ def _constant(vector: Vector) -> Float[Array, "3 3"]:
     return jnp.pad(vector[:, None], ((0, 0), (2, 0)))
 
 
-class Perspective(Camera):
+@eqx.filter_jit
+def _turned(vectors: Float[Array, "n 3"], angle: Scalar, axis: Vector) -> Float[Array, "n 3"]:
+    return dot(rotation(angle, axis)[None], vectors[:, None])
+
+
+class _Aimed(Camera):
     eye: Vector
     target: Vector
     up: Vector
+
+    def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> Camera:
+        center = self.target if center is None else center
+        arms = jnp.stack([self.eye - center, self.target - center, self.up])
+        eye, target, up = _turned(arms, angle, self.up if axis is None else axis)
+        return dataclasses.replace(self, eye=center + eye, target=center + target, up=up)
+
+
+class Perspective(_Aimed):
     fov: Scalar
 
     def _pencil(self, width: int, height: int) -> Pencil:
@@ -129,10 +194,7 @@ class Perspective(Camera):
         return Pencil(_constant(self.eye), forward + offsets)
 
 
-class Orthographic(Camera):
-    eye: Vector
-    target: Vector
-    up: Vector
+class Orthographic(_Aimed):
     height: Scalar
 
     def _pencil(self, width: int, height: int) -> Pencil:
@@ -156,3 +218,9 @@ class Calibrated(Camera):
         columns = per_x * self.size[0] / width, per_y * self.size[1] / height
         corner = forward - cx * per_x - cy * per_y
         return Pencil(_constant(eye), jnp.stack([*columns, corner], axis=-1))
+
+    def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> Camera:
+        pivot = jnp.zeros((4, 3)).at[3].set(0 if center is None else center)
+        axis = jnp.array([0.0, 1.0, 0.0]) if axis is None else axis
+        columns = pivot + _turned(self.camera_to_world[:3].T - pivot, angle, axis)
+        return dataclasses.replace(self, camera_to_world=self.camera_to_world.at[:3].set(columns.T))

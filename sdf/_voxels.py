@@ -16,7 +16,7 @@ from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
 from arraygfx.sdf._vectors import Scalar, Vector, length
 
 # How many values along each axis a point's value is made from.
-_SUPPORT = {"linear": 2, "cubic": 4}
+SUPPORT = {"linear": 2, "cubic": 4}
 
 
 class Voxels(Shape):
@@ -38,7 +38,7 @@ class Voxels(Shape):
         return Sample(jnp.where(beyond > 0, length(legs), jnp.maximum(value, beyond)))
 
     def _interpolated(self, fraction: Vector) -> Scalar:
-        support, nodes = _SUPPORT[self.interpolation], np.array(self.values.shape)
+        support, nodes = SUPPORT[self.interpolation], np.array(self.values.shape)
         place = fraction * (nodes - 1) - (support // 2 - 1)
         # A cell on the border continues its neighbor's cubic, so the grid needs no padding.
         first = jnp.clip(jnp.floor(lax.stop_gradient(place)), 0, nodes - support)
@@ -97,7 +97,7 @@ def voxels(
             B-spline: it has smooth normals, and rounds off detail of a cell's size.
         resolution: for a shape, how many values to take along each axis: one int or three.
     """
-    support = _SUPPORT[choice(interpolation, "interpolation", _SUPPORT)]
+    support = SUPPORT[choice(interpolation, "interpolation", SUPPORT)]
     box = floats(bounds, "bounds")
     if box.shape != (2, 3):
         raise ValueError(f"bounds must be two corners, of shape (2, 3), got {box.shape}")

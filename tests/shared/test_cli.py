@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
+import PIL.ImageSequence
 import pytest
 
 import arraygfx as ag
@@ -14,6 +16,16 @@ ROOT = Path(__file__).parents[2]
 SQUARE = """from arraygfx import raster
 size = (8, 4)
 scene = raster.fill(raster.rect(0, 0, 2, 2), "red")
+"""
+SLIDE = """import math
+from arraygfx import raster
+size = (8, 4)
+def scene(t): return raster.fill(raster.rect(math.floor(8 * t), 0, 2, 2), "red")
+"""
+FLIGHT = """import numpy as np
+from arraygfx import sdf
+size = (48, 24)
+def scene(t): return sdf.sphere(1).translate([4 * np.sin(2 * np.pi * t) if t > 0 else 0, 0, 0])
 """
 
 
@@ -65,6 +77,11 @@ def test_a_function_of_time_from_standard_input(tmp_path):
         (SQUARE, ["--size", "99999x99999"], "limit"),
         (SQUARE, ["-o", "a.tiff"], "a.tiff"),
         (None, [], "scene.py"),
+        (SQUARE, ["-o", "a.gif"], "needs --frames"),
+        (SQUARE, ["--fps", "10"], "needs --frames"),
+        (SQUARE, ["--frames", "0"], "--frames must be at least 1"),
+        (SQUARE, ["--frames", "2"], "must be a function of time"),
+        (SLIDE, ["--frames", "2"], "frame%04d.png"),
     ],
 )
 def test_an_error_is_one_line_and_keeps_the_output(tmp_path, capsys, script, options, words):
@@ -77,6 +94,46 @@ def test_an_error_is_one_line_and_keeps_the_output(tmp_path, capsys, script, opt
     (line,) = capsys.readouterr().err.splitlines()
     assert re.search(words, line)
     assert (tmp_path / "a.png").read_bytes() == b"before"
+
+
+def animate(folder, script, output, *options):
+    (folder / "scene.py").write_text(script)
+    return main(["render", str(folder / "scene.py"), "-o", str(folder / output), *options])
+
+
+def test_frames_are_drawn_at_even_times(tmp_path):
+    assert animate(tmp_path, SLIDE, "a.apng", "--frames", "4", "--fps", "5") == 0
+    with PIL.Image.open(tmp_path / "a.apng") as animation:
+        pages = PIL.ImageSequence.Iterator(animation)
+        found = [(page.getbbox(), page.info["duration"]) for page in pages]
+    assert found == [((x, 0, x + 2, 2), 200) for x in (0, 2, 4, 6)]
+
+
+@pytest.mark.parametrize("script", [SLIDE, FLIGHT], ids=["2D", "3D"])
+def test_further_frames_compile_nothing(tmp_path, compilations, script):
+    assert animate(tmp_path, script, "a.gif", "--frames", "1") == 0
+    with compilations() as seen:
+        assert animate(tmp_path, script, "a.gif", "--frames", "7") == 0
+    assert not seen
+
+
+def test_automatic_framing_stays_still_and_holds_every_frame(tmp_path):
+    assert animate(tmp_path, FLIGHT, "%d.png", "--frames", "4") == 0
+    masks = np.array([ag.load(tmp_path / f"{i}.png") for i in range(4)])[..., 3]
+    middle, right, back, left = (np.nonzero(mask)[1].mean() for mask in masks)
+    assert left + 5 < middle == back < right - 5
+    assert not masks[:, [0, -1]].any() and not masks[:, :, [0, -1]].any()
+
+
+def test_a_stopped_animation_keeps_the_output_and_leaves_no_litter(tmp_path):
+    script = "import signal\ndef scene(t): signal.raise_signal(signal.SIGTERM)"
+    (tmp_path / "a.mp4").write_bytes(b"before")
+    command = [sys.executable, "-m", "arraygfx", "render", "-", "--frames", "9", "-o"]
+    done = subprocess.run(
+        [*command, tmp_path / "a.mp4"], input=script, text=True, capture_output=True, cwd=ROOT
+    )
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (130, "arraygfx: interrupted")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"before"]
 
 
 def test_importing_starts_no_back_end_and_changes_no_setting():

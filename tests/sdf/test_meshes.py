@@ -1,0 +1,235 @@
+import re
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import trimesh
+
+from arraygfx import sdf
+from arraygfx.sdf import _mesh_files
+from arraygfx.sdf._from_mesh import from_mesh
+from arraygfx.sdf._lattice import Lattice
+from arraygfx.sdf._mesh_files import load_mesh, save_mesh
+from arraygfx.sdf._to_mesh import _MARGIN, to_mesh
+
+BALL = 4 / 3 * np.pi
+BOX = trimesh.creation.box((1, 2, 3))
+SPHERE = trimesh.creation.icosphere(3)
+
+
+def volume(mesh):
+    """Once corners in one place are merged, as a slicer does. Below zero if it faces inwards."""
+    mesh = mesh if isinstance(mesh, trimesh.Trimesh) else trimesh.Trimesh(*mesh)
+    assert mesh.is_watertight and mesh.is_winding_consistent
+    return mesh.apply_translation(-mesh.bounds.mean(0)).volume
+
+
+@pytest.mark.parametrize("suffix", ["obj", "stl", "ply", "GLB"])
+@pytest.mark.parametrize(
+    ("shape", "true"),
+    [(sdf.sphere(1), BALL), (sdf.box((1, 2, 3)), 6), (sdf.sphere(1).translate(4000), BALL)],
+    ids=["sphere", "box", "far away"],
+)
+def test_a_saved_mesh_is_watertight_with_the_right_volume(tmp_path, suffix, shape, true):
+    save_mesh(tmp_path / f"a.{suffix}", shape, resolution=40)
+    assert volume(trimesh.load_mesh(tmp_path / f"a.{suffix}")) == pytest.approx(true, rel=0.01)
+
+
+def test_spot_goes_to_a_shape_and_back(data):
+    true = trimesh.load_mesh(data / "spot.obj", process=False)
+    back = to_mesh(load_mesh(data / "spot.obj", resolution=48), resolution=64)
+    assert volume(back) == pytest.approx(true.volume, rel=0.02)
+    np.testing.assert_allclose(trimesh.Trimesh(*back).bounds, true.bounds, atol=0.04)
+
+
+def test_a_surface_through_the_nodes_is_watertight():
+    """Values of -1, 0 and 1 at random, on the very nodes that are meshed: every kind of tie."""
+    region = np.array([[0.0] * 3, [8.0] * 3])
+    lattice = Lattice.around(region, 8, _MARGIN)
+
+    def field(point, table):
+        return table[tuple(jnp.rint(point - lattice.low).astype(int))]
+
+    for seed in range(10):
+        table = np.random.default_rng(seed).choice([-0.5, 0, 0.5], lattice.nodes)
+        assert volume(to_mesh(sdf.custom(field, table, bounds=region), resolution=8)) > 0
+
+
+def ball(point):
+    return jnp.linalg.norm(point - 3) - 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "bounds", "true"),
+    [
+        (sdf.sphere(1), [(0, -2, -np.inf), (2, 2, np.inf)], BALL / 2),
+        (sdf.plane(), [(-1, -1, -1), (1, 1, 1)], 4),
+        (sdf.custom(ball, bounds=[(-1e4,) * 3, (1e4,) * 3]), None, BALL),
+        (sdf.sphere(1) - sdf.sphere(0.7), None, BALL * (1 - 0.7**3)),
+        (sdf.box(2) - sdf.box((1, 2, 1)), None, 6),
+        (sdf.box(1).translate([(-0.5, 0, 0), (0.5, 0, 0)]), None, 2),
+    ],
+    ids=["cut", "endless", "loose", "hollow", "flush hole", "touching"],
+)
+def test_a_mesh_is_closed_however_the_shape_is_bounded(shape, bounds, true):
+    mesh = trimesh.Trimesh(*to_mesh(shape, resolution=48, bounds=bounds))
+    assert volume(mesh) == pytest.approx(true, rel=0.01)
+    assert sum(part.volume > 0 for part in mesh.split(repair=False)) == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "words"),
+    [
+        (sdf.union(), {}, "is empty"),
+        (sdf.sphere(1) & sdf.sphere(1).translate(5), {}, "is empty"),
+        (sdf.sphere(1) - sdf.sphere(2), {}, "is empty"),
+        (sdf.sphere(1) - sdf.sphere(1), {}, "is empty"),
+        (sdf.sphere(1), {"bounds": [(2, 2, 2), (3, 3, 3)]}, "empty within bounds"),
+        (sdf.box((1, 1, 1e-4)), {}, "thinner than a cell"),
+        (sdf.plane(), {}, "unbounded along x, y, z"),
+        (sdf.sphere(np.nan), {}, "NaN"),
+        (sdf.sphere(1).translate(1e6), {}, "distance from the origin"),
+        (sdf.sphere(1), {"resolution": 10**6}, "at most 512"),
+        (sdf.sphere(1), {"bounds": [0, 1]}, "bounds must be"),
+    ],
+)
+def test_what_cannot_be_meshed_says_why_and_keeps_the_file(tmp_path, shape, options, words):
+    (file := tmp_path / "a.stl").write_bytes(b"before")
+    with pytest.raises(ValueError, match=words):
+        save_mesh(file, shape, **{"resolution": 16} | options)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"before"]
+
+
+def test_a_traced_shape_is_refused():
+    with pytest.raises(TypeError, match="not traced"):
+        jax.jit(to_mesh)(sdf.sphere(1))
+
+
+def nodes_of(shape):
+    axes = (np.linspace(*ends, n) for *ends, n in zip(*shape.box, shape.values.shape, strict=True))
+    return np.stack(np.meshgrid(*axes, indexing="ij"), -1)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-5, 1e5])
+def test_values_are_distances_in_the_meshs_own_units(unit):
+    shape = from_mesh((BOX.vertices + 5) * unit, BOX.faces, resolution=13)
+    q = np.abs(nodes_of(shape) / unit - 5) - [0.5, 1, 1.5]
+    true = np.linalg.norm(np.maximum(q, 0), axis=-1) + np.minimum(q.max(-1), 0)
+    np.testing.assert_allclose(np.asarray(shape.values) / unit, true, atol=1e-5)
+
+
+@pytest.mark.parametrize("flipped", [0, 0.4, 1])
+def test_a_mesh_with_a_hole_is_closed_by_a_lid_whichever_way_its_faces_look(flipped):
+    faces = SPHERE.faces[SPHERE.triangles_center[:, 1] < 0.6]
+    flip = np.random.default_rng(0).random((len(faces), 1)) < flipped
+    shape = from_mesh(SPHERE.vertices, np.where(flip, faces[:, ::-1], faces), resolution=24)
+    points, values, cell = nodes_of(shape), np.asarray(shape.values), 2 / 24
+    # A flat rim's lid is flat.
+    true = np.maximum(np.linalg.norm(points, axis=-1) - 1, points[..., 1] - 0.6)
+    np.testing.assert_allclose(values[true < 0], true[true < 0], atol=cell)
+    assert (values[true > cell] > 0).all()
+    assert np.abs(np.diff(values, axis=1)).max() < 1.6 * cell
+
+
+def test_a_cavity_is_outside_and_an_overlap_inside():
+    inner, other = SPHERE.copy().apply_scale(0.4), SPHERE.copy().apply_translation((1.5, 0, 0))
+    inner.invert()
+    mesh = SPHERE + inner + other
+    shape = from_mesh(mesh.vertices, mesh.faces, resolution=24)
+    assert np.sign(shape([(0, 0, 0), (0.75, 0, 0), (-0.7, 0, 0)])).tolist() == [1, -1, -1]
+
+
+@pytest.mark.parametrize(
+    ("vertices", "faces", "words"),
+    [
+        (np.eye(3), [(0, 1, 2)], "encloses nothing"),
+        (np.zeros((3, 3)), [(0, 1, 2)], "encloses nothing"),
+        (np.eye(3), [(1, 2, 3)], "3 vertices from 0, got 3"),
+        (np.eye(3), [(0, 1, 2, 0)], "faces must have shape"),
+        (np.eye(3), [(0.0, 1, 2)], "faces must be ints"),
+        (np.eye(3) * np.nan, [(0, 1, 2)], "finite"),
+    ],
+)
+def test_bad_triangles_are_refused(vertices, faces, words):
+    with pytest.raises((ValueError, TypeError), match=words):
+        from_mesh(vertices, faces, resolution=7)
+
+
+QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
+CORNERS = [" ".join(map(str, vertex)) for vertex in BOX.vertices]
+OBJ = "".join(f"v {corner}\n" for corner in CORNERS) + "".join(
+    "f " + " ".join(f"{i + 1}/1/1" for i in quad) + " # côté\n" for quad in QUADS
+)
+RELATIVE = "".join("".join(f"v {CORNERS[i]}\n" for i in q) + "f -4 -3 -2 -1\n" for q in QUADS)
+STL = BOX.export(file_type="stl_ascii").replace("solid", "solid côté", 1)
+PLY = (
+    "ply\nformat ascii 1.0\ncomment côté\ncomment TextureFile other.png\nelement vertex 8\n"
+    "property float x\nproperty float y\nproperty float z\n"
+    "element face 6\nproperty list uchar int vertex_indices\nend_header\n"
+) + "\n".join([*CORNERS, *("4 " + " ".join(map(str, quad)) for quad in QUADS), ""])
+FILES = {
+    "plain.obj": ("mtllib other.mtl\nusemtl a\n" + OBJ).encode(),
+    "windows.OBJ": OBJ.replace("\n", "\r\n").encode("utf-8-sig"),
+    "wide.obj": OBJ.encode("utf-16"),
+    "indented.obj": OBJ.replace(" ", "\t").replace("\n", "\n  ").encode("latin-1"),
+    "continued.obj": OBJ.replace("f ", "f \\\n").encode(),
+    "relative.obj": RELATIVE.encode(),
+    "binary.stl": BOX.export(file_type="stl"),
+    "named solid.stl": b"solid \xe9" + BOX.export(file_type="stl")[7:],
+    "latin.stl": STL.replace("\n", "\r\n").encode("latin-1"),
+    "marked.STL": STL.encode("utf-8-sig"),
+    "binary.ply": BOX.export(file_type="ply"),
+    "latin.ply": PLY.encode("latin-1"),
+    "windows.ply": PLY.replace("\n", "\r\n").encode("utf-8-sig"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_box_is_read_however_it_was_saved(tmp_path, name):
+    (tmp_path / name).write_bytes(FILES[name])
+    true = from_mesh(BOX.vertices, BOX.faces, resolution=7)
+    np.testing.assert_allclose(
+        load_mesh(tmp_path / name, resolution=7).values, true.values, 0, 1e-6
+    )
+
+
+# Twelve corners in three faces: as long as if all were quads.
+MIXED = FILES["binary.ply"][: -12 * 13].replace(b"face 12", b"face 3") + b"".join(
+    bytes([n]) + np.arange(n, dtype="<i4").tobytes() for n in (4, 3, 5)
+)
+BROKEN = {
+    "empty.obj": (b"", "no faces"),
+    "commas.obj": (OBJ.replace(".", ",").encode(), "numbers in 'v -0,5"),
+    "beyond.obj": (OBJ.encode() + b"f 1 2 99", "8 vertices"),
+    "short.stl": (FILES["binary.stl"][:-20], "cut short"),
+    "short text.stl": (STL.encode()[:-200], "cut short"),
+    "short.ply": (FILES["binary.ply"][:-20], "cut short"),
+    "short text.ply": (PLY.encode()[:-20], "cut short"),
+    "mixed.ply": (MIXED, "mixes triangles with other polygons"),
+    "page.ply": (b"<html>", "not valid PLY"),
+    "a.glb": (b"", "must end in"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_file_is_named_with_its_fault(tmp_path, name):
+    contents, words = BROKEN[name]
+    (tmp_path / name).write_bytes(contents)
+    with pytest.raises(ValueError, match=words) as caught:
+        load_mesh(tmp_path / name, resolution=7)
+    assert name in str(caught.value)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with open(tmp_path / "a.stl", "wb") as stream:
+        stream.truncate(_mesh_files._MOST_BYTES + 1)
+    with pytest.raises(ValueError, match="the limit is"):
+        load_mesh(tmp_path / "a.stl")
+
+
+def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "trimesh", None)
+    with pytest.raises(ImportError, match=re.escape('pip install "arraygfx[mesh]"')):
+        save_mesh(tmp_path / "a.stl", sdf.sphere(1))
