@@ -156,8 +156,9 @@ def _animate(script: _Script, options: argparse.Namespace) -> None:
     @functools.cache
     def camera() -> sdf.Camera:
         scenes = (script.at(i / options.frames) for i in range(options.frames))
-        shapes = (scene.shape for scene in scenes if needs_camera(scene))
-        return camera_for(shapes, *options.size or script.size or _DEFAULT_SIZE)
+        return camera_for(
+            filter(needs_camera, scenes), *options.size or script.size or _DEFAULT_SIZE
+        )
 
     def frame(time: float) -> Image:
         scene = script.at(time)

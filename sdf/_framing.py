@@ -1,4 +1,4 @@
-"""The automatic camera, made once for many shapes."""
+"""The automatic camera, made once for many scenes."""
 
 from collections.abc import Iterable
 
@@ -7,29 +7,30 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import image_size, instance
+from arraygfx._arguments import image_size
 from arraygfx.sdf._booleans import boxes_where, is_finite, union
 from arraygfx.sdf._camera import Camera
-from arraygfx.sdf._scene import framing
+from arraygfx.sdf._media import boxes_of
+from arraygfx.sdf._scene import Scene, as_scene, framing
 from arraygfx.sdf._shape import Shape, hull, prepared
 
 
-def camera_for(shapes: Shape | Iterable[Shape], width: int, height: int) -> Camera:
-    """The camera that `render` would choose, but holding the finite parts of each of `shapes`.
+def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, height: int) -> Camera:
+    """The camera that `render` would choose, but holding the finite parts of each of `scenes`.
 
-    Give it an animation's shapes for a view that stays still. They are looked at one at a time.
+    Give it an animation's scenes for a view that stays still. They are looked at one at a time.
     """
     width, height = image_size(width, height)
-    instance(shapes, "shapes", (Shape, Iterable), "a shape or an iterable of them")
     box = union().bounds
-    for shape in [shapes] if isinstance(shapes, Shape) else shapes:
-        box = _holding(box, union(shape))
+    for scene in scenes if isinstance(scenes, Iterable) else [scenes]:
+        box = _holding(box, as_scene(scene))
     return _framing(box[None], width / height)
 
 
 @eqx.filter_jit
-def _holding(box: Float[Array, "2 3"], shape: Shape) -> Float[Array, "2 3"]:
-    boxes = lax.stop_gradient(prepared(shape))._boxes(jnp.zeros(()))
+def _holding(box: Float[Array, "2 3"], scene: Scene) -> Float[Array, "2 3"]:
+    solids = prepared(scene.shape)._boxes(jnp.zeros(()))
+    boxes = lax.stop_gradient(jnp.concatenate([solids, boxes_of(scene.media)]))
     return hull(jnp.concatenate([box[None], boxes_where(boxes, is_finite(boxes))]))
 
 
