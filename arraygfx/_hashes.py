@@ -40,18 +40,18 @@ def fraction(word: Words, lowest: int, bits: int, like: Array) -> Float[Array, "
 
 
 def as_seed(seed: Numbers) -> Words:
-    """A user's seed as a word. A float is rounded, so that a seed can be a leaf of a scene."""
+    """A user's seed as a word. It may be a float, so that it can be a leaf of a scene."""
     if isinstance(seed, int):
         seed = np.uint32(seed % 2**32)
-    is_number = isinstance(seed, float | np.generic | np.ndarray | jax.Array)
-    if not is_number or not jnp.isdtype(jnp.result_type(seed), ("integral", "real floating")):
+    dtype = np.dtype(float) if isinstance(seed, float) else getattr(seed, "dtype", None)
+    if not isinstance(dtype, np.dtype) or dtype.kind not in "iuf":
         raise TypeError(f"seed must be a whole number, got {seed!r:.80}")
     xp = namespace(seed)
     seed = xp.asarray(seed)
     if seed.ndim:
         raise ValueError(f"seed must be one number (vmap gives many), got shape {seed.shape}")
-    if jnp.isdtype(seed.dtype, "real floating"):
-        if xp is np and not abs(seed) < 2**31:
-            raise ValueError(f"seed must be an int, or a float within 2**31, got {seed}")
+    if dtype.kind == "f":
+        if xp is np and not (abs(seed) < 2**31 and seed % 1 == 0):
+            raise ValueError(f"seed must be an int, or a whole float within 2**31, got {seed}")
         seed = xp.round(seed).astype(np.int32)
     return seed.astype(np.uint32)

@@ -1,7 +1,5 @@
 """Trees of textures: mixed, masked, laid over one another, or coloured by a ramp."""
 
-import abc
-
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -20,13 +18,12 @@ Level = Texture | Float[Array, ""]
 
 
 class Tree(Pointwise):
+    """A mapping fits it by its first bitmap."""
+
     @property
     def _extent(self) -> tuple[int, int] | None:
         extents = (part._extent for part in vars(self).values() if isinstance(part, Texture))
         return next(filter(None, extents), None)
-
-    @abc.abstractmethod
-    def _solid(self, setting: Setting) -> Solid: ...
 
 
 class Mix(Tree):

@@ -1,6 +1,7 @@
 """Solid patterns. Each is a grey function of space, that mixes two textures or picks a colour."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -74,7 +75,12 @@ def veins(point: Point, size: Scalar, distortion: Scalar, seed: Scalar) -> Scala
     at = settled(_in_cells(point, size))
 
     def clouds(scale: float, octaves: int, own: int) -> Scalar:
-        options = {"kind": "simplex", "octaves": octaves, "lacunarity": 2.4, "gain": 0.45}
+        options: dict[str, Any] = {
+            "kind": "simplex",
+            "octaves": octaves,
+            "lacunarity": 2.4,
+            "gain": 0.45,
+        }
         return settled(noise.fractal(at * scale + 0.3, seed=as_seed(seed) + own, **options))
 
     crumple, patches = distortion * clouds(0.5, 5, 0), clouds(0.7, 1, 1)

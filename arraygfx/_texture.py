@@ -187,6 +187,9 @@ class Sampled(Texture):
 class Pointwise(Sampled):
     """A texture that paints a path by its `Solid`."""
 
+    @abc.abstractmethod
+    def _solid(self, setting: Setting) -> Solid: ...
+
     @property
     def _kind(self) -> Hashable:
         arrays, tree = jax.tree.flatten(self)

@@ -153,17 +153,14 @@ def lipschitz(
     if count(dimensions, "dimensions") not in (2, 3):
         raise ValueError(f"dimensions must be 2 or 3, got {dimensions}")
     steepest = _STEEPEST[choice(kind, "kind", NOISES)][dimensions - 2]
-    finer, weight = (
-        abs(scalar(x, name) if is_traced(x) else _known(x, name))
-        for name, x in {"lacunarity": lacunarity, "gain": gain}.items()
-    )
+    finer, weight = _magnitude(lacunarity, "lacunarity"), _magnitude(gain, "gain")
     levels = range(count(octaves, "octaves"))
     return steepest * sum((finer * weight) ** i for i in levels) / sum(weight**i for i in levels)
 
 
-def _known(value: Numbers, name: str) -> float:
-    scalar(value, name)  # raises unless it is one number
-    return float(floats(value, name))
+def _magnitude(value: Numbers, name: str) -> Any:
+    number = scalar(value, name)
+    return abs(number) if is_traced(value) else abs(float(floats(value, name)))
 
 
 def _hash(hash: str | Hash) -> Hash:

@@ -59,15 +59,17 @@ def texture(
     background: Color = None,
     samples: int = 1,
     filter: str = "bilinear",
-    spread: str = "none",
+    spread: str | None = None,
 ) -> Texture:
     """`picture` as a bitmap of `width` x `height`, whose parameters are still the picture's own.
 
     `view`, `background` and `samples` are as for `render`, and `filter` and `spread` as for
-    `ag.bitmap`. By default it is clear past its sides, as a decal is.
+    `ag.bitmap`. By default it is clear past its sides, as a decal is; with a background, it pads.
     """
     instance(picture, "picture", Picture, "a picture, such as fill(path)")
     size = image_size(width, height, samples)
+    if spread is None:
+        spread = "none" if background is None else "pad"
     return Drawn(
         picture,
         None if view is None else leaf(window_of(view), "view"),
