@@ -120,7 +120,7 @@ class Profile(eqx.Module):
     def revolve(self, offset: Numbers = 0) -> Shape:
         """The solid that it sweeps around the y axis, once moved by `offset` along x.
 
-        What is then left of the axis is not used.
+        Any part that is then at x < 0 is not used.
         """
         return self._prism._wrapped(Revolve, "offset", leaf(offset, "offset"))
 
