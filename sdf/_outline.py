@@ -181,7 +181,8 @@ class _Edges(Shape):
         def stretch(i: Array, found: _Found) -> _Found:
             return among(self.runs, i * _FAN, _FAN, run)(found)
 
-        nothing = _Found(jnp.full_like(x, jnp.inf), jnp.int32(0), jnp.int32(0))
+        # Not infinity, which is where a ray that has ended is: it would open every chain.
+        nothing = _Found(jnp.full_like(x, FARTHEST**2), jnp.int32(0), jnp.int32(0))
         if len(self.edges) <= _FEW:
             return _each(0, len(self.edges), edge, nothing)
         return among(self.stretches, 0, len(self.stretches), stretch)(nothing)
