@@ -1,6 +1,7 @@
 """Graphics as whole-array JAX functions. The renderers are `arraygfx.sdf` and `arraygfx.raster`."""
 
 from arraygfx import curves, noise, raster, sdf
+from arraygfx._animation import save_animation
 from arraygfx._bitmap import bitmap
 from arraygfx._blend import composite
 from arraygfx._files import load, save
@@ -43,6 +44,7 @@ __all__ = [
     "raster",
     "rgb",
     "save",
+    "save_animation",
     "save_scene",
     "sdf",
     "spherical",

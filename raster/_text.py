@@ -13,6 +13,7 @@ import numpy as np
 
 from arraygfx._arguments import Numbers, choice, floats, instance, leaf
 from arraygfx._atomic import File
+from arraygfx._extras import optional
 from arraygfx._path import Contour, Path
 from arraygfx._path_data import PathPen
 from arraygfx.raster._runs import runs_of
@@ -117,11 +118,7 @@ def _font(data: bytes, name: str) -> Font:
 
 
 def _harfbuzz() -> Any:
-    try:
-        import uharfbuzz
-    except ImportError:
-        raise ImportError('text needs HarfBuzz: pip install "arraygfx[text]"') from None
-    return uharfbuzz
+    return optional("uharfbuzz", feature="text", install='"arraygfx[text]"')
 
 
 def shaped(font: Font, line: str, direction: str | None, features: dict[str, Any]) -> list[Glyph]:

@@ -3,10 +3,17 @@
 # A shape's methods look these up here.
 from arraygfx.sdf import _material, _operators, _paint, _repetition, _twisting  # noqa: F401
 from arraygfx.sdf._booleans import difference, intersection, union
-from arraygfx.sdf._camera import Camera
+from arraygfx.sdf._camera import Camera, Projection
 from arraygfx.sdf._eikonal import eikonal
-from arraygfx.sdf._light import Light, ambient, sun
+from arraygfx.sdf._framing import camera_for
+from arraygfx.sdf._from_mesh import from_mesh
+from arraygfx.sdf._lattice import Triangles
+from arraygfx.sdf._layers import Layers, layers
+from arraygfx.sdf._light import Light, ambient, point_light, spot_light, sun
 from arraygfx.sdf._march import Hits, march
+from arraygfx.sdf._material import Material
+from arraygfx.sdf._media import Medium, fog, volume
+from arraygfx.sdf._mesh_files import load_mesh, save_mesh
 from arraygfx.sdf._polyhedra import (
     box_frame,
     dodecahedron,
@@ -34,38 +41,55 @@ from arraygfx.sdf._rounds import (
 )
 from arraygfx.sdf._scene import Scene
 from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._sky import environment, sky
+from arraygfx.sdf._slices import cross_section
+from arraygfx.sdf._to_mesh import to_mesh
+from arraygfx.sdf._trace import trace
 from arraygfx.sdf._voxels import Voxels, voxels
 
 __all__ = [
     "Buffers",
     "Camera",
     "Hits",
+    "Layers",
     "Light",
+    "Material",
+    "Medium",
     "Profile",
+    "Projection",
     "Scene",
     "Shape",
+    "Triangles",
     "Voxels",
     "ambient",
     "box",
     "box_frame",
+    "camera_for",
     "capped_cone",
     "capped_torus",
     "capsule",
     "circle",
     "cone",
+    "cross_section",
     "custom",
     "cylinder",
     "difference",
     "dodecahedron",
     "eikonal",
     "ellipsoid",
+    "environment",
+    "fog",
+    "from_mesh",
     "gyroid",
     "icosahedron",
     "intersection",
+    "layers",
     "link",
+    "load_mesh",
     "march",
     "octahedron",
     "plane",
+    "point_light",
     "polygon",
     "prism",
     "profile",
@@ -74,11 +98,17 @@ __all__ = [
     "render",
     "round_cone",
     "rounded_box",
+    "save_mesh",
+    "sky",
     "slab",
     "sphere",
+    "spot_light",
     "sun",
     "tetrahedron",
+    "to_mesh",
     "torus",
+    "trace",
     "union",
+    "volume",
     "voxels",
 ]

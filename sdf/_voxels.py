@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 import arraygfx.sdf
-from arraygfx._arguments import Numbers, choice, count, floats, is_traced, leaf
+from arraygfx._arguments import Numbers, choice, corners, count, leaf
 from arraygfx.sdf._eikonal import redistanced
 from arraygfx.sdf._primitives import centered_box
 from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
@@ -98,11 +98,7 @@ def voxels(
         resolution: for a shape, how many values to take along each axis: one int or three.
     """
     support = SUPPORT[choice(interpolation, "interpolation", SUPPORT)]
-    box = floats(bounds, "bounds")
-    if box.shape != (2, 3):
-        raise ValueError(f"bounds must be two corners, of shape (2, 3), got {box.shape}")
-    if not is_traced(box) and not (np.isfinite(box).all() and (box[0] < box[1]).all()):
-        raise ValueError(f"bounds must be finite, with the lowest corner first, got {box.tolist()}")
+    box = corners(bounds, "bounds")
     if isinstance(values, Shape):
         values = _sampled(values, box, resolution, support)
     elif resolution is not None:

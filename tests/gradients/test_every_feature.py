@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import matplotlib
 import numpy as np
 import pytest
+from gradients import cases_cameras, cases_light, cases_shapes, cases_textures
 from gradients.case import Case, check
 from jax.sharding import Mesh
 
@@ -302,13 +303,22 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+# These compile for long.
+SLOW = cases_shapes.CASES | cases_light.CASES
+CASES |= cases_cameras.CASES | cases_textures.CASES | SLOW
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CASES]
+)
 def test_grad_jvp_and_finite_differences_agree(name):
     check(CASES[name])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["drawing", "strokes", "paints", "groups", "lit scene", "march"])
+@pytest.mark.parametrize(
+    "name", ["drawing", "strokes", "paints", "groups", "lit scene", "march", "lamps"]
+)
 def test_value_and_gradient_lower_for_every_platform(name):
     function, at, *_ = CASES[name]
     both = jax.jit(jax.value_and_grad(lambda x: function(x).sum()))

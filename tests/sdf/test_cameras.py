@@ -6,8 +6,6 @@ from scipy.spatial.transform import Rotation
 
 import arraygfx as ag
 from arraygfx import sdf
-from arraygfx.sdf._framing import camera_for
-from arraygfx.sdf._media import volume
 
 K = np.array([[30, 2, 11], [0, 26, 7], [0, 0, 1]])
 POSE = np.c_[Rotation.from_rotvec([0.3, -0.8, 0.2]).as_matrix(), [1, 2, -3]]
@@ -72,11 +70,11 @@ def test_looking_along_up_gives_a_round_sphere(up):
 
 def test_camera_for_one_shape_is_the_automatic_one():
     shape = sdf.sphere(1)
-    framed = sdf.render(sdf.Scene(shape, camera=camera_for(shape, 40, 24)), 40, 24)
+    framed = sdf.render(sdf.Scene(shape, camera=sdf.camera_for(shape, 40, 24)), 40, 24)
     np.testing.assert_allclose(framed, sdf.render(shape, 40, 24), atol=1e-3)
 
 
 def test_camera_for_holds_every_scene_and_its_volumes():
-    cloud = volume(ag.texture(lambda point: point), [(5, -1, -1), (7, 1, 1)])
+    cloud = sdf.volume(ag.texture(lambda point: point), [(5, -1, -1), (7, 1, 1)])
     scenes = sdf.sphere(1).translate((-3, 0, 0)), sdf.Scene(sdf.sphere(1), media=cloud)
-    np.testing.assert_allclose(camera_for(iter(scenes), 40, 24).target, (1.5, 0, 0), atol=1e-6)
+    np.testing.assert_allclose(sdf.camera_for(iter(scenes), 40, 24).target, (1.5, 0, 0), atol=1e-6)

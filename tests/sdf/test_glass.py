@@ -26,7 +26,9 @@ def slab(index=1.5, absorption=0.0, bottom=1.0):
 
 def through(scene, top=2, **options):
     """Rays that all enter the slab's top at x = 0."""
-    return light(scene, np.array([0, top, 0]) - slanted(ANGLES), slanted(ANGLES), tolerance=1e-4, **options)
+    return light(
+        scene, np.array([0, top, 0]) - slanted(ANGLES), slanted(ANGLES), tolerance=1e-4, **options
+    )
 
 
 @pytest.mark.parametrize(("index", "gap"), [(1.33, 1), (1.5, 1), (2.4, 1), (1.5, 0)])
@@ -61,9 +63,13 @@ def test_past_the_critical_angle_all_is_reflected():
 
 def test_glass_and_mirrors_vanish_in_a_furnace():
     """Under even light from all around, what neither absorbs nor emits cannot be seen."""
-    materials = sdf.Material(transmission=[1, 0, 0], metalness=[0, 1, 0], mirror=[0, 0, 0.5], roughness=[0, 0.2, 0.3])
+    materials = sdf.Material(
+        transmission=[1, 0, 0], metalness=[0, 1, 0], mirror=[0, 0, 0.5], roughness=[0, 0.2, 0.3]
+    )
     shapes = (sdf.box(1) & sdf.sphere(0.7)).paint(materials).translate(np.eye(3) * 1.3)
-    image = sdf.render(sdf.Scene(shapes, lights=sdf.sky(*[(0.7, 0.7, 0.7)] * 3)), 60, 60, buffers=True)
+    image = sdf.render(
+        sdf.Scene(shapes, lights=sdf.sky(*[(0.7, 0.7, 0.7)] * 3)), 60, 60, buffers=True
+    )
     assert image.mask.mean() > 0.15
     np.testing.assert_allclose(image.image[..., :3], 0.7, atol=4e-3)
 
@@ -75,7 +81,11 @@ def test_a_mirror_shows_the_scene_flipped_and_shadows_are_tinted():
     red = light(scene, (0, 1, 0), slanted(angles) * [1, -1, 1])[:, 0]
     np.testing.assert_allclose(red, linear(0.3 + 3 * np.tan(angles) / 16), rtol=1e-3)
 
-    pane = sdf.box((4, 1, 4)).translate((0, 2, 0)).paint(sdf.Material(transmission=1, absorption=(0, 1, 2)))
+    pane = (
+        sdf.box((4, 1, 4))
+        .translate((0, 2, 0))
+        .paint(sdf.Material(transmission=1, absorption=(0, 1, 2)))
+    )
     lid = sdf.box((1, 0.1, 4)).translate((1, 4, 0))
     scene = sdf.Scene(pane | lid | sdf.plane().paint("white"), lights=sdf.sun((0, 1, 0)))
     tinted, hidden = light(scene, [(0, 0.1, 0), (1, 0.1, 0)], DOWN)

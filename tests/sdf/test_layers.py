@@ -15,7 +15,8 @@ def scene(shape):
 
 
 def layers(shape, count=4):
-    return sdf.layers(scene(shape), *SIZE, count=count, tolerance=1e-4)
+    # Enough steps that a ray which grazes one ball does not hurry past the next.
+    return sdf.layers(scene(shape), *SIZE, count=count, tolerance=1e-4, steps=1024)
 
 
 def random_parts(seed):
@@ -47,7 +48,11 @@ def test_the_layers_of_a_union_are_the_merge(seed):
     assert_same(sdf.Layers.empty(*SIZE) | a, a)
     # Somewhere one part lies between two surfaces of the others, which a z-buffer gets wrong.
     rest = (b | c).depth
-    assert ((rest[..., 0] < a.depth[..., 0]) & (a.depth[..., 0] < rest[..., 2]) & np.isfinite(rest[..., 2])).any()
+    assert (
+        (rest[..., 0] < a.depth[..., 0])
+        & (a.depth[..., 0] < rest[..., 2])
+        & np.isfinite(rest[..., 2])
+    ).any()
 
 
 def test_layers_are_the_closed_forms_crossings_and_report_the_rest():

@@ -10,7 +10,7 @@ from arraygfx import sdf
 WHITE_FLOOR = sdf.plane().paint("white")
 
 
-def test_direct_light_matches_mitsuba(capsys):
+def test_direct_light_matches_mitsuba():
     mi = pytest.importorskip("mitsuba")
     mi.set_variant("scalar_rgb")
     moved = mi.ScalarTransform4f
@@ -33,7 +33,11 @@ def test_direct_light_matches_mitsuba(capsys):
         return {"type": "rgb", "value": np.broadcast_to(value, 3).tolist()}
 
     def solid(kind, to_world, color):
-        return {"type": kind, "to_world": to_world, "bsdf": {"type": "diffuse", "reflectance": rgb(linear(color))}}
+        return {
+            "type": kind,
+            "to_world": to_world,
+            "bsdf": {"type": "diffuse", "reflectance": rgb(linear(color))},
+        }
 
     turned = moved().translate([1, 0.7, -0.3]).rotate([0, 1, 0], np.degrees(0.5))
     theirs = {
@@ -44,7 +48,12 @@ def test_direct_light_matches_mitsuba(capsys):
             "fov": np.degrees(fov),
             "fov_axis": "y",
             "to_world": moved().look_at(eye, target, [0, 1, 0]),
-            "film": {"type": "hdrfilm", "width": width, "height": height, "rfilter": {"type": "box"}},
+            "film": {
+                "type": "hdrfilm",
+                "width": width,
+                "height": height,
+                "rfilter": {"type": "box"},
+            },
         },
         # Our unit of light shows a surface's own colour, which takes an irradiance of pi.
         "sun": {"type": "directional", "direction": list(-towards), "irradiance": rgb(0.5 * np.pi)},
@@ -56,14 +65,15 @@ def test_direct_light_matches_mitsuba(capsys):
     theirs["sensor"]["sampler"] = {"type": "ldsampler", "sample_count": 256}
     theirs = np.array(mi.render(mi.load_dict(theirs)))
     error = np.abs(ours - theirs).mean() / theirs.mean()
-    with capsys.disabled():
-        print("MITSUBA", error)
     assert error < 0.02
 
 
 def test_lamps_fall_off_with_distance_and_outside_their_cone():
     x = np.linspace(0, 3, 61)
-    lights = sdf.point_light((0, 2, 0), "red"), sdf.spot_light((0, 2, 0), (0, 0, 0), "lime", angle=0.8, fade=0.5)
+    lights = (
+        sdf.point_light((0, 2, 0), "red"),
+        sdf.spot_light((0, 2, 0), (0, 0, 0), "lime", angle=0.8, fade=0.5),
+    )
     red, green, _ = light(sdf.Scene(WHITE_FLOOR, lights=lights), over_floor(x), DOWN).T
     angle = np.arctan(x / 2)
     np.testing.assert_allclose(red, np.cos(angle) / (4 + x**2), rtol=1e-3)
@@ -77,7 +87,10 @@ def test_a_soft_shadow_follows_the_angle_to_the_blocker(opacity):
     """Of a ball, by a sun and by a lamp; and a thing behind the lamp casts none."""
     x = np.linspace(0, 1.2, 200)
     ball = sdf.sphere(0.5).translate((0, 2, 0)).paint((1, 1, 1, opacity) if opacity else "white")
-    lights = sdf.sun((0, 1, 0), "red", softness=0.15), sdf.point_light((0, 5, 0), "lime", radius=0.6)
+    lights = (
+        sdf.sun((0, 1, 0), "red", softness=0.15),
+        sdf.point_light((0, 5, 0), "lime", radius=0.6),
+    )
     got = light(sdf.Scene(ball | WHITE_FLOOR, lights=lights), over_floor(x), DOWN)
     to_ball, away = np.hypot(x, 2), np.hypot(x, 5)
     past = np.arctan(x / 2) - np.arcsin(0.5 / to_ball)
@@ -108,14 +121,27 @@ def test_occlusion_darkens_a_corner_and_nothing_further_off():
 def test_an_environment_is_seen_and_lights_a_ball_as_its_integral_does():
     def radiance(d):
         x, y, z = np.moveaxis(d, -1, 0)
-        return np.stack([0.4 + 0.3 * x + 0.2 * y * z, 0.3 + 0.4 * y * y - 0.2 * x * y, 0.5 - 0.3 * z + 0.2 * x * (x + z)], -1)
+        return np.stack(
+            [
+                0.4 + 0.3 * x + 0.2 * y * z,
+                0.3 + 0.4 * y * y - 0.2 * x * y,
+                0.5 - 0.3 * z + 0.2 * x * (x + z),
+            ],
+            -1,
+        )
 
-    polar, turn = np.meshgrid(*(np.linspace(0, 1, 2 * n + 1)[1::2] for n in (48, 96)), indexing="ij")
+    polar, turn = np.meshgrid(
+        *(np.linspace(0, 1, 2 * n + 1)[1::2] for n in (48, 96)), indexing="ij"
+    )
     polar, turn = np.pi * polar, 2 * np.pi * (turn - 0.5)
     # Seen from inside, +x is to the right of -z.
-    sphere = np.stack([np.sin(polar) * np.sin(turn), np.cos(polar), -np.sin(polar) * np.cos(turn)], -1)
+    sphere = np.stack(
+        [np.sin(polar) * np.sin(turn), np.cos(polar), -np.sin(polar) * np.cos(turn)], -1
+    )
     angle = 0.7
-    turned = np.array([[np.cos(angle), 0, np.sin(angle)], [0, 1, 0], [-np.sin(angle), 0, np.cos(angle)]])
+    turned = np.array(
+        [[np.cos(angle), 0, np.sin(angle)], [0, 1, 0], [-np.sin(angle), 0, np.cos(angle)]]
+    )
     lights = sdf.environment(radiance(sphere) / 2, intensity=2, angle=angle, linear=True)
     normals = np.random.default_rng(0).normal(size=(50, 3))
     normals /= np.linalg.norm(normals, axis=1)[:, None]
@@ -130,11 +156,20 @@ def test_an_environment_is_seen_and_lights_a_ball_as_its_integral_does():
 def test_a_sky_shows_unless_there_is_a_background():
     sky = sdf.sky("blue", "white", "red")
     rays = (0, 0, 0), [(0, 1, 0), (0, -1, 0)]
-    np.testing.assert_allclose(sdf.trace(sdf.Scene(sdf.union(), lights=sky), *rays), [(0, 0, 1, 1), (1, 0, 0, 1)], atol=1e-3)
-    assert (sdf.trace(sdf.Scene(sdf.union(), lights=sky, background="transparent"), *rays) == 0).all()
+    np.testing.assert_allclose(
+        sdf.trace(sdf.Scene(sdf.union(), lights=sky), *rays),
+        [(0, 0, 1, 1), (1, 0, 0, 1)],
+        atol=1e-3,
+    )
+    assert (
+        sdf.trace(sdf.Scene(sdf.union(), lights=sky, background="transparent"), *rays) == 0
+    ).all()
 
 
-@pytest.mark.parametrize(("tone", "expected"), [("clip", 0.8), ("reinhard", 0.8 / 1.8), ("filmic", 0.48 * 1.2348 / (0.48 * 1.7564 + 0.14))])
+@pytest.mark.parametrize(
+    ("tone", "expected"),
+    [("clip", 0.8), ("reinhard", 0.8 / 1.8), ("filmic", 0.48 * 1.2348 / (0.48 * 1.7564 + 0.14))],
+)
 def test_exposure_and_tone(tone, expected):
     camera = sdf.Camera.orthographic((0, 1, 0), (0, 0, 0), 1)
     lights = sdf.sun((0, 1, 0), intensity=0.1)
@@ -168,7 +203,9 @@ def test_solid_textures_and_bumps_move_with_their_shape():
 
 def test_a_rough_surfaces_highlight_keeps_energy():
     """Summed over all ways that it is seen from, a white metal gives back the light, or a little less."""
-    polar, turn = np.meshgrid((np.arange(200) + 0.5) * np.pi / 400, (np.arange(8) + 0.5) * np.pi / 4)
+    polar, turn = np.meshgrid(
+        (np.arange(200) + 0.5) * np.pi / 400, (np.arange(8) + 0.5) * np.pi / 4
+    )
     eyes = np.stack([np.sin(polar) * np.cos(turn), np.cos(polar), np.sin(polar) * np.sin(turn)], -1)
     for roughness, least in (0.25, 0.98), (0.5, 0.85):
         floor = sdf.plane().paint(sdf.Material(metalness=1, roughness=roughness))
@@ -178,7 +215,9 @@ def test_a_rough_surfaces_highlight_keeps_energy():
 
 
 def test_slices_show_a_fields_sign_and_contours_and_a_texture():
-    image = np.asarray(sdf.cross_section(sdf.sphere().translate((1, 0, 5)), 200, 100, size=4, spacing=0.5))
+    image = np.asarray(
+        sdf.cross_section(sdf.sphere().translate((1, 0, 5)), 200, 100, size=4, spacing=0.5)
+    )
     radius = np.linalg.norm(ag.grid(200, 100) - np.array([100, 50]), axis=-1) / 25
     assert ((image[..., 2] > image[..., 0]) == (radius < 1))[abs(radius - 1) > 0.06].all()
     between = image[abs(radius - 1.25) < 0.1]
@@ -192,7 +231,9 @@ def test_slices_show_a_fields_sign_and_contours_and_a_texture():
 def test_new_numbers_do_not_recompile_and_a_nan_shows(compilations):
     def scene(x):
         shape = sdf.sphere().paint(sdf.Material(roughness=x))
-        return sdf.Scene(shape, lights=sdf.point_light((x, 3, 3), radius=x), media=sdf.fog(density=x))
+        return sdf.Scene(
+            shape, lights=sdf.point_light((x, 3, 3), radius=x), media=sdf.fog(density=x)
+        )
 
     scenes = [scene(x) for x in (0.1, 0.0, -0.5, np.nan)]
     sdf.render(scenes[0], 8, 8)

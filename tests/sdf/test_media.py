@@ -31,13 +31,22 @@ def test_layered_fog_and_a_volume_solve_the_equation_of_transfer():
     def change(t, state, direction):
         p = eye + t * direction
         fog = 0.3 * np.exp(-p[1] / 1.5)
-        smoke = np.exp(-2 * ((p - [0, 1.5, 0]) ** 2).sum()) * ((bounds[0] <= p) & (p <= bounds[1])).all()
+        smoke = (
+            np.exp(-2 * ((p - [0, 1.5, 0]) ** 2).sum())
+            * ((bounds[0] <= p) & (p <= bounds[1])).all()
+        )
         glow = fog * linear([0.5, 0.6, 0.7]) + 0.3 * smoke * linear([1, 0.6, 0.2])
         return [*(state[3:] * glow), *(-state[3:] * (fog + smoke * rates))]
 
     for ours, direction in zip(got, directions, strict=True):
-        end, behind = (-eye[1] / direction[1], [1, 0, 0]) if direction[1] < 0 else (99, linear([0, 128 / 255, 128 / 255]))
-        state = solve_ivp(change, (0, end), [0, 0, 0, 1, 1, 1], args=(direction,), max_step=0.05, rtol=1e-6).y[:, -1]
+        end, behind = (
+            (-eye[1] / direction[1], [1, 0, 0])
+            if direction[1] < 0
+            else (99, linear([0, 128 / 255, 128 / 255]))
+        )
+        state = solve_ivp(
+            change, (0, end), [0, 0, 0, 1, 1, 1], args=(direction,), max_step=0.05, rtol=1e-6
+        ).y[:, -1]
         np.testing.assert_allclose(ours, state[:3] + state[3:] * behind, atol=1e-3)
 
 

@@ -9,10 +9,8 @@ import trimesh
 
 from arraygfx import sdf
 from arraygfx.sdf import _mesh_files
-from arraygfx.sdf._from_mesh import from_mesh
 from arraygfx.sdf._lattice import Lattice
-from arraygfx.sdf._mesh_files import load_mesh, save_mesh
-from arraygfx.sdf._to_mesh import _MARGIN, to_mesh
+from arraygfx.sdf._to_mesh import _MARGIN
 
 BALL = 4 / 3 * np.pi
 BOX = trimesh.creation.box((1, 2, 3))
@@ -33,13 +31,13 @@ def volume(mesh):
     ids=["sphere", "box", "far away"],
 )
 def test_a_saved_mesh_is_watertight_with_the_right_volume(tmp_path, suffix, shape, true):
-    save_mesh(tmp_path / f"a.{suffix}", shape, resolution=40)
+    sdf.save_mesh(tmp_path / f"a.{suffix}", shape, resolution=40)
     assert volume(trimesh.load_mesh(tmp_path / f"a.{suffix}")) == pytest.approx(true, rel=0.01)
 
 
 def test_spot_goes_to_a_shape_and_back(data):
     true = trimesh.load_mesh(data / "spot.obj", process=False)
-    back = to_mesh(load_mesh(data / "spot.obj", resolution=48), resolution=64)
+    back = sdf.to_mesh(sdf.load_mesh(data / "spot.obj", resolution=48), resolution=64)
     assert volume(back) == pytest.approx(true.volume, rel=0.02)
     np.testing.assert_allclose(trimesh.Trimesh(*back).bounds, true.bounds, atol=0.04)
 
@@ -54,7 +52,7 @@ def test_a_surface_through_the_nodes_is_watertight():
 
     for seed in range(10):
         table = np.random.default_rng(seed).choice([-0.5, 0, 0.5], lattice.nodes)
-        assert volume(to_mesh(sdf.custom(field, table, bounds=region), resolution=8)) > 0
+        assert volume(sdf.to_mesh(sdf.custom(field, table, bounds=region), resolution=8)) > 0
 
 
 def ball(point):
@@ -74,7 +72,7 @@ def ball(point):
     ids=["cut", "endless", "loose", "hollow", "flush hole", "touching"],
 )
 def test_a_mesh_is_closed_however_the_shape_is_bounded(shape, bounds, true):
-    mesh = trimesh.Trimesh(*to_mesh(shape, resolution=48, bounds=bounds))
+    mesh = trimesh.Trimesh(*sdf.to_mesh(shape, resolution=48, bounds=bounds))
     assert volume(mesh) == pytest.approx(true, rel=0.01)
     assert sum(part.volume > 0 for part in mesh.split(repair=False)) == 1
 
@@ -98,13 +96,13 @@ def test_a_mesh_is_closed_however_the_shape_is_bounded(shape, bounds, true):
 def test_what_cannot_be_meshed_says_why_and_keeps_the_file(tmp_path, shape, options, words):
     (file := tmp_path / "a.stl").write_bytes(b"before")
     with pytest.raises(ValueError, match=words):
-        save_mesh(file, shape, **{"resolution": 16} | options)
+        sdf.save_mesh(file, shape, **{"resolution": 16} | options)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"before"]
 
 
 def test_a_traced_shape_is_refused():
     with pytest.raises(TypeError, match="not traced"):
-        jax.jit(to_mesh)(sdf.sphere(1))
+        jax.jit(sdf.to_mesh)(sdf.sphere(1))
 
 
 def nodes_of(shape):
@@ -114,7 +112,7 @@ def nodes_of(shape):
 
 @pytest.mark.parametrize("unit", [1, 1e-5, 1e5])
 def test_values_are_distances_in_the_meshs_own_units(unit):
-    shape = from_mesh((BOX.vertices + 5) * unit, BOX.faces, resolution=13)
+    shape = sdf.from_mesh((BOX.vertices + 5) * unit, BOX.faces, resolution=13)
     q = np.abs(nodes_of(shape) / unit - 5) - [0.5, 1, 1.5]
     true = np.linalg.norm(np.maximum(q, 0), axis=-1) + np.minimum(q.max(-1), 0)
     np.testing.assert_allclose(np.asarray(shape.values) / unit, true, atol=1e-5)
@@ -124,7 +122,7 @@ def test_values_are_distances_in_the_meshs_own_units(unit):
 def test_a_mesh_with_a_hole_is_closed_by_a_lid_whichever_way_its_faces_look(flipped):
     faces = SPHERE.faces[SPHERE.triangles_center[:, 1] < 0.6]
     flip = np.random.default_rng(0).random((len(faces), 1)) < flipped
-    shape = from_mesh(SPHERE.vertices, np.where(flip, faces[:, ::-1], faces), resolution=24)
+    shape = sdf.from_mesh(SPHERE.vertices, np.where(flip, faces[:, ::-1], faces), resolution=24)
     points, values, cell = nodes_of(shape), np.asarray(shape.values), 2 / 24
     # A flat rim's lid is flat.
     true = np.maximum(np.linalg.norm(points, axis=-1) - 1, points[..., 1] - 0.6)
@@ -137,7 +135,7 @@ def test_a_cavity_is_outside_and_an_overlap_inside():
     inner, other = SPHERE.copy().apply_scale(0.4), SPHERE.copy().apply_translation((1.5, 0, 0))
     inner.invert()
     mesh = SPHERE + inner + other
-    shape = from_mesh(mesh.vertices, mesh.faces, resolution=24)
+    shape = sdf.from_mesh(mesh.vertices, mesh.faces, resolution=24)
     assert np.sign(shape([(0, 0, 0), (0.75, 0, 0), (-0.7, 0, 0)])).tolist() == [1, -1, -1]
 
 
@@ -154,7 +152,7 @@ def test_a_cavity_is_outside_and_an_overlap_inside():
 )
 def test_bad_triangles_are_refused(vertices, faces, words):
     with pytest.raises((ValueError, TypeError), match=words):
-        from_mesh(vertices, faces, resolution=7)
+        sdf.from_mesh(vertices, faces, resolution=7)
 
 
 QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
@@ -189,9 +187,9 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_a_box_is_read_however_it_was_saved(tmp_path, name):
     (tmp_path / name).write_bytes(FILES[name])
-    true = from_mesh(BOX.vertices, BOX.faces, resolution=7)
+    true = sdf.from_mesh(BOX.vertices, BOX.faces, resolution=7)
     np.testing.assert_allclose(
-        load_mesh(tmp_path / name, resolution=7).values, true.values, 0, 1e-6
+        sdf.load_mesh(tmp_path / name, resolution=7).values, true.values, 0, 1e-6
     )
 
 
@@ -218,7 +216,7 @@ def test_a_broken_file_is_named_with_its_fault(tmp_path, name):
     contents, words = BROKEN[name]
     (tmp_path / name).write_bytes(contents)
     with pytest.raises(ValueError, match=words) as caught:
-        load_mesh(tmp_path / name, resolution=7)
+        sdf.load_mesh(tmp_path / name, resolution=7)
     assert name in str(caught.value)
 
 
@@ -226,10 +224,10 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
     with open(tmp_path / "a.stl", "wb") as stream:
         stream.truncate(_mesh_files._MOST_BYTES + 1)
     with pytest.raises(ValueError, match="the limit is"):
-        load_mesh(tmp_path / "a.stl")
+        sdf.load_mesh(tmp_path / "a.stl")
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "trimesh", None)
     with pytest.raises(ImportError, match=re.escape('pip install "arraygfx[mesh]"')):
-        save_mesh(tmp_path / "a.stl", sdf.sphere(1))
+        sdf.save_mesh(tmp_path / "a.stl", sdf.sphere(1))

@@ -9,7 +9,6 @@ import PIL.ImageSequence
 import pytest
 
 from arraygfx import _animation, _video
-from arraygfx._animation import save_animation
 
 NAMES = ["a.gif", "a.apng", "a.mp4", "a%02d.png"]
 
@@ -50,7 +49,7 @@ def contents(folder):
     ],
 )
 def test_every_frame_is_there(tmp_path, frames, name, right):
-    save_animation(tmp_path / name, **frames(), background="blue")
+    ag.save_animation(tmp_path / name, **frames(), background="blue")
     if name.endswith(".png"):
         assert sorted(contents(tmp_path)) == [f"5% 0{i}.png" for i in range(5)]
         pages = [np.array(PIL.Image.open(file)) for file in sorted(tmp_path.iterdir())]
@@ -65,22 +64,22 @@ def test_every_frame_is_there(tmp_path, frames, name, right):
 @pytest.mark.parametrize(("name", "tick"), [("a.gif", 10), ("a.apng", 1)])
 @pytest.mark.parametrize("fps", [30, 23.976, 0.7])
 def test_rounded_durations_do_not_drift(tmp_path, name, tick, fps):
-    save_animation(tmp_path / name, frame, count=60, fps=fps)
+    ag.save_animation(tmp_path / name, frame, count=60, fps=fps)
     _, durations = played(tmp_path / name)
     np.testing.assert_allclose(np.cumsum(durations), np.arange(1, 61) * 1000 / fps, 0, tick / 2)
 
 
 @pytest.mark.parametrize("name", ["a.gif", "a.apng"])
 def test_a_still_lasts_as_long_as_its_frames(tmp_path, name):
-    save_animation(tmp_path / name, [frame(0)] * 3 + [frame(1)] * 27)
+    ag.save_animation(tmp_path / name, [frame(0)] * 3 + [frame(1)] * 27)
     assert sum(list(played(tmp_path / name))[1]) == 1000
-    save_animation(tmp_path / name, [frame(0)] * 3)
+    ag.save_animation(tmp_path / name, [frame(0)] * 3)
     assert np.array(PIL.Image.open(tmp_path / name).convert("RGB"))[0, 0].tolist() == [0, 204, 51]
 
 
 @pytest.mark.filterwarnings("ignore:os.fork")  # by the reader
 def test_mp4_keeps_colors_and_time_and_pads_odd_sides(tmp_path):
-    save_animation(tmp_path / "a.mp4", frame, count=25, fps=12.5, background="blue")
+    ag.save_animation(tmp_path / "a.mp4", frame, count=25, fps=12.5, background="blue")
     about, *pages = imageio_ffmpeg.read_frames(str(tmp_path / "a.mp4"))
     assert (about["size"], about["fps"], about["duration"]) == ((34, 22), 12.5, 2)
     pixels = np.frombuffer(b"".join(pages), np.uint8).reshape(25, 22, 34, 3) / 255
@@ -98,7 +97,7 @@ def test_streamed_frames_are_let_go(tmp_path, monkeypatch, name):
         return levels
 
     monkeypatch.setattr(_animation, "as_levels", watched)
-    save_animation(tmp_path / name, frame, count=12)
+    ag.save_animation(tmp_path / name, frame, count=12)
     assert len(made) == 12
 
 
@@ -109,10 +108,10 @@ def test_a_failure_leaves_what_was_there_and_nothing_else(tmp_path, name, error)
         yield from [frame(1)] * 3
         raise error
 
-    save_animation(tmp_path / name, frame, count=2)
+    ag.save_animation(tmp_path / name, frame, count=2)
     before = contents(tmp_path)
     with pytest.raises(type(error)) as caught:
-        save_animation(tmp_path / name, failing())
+        ag.save_animation(tmp_path / name, failing())
     assert caught.value is error
     assert contents(tmp_path) == before
 
@@ -121,26 +120,26 @@ def test_a_failure_leaves_what_was_there_and_nothing_else(tmp_path, name, error)
 def test_ffmpeg_failing_is_an_error(tmp_path, monkeypatch, count):
     monkeypatch.setattr(_video, "_ENCODING", ["-c:v", "nonesuch", "-f", "mp4"])
     with pytest.raises(OSError, match=r"ffmpeg failed.*nonesuch"):
-        save_animation(tmp_path / "a.mp4", frame, count=count)
+        ag.save_animation(tmp_path / "a.mp4", frame, count=count)
     assert not contents(tmp_path)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_missing_folder_is_found_before_any_frame_is_drawn(tmp_path, name):
     with pytest.raises(FileNotFoundError, match=re.escape(name)):
-        save_animation(tmp_path / "none" / name, lambda _: pytest.fail("drawn"), count=1)
+        ag.save_animation(tmp_path / "none" / name, lambda _: pytest.fail("drawn"), count=1)
 
 
 def test_frames_left_from_a_longer_animation_are_reported(tmp_path):
-    save_animation(tmp_path / "%d.png", frame, count=3)
+    ag.save_animation(tmp_path / "%d.png", frame, count=3)
     with pytest.warns(UserWarning, match=r"2\.png' is left"):
-        save_animation(tmp_path / "%d.png", frame, count=2)
+        ag.save_animation(tmp_path / "%d.png", frame, count=2)
 
 
 def test_progress_is_shown_unless_turned_off(tmp_path, capsys):
-    save_animation(tmp_path / "a.gif", frame, count=7, progress=False)
+    ag.save_animation(tmp_path / "a.gif", frame, count=7, progress=False)
     assert not capsys.readouterr().err
-    save_animation(tmp_path / "a.gif", frame, count=7)
+    ag.save_animation(tmp_path / "a.gif", frame, count=7)
     assert "/7" in capsys.readouterr().err
 
 
@@ -162,11 +161,11 @@ def test_progress_is_shown_unless_turned_off(tmp_path, capsys):
 )
 def test_bad_input_is_named_and_writes_nothing(tmp_path, name, frames, options, words):
     with pytest.raises((ValueError, TypeError), match=words):
-        save_animation(tmp_path / name, frames, **options)
+        ag.save_animation(tmp_path / name, frames, **options)
     assert not contents(tmp_path)
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     with pytest.raises(ImportError, match=re.escape('pip install "arraygfx[video]"')):
-        save_animation(tmp_path / "a.mp4", frame, count=1)
+        ag.save_animation(tmp_path / "a.mp4", frame, count=1)

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PAGES = "raster paints svg sdf shapes light layers textures noise meshes animation"
 EXAMPLES = [
     pytest.param(code, id=f"{page}-{i}")
-    for page in ("README.md", "docs/raster.md", "docs/paints.md", "docs/svg.md", "docs/sdf.md")
+    for page in ["README.md", *(f"docs/{name}.md" for name in PAGES.split())]
     for i, code in enumerate(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S))
 ]
 

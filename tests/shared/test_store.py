@@ -59,11 +59,24 @@ def voxels():
     return sdf.voxels(np.arange(27).reshape(3, 3, 3), bounds=[[-1, -1, -1], [1, 2, 3]])
 
 
+def world():
+    drawing = raster.texture(picture(), 8, 8).rotate(1, (0, 1, 0))
+    color = ag.over(ag.triplanar(drawing), ag.mask(ag.spherical(drawing), ag.checker(ag.wood())))
+    material = sdf.Material(color, roughness=0.2, transmission=1, bump=ag.marble())
+    text = sdf.profile(raster.circle(0, 1)).rotate(1).extrude(1).twist(1).repeat_around(3)
+    return sdf.Scene(
+        sdf.union(text.paint(material), sdf.icosahedron().repeat(4, count=2), chamfer=0.1),
+        lights=[sdf.spot_light((0, 2, 0), (0, 0, 0), radius=0.1), sdf.environment(np.eye(3))],
+        media=[sdf.fog(height=1), sdf.volume(ag.stripes(), emission="red")],
+        tone="filmic",
+    ), sdf.Layers.empty(2, 2)
+
+
 def plain():
     return {"a": [1, 2.5, None, True, "text", -np.inf], "b": {3: (np.arange(3), jnp.ones(()) > 0)}}
 
 
-@pytest.mark.parametrize("make", [scene, picture, decorated, cameras, voxels, plain])
+@pytest.mark.parametrize("make", [scene, picture, decorated, cameras, voxels, world, plain])
 def test_round_trip_is_exact(file, make):
     ag.save_scene(file, make())
     loaded = ag.load_scene(file)
