@@ -4,6 +4,7 @@ from arraygfx import curves, noise, raster, sdf
 from arraygfx._animation import save_animation
 from arraygfx._bitmap import bitmap
 from arraygfx._blend import composite
+from arraygfx._custom_texture import texture
 from arraygfx._files import load, save
 from arraygfx._fit import Fit, fit
 from arraygfx._gradients import conic_gradient, linear_gradient, radial_gradient
@@ -14,7 +15,7 @@ from arraygfx._mesh import use_all_cores
 from arraygfx._motion import motion_blur
 from arraygfx._patterns import checker, marble, stripes, wood
 from arraygfx._store import load_scene, save_scene
-from arraygfx._texture import Texture, texture
+from arraygfx._texture import Texture
 from arraygfx._torch import to_torch
 
 __all__ = [

@@ -10,11 +10,12 @@ from jaxtyping import Array, Float
 from arraygfx import curves, noise
 from arraygfx._arguments import Numbers, is_traced, positive, scalar
 from arraygfx._color import Color
+from arraygfx._custom_texture import texture
 from arraygfx._hashes import as_seed
 from arraygfx._kernel import settled
 from arraygfx._layering import mix, ramp
 from arraygfx._solid import Point, in_space
-from arraygfx._texture import Texture, texture
+from arraygfx._texture import Texture
 
 Scalar = Float[Array, ""]
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from arraygfx import (
     _bitmap,
+    _custom_texture,
     _fit,
     _functions,
     _gradients,
@@ -57,7 +58,7 @@ TYPES: dict[str, type] = {
     "scaling": _transform.Scaling,
     "affine": _transform.Affine,
     "static": _functions.Static,
-    "texture.custom": _texture.Custom,
+    "texture.custom": _custom_texture.Custom,
     "texture.moved": _texture.Moved,
     "texture.linear": _gradients.Linear,
     "texture.radial": _gradients.Radial,
@@ -146,7 +147,7 @@ TYPES: dict[str, type] = {
     "equinox.linear": eqx.nn.Linear,
 }
 
-# A network's usual activations, how a shape calls it, and the built-in textures', which need no `functions=`.
+# These need no `functions=`: networks' usual activations, and the functions that we supply.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "equinox.identity": inspect.signature(eqx.nn.MLP.__init__)
     .parameters["final_activation"]

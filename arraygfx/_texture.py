@@ -21,9 +21,8 @@ from arraygfx._arguments import (
     leaf,
     namespace,
 )
-from arraygfx._color import premultiply, saturate, straight
-from arraygfx._functions import Function, bound, called, unclosed, with_parameters
-from arraygfx._kernel import settled, take
+from arraygfx._color import saturate, straight
+from arraygfx._kernel import take
 from arraygfx._solid import (
     Normal,
     Point,
@@ -31,13 +30,11 @@ from arraygfx._solid import (
     Setting,
     Solid,
     as_points,
-    as_shade,
     facing,
     in_space,
     solid,
     with_alpha,
 )
-from arraygfx._staging import shaped
 from arraygfx._transform import (
     Affine,
     Matrix,
@@ -49,11 +46,11 @@ from arraygfx._transform import (
     Turn,
     apply,
     compose,
-    direction,
     inverse,
     inverse_in_space,
     times,
 )
+from arraygfx._vectors import unit
 
 # Premultiplied, with the channels first.
 Shades = Float[Array, "4 points"]
@@ -283,7 +280,7 @@ class _InSpace(Solid):
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
         local = times(self.back, in_space(point) - self.offset)
-        return self.inner.shade(local, lambda: direction(times(self.linear.T, normal())))
+        return self.inner.shade(local, lambda: unit(times(self.linear.T, normal())))
 
 
 def _moved_in_space(texture: Texture, by: Transform) -> Solid:
@@ -308,86 +305,7 @@ def _colors_in_space(texture: Texture, points: Array, normals: Array) -> Array:
     ready, (points, normals) = solid(texture), jnp.broadcast_arrays(points, normals)
 
     def one(point: Array, normal: Array) -> Rgba:
-        return saturate(ready.color(point, lambda: direction(normal)))
+        return saturate(ready.color(point, lambda: unit(normal)))
 
     colors = jax.vmap(one)(points.reshape(-1, 3), normals.reshape(-1, 3))
     return colors.reshape(*points.shape[:-1], 4)
-
-
-class Custom(Sampled):
-    function: Function = eqx.field(static=True)
-    params: tuple[Any, ...]
-
-    @property
-    def _kind(self) -> Hashable:
-        arrays, tree = jax.tree.flatten(self)
-        return tree, *((array.shape, array.dtype) for array in arrays)
-
-    @classmethod
-    def _palette(cls, textures: Sequence[Self]) -> Palette:
-        if len(textures) == 1:
-            return _Functions(textures[0].function, textures[0].params, None)
-        xp = namespace(textures)
-        rows = jax.tree.map(lambda *x: xp.stack(x), *(texture.params for texture in textures))
-        return _Functions(textures[0].function, (), rows)
-
-    def _solid(self, setting: Setting) -> Solid:
-        return _Called(bound(self.function, self.params, shaped(setting.dimensions), _channels))
-
-
-def _channels(value: Any) -> Float[Array, "..."]:
-    try:
-        channels = jnp.asarray(value, float_dtype())
-    except (TypeError, ValueError):
-        raise TypeError(f"function must return numbers, got {value!r:.80}") from None
-    if channels.shape not in ((), (1,), (3,), (4,)):
-        raise ValueError(
-            f"function must return a grey, or 3 or 4 channels, got shape {channels.shape}"
-        )
-    return channels
-
-
-def _as_color(channels: Float[Array, "..."]) -> Rgba:
-    return channels if channels.shape == (4,) else jnp.append(jnp.broadcast_to(channels, 3), 1)
-
-
-class _Called(Solid):
-    function: Function
-
-    def shade(self, point: Point, normal: Normal) -> Rgba:
-        return as_shade(_as_color(settled(self.function(point))))
-
-
-class _Functions(Palette):
-    function: Function = eqx.field(static=True)
-    shared: tuple[Any, ...]
-    rows: tuple[Any, ...] | None
-
-    def _color(self, point: Array, row: Any) -> Float[Array, "4"]:
-        return _as_color(_channels(called(self.function, point, (*(row or ()), *self.shared))))
-
-    def prepared(self) -> Palette:
-        arrays, tree = jax.tree.flatten(self.rows)
-        function, shared = unclosed(
-            lambda point, *row: self._color(point, jax.tree.unflatten(tree, row)),
-            shaped(2),
-            *(shaped(*array.shape[1:], dtype=array.dtype) for array in arrays),
-        )
-        return _Functions(function, shared, tuple(arrays))
-
-    def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
-        own = jax.tree.map(lambda rows: take(rows, row), self.rows)
-        return jax.vmap(lambda *point: premultiply(self._color(jnp.stack(point), own)))(x, y).T
-
-
-def texture(function: Function, *params: Any) -> Texture:
-    """A texture from `function(point, *params)`, in any JAX code.
-
-    The point is `(x, y)` in the plane, and `(x, y, z)` on a solid or once moved in space. The
-    function returns straight sRGB: one number for a grey, or 3 or 4 channels.
-
-    Args:
-        params: numbers, arrays or any pytrees, such as an `equinox.nn.MLP`. Python floats become
-            arrays, and so parameters; ints and other values are static.
-    """
-    return Custom(*with_parameters(function, params))

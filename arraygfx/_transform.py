@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, leaf, namespace, vector
+from arraygfx._vectors import rotation
 
 # (x, y) goes to matrix @ (x, y, 1). A NumPy array where the parameters are known.
 Matrix = Float[Array, "... 2 3"]
@@ -109,12 +110,7 @@ class Turn(Transform):
         raise TypeError("a turn about an axis is no map of the plane")
 
     def spatial(self) -> Spatial:
-        # Rodrigues' formula. An axis of zero turns nothing.
-        x, y, z = direction(self.axis)
-        cross = jnp.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-        squared = jnp.stack([times(cross, column) for column in cross.T], axis=1)
-        linear = jnp.eye(3) + jnp.sin(self.angle) * cross + (1 - jnp.cos(self.angle)) * squared
-        return _about_in_space(self.center, linear)
+        return _about_in_space(self.center, rotation(self.angle, self.axis))
 
 
 class Scaling(Transform):
@@ -150,13 +146,6 @@ class Affine(Transform):
 
 def times(matrix: Float[Array, "3 3"], vector: Float[Array, "3"]) -> Float[Array, "3"]:
     return matrix[:, 0] * vector[0] + matrix[:, 1] * vector[1] + matrix[:, 2] * vector[2]
-
-
-def direction(vector: Float[Array, "3"]) -> Float[Array, "3"]:
-    """`vector` with length 1, or else zero."""
-    x, y, z = vector
-    squared = x**2 + y**2 + z**2
-    return vector / jnp.sqrt(jnp.where(squared == 0, 1, squared))
 
 
 def inverse_in_space(linear: Float[Array, "3 3"]) -> Float[Array, "3 3"]:

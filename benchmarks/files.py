@@ -1,4 +1,4 @@
-"""SVG files, from bytes to pixels."""
+"""SVG files and scene scripts, from bytes to pixels."""
 
 import os
 import subprocess
@@ -33,6 +33,19 @@ def tiger_command():
         command += ["-o", Path(folder, "tiger.png")]
         env = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder}
         return [seconds(lambda: subprocess.run(command, env=env, check=True)) for _ in range(2)]
+
+
+def gallery():
+    """Each script's name, and the seconds and resource usage of its whole process, with nothing compiled."""
+    env = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "0"}
+    for script in sorted(Path(__file__).parents[1].glob("notebooks/gallery/*.py")):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-m", "arraygfx", "render", script, "--samples", "2"]
+            start = time.perf_counter()
+            process = subprocess.Popen([*command, "-o", Path(folder, "out.png")], env=env)
+            _, status, usage = os.wait4(process.pid, 0)
+            assert status == 0, f"{script} failed"
+            yield script.stem, time.perf_counter() - start, usage
 
 
 def icon(rng):

@@ -35,9 +35,9 @@ def timed(run):
     return time.perf_counter() - start, result
 
 
-def peak_bytes():
+def peak_bytes(usage=None):
     unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return (usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss * unit
 
 
 def compare(name, ours, others=None, given=(), error=None, limit=0):
@@ -206,6 +206,11 @@ def tiger_file(name):
         print("{}: {:.1f} s cold; {:.1f} s cached".format(name, *files.tiger_command()))
 
 
+def gallery(name):
+    for script, seconds, usage in files.gallery():
+        print(f"{name} {script}: {seconds:.1f} s; peak {peak / 1e9:.2f} GB", flush=True)
+
+
 def once(name, seconds):
     print(f"{name}: {seconds:.2f} s; peak {peak_bytes() / 1e9:.2f} GB")
 
@@ -230,6 +235,7 @@ CASES = {
     "radial": lambda name: painted(name, ag.radial_gradient(512, 600, ["red", "gold", "navy"])),
     "bitmap": lambda name: painted(name, ag.bitmap(draw_blobs(scenes.blobs(256))).scale(2)),
     "blur": lambda name: painted(name, raster.blur(scenes.blobs(256).scale(2), 3)),
+    "gallery": gallery,
     "svg-tiger": tiger_file,
     "svg-icons": lambda name: once(name, files.icons(100)),
     "svg-30000": lambda name: once(name, files.many_paths(30_000)),

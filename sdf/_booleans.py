@@ -12,10 +12,10 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, instance, leaf, scalar
+from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._paint import terms_of
 from arraygfx.sdf._shape import Boxes, Sample, Scalars, Shape, hull, parameter
 from arraygfx.sdf._surface import filled, mixed
-from arraygfx.sdf._vectors import Scalar, Vector
 
 # The field of nothing. Finite, so that differences of it are too.
 _NOWHERE = 1e30

@@ -22,7 +22,7 @@ from arraygfx._arguments import (
     scalar,
 )
 from arraygfx._image import grid
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length, rotation, unit
+from arraygfx._vectors import Scalar, Vector, dot, length, rotation, unit
 
 
 class Pencil(NamedTuple):

@@ -9,12 +9,12 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._kernel import most, settled
+from arraygfx._vectors import Scalar, Vector, dot, length, unit
 from arraygfx.sdf._implicit import gradient_at
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._surface import Surface, filled
 from arraygfx.sdf._tracer import Found, Tracer
 from arraygfx.sdf._tracing import LIFT, Lanes, Vectors, slack
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
 
 # A ray leaves a surface as if the field rose along it at least this steeply.
 _LEAST_SLOPE = 0.05

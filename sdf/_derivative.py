@@ -132,6 +132,9 @@ def _terms(
         size = min(replayed_together(device.chunk, world, options), count)
         yield Term(wanted, hits, transport, size, is_local=False)
 
+    if options.output == "layers":  # a surface that comes or goes moves all behind it a place along
+        return
+
     def edges(indices: Indices) -> Chunk:
         """Pair i is a sample and the one on its right; pair count + i, the one below it."""
         downwards = indices >= count

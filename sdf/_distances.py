@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._kernel import least, most
-from arraygfx.sdf._vectors import Scalar, Vector, dot, highest, length
+from arraygfx._vectors import Scalar, Vector, dot, highest, length
 
 Point = Float[Array, "2"]
 

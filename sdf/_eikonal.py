@@ -9,8 +9,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._arguments import Numbers, instance
+from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._shape import Shape, distance
-from arraygfx.sdf._vectors import Scalar, Vector, length
 
 Grid = Float[Array, "x y z"]
 

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from arraygfx._vectors import Scalar, Vector, dot, length
 from arraygfx.sdf._shape import Shape, distance
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length
 
 # A ray that grazes a surface slides along it without bound. Its cosine is kept above this.
 _GRAZING = 1e-3

@@ -94,6 +94,8 @@ def layers(
     With one camera and lights, the layers of `a | b` are those of `a` merged with those of `b`, if
     no light passes between the two, and no translucent solid overlaps another solid.
 
+    Each layer is differentiable, but its outline is not: to fit outlines, `render`.
+
     Args:
         bounces, steps, tolerance, far, mesh: as for `render`.
     """

@@ -12,8 +12,8 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, is_traced, leaf, scalar
 from arraygfx._color import Color, linear_light, one_rgba, rgba, saturate
 from arraygfx._kernel import most
+from arraygfx._vectors import Scalar, Vector, dot, length, unit
 from arraygfx.curves import smoothstep
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
 
 # A spot light's cone fades over at least this much of the cosine.
 _LEAST_FADE = 1e-6

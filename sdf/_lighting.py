@@ -6,9 +6,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
+from arraygfx._vectors import Vector, dot
 from arraygfx.sdf._light import Ambient, Direct, Light, Source, power
 from arraygfx.sdf._sky import Dome, Surround
-from arraygfx.sdf._vectors import Vector, dot
 
 # The shape of one source's value for each of its terms. One that lacks a term has zeros.
 _SHAPES = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}

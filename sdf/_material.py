@@ -14,9 +14,9 @@ from arraygfx._color import Color, linear_light, rgb_or_rgba, saturate
 from arraygfx._kernel import most, settled
 from arraygfx._solid import Solid, luminance, solid
 from arraygfx._texture import Texture
+from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._shape import Parameters, parameter
 from arraygfx.sdf._surface import Surface, colored
-from arraygfx.sdf._vectors import Scalar, Vector
 
 Term = Float[Array, "..."] | Texture | None
 

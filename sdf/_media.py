@@ -14,9 +14,9 @@ from arraygfx._color import Color, linear_light, one_rgba
 from arraygfx._kernel import clamp, least, most, settled
 from arraygfx._solid import Solid, facing, luminance, solid
 from arraygfx._texture import Texture
+from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._shape import Boxes, hull
 from arraygfx.sdf._tracing import Beams, Lanes, Vectors
-from arraygfx.sdf._vectors import Scalar, Vector
 
 # Fog stops thickening this many of its heights down, where float32 still holds its square.
 _DEEPEST = 20.0

@@ -19,12 +19,12 @@ from arraygfx._arguments import (
     vector,
 )
 from arraygfx._kernel import clamp, most
+from arraygfx._vectors import Scalar, Vector, dot, rotation, unit
 from arraygfx.sdf._booleans import fewer
 from arraygfx.sdf._distances import LEAST_LENGTH, reflected
 from arraygfx.sdf._primitives import centered_box, custom
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, distance, parameter
 from arraygfx.sdf._surface import mixed
-from arraygfx.sdf._vectors import Scalar, Vector, dot, rotation, unit
 
 
 def _nonzero(factor: Array) -> Array:

@@ -7,9 +7,9 @@ from jaxtyping import Array
 
 from arraygfx._color import saturate, to_linear
 from arraygfx._kernel import most, settled
+from arraygfx._vectors import Scalar, Vector, dot, unit
 from arraygfx.sdf._lighting import lambert
 from arraygfx.sdf._surface import Surface, term
-from arraygfx.sdf._vectors import Scalar, Vector, dot, unit
 
 # Under a square root, this keeps the slope finite at the critical angle.
 _LEAST_SQUARE = 1e-8

@@ -18,10 +18,10 @@ from arraygfx._kernel import clamp, least, settled, take
 from arraygfx._loops import ZERO, State
 from arraygfx._path import Contour, curves_of
 from arraygfx._tables import expanded
+from arraygfx._vectors import Scalar, Vector, dot
 from arraygfx.sdf._distances import FARTHEST, SHARP_SKIN, hypot
 from arraygfx.sdf._primitives import centered_box
 from arraygfx.sdf._shape import Boxes, Recipe, Sample, Shape, hull, parameter, static
-from arraygfx.sdf._vectors import Scalar, Vector, dot
 
 # A run is this many edges of one contour, and a stretch is this many runs.
 _FAN = 8

@@ -6,11 +6,11 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import broadcast_things
 from arraygfx._color import Color, rgb_or_rgba
 from arraygfx._texture import Texture
+from arraygfx._vectors import Scalar, Vector, unit
 from arraygfx.sdf._implicit import change, gradient_at
 from arraygfx.sdf._material import Material
 from arraygfx.sdf._shape import Boxes, Sample, Shape, distance, parameter
 from arraygfx.sdf._surface import colored
-from arraygfx.sdf._vectors import Scalar, Vector, unit
 
 
 class Paint(Shape):

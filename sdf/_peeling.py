@@ -9,12 +9,12 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._color import saturate, to_encoded, to_linear
 from arraygfx._image import over
 from arraygfx._kernel import put, settled
+from arraygfx._vectors import Scalar, Vector, unit
 from arraygfx.sdf._implicit import change
 from arraygfx.sdf._surface import OPAQUE
 from arraygfx.sdf._tracer import Tracer, either
 from arraygfx.sdf._tracing import Lanes, Vectors
 from arraygfx.sdf._transport import Ray, Seen, light_along, unseen
-from arraygfx.sdf._vectors import Scalar, Vector, unit
 from arraygfx.sdf._world import LAYER, World
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, count, floats, is_traced, leaf
 from arraygfx._kernel import least, most
+from arraygfx._vectors import Scalar, Vector, dot, length
 from arraygfx.sdf._distances import (
     LEAST_LENGTH,
     convex,
@@ -23,7 +24,6 @@ from arraygfx.sdf._distances import (
 from arraygfx.sdf._primitives import built, centered_box
 from arraygfx.sdf._rounds import column
 from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter, static
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length
 
 _GOLDEN = (1 + math.sqrt(5)) / 2
 

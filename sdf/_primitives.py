@@ -12,9 +12,9 @@ from arraygfx._arguments import Numbers, broadcast_things, floats, is_traced, le
 from arraygfx._functions import called, unclosed, with_parameters
 from arraygfx._kernel import most
 from arraygfx._staging import shaped
+from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._distances import corner
 from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
-from arraygfx.sdf._vectors import Scalar, Vector, length
 
 
 def built(node: Callable[..., Shape], **given: Numbers) -> Shape:

@@ -10,12 +10,12 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import Numbers, choice, coordinates, count, instance, leaf, vector
 from arraygfx._kernel import least, most
 from arraygfx._path import Contour, Path
+from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._booleans import union
 from arraygfx.sdf._distances import FARTHEST, corner, meridian
 from arraygfx.sdf._operators import Rotate
 from arraygfx.sdf._outline import Outline, flat_box
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, parameter
-from arraygfx.sdf._vectors import Scalar, Vector, length
 
 
 class Circle(Shape):

@@ -11,12 +11,12 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, count, floats, is_traced, vector
 from arraygfx._kernel import clamp, least, most
+from arraygfx._vectors import Scalar, Vector, highest
 from arraygfx.sdf._booleans import Union, extents
 from arraygfx.sdf._distances import LEAST_LENGTH
 from arraygfx.sdf._operators import Translate, _Turned
 from arraygfx.sdf._primitives import centered_box
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, hull, parameter, static
-from arraygfx.sdf._vectors import Scalar, Vector, highest
 
 Counts = tuple[int | None, ...]  # along x, y and z; None is endless
 

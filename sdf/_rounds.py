@@ -7,11 +7,11 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, vector
 from arraygfx._kernel import clamp, most
+from arraygfx._vectors import Scalar, Vector, dot, length
 from arraygfx.sdf._distances import LEAST_LENGTH, corner, hypot, meridian, trapezoid
 from arraygfx.sdf._operators import Stretch
 from arraygfx.sdf._primitives import Box, Sphere, Torus, built, centered_box, require_positive
 from arraygfx.sdf._shape import Boxes, Sample, Shape, hull, parameter
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length
 
 # The steepest that a gyroid's formula gets, per radian.
 _GYROID_SLOPE = math.sqrt(3)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, choice, count, instance, scalar
 from arraygfx._color import Color, one_rgba
+from arraygfx._vectors import Scalar, dot
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._camera import Camera, Perspective, axes
 from arraygfx.sdf._light import Light, daylight
@@ -21,7 +22,6 @@ from arraygfx.sdf._paint import terms_of
 from arraygfx.sdf._shape import Boxes, Shape, hull, prepared
 from arraygfx.sdf._sky import Surround
 from arraygfx.sdf._tracing import Range
-from arraygfx.sdf._vectors import Scalar, dot
 from arraygfx.sdf._world import TONES, Options, World
 
 # The default camera looks from the front, right and above, through a mild lens.

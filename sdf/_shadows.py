@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._color import saturate
 from arraygfx._kernel import least, most
+from arraygfx._vectors import Scalar, Vector, dot, length, unit
 from arraygfx.curves import smoothstep
 from arraygfx.sdf._contact import Contact, contact_at, surface_at
 from arraygfx.sdf._light import Arrival, Source
@@ -18,7 +19,6 @@ from arraygfx.sdf._shape import distance
 from arraygfx.sdf._surface import term
 from arraygfx.sdf._tracer import Tracer, either, when
 from arraygfx.sdf._tracing import Lanes, Vectors
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length, unit
 
 # In a list of shadows, for a light that does not shine on the surface anyway.
 BEHIND = -1.0

@@ -19,9 +19,9 @@ from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf, ve
 from arraygfx._color import Color
 from arraygfx._kernel import settled
 from arraygfx._texture import Texture
+from arraygfx._vectors import Scalar, Vector, unit
 from arraygfx.sdf._surface import Surface
 from arraygfx.sdf._unroll import lanewise, unrolled
-from arraygfx.sdf._vectors import Scalar, Vector, unit
 
 # Pairs of lowest and highest corners, which may be infinite.
 Boxes = Float[Array, "boxes 2 3"]

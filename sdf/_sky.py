@@ -15,8 +15,8 @@ from arraygfx._color import Color, linear_light, one_rgba
 from arraygfx._image import Image, as_image
 from arraygfx._kernel import clamp, most, settled
 from arraygfx._solid import Solid, facing, solid
+from arraygfx._vectors import Scalar, Vector, dot, length
 from arraygfx.sdf._light import Light
-from arraygfx.sdf._vectors import Scalar, Vector, dot, length
 
 # Rows of a sky's image: its horizon is under half a degree thick.
 _SKY_ROWS = 512

@@ -11,11 +11,11 @@ from arraygfx._arguments import Numbers, choice, image_size, instance, one_vecto
 from arraygfx._color import premultiply, saturate
 from arraygfx._image import Image
 from arraygfx._texture import Texture
+from arraygfx._vectors import Scalar
 from arraygfx.sdf._booleans import union
 from arraygfx.sdf._camera import Orthographic
 from arraygfx.sdf._scene import finite_hull
 from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._vectors import Scalar
 
 # For a cut seen from the positive end of each axis: the way it looks, and which way is up.
 _VIEWS = {"x": ((-1, 0, 0), (0, 1, 0)), "y": ((0, -1, 0), (0, 0, -1)), "z": ((0, 0, -1), (0, 1, 0))}

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._color import saturate
-from arraygfx.sdf._vectors import Scalar
+from arraygfx._vectors import Scalar
 
 Surface = dict[str, Array]
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates
 from arraygfx._staging import shaped, staged
+from arraygfx._vectors import unit
 from arraygfx.sdf._device import device_for
 from arraygfx.sdf._march import poison
 from arraygfx.sdf._peeling import peeled
@@ -20,7 +21,6 @@ from arraygfx.sdf._scene import Effort, Scene, as_scene, world_of
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._tracer import Replay, Tracer, replayed_together
 from arraygfx.sdf._tracing import Range, Vectors
-from arraygfx.sdf._vectors import unit
 from arraygfx.sdf._world import Options, World
 
 # Rays that are differentiated together, if they are plain. It is chosen before the device is known.

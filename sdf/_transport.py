@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._color import premultiply, to_linear
 from arraygfx._kernel import put, settled, take
 from arraygfx._loops import ZERO
+from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._contact import Contact, contact_at
 from arraygfx.sdf._media import crossed
 from arraygfx.sdf._optics import Split, split, unabsorbed
@@ -20,7 +21,6 @@ from arraygfx.sdf._shadows import direct_light, unoccluded
 from arraygfx.sdf._surface import term
 from arraygfx.sdf._tracer import Found, Tracer, either, when
 from arraygfx.sdf._tracing import Lanes, Vectors
-from arraygfx.sdf._vectors import Scalar, Vector
 from arraygfx.sdf._world import World
 
 # A ray that carries less than this share of a pixel's light is not followed.

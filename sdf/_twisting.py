@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._kernel import clamp, least, most
+from arraygfx._vectors import Scalar, Vector, highest, length
 from arraygfx.sdf._booleans import extents
 from arraygfx.sdf._distances import FARTHEST, hypot
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, parameter, static
-from arraygfx.sdf._vectors import Scalar, Vector, highest, length
 
 # The edge is this much further out than the bounds, so that no surface lies on it.
 _CLEARANCE = 1.01

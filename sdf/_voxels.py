@@ -10,10 +10,10 @@ from jaxtyping import Array, Float
 
 import arraygfx.sdf
 from arraygfx._arguments import Numbers, choice, corners, count, leaf
+from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._eikonal import redistanced
 from arraygfx.sdf._primitives import centered_box
 from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
-from arraygfx.sdf._vectors import Scalar, Vector, length
 
 # How many values along each axis a point's value is made from.
 SUPPORT = {"linear": 2, "cubic": 4}

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._kernel import most
+from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._lighting import Lighting
 from arraygfx.sdf._media import Medium
 from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._vectors import Scalar, Vector
 
 
 def _filmic(light: Vector) -> Vector:

@@ -55,7 +55,8 @@ def glass(x):
         bump_height=0.2 + x[15],
     )
     ball = sdf.sphere(2 + x[16]).translate(jnp.array([0, 2.5, 0]) + x[17:20]).paint(lens)
-    sky = 0.4 + 0.2 * np.sin(np.mgrid[0:3:16j, 0 : 2 * np.pi : 32j].sum(0)) + x[20]
+    polar, turn = np.mgrid[0 : np.pi : 32j, 0 : 2 * np.pi : 64j]
+    sky = 0.4 + 0.2 * np.sin(polar) ** 2 * np.sin(turn) + x[20]
     lights = sdf.environment(sky, angle=x[21]), sdf.point_light((4, 2, 1), intensity=4)
     rays = np.random.default_rng(0).uniform([-0.1, -1, -0.1], [0.1, -1, 0.1], (40, 3))
     scene = sdf.Scene(ball | sdf.plane().paint(floor), lights=lights)
@@ -82,18 +83,19 @@ def media(x):
     return sdf.render(sdf.Scene(floor, camera=CAMERA, media=[fog, smoke]), 24, 24)
 
 
-def layered(x, zoom=1):
-    """A translucent ball over a wall that fills the view, kept apart and then flattened."""
+def layered(x):
+    """A translucent ball that fills the view, merged with a floor behind it."""
     ball = sdf.sphere(1 + x[0]).translate(x[1:4]).paint(jnp.array([0.9, 0.3, 0.2, 0.5]) + x[4:8])
-    wall = sdf.plane().translate((0, -2, 0)).paint(0.4 + x[8:11])
-    scene = sdf.Scene(
-        ball | wall,
-        camera=CAMERA,
-        lights=sdf.ambient(intensity=1, ground="gray"),
-        media=sdf.fog(density=0.05),
+    floor = sdf.plane().translate((0, x[8] - 2, 0)).paint(0.4 + x[9:12])
+    camera, lights = (
+        sdf.Camera.perspective((1, 4, 5), (0.1, 0, 0), 0.15),
+        sdf.ambient(ground="gray"),
     )
-    image = sdf.layers(scene, 128 * zoom, 128 * zoom, count=3).flatten()
-    return image.reshape(128, zoom, 128, zoom, 4).mean(axis=(1, 3))
+    a, b = (
+        sdf.layers(sdf.Scene(shape, camera=camera, lights=lights), 16, 16, count=3)
+        for shape in (ball, floor)
+    )
+    return jnp.dstack([(a | b).flatten(), (a | b).depth / 10])
 
 
 def drawn_on(x, samples=1):
@@ -112,7 +114,7 @@ CASES = {
     "glass": Case(glass, [0] * 26, 4e-3, 1e-2),
     "tinted shadow": Case(tinted_shadow, [0] * 6, 4e-3, 1e-2),
     "media": Case(media, [0] * 17, 1e-2, 1e-2),
-    "layers": Case(layered, [0] * 11, 2e-2, 0.05, functools.partial(layered, zoom=6)),
+    "layers": Case(layered, [0] * 12, 1e-2, 1e-2),
     "drawing on a solid": Case(
         drawn_on, [0] * 13, 1e-2, 0.05, functools.partial(drawn_on, samples=3)
     ),

@@ -202,7 +202,7 @@ def test_solid_textures_and_bumps_move_with_their_shape():
 
 
 def test_a_rough_surfaces_highlight_keeps_energy():
-    """Summed over all ways that it is seen from, a white metal gives back the light, or a little less."""
+    """Over all the ways that it is seen from, a white metal gives back nearly all the light."""
     polar, turn = np.meshgrid(
         (np.arange(200) + 0.5) * np.pi / 400, (np.arange(8) + 0.5) * np.pi / 4
     )

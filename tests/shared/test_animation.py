@@ -8,6 +8,7 @@ import PIL.Image
 import PIL.ImageSequence
 import pytest
 
+import arraygfx as ag
 from arraygfx import _animation, _video
 
 NAMES = ["a.gif", "a.apng", "a.mp4", "a%02d.png"]

@@ -12,6 +12,7 @@ import pytest
 import arraygfx as ag
 from arraygfx import raster, sdf
 from arraygfx._stored_names import TYPES
+from arraygfx.sdf._shape import Parameters
 
 
 @pytest.fixture
@@ -127,7 +128,7 @@ def test_every_public_node_class_has_a_stored_name():
         if kind.__module__.startswith("arraygfx.")
         and not kind.__name__.startswith("_")
         and not inspect.isabstract(kind)
-        and kind not in (sdf.Light, raster.Picture, ag.Texture)  # only base classes
+        and kind not in (sdf.Light, raster.Picture, ag.Texture, Parameters)  # only base classes
     } - set(TYPES.values())
     assert not missing
 
