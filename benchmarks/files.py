@@ -36,7 +36,7 @@ def tiger_command():
 
 
 def gallery():
-    """Each script's name, and the seconds and resource usage of its whole process, with nothing compiled."""
+    """Each script's name, and the seconds and resources of its process, with nothing compiled."""
     env = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "0"}
     for script in sorted(Path(__file__).parents[1].glob("notebooks/gallery/*.py")):
         with tempfile.TemporaryDirectory() as folder:

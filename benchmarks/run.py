@@ -208,7 +208,9 @@ def tiger_file(name):
 
 def gallery(name):
     for script, seconds, usage in files.gallery():
-        print(f"{name} {script}: {seconds:.1f} s; peak {peak / 1e9:.2f} GB", flush=True)
+        print(
+            f"{name} {script}: {seconds:.1f} s; peak {peak_bytes(usage) / 1e9:.2f} GB", flush=True
+        )
 
 
 def once(name, seconds):

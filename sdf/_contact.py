@@ -1,6 +1,7 @@
 """Where a ray meets a surface, and how to leave it again."""
 
 import functools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax
@@ -17,7 +18,7 @@ from arraygfx.sdf._tracer import Found, Tracer
 from arraygfx.sdf._tracing import LIFT, Lanes, Vectors, slack
 
 # A ray leaves a surface as if the field rose along it at least this steeply.
-_LEAST_SLOPE = 0.05
+_LEAST_SLOPE = 0.005
 
 
 class Contact(NamedTuple):
@@ -42,8 +43,8 @@ class Contact(NamedTuple):
         return self.t + self._clearance(tolerance, jnp.abs(dot(self.gradient, direction)))
 
 
-def surface_at(shape: Shape, point: Vector) -> Surface | None:
-    return shape._sample(point, painted=True).surface
+def surface_at(shape: Shape, point: Vector, terms: Iterable[str] = ()) -> Surface:
+    return filled(shape._sample(point, painted=True).surface, {"color", *terms})
 
 
 def contact_at(
@@ -55,5 +56,5 @@ def contact_at(
     gradient = tilted = tracer.each(functools.partial(gradient_at, shape), point)
     if bumps and "bump" in terms:
         tilted = tracer.each(jax.jacfwd(lambda p: shape._sample(p, painted=True).distance), point)
-    surface = tracer.each(lambda p: filled(surface_at(shape, p), {"color", *terms}), point)
+    surface = tracer.each(lambda p: surface_at(shape, p, terms), point)
     return Contact(t, point, gradient, tracer.each(unit, tilted), surface)

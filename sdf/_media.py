@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from typing import Any, cast
 
 import equinox as eqx
@@ -11,11 +12,11 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, corners, count, instance, one_vector, scalar
 from arraygfx._color import Color, linear_light, one_rgba
-from arraygfx._kernel import clamp, least, most, settled
+from arraygfx._kernel import least, most, settled
 from arraygfx._solid import Solid, facing, luminance, solid
 from arraygfx._texture import Texture
 from arraygfx._vectors import Scalar, Vector
-from arraygfx.sdf._shape import Boxes, hull
+from arraygfx.sdf._shape import Boxes
 from arraygfx.sdf._tracing import Beams, Lanes, Vectors
 
 # Fog stops thickening this many of its heights down, where float32 still holds its square.
@@ -141,16 +142,25 @@ def crossed(
         return so_far[0] + so_far[1] * glow * _mean_decay(depth), so_far[1] * jnp.exp(-depth)
 
     clear = jnp.zeros_like(origin), jnp.ones_like(origin)
-    steps = max((x.steps for x in media if isinstance(x, Volume)), default=0)
-    if not steps:
-        return each(stretch, clear, origin, direction, jnp.zeros_like(length), length)
-    enter, leave = Beams.of(origin, direction, length, 0.0).through(hull(boxes_of(media)))
-    enter, leave = settled([jnp.where(enter < leave, x, 0) for x in (enter, leave)])
+    volumes = [x for x in media if isinstance(x, Volume)]
+    start = jnp.zeros_like(length)
+    if not volumes:
+        return each(stretch, clear, origin, direction, start, length)
+    beams = Beams.of(origin, direction, length, 0.0)
+    spans = settled([beams.through(x.box) for x in volumes])
 
-    def step(so_far: Any, i: Array) -> tuple[Any, None]:
-        """The first stretch leads up to the volumes, and the last on from them."""
-        near, far = (enter + (leave - enter) * clamp((i + k) / steps, 0, 1) for k in (-1, 0))
-        ends = settled((jnp.where(i == 0, 0, near), jnp.where(i > steps, length, far)))
-        return each(stretch, so_far, origin, direction, *ends), None
+    def next_cut(volume: Volume, span: tuple[Lanes, Lanes], passed: Lanes) -> Lanes:
+        is_left = (span[0] < span[1]) & (passed <= volume.steps)
+        enter, leave = (jnp.where(is_left, x, length) for x in span)
+        return enter + (leave - enter) * passed / volume.steps
 
-    return lax.scan(step, clear, jnp.arange(steps + 2, dtype=length.dtype))[0]
+    def step(state: Any, _: None) -> tuple[Any, None]:
+        """Each volume cuts the ray evenly. A stretch goes to the next cut of any."""
+        so_far, near, passed = state
+        cuts = settled(list(map(next_cut, volumes, spans, passed)))
+        far = settled(functools.reduce(least, cuts))
+        passed = [n + (cut <= far) for n, cut in zip(passed, cuts, strict=True)]
+        return (each(stretch, so_far, origin, direction, near, far), far, passed), None
+
+    begun = clear, start, [start] * len(volumes)
+    return lax.scan(step, begun, length=1 + sum(x.steps + 1 for x in volumes))[0][0]

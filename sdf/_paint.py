@@ -44,6 +44,12 @@ class Paint(Shape):
 
 def paint(shape: Shape, color: Color | Texture | Material) -> Shape:
     if not isinstance(color, Texture | Material):
+        items = color if isinstance(color, list | tuple) else [color]
+        if any(callable(x) or isinstance(x, Material) for x in items):
+            raise TypeError(
+                "color must be colours, one texture or one Material: give a Material leading axes "
+                "for many, and a function to ag.texture"
+            )
         colors = rgb_or_rgba(color, "color")
         broadcast_things(shape=shape._things, color=colors.shape[:-1])
         return Paint(shape, colors)

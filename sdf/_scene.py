@@ -107,8 +107,9 @@ class Effort(NamedTuple):
     @staticmethod
     def of(steps: int, tolerance: Numbers, far: Numbers, bounces: int, layers: int) -> "Effort":
         counts = count(bounces, "bounces", least=0), count(layers, "layers")
-        if max(counts) > _DEEPEST:
-            raise ValueError(f"bounces and layers must be at most {_DEEPEST}, got {max(counts)}")
+        for name, number in zip(("bounces", "the count of layers"), counts, strict=True):
+            if number > _DEEPEST:
+                raise ValueError(f"{name} must be at most {_DEEPEST}, got {number}")
         return Effort(*march_options(steps, tolerance, far), *counts)
 
 

@@ -16,7 +16,6 @@ from arraygfx.sdf._light import Arrival, Source
 from arraygfx.sdf._lighting import lambert
 from arraygfx.sdf._optics import highlight, passing, unabsorbed
 from arraygfx.sdf._shape import distance
-from arraygfx.sdf._surface import term
 from arraygfx.sdf._tracer import Tracer, either, when
 from arraygfx.sdf._tracing import Lanes, Vectors
 
@@ -31,7 +30,7 @@ _PROBES = 5
 def direct_light(
     tracer: Tracer, contact: Contact, direction: Vectors, matte: Vectors, wanted: Array
 ) -> tuple[Vectors, Float[Array, "sources rays"]]:
-    """The sources' light that leaves along each ray; and how far off each has a hard blocker."""
+    """The sources' light that leaves along each ray; and how far off each one is blocked."""
     start = tracer.each(lambda c, tolerance: c.lifted(tolerance, 1), contact, tracer.tolerance)
 
     def unshadowed(
@@ -51,12 +50,10 @@ def direct_light(
         far = jnp.where(faces, least(arrival.distance, tracer.far), -1)
         share, blocked_at = _unblocked(tracer, start, arrival.direction, far)
         if source.size is not None:
-            is_soft = faces & (arrival.spread > 0)
-            is_clear = is_soft & (blocked_at == jnp.inf)
+            is_clear = faces & (arrival.spread > 0) & (blocked_at == jnp.inf)
             rays = start, arrival.direction, jnp.where(is_clear, far, -1), arrival.spread
             seen = when(is_clear, lambda: _penumbra(tracer, *rays, contact.gradient))
             share = either(is_clear, seen, share)
-            blocked_at = jnp.where(is_soft, jnp.inf, blocked_at)
         total += jnp.where(faces[None], share * light, 0)
         return total, lax.stop_gradient(jnp.where(faces, blocked_at, BEHIND))
 
@@ -119,9 +116,11 @@ def _penumbra(
     def seen(origin: Vector, direction: Vector, t: Scalar, spread: Scalar, at: Vector) -> Vector:
         point = origin + t * direction
         share = smoothstep(distance(shape, point) / most(t * spread * length(at), 1e-12))
-        if "opacity" in tracer.options.terms:  # light that grazes it goes in and out
-            share += (1 - share) * (1 - term(surface_at(shape, point), "opacity")) ** 2
-        return jnp.full(3, share)
+        if not tracer.options.is_clear:
+            return jnp.full(3, share)
+        # The rest of the light goes into the blocker, and out again.
+        surface, one = surface_at(shape, point, tracer.options.terms), jnp.ones(())
+        return share + (1 - share) * passing(surface, one, one) * passing(surface, one, -one)
 
     return tracer.each(seen, origin, direction, t, spread, at)
 

@@ -17,7 +17,6 @@ from arraygfx.sdf._implicit import gradient_at
 from arraygfx.sdf._peeling import encoded, geometry_of, peeled
 from arraygfx.sdf._shadows import BEHIND
 from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._surface import term
 from arraygfx.sdf._tracer import Tracer
 from arraygfx.sdf._tracing import LIFT, Lanes, Range, Vectors, slack
 from arraygfx.sdf._unroll import lanewise
@@ -48,7 +47,7 @@ def lifted(point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar) -> Vec
 
 
 def color_at(shape: Shape, point: Vector) -> Vector:
-    return term(surface_at(shape, point), "color")
+    return surface_at(shape, point)["color"]
 
 
 def channels(

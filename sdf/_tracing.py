@@ -27,6 +27,8 @@ Field = Callable[..., Lanes]  # of x, y and z
 _TOLERANCE, _FAR = 1e-4, 1e4
 # A value is inside when it is this part of the tolerance below zero, which rounding is not.
 _DEPTH = 1 / 64
+# A ray inside a solid takes this many times the steps: in haste it would pass a flush joint.
+_PATIENCE = 8
 # A ray starts this many least steps off a surface, so that it starts on the right side of it.
 LIFT = 2
 
@@ -178,7 +180,8 @@ class Search(NamedTuple):
         )
 
     def finished(self, field: Field, begun: Progress | None = None) -> Progress:
-        return self.continued(field, begun or self.begun(), ZERO, self.steps, jnp.inf)[1]
+        turns = self.steps * (1 if self.side is None else _PATIENCE)
+        return self.continued(field, begun or self.begun(), ZERO, turns, jnp.inf)[1]
 
     def continued(
         self, field: Field, progress: Progress, turn: Array, last_turn: Any, horizon: Any
@@ -218,6 +221,8 @@ class Search(NamedTuple):
         found = safe + self.tolerance / 2 >= beyond
         more = ~found & (near + gap < self.end) & (near < self.end) & (old.steps < self.steps - 1)
         probe = jnp.where(going, jnp.where(more, ahead, jnp.inf), probe)
+        if self.side is not None:
+            going &= (self.side > 0) | (turn % _PATIENCE == 0)
         return Progress(probe, jnp.where(going, old.steps + 1, old.steps), near, gap, beyond, depth)
 
     def _haste(self, taken: Array, near: Lanes) -> Lanes:

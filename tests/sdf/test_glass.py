@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from sdf_optics import DOWN, light, linear, reflectance, slanted
+from sdf_optics import DOWN, light, linear, over_floor, reflectance, slanted
 
 import arraygfx as ag
 from arraygfx import sdf
@@ -103,3 +103,11 @@ def test_a_camera_inside_a_solid_gives_a_finite_picture(paint):
 def test_a_derivative_through_too_many_bounces_is_refused():
     with pytest.raises(ValueError, match="bounces must be at most 10"):
         jax.grad(lambda x: sdf.trace(slab(x), (0, 3, 0), DOWN, bounces=11).sum())(1.5)
+
+
+def test_a_pane_under_a_soft_sun_casts_no_dark_outline():
+    pane = sdf.box((2, 0.05, 2)).translate((0, 2, 0)).paint(sdf.Material(transmission=1))
+    scene = sdf.Scene(pane | sdf.plane().paint("white"), lights=sdf.sun((0, 1, 0), softness=0.1))
+    lit = light(scene, over_floor(np.linspace(0.005, 1.4, 60)), DOWN)[:, 0]
+    np.testing.assert_allclose(lit[[0, -1]], [0.96**2, 1], atol=1e-3)
+    assert np.diff(lit).min() > -1e-4

@@ -47,12 +47,12 @@ def test_the_layers_of_a_union_are_the_merge(seed):
     assert_same(a | sdf.Layers.empty(*SIZE), a)
     assert_same(sdf.Layers.empty(*SIZE) | a, a)
     # Somewhere one part lies between two surfaces of the others, which a z-buffer gets wrong.
-    rest = (b | c).depth
-    assert (
-        (rest[..., 0] < a.depth[..., 0])
-        & (a.depth[..., 0] < rest[..., 2])
-        & np.isfinite(rest[..., 2])
-    ).any()
+    assert any(
+        (
+            (rest[..., 0] < own[..., 0]) & (own[..., 0] < rest[..., 2]) & (rest[..., 2] < np.inf)
+        ).any()
+        for own, rest in ((x.depth, (y | z).depth) for x, y, z in [(a, b, c), (b, c, a), (c, a, b)])
+    )
 
 
 def test_layers_are_the_closed_forms_crossings_and_report_the_rest():
@@ -85,3 +85,12 @@ def test_opaque_shapes_have_one_layer_and_unlike_layers_do_not_merge():
     assert set(np.unique(got.flatten()[..., 3])) == {0, 1}
     with pytest.raises(ValueError, match="count"):
         got | sdf.Layers.empty(*SIZE)
+
+
+def test_rays_that_graze_a_box_on_a_floor_count_each_surface_once():
+    box = sdf.box((2, 1, 2)).translate((0, 0.5, 0)).paint((0, 0.3, 1, 0.3))
+    camera = sdf.Camera.perspective((1.1, 3, 7), (0, 0.5, 0), 0.5)
+    got = sdf.layers(sdf.Scene(box | sdf.plane(), camera=camera), 400, 300)
+    assert not np.isfinite(got.depth[..., 3]).any()
+    # A ray that enters a wall within a few tolerances of the floor steps over the joint.
+    assert (got.flatten()[..., 3] < 0.999).mean() < 1e-4

@@ -258,6 +258,8 @@ def test_new_numbers_do_not_recompile_and_a_nan_shows(compilations):
         (lambda: sdf.Material(roughness="rough"), "roughness"),
         (lambda: sdf.Material(bump=0.1), "bump"),
         (lambda: sdf.sphere([1, 2]).paint(sdf.Material(ior=[1, 2, 3])), "material has"),
+        (lambda: WHITE_FLOOR.paint([sdf.Material(), sdf.Material()]), "leading axes"),
+        (lambda: WHITE_FLOOR.paint(jnp.sin), "ag.texture"),
         (lambda: sdf.volume(0.5), "density"),
         (lambda: sdf.volume(ag.checker(), [(1, 1, 1), (0, 0, 0)]), "bounds"),
         (lambda: sdf.render(WHITE_FLOOR, 4, 4, bounces=-1), "bounces"),

@@ -56,3 +56,12 @@ def test_a_volume_alone_is_framed_and_has_alpha():
     longest = np.linalg.norm([0.55, 0.5, 1])  # the default view's way through the cube
     np.testing.assert_allclose(alpha[15, 15], 1 - np.exp(-2 * longest), atol=1e-3)
     assert alpha[0, 0] == 0
+
+
+def test_volumes_far_apart_each_keep_their_steps():
+    def smoke(z, rate):
+        return sdf.volume(ag.mix("white", "white"), [(-1, -1, z), (1, 1, z + 1)], absorption=rate)
+
+    scene = sdf.Scene(sdf.union(), media=[smoke(0, 1), smoke(-200, 0.5), smoke(0.3, 0.25)])
+    alpha = sdf.trace(scene, (0, 0, 10), [(0, 0, -1), (0, 1, 0)])[:, 3]
+    np.testing.assert_allclose(alpha, [1 - np.exp(-1.75), 0], atol=1e-4)
