@@ -90,7 +90,8 @@ def _plainly(tracer: Tracer, origin: Vectors, direction: Vectors) -> tuple[Array
             return jnp.where(faces, jnp.where(blocked, away, jnp.inf), BEHIND)
 
         shadows = lax.map(shadow, world.lighting.sources.place)
-        color = stage(functools.partial(color_at, shape), point)
+        # Not a stage of its own, so that an unpainted scene's colour is a constant.
+        color = lanewise(functools.partial(color_at, shape), point)
         value = lanewise(functools.partial(channels, world, options), t, gradient, color, shadows)
         return gradient, shadows, jnp.where(hit[None], value, 0)
 

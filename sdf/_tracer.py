@@ -91,7 +91,7 @@ class Tracer:
             device: Device, scope: Range, rays: Any, tolerance: Lanes, far: Lanes, side: Any
         ) -> tuple[Shape, Any]:
             shape, (hit, t, _) = device.march(scope.boxes, rays, tolerance, far, steps, side)
-            return shape, (hit, settled(jnp.where(hit, t, 0)))
+            return shape, (hit, jnp.where(hit, t, 0))
 
         given = (origin, direction), self.tolerance, far, side
         shape, (hit, t) = self._searched(search, (far > 0, far), *given)

@@ -122,7 +122,7 @@ def _span(boxes: Boxes, rays: Beams) -> tuple[Lanes, Lanes]:
         return (least(span[0], enter), most(span[1], leave)), None
 
     nothing = jnp.full_like(rays.far, jnp.inf), jnp.full_like(rays.far, -1)
-    return lax.scan(widen, nothing, boxes)[0]
+    return lax.scan(widen, nothing, boxes, unroll=4)[0]
 
 
 def field_of(shape: Shape) -> Field:
