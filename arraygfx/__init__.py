@@ -14,6 +14,7 @@ from arraygfx._mappings import cylindrical, mapped, planar, spherical, triplanar
 from arraygfx._mesh import use_all_cores
 from arraygfx._motion import motion_blur
 from arraygfx._patterns import checker, marble, stripes, wood
+from arraygfx._show import show
 from arraygfx._store import load_scene, save_scene
 from arraygfx._texture import Texture
 from arraygfx._torch import to_torch
@@ -48,6 +49,7 @@ __all__ = [
     "save_animation",
     "save_scene",
     "sdf",
+    "show",
     "spherical",
     "stripes",
     "texture",

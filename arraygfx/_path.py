@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._arguments import broadcast_things, leaf, namespace
+from arraygfx._displayed import Displayed
 from arraygfx._tables import expanded
 from arraygfx._transform import Movable, Transform, apply
 
@@ -19,7 +20,7 @@ class Contour(NamedTuple):
     closed: bool  # if so, the last curve ends at the first point, which is stored once
 
 
-class Path(eqx.Module, Movable["Path"]):
+class Path(Displayed, eqx.Module, Movable["Path"]):
     """Contours of lines and Beziers. The control points are its only leaf.
 
     Leading axes of `points` are many paths of one topology.

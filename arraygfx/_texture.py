@@ -22,6 +22,7 @@ from arraygfx._arguments import (
     namespace,
 )
 from arraygfx._color import saturate, straight
+from arraygfx._displayed import Displayed
 from arraygfx._kernel import take
 from arraygfx._solid import (
     Normal,
@@ -74,7 +75,7 @@ class Palette(eqx.Module):
         return self
 
 
-class Texture(eqx.Module, Movable["Texture"]):
+class Texture(Displayed, eqx.Module, Movable["Texture"]):
     """A continuous image, of the plane or of space. Any is a paint, for a path or for a solid."""
 
     @property

@@ -20,6 +20,7 @@ from arraygfx._arguments import (
 )
 from arraygfx._blend import BLENDS
 from arraygfx._color import Color, one_rgba, rgba
+from arraygfx._displayed import Displayed
 from arraygfx._path import Path
 from arraygfx._texture import Texture
 from arraygfx._transform import Movable, Transform
@@ -33,7 +34,7 @@ LONGEST_DASH = 256
 Paint = Float[Array, "... 4"] | Texture
 
 
-class Picture(eqx.Module, Movable["Picture"]):
+class Picture(Displayed, eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
 
     # Whether its kind comes in numbers, and so should share compiled code at some cost in speed.

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._arguments import Numbers, image_size, instance
 from arraygfx._arguments import count as whole_number
 from arraygfx._color import Color, one_rgba
+from arraygfx._displayed import Displayed
 from arraygfx._image import over
 from arraygfx._mesh import mesh_for
 from arraygfx.sdf._render import BOUNCES, channels_of, on_background
@@ -18,7 +19,7 @@ from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._world import LAYER
 
 
-class Layers(eqx.Module):
+class Layers(Displayed, eqx.Module):
     """At each pixel, the surfaces in order of depth, up to and including the first opaque one.
 
     `a | b` merges two of one size and count. That is associative, and its identity is `empty`.

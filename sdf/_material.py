@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, instance, leaf, vector
 from arraygfx._color import Color, linear_light, rgb_or_rgba, saturate
+from arraygfx._displayed import Displayed
 from arraygfx._kernel import most, settled
 from arraygfx._solid import Solid, luminance, solid
 from arraygfx._texture import Texture
@@ -32,7 +33,7 @@ _IN_RANGE: dict[str, Callable[[Array], Array]] = {
 }
 
 
-class Material(Parameters):
+class Material(Displayed, Parameters):
     """What a surface does with light, for `shape.paint`. With only a colour, it is matte.
 
     Any term may be a texture, of which a number takes the luminance times the alpha.

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, choice, coordinates, count, instance, leaf, vector
+from arraygfx._displayed import Displayed
 from arraygfx._kernel import least, most
 from arraygfx._path import Contour, Path
 from arraygfx._vectors import Scalar, Vector, length
@@ -76,7 +77,7 @@ class Revolve(Operator):
         return jnp.stack([around, boxes[..., 1], around], axis=-1)
 
 
-class Profile(eqx.Module):
+class Profile(Displayed, eqx.Module):
     """A region of the plane, with y up. `extrude` and `revolve` make a solid of it.
 
     As with shapes, `|`, `&` and `-` combine two, and leading axes make many until `|` folds them.

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, choice, count, instance, scalar
 from arraygfx._color import Color, one_rgba
+from arraygfx._displayed import Displayed
 from arraygfx._vectors import Scalar, dot
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._camera import Camera, Perspective, axes
@@ -32,7 +33,7 @@ _MARGIN = 1.04
 _DEEPEST = 30
 
 
-class Scene(eqx.Module):
+class Scene(Displayed, eqx.Module):
     """What `render` draws.
 
     Args:

@@ -17,6 +17,7 @@ import arraygfx.sdf  # a shape's methods make its subclasses, which are looked u
 from arraygfx import _arguments
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf, vector
 from arraygfx._color import Color
+from arraygfx._displayed import Displayed
 from arraygfx._kernel import settled
 from arraygfx._texture import Texture
 from arraygfx._vectors import Scalar, Vector, unit
@@ -69,7 +70,7 @@ class Parameters(eqx.Module):
         return jnp.broadcast_shapes(*shapes)
 
 
-class Shape(Parameters):
+class Shape(Displayed, Parameters):
     """A solid. Its methods return new shapes; `|`, `&` and `-` combine two.
 
     Leading axes of its parameters make many solids. They broadcast, until `union` folds them.
