@@ -9,6 +9,7 @@ from arraygfx._files import load, save
 from arraygfx._fit import Fit, fit
 from arraygfx._gradients import conic_gradient, linear_gradient, radial_gradient
 from arraygfx._image import grid, rgb
+from arraygfx._interact import interact
 from arraygfx._layering import mask, mix, over, ramp
 from arraygfx._mappings import cylindrical, mapped, planar, spherical, triplanar
 from arraygfx._mesh import use_all_cores
@@ -30,6 +31,7 @@ __all__ = [
     "cylindrical",
     "fit",
     "grid",
+    "interact",
     "linear_gradient",
     "load",
     "load_scene",

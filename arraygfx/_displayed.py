@@ -11,6 +11,8 @@ _LONGEST, _DEEPEST = 200, 6
 # How many items of a sequence are spelled out; and of an array, where a colour has four.
 _ITEMS, _NUMBERS = 3, 4
 _LONGEST_WORD = 40
+# What a node wraps is plain without its name.
+_UNNAMED = "shape shapes first second _prism path picture pictures texture".split()
 
 
 class Displayed:
@@ -35,7 +37,7 @@ def _text(value: Any, depth: int) -> str:
     if isinstance(value, jax.Array | np.ndarray | np.generic):
         return _array(value)
     if isinstance(value, tuple | list):
-        return f"({_items([('', item) for item in value[:_ITEMS]], len(value), depth)})"
+        return f"[{_items([('', item) for item in value[:_ITEMS]], len(value), depth)}]"
     if isinstance(value, dict):
         pairs = [(f"{key!r:.{_LONGEST_WORD}}: ", item) for key, item in value.items()]
         return f"{{{_items(pairs[:_ITEMS], len(value), depth)}}}"
@@ -60,15 +62,14 @@ def _inner(item: Any, depth: int) -> str:
 
 def _fields(node: Any, depth: int) -> str:
     texts = []
-    for index, field in enumerate(dataclasses.fields(node)):
+    for field in dataclasses.fields(node):
         value = getattr(node, field.name, None)
         is_default = isinstance(value, str | bool) and value == field.default
         if value is None or is_default or not field.repr or (type(value) is tuple and not value):
             continue
-        # What a node wraps comes first, and is plain without its name.
-        if index == 0 and isinstance(value, Displayed):
+        if isinstance(value, Displayed) and field.name in _UNNAMED:
             texts.append(_text(value, depth))
-        elif index == 0 and isinstance(value, tuple) and isinstance(value[0], Displayed):
+        elif isinstance(value, tuple) and field.name in _UNNAMED:
             texts.append(_text(value, depth)[1:-1])
         else:
             texts.append(f"{field.name.lstrip('_')}={_text(value, depth)}")

@@ -1,5 +1,6 @@
 """Gradient descent on any pytree: a thin loop over optax."""
 
+import contextlib
 import dataclasses
 import math
 import numbers
@@ -14,20 +15,36 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
 from arraygfx._arguments import count, instance, leaf
+from arraygfx._displayed import summary
 from arraygfx._mesh import on_cores
+from arraygfx._notebook import in_notebook
 
 # Adam moves a leaf by about its rate each step, and colours and 3D sizes are of order 1.
 _DEFAULT_RATE = 1e-2
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """What `fit` returns. Give it to `fit` as `params` to go on."""
+    """What `fit` returns. Give it to `fit` as `params` to go on.
+
+    A notebook displays it as its loss curve and its picture.
+    """
 
     params: PyTree
     losses: Float[np.ndarray, " steps"]  # the loss before each step, earlier runs included
     stopped: str | None = None  # why it ended early: "interrupted" or "not finite"
     state: PyTree = dataclasses.field(default=None, repr=False)  # the optimizer's
+    _panels: tuple[bytes | str, ...] = ()  # what `picture` showed at the end
+
+    def __repr__(self) -> str:
+        loss = f", loss={self.losses[-1]:.4g}" if len(self.losses) else ""
+        stopped = f", stopped={self.stopped!r}" if self.stopped else ""
+        return f"Fit(steps={len(self.losses)}{loss}{stopped}, params={summary(self.params)})"
+
+    def _repr_html_(self) -> str:
+        from arraygfx._fit_display import result_html  # as in `fit`
+
+        return result_html(self.params, self.losses.tolist(), self.stopped, self._panels)
 
 
 def fit(
@@ -41,6 +58,7 @@ def fit(
     key: Array | int | None = None,
     callback: Callable[[int, PyTree, float], Any] | None = None,
     every: int = 1,
+    picture: Callable[[PyTree], Any] | None = None,
     progress: bool = True,
 ) -> Fit:
     """Lower `loss(params)` by moving the floats in `params`. Its other leaves stay as they are.
@@ -57,13 +75,17 @@ def fit(
         project: maps the parameters to allowed ones after each step. It runs under `jit`.
         key: a key or a seed. The call is then `loss(params, key)`, with a new key each step.
         callback: `callback(steps_done, params, loss)`, after each `every` steps.
-        progress: show a bar on standard error.
+        picture: in a notebook, `picture(params)` is shown beside the loss curve, a few times a
+            second at most. It returns what `show` takes, and is not called anywhere else.
+        progress: show the fit as it runs: in a notebook its curve and picture, and elsewhere a
+            bar on standard error.
     """
     import optax  # slow to import, and only a fit needs them
     from tqdm import tqdm
 
     steps, every = count(steps, "steps", least=0), count(every, "every")
-    for name, function in {"loss": loss, "project": project, "callback": callback}.items():
+    functions = {"loss": loss, "project": project, "callback": callback, "picture": picture}
+    for name, function in functions.items():
         if not callable(function) and (function is not None or name == "loss"):
             raise TypeError(f"{name} must be callable, got {type(function).__name__}")
     optimizer = optax.adam(_DEFAULT_RATE) if optimizer is None else optimizer
@@ -85,9 +107,16 @@ def fit(
     losses, stopped = start.losses.tolist(), None
     # One tuple, so that Ctrl-C cannot land between changes to its parts.
     now = good = free, state, len(losses)
+    end, monitor = len(losses) + steps, None
+    if in_notebook():
+        from arraygfx._fit_display import Monitor  # which imports the renderers, as they do this
+
+        monitor = Monitor(picture, eqx.combine(free, fixed), end, is_live=progress)
     try:
-        with tqdm(range(len(losses), len(losses) + steps), disable=not progress) as bar:
+        with tqdm(range(len(losses), end), disable=not progress or monitor is not None) as bar:
             for step in bar:
+                if monitor is not None and monitor.is_due:
+                    monitor.update(eqx.combine(now[0], fixed), losses)
                 free, state, value, finite = advance(*now[:2], fixed, key, np.uint32(step))
                 if not finite:
                     now, stopped = good, "not finite"
@@ -101,7 +130,12 @@ def fit(
     except KeyboardInterrupt:
         stopped = "interrupted"
     free, state, done = now
-    return Fit(eqx.combine(free, fixed), np.array(losses[:done]), stopped, state)
+    params, losses = eqx.combine(free, fixed), losses[:done]
+    panels: tuple[bytes | str, ...] = ()
+    if monitor is not None:
+        with contextlib.suppress(KeyboardInterrupt):  # which must not lose the work here either
+            panels = monitor.update(params, losses, stopped)
+    return Fit(params, np.array(losses), stopped, state, panels)
 
 
 def _stepper(

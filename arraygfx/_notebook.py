@@ -18,7 +18,7 @@ from arraygfx._image import as_image
 # Without a zoom, the longer side is brought within these: large enough to see, and a page wide.
 _SMALLEST, _LARGEST = 256, 1024
 # No picture has this by chance.
-_NAN_COLOR = (1, 0, 1, 1)
+_NAN_COLOR = np.array([1, 0, 1, 1], np.float32)
 
 
 def in_notebook() -> bool:
@@ -50,7 +50,7 @@ def _picture(image: Numbers, zoom: float | None) -> PIL.Image.Image:
     if is_traced(image):
         raise TypeError("image must be known, not traced: show it outside jit, grad or vmap")
     pixels = as_image(image)
-    pixels = np.where(np.isnan(pixels).any(axis=-1, keepdims=True), np.float32(_NAN_COLOR), pixels)
+    pixels = np.where(np.isnan(pixels).any(axis=-1, keepdims=True), _NAN_COLOR, pixels)
     picture = PIL.Image.fromarray(as_levels(pixels, "", None))
     if zoom is None:
         longer = max(picture.size)

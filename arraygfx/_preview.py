@@ -17,13 +17,14 @@ from arraygfx._mappings import Mapped, Triplanar
 from arraygfx._texture import Moved, Texture
 from arraygfx._transform import apply
 from arraygfx.raster._blur import corners_of
+from arraygfx.sdf._camera import Calibrated
 from arraygfx.sdf._scene import as_scene
 
 Draw = Callable[[Any], Float[Array, "... height width 4"]]
 Points = Float[np.ndarray, "points 2"]
 Window = tuple[float, float, float, float]
 
-# The longer side, in pixels: three fit across a notebook. Sides go in steps, to share compiled code.
+# The longer side, in pixels: three fit across a page. Sides go in steps, to share compiled code.
 _SIDE, _STEP = 256, 32
 _MARGIN = 1.08
 # Past so many numbers an object is drawn coarsely, since each may cost something at each pixel.
@@ -66,9 +67,11 @@ def _is_large(thing: Any) -> bool:
 
 
 def _scenes(scenes: Sequence[Any]) -> Draw:
-    is_large = _is_large(as_scene(scenes[0]).shape)
-    width = _SIDE // 2 if is_large else _SIDE
-    size = width, width * 3 // 4
+    first = as_scene(scenes[0])
+    is_large = _is_large(first.shape)
+    # Any other camera suits any shape of picture, but a calibrated one would be stretched.
+    page = first.camera.size if isinstance(first.camera, Calibrated) else (4, 3)
+    size, _ = _whole(*page, side=_SIDE // 2 if is_large else _SIDE)
     unframed = [scene for scene in scenes if as_scene(scene).camera is None]
     camera = sdf.camera_for(unframed, *size) if unframed and len(scenes) > 1 else None
 
@@ -163,9 +166,9 @@ def _features(texture: Texture) -> Points:
     return _SQUARE if texture._extent is None else (_SQUARE + 1) / 2 * texture._extent
 
 
-def _whole(width: int, height: int) -> tuple[tuple[int, int], Window]:
+def _whole(width: int, height: int, side: int = _SIDE) -> tuple[tuple[int, int], Window]:
     """The size and view that show just a page."""
-    scale = _SIDE / max(width, height)
+    scale = side / max(width, height)
     return (max(1, round(width * scale)), max(1, round(height * scale))), (0, 0, width, height)
 
 

@@ -2,7 +2,7 @@
 
 import numbers
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from arraygfx import _notebook
 from arraygfx._arguments import count, floats, is_traced, positive
 from arraygfx._displayed import Displayed
 from arraygfx._preview import can_preview, preview, viewer
+
+# A PNG; or the repr of an object that cannot be drawn.
+Panel = bytes | str
 
 # What an animated PNG can time, and a screen can show.
 _FPS_RANGE = (1 / 60, 1000)
@@ -39,7 +42,7 @@ def show(
     fps = None if fps is None else float(positive(fps, "fps"))
     if fps is not None and not _FPS_RANGE[0] <= fps <= _FPS_RANGE[1]:
         raise ValueError(f"fps must be from 1/60 to {_FPS_RANGE[1]}, got {fps:g}")
-    panels = [_unbatched(image) for image in images]
+    panels = [unbatched(image) for image in images]
     if not panels or not all(panels):
         raise ValueError("images must hold at least one image each, got none")
     if fps is None:
@@ -47,13 +50,11 @@ def show(
     elif all(len(panel) == 1 for panel in panels):
         panels = [[item for (item,) in panels]]
     texts = _labels(labels, len(panels))
-    drawn = [_drawn(panel, zoom, fps) for panel in panels]
-    if labels is None and len(drawn) == 1 and isinstance(drawn[0], bytes):
-        return _present("image/png", drawn[0], "<image>")
+    shown = [drawn(panel, zoom=zoom, fps=fps) for panel in panels]
+    if labels is None and len(shown) == 1 and isinstance(shown[0], bytes):
+        return _present("image/png", shown[0], "<image>")
     cells = [
-        (_notebook.image_tag(x, text) if isinstance(x, bytes) else _notebook.text_tag(x))
-        + _notebook.text_tag(text)
-        for x, text in zip(drawn, texts, strict=True)
+        panel_tag(x, text) + _notebook.text_tag(text) for x, text in zip(shown, texts, strict=True)
     ]
     plain = f"<{len(cells)} images>" if labels is None else f"<images: {', '.join(texts)}>"
     return _present("text/html", _notebook.laid_out(cells, columns), plain)
@@ -68,24 +69,24 @@ def thumbnail(thing: Displayed) -> bytes | None:
         return None
 
 
-def _unbatched(given: Any) -> list[Any]:
+def unbatched(given: Any, name: str = "images") -> list[Any]:
     """The images and objects in one argument."""
     if isinstance(given, Displayed):
         return [given]
     if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
         raise TypeError(
-            f"images must be images, objects that display, or lists, got {type(given).__name__}"
+            f"{name} must be images, objects that display, or lists, got {type(given).__name__}"
         )
     if not hasattr(given, "shape") and not _is_numbers(given):
-        return [item for part in given for item in _unbatched(part)]
+        return [item for part in given for item in unbatched(part, name)]
     if is_traced(given):
-        raise TypeError("images must be known, not traced: show them outside jit, grad or vmap")
-    array = np.asarray(given) if hasattr(given, "shape") else floats(given, "images")
+        raise TypeError(f"{name} must be known, not traced: show them outside jit, grad or vmap")
+    array = np.asarray(given) if hasattr(given, "shape") else floats(given, name)
     array = array[..., 0] if array.ndim > 2 and array.shape[-1] == 1 else array
     rank = 3 if array.ndim > 2 and array.shape[-1] in (3, 4) else 2
     if array.ndim < 2 or not array.size or (rank == 2 and array.ndim > 2 and array.shape[-1] == 2):
         raise ValueError(
-            "images must be [H, W], [H, W, 3] or [H, W, 4], or batches of them, and not empty, "
+            f"{name} must be [H, W], [H, W, 3] or [H, W, 4], or batches of them, and not empty, "
             f"got shape {array.shape}"
         )
     return list(array.reshape(-1, *array.shape[-rank:]))
@@ -108,12 +109,25 @@ def _labels(labels: str | Iterable[Any] | None, total: int) -> list[str]:
     return texts
 
 
-def _drawn(frames: list[Any], zoom: float | None, fps: float | None) -> bytes | str:
-    """A PNG; or the repr of an object that cannot be drawn."""
+def drawn(
+    frames: list[Any],
+    *,
+    also: Sequence[Any] = (),
+    zoom: float | None = None,
+    fps: float | None = None,
+) -> Panel:
+    """Objects are drawn in one view, which holds those in `also` too."""
     for frame in frames:
         if isinstance(frame, Displayed) and not can_preview(frame):
             return repr(frame)
-    return _notebook.png(list(map(viewer(frames), frames)), zoom=zoom, fps=fps)
+    view = viewer([*frames, *(x for x in also if isinstance(x, Displayed) and can_preview(x))])
+    return _notebook.png(list(map(view, frames)), zoom=zoom, fps=fps)
+
+
+def panel_tag(panel: Panel, alt: str) -> str:
+    return (
+        _notebook.image_tag(panel, alt) if isinstance(panel, bytes) else _notebook.text_tag(panel)
+    )
 
 
 def _present(kind: str, content: bytes | str, plain: str) -> None:

@@ -108,8 +108,8 @@ def _fields(kind: Any) -> list[str]:
     if issubclass(kind, tuple):
         return list(kind._fields)
     names = [field.name for field in dataclasses.fields(kind)]
-    # An optimizer's state is made of optax's private types.
-    return [name for name in names if (kind, name) != (Fit, "state")]
+    # An optimizer's state is made of optax's private types, and the pictures are only for display.
+    return [name for name in names if kind is not Fit or name not in ("state", "_panels")]
 
 
 def _encode(value: Any, arrays: list[np.ndarray], known: dict[str, Callable[..., Any]]) -> Any:
