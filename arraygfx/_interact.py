@@ -80,7 +80,7 @@ def _slider(widgets: Any, name: str, span: _Range) -> Any:
         max=span.high,
         step=(span.high - span.low) / _STOPS,
         description=name,
-        readout_format=".3~g",
+        readout_format=".3g",
     )
 
 
