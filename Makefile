@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow lint bench clean
+.PHONY: demo test test-slow lint notebooks docs bench clean
 
 demo: $(VENV)/.base
 	mkdir -p out
@@ -21,6 +21,13 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+notebooks: $(VENV)/.dev
+	$(BIN)/python notebooks/run.py
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m mkdocs build --strict
+	@echo "Wrote out/site/index.html"
 
 bench: $(VENV)/.base
 	$(BIN)/python benchmarks/run.py

@@ -111,3 +111,23 @@ def test_a_pane_under_a_soft_sun_casts_no_dark_outline():
     lit = light(scene, over_floor(np.linspace(0.005, 1.4, 60)), DOWN)[:, 0]
     np.testing.assert_allclose(lit[[0, -1]], [0.96**2, 1], atol=1e-3)
     assert np.diff(lit).min() > -1e-4
+
+
+@pytest.mark.slow
+def test_every_layout_follows_light_alike(accelerator_layout):
+    """With enough balls to be pruned: on a mesh, in a batch, and in an accelerator's loops."""
+    centers = np.random.default_rng(0).uniform((-2, 0, -2), (2, 0, 2), (40, 3)) + (0, 0.3, 0)
+
+    def draw(index, mesh=None):
+        balls = sdf.sphere(0.15).translate(centers).paint(sdf.Material(transmission=1, ior=index))
+        lights = sdf.point_light((1, 3, 1), intensity=6, radius=0.3), sdf.sky(intensity=0.3)
+        scene = sdf.Scene(balls | sdf.plane(), lights=lights, occlusion=0.3)
+        return sdf.render(scene, 70, 50, bounces=3, mesh=mesh)
+
+    expected = draw(1.5)
+    mesh = jax.sharding.Mesh(jax.devices("cpu"), ("rows",))
+    shared = jax.vmap(lambda index: draw(index, mesh))(jnp.array([1.1, 1.5]))
+    accelerator_layout()
+    assert np.abs(shared[0] - expected).mean() > 1e-3
+    for image in shared[1], draw(1.5):
+        assert np.abs(image - expected).mean() < 1e-4
