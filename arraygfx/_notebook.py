@@ -36,9 +36,9 @@ def display(bundle: dict[str, Any], **options: Any) -> Any:
 
 def png(frames: Sequence[Numbers], *, zoom: float | None = None, fps: float | None = None) -> bytes:
     """One image; or with `fps`, an animation, which any browser plays."""
-    pictures, data = [_picture(frame, zoom) for frame in frames], io.BytesIO()
-    if len(sizes := {picture.size for picture in pictures}) > 1:
+    if len(sizes := {np.shape(frame)[1::-1] for frame in frames}) > 1:
         raise ValueError(f"frames must be one size, got {sorted(sizes)}")
+    pictures, data = [_picture(frame, zoom) for frame in frames], io.BytesIO()
     if fps is None or len(pictures) == 1:
         pictures[0].save(data, "PNG")
     else:

@@ -1,5 +1,6 @@
 """Scene objects as small images, framed so that all of each shows."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from jaxtyping import Array, Float
 
 from arraygfx import _gradients, _patterns, raster, sdf
 from arraygfx._arguments import is_traced
+from arraygfx._bitmap import Bitmap
 from arraygfx._custom_texture import Custom
 from arraygfx._displayed import Displayed
 from arraygfx._mappings import Mapped, Triplanar
@@ -26,6 +28,9 @@ Window = tuple[float, float, float, float]
 
 # The longer side, in pixels: three fit across a page. Sides go in steps, to share compiled code.
 _SIDE, _STEP = 256, 32
+# Rays to a pixel each way; and the pixels of a large bitmap that are kept for one.
+_SAMPLES = 2
+# Room for an outline.
 _MARGIN = 1.08
 # Past so many numbers an object is drawn coarsely, since each may cost something at each pixel.
 _MANY = 20_000
@@ -79,20 +84,21 @@ def _scenes(scenes: Sequence[Any]) -> Draw:
         scene = as_scene(thing)
         if scene.camera is None and camera is not None:
             scene = eqx.tree_at(lambda x: x.camera, scene, camera, is_leaf=lambda x: x is None)
-        return sdf.render(scene, *size, samples=1 if is_large else 2)
+        return sdf.render(scene, *size, samples=1 if is_large else _SAMPLES)
 
     return draw
 
 
 def _materials(materials: Sequence[sdf.Material]) -> Draw:
-    """A ball for each, in rows."""
+    """A ball for each, in rows, on a floor for it to mirror and refract."""
     things = materials[0]._things
     count = math.prod(things)
     row, column = np.divmod(np.arange(count), math.ceil(math.sqrt(count)) or 1)
-    places = np.stack([column, -row, 0 * row], axis=-1).reshape(*things, 3)
-    balls = sdf.sphere().translate(2.2 * places)  # a tenth of a ball apart
+    places = np.stack([column, 0 * row, row], axis=-1).reshape(*things, 3)
+    balls = sdf.sphere().translate(2.5 * places)  # a quarter of a ball apart
+    floor = sdf.plane().paint(_patterns.checker("#eeeeee", "#999999").translate((0, 0.5, 0)))
     draw = _scenes([balls])
-    return lambda material: draw(balls.paint(material))
+    return lambda material: draw(balls.paint(material) | floor.translate((0, -1, 0)))
 
 
 def _profiles(profiles: Sequence[sdf.Profile]) -> Draw:
@@ -128,6 +134,13 @@ def _pictures(pictures: Sequence[raster.Picture]) -> Draw:
 
 def _textures(textures: Sequence[Texture]) -> Draw:
     first = textures[0]
+    if isinstance(first, Bitmap) and (stride := max(first._extent) // _SIDE // _SAMPLES) > 1:
+
+        def thinned(bitmap: Bitmap) -> Bitmap:
+            return dataclasses.replace(bitmap, pixels=bitmap.pixels[::stride, ::stride])
+
+        draw = _textures([thinned(first)])
+        return lambda bitmap: draw(thinned(bitmap))
     if first._extent is not None and not _parts(first):
         size, view = _whole(*first._extent)
     else:

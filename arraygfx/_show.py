@@ -39,6 +39,8 @@ def show(
     """
     columns = None if columns is None else count(columns, "columns")
     zoom = None if zoom is None else float(positive(zoom, "zoom"))
+    if zoom == np.inf:
+        raise ValueError("zoom must be finite, got inf")
     fps = None if fps is None else float(positive(fps, "fps"))
     if fps is not None and not _FPS_RANGE[0] <= fps <= _FPS_RANGE[1]:
         raise ValueError(f"fps must be from 1/60 to {_FPS_RANGE[1]}, got {fps:g}")
