@@ -7,6 +7,7 @@ from arraygfx.sdf._camera import Camera, Projection
 from arraygfx.sdf._eikonal import eikonal
 from arraygfx.sdf._framing import camera_for
 from arraygfx.sdf._from_mesh import from_mesh
+from arraygfx.sdf._glsl import to_glsl
 from arraygfx.sdf._lattice import Triangles
 from arraygfx.sdf._layers import Layers, layers
 from arraygfx.sdf._light import Light, ambient, point_light, spot_light, sun
@@ -105,6 +106,7 @@ __all__ = [
     "spot_light",
     "sun",
     "tetrahedron",
+    "to_glsl",
     "to_mesh",
     "torus",
     "trace",
