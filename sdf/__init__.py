@@ -1,6 +1,7 @@
 """The sphere tracer: solids as signed distance fields, lit and seen through a camera."""
 
 # A shape's methods look these up here.
+from arraygfx._page import Page
 from arraygfx.sdf import _material, _operators, _paint, _repetition, _twisting  # noqa: F401
 from arraygfx.sdf._booleans import difference, intersection, union
 from arraygfx.sdf._camera import Camera, Projection
@@ -46,6 +47,7 @@ from arraygfx.sdf._sky import environment, sky
 from arraygfx.sdf._slices import cross_section
 from arraygfx.sdf._to_mesh import to_mesh
 from arraygfx.sdf._trace import trace
+from arraygfx.sdf._view import view
 from arraygfx.sdf._voxels import Voxels, voxels
 
 __all__ = [
@@ -56,6 +58,7 @@ __all__ = [
     "Light",
     "Material",
     "Medium",
+    "Page",
     "Profile",
     "Projection",
     "Scene",
@@ -111,6 +114,7 @@ __all__ = [
     "torus",
     "trace",
     "union",
+    "view",
     "volume",
     "voxels",
 ]

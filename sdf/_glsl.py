@@ -1,6 +1,7 @@
 """A shape as GLSL, with a function for each of its nodes."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -16,13 +17,15 @@ from arraygfx._staging import shaped
 from arraygfx._texture import Texture
 from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._booleans import union
+from arraygfx.sdf._glsl_functions import Translator
 from arraygfx.sdf._glsl_shader import Shader
 from arraygfx.sdf._glsl_text import AXES, identifier
 from arraygfx.sdf._primitives import Custom
 from arraygfx.sdf._shape import Boxes, Recipe, Sample, Shape, distance, static
+from arraygfx.sdf._sky import Surround
 
-# WebGL2 promises 224 vectors, and a page needs some for itself and its lights.
-_MOST_UNIFORMS = 96
+# WebGL2 promises 224 vectors, and the rest of a shader needs some.
+_MOST_UNIFORMS = 192
 # Fields that are promises about a shape, not parameters of it.
 _PROMISES = {"amplitude", "box", "lipschitz"}
 
@@ -94,7 +97,7 @@ class Variable(NamedTuple):
         # An array that is used twice is one parameter.
         chosen: dict[int, str] = {}
         for name, leaf in _parameters(tree) if uniforms else ():
-            if id(leaf) not in chosen and len(chosen) < _MOST_UNIFORMS:
+            if id(leaf) not in chosen and len(shader.declared) < _MOST_UNIFORMS:
                 chosen[id(leaf)] = shader.uniform(name, leaf)
 
         def given(values: list[Array]) -> Any:
@@ -106,7 +109,13 @@ class Variable(NamedTuple):
 
 def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
     """The numbers and vectors of each node that has nothing larger, with their names."""
-    if isinstance(node, Texture):
+    if isinstance(node, Texture | Surround):
+        return
+    if isinstance(node, tuple):
+        yield from itertools.chain(*map(_parameters, node))
+        return
+    if isinstance(node, dict):
+        yield from ((name, x) for name, x in node.items() if x is not None)
         return
     for part in _parts(node, eqx.Module):
         yield from _parameters(part)
@@ -123,13 +132,6 @@ def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
         yield from ((name, x) for name, x in small if np.isfinite(x).all())
 
 
-def define_map(shader: Shader, shape: Variable) -> None:
-    def field(values: list[Array], point: Vector) -> Scalar:
-        return distance(named(shape.given(values)), point)
-
-    shader.define("map", field, shape.uniforms, p=shaped(3))
-
-
 def to_glsl(shape: Shape, *, uniforms: bool = False) -> str:
     """A shape's field as GLSL ES 3.00 functions, the last of which is `float map(vec3 p)`.
 
@@ -139,10 +141,15 @@ def to_glsl(shape: Shape, *, uniforms: bool = False) -> str:
 
     Args:
         uniforms: declare numbers and vectors as uniforms, each with its value in a comment.
-            Larger arrays stay constants, as do all after the first 96.
+            Larger arrays stay constants, as do all after the first 192.
     """
     instance(shape, "shape", Shape, "a shape")
     instance(uniforms, "uniforms", bool, "True or False")
     shader = Shader()
-    define_map(shader, Variable.of(shader, shape, uniforms=uniforms))
+    variable = Variable.of(shader, shape, uniforms=uniforms)
+
+    def field(values: list[Array], point: Vector) -> Scalar:
+        return distance(named(variable.given(values)), point)
+
+    Translator(shader).define("map", field, variable.uniforms, p=shaped(3))
     return shader.text()

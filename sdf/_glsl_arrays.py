@@ -28,6 +28,8 @@ from arraygfx.sdf._glsl_text import (
     vector,
 )
 
+Arrays = list[np.ndarray]
+
 _OPERATORS = {"add": ("+", SUM), "sub": ("-", SUM), "mul": ("*", PRODUCT), "div": ("/", PRODUCT)}
 _COMPARISONS = {
     "lt": ("<", "lessThan"),
@@ -113,6 +115,8 @@ class Body:
         self._names = (f"t{i}" for i in itertools.count())
         self._written: ChainMap[str, str] = ChainMap()
         self._orders: dict[str, tuple[str, str]] = {}  # the lesser and greater, if this is true
+        # For an element of a product of vectors, or a sum of some: that product, and the factors.
+        self._factors: dict[str, tuple[str, list[tuple[Item, Item]]]] = {}
 
     def name(self) -> str:
         return next(self._names)
@@ -161,6 +165,9 @@ class Body:
         if name == "select":
             return self._select(kind, *operands)
         width, texts = len(operands[0]), [vector(row, kind) for row in operands]
+        if kind == "b" and name in ("and", "or") and {"true", "false"} & {*texts}:
+            known, other = operands[:: 1 if texts[0] in ("true", "false") else -1]
+            return other if bool(known[0]) == (name == "and") else known
         if name in _SCALAR_FORMULAS[kind]:
             return self.let(
                 _SCALAR_FORMULAS[kind][name].format(*texts),
@@ -178,13 +185,36 @@ class Body:
                     self._orders[result] = literal(a), literal(b)
             return results
         if name in _OPERATORS:
-            symbol, binding = _OPERATORS[name]
-            a, b = (_compact(row, kind) for row in operands)
-            if b in (("0.0", "0", "0u") if binding == SUM else ("1.0", "1", "1u")):
-                return operands[0]
-            return self.let(f"{a} {symbol} {b}", kind, width, binding)
+            return self._arithmetic(name, kind, *operands)
         formula, binding = _FORMULAS[name]
         return self.let(formula.format(*texts, all=", ".join(texts)), kind, width, binding)
+
+    def _arithmetic(self, name: str, kind: str, left: list[Item], right: list[Item]) -> list[Item]:
+        symbol, binding = _OPERATORS[name]
+        a, b, pairs = _compact(left, kind), _compact(right, kind), [*zip(left, right, strict=True)]
+        if b in (("0.0", "0", "0u") if binding == SUM else ("1.0", "1", "1u")):
+            return left
+        if name == "add" and all(self._are_terms(*pair) for pair in pairs):
+            return [self._dot(*pair) for pair in pairs]
+        results = self.let(f"{a} {symbol} {b}", kind, len(left), binding)
+        if name == "mul" and left[1:]:
+            for result, pair in zip(results, pairs, strict=True):
+                self._factors[result] = results[0], [pair]
+        return results
+
+    def _are_terms(self, a: Item, b: Item) -> bool:
+        """Whether both come from one product of vectors, so that their sum is a `dot`."""
+        first, second = self._factors.get(a), self._factors.get(b)
+        if not (first and second):
+            return False
+        return first[0] == second[0] and len(first[1] + second[1]) <= len(AXES)
+
+    def _dot(self, a: str, b: str) -> Item:
+        product, pairs = self._factors[a][0], self._factors[a][1] + self._factors[b][1]
+        sides = (vector(side, "f") for side in zip(*pairs, strict=True))
+        (result,) = self.let(f"dot({', '.join(sides)})", "f")
+        self._factors[result] = product, pairs
+        return result
 
     def _select(self, kind: str, which: list[Item], no: list[Item], yes: list[Item]) -> list[Item]:
         if not any(isinstance(x, str) for x in which):

@@ -45,7 +45,9 @@ def literal(item: Item) -> str:
     kind = np.asarray(item).dtype.kind
     if kind in "biu":
         return str(item).lower() + "u" * (kind == "u")
-    return str(np.float32(item)).replace("inf", "INFINITY").replace("nan", "NAN")
+    # The shortest text for the largest float is above it, which drivers take as infinite.
+    text = str(np.float32(item)).replace("3.4028235e+38", "3.4028234e+38")
+    return text.replace("inf", "INFINITY").replace("nan", "NAN")
 
 
 def vector(items: Sequence[Item], kind: str) -> str:
@@ -53,8 +55,9 @@ def vector(items: Sequence[Item], kind: str) -> str:
     texts = [literal(item) for item in items]
     if len(set(texts)) == 1:
         return texts[0] if len(texts) == 1 else f"{type_of(kind, len(texts))}({texts[0]})"
-    parts = []
-    for source, run in itertools.groupby(texts, lambda x: re.findall(r"^(\w+)\.[xyzw]$", x)):
+    parts: list[str] = []
+    for source, group in itertools.groupby(texts, lambda x: re.findall(r"^(\w+)\.[xyzw]$", x)):
+        run = list(group)
         parts += [f"{source[0]}.{''.join(x[-1] for x in run)}"] if source else run
     return parts[0] if len(parts) == 1 else f"{type_of(kind, len(texts))}({', '.join(parts)})"
 

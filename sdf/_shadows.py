@@ -47,10 +47,10 @@ def direct_light(
             functools.partial(unshadowed, source), contact, direction, matte
         )
         faces &= wanted
-        far = jnp.where(faces, least(arrival.distance, tracer.far), -1)
+        far = jnp.where(faces, least(arrival.distance, tracer.shadow_reach), -1)
         share, blocked_at = _unblocked(tracer, start, arrival.direction, far)
         if source.size is not None:
-            is_clear = faces & (arrival.spread > 0) & (blocked_at == jnp.inf)
+            is_clear = (far > 0) & (arrival.spread > 0) & (blocked_at == jnp.inf)
             rays = start, arrival.direction, jnp.where(is_clear, far, -1), arrival.spread
             seen = when(is_clear, lambda: _penumbra(tracer, *rays, contact.gradient))
             share = either(is_clear, seen, share)

@@ -57,6 +57,11 @@ class Tracer:
         limits = settled(lanewise(scope.limits, lax.stop_gradient(origin)))
         return cls(device, world, scope, options, *limits)
 
+    @property
+    def shadow_reach(self) -> Lanes:
+        """How far off a surface can be and still cast a shadow."""
+        return self.far
+
     def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """A stage: `function` of one ray, for all."""
         return settled(lanewise(function, *arguments))

@@ -38,7 +38,9 @@ def assorted(p, weights):
     cell = jnp.floor(3 * p).astype(int)
     steps = jax.lax.while_loop(lambda x: x < 4, lambda x: 2 * x, jnp.abs(p[0]) + 0.1)
     a, b = jax.lax.fori_loop(0, 3, lambda i, s: (s[1], s[0] + i * s[1]), (p[0], p[1]))
-    branch = jax.lax.cond(p[2] > 0, lambda: p[0] ** 3, lambda: -jnp.negative(p[1]) / (2 + p[0] * p[0]))
+    branch = jax.lax.cond(
+        p[2] > 0, lambda: p[0] ** 3, lambda: -jnp.negative(p[1]) / (2 + p[0] * p[0])
+    )
     rounded = jnp.round(p).sum() + (p % 0.7).prod() - (cell // 2 - cell % 3).sum() / 8
     looked_up = weights[cell % 4].sum() + jnp.clip(p.at[1].set(0.2), -0.5, 0.5) @ weights[:3]
     return jnp.linalg.norm(p) - (steps - (a - b)) / 8 + branch + rounded + looked_up

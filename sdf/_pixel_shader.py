@@ -1,0 +1,159 @@
+"""A scene as a fragment shader: the renderer's own code for one ray, translated to GLSL."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float
+
+from arraygfx._loops import WideLoops
+from arraygfx._staging import shaped
+from arraygfx._vectors import Scalar, Vector, dot
+from arraygfx.sdf._camera import Camera
+from arraygfx.sdf._contact import surface_at
+from arraygfx.sdf._device import Device
+from arraygfx.sdf._glsl import Variable, named
+from arraygfx.sdf._glsl_functions import Translator
+from arraygfx.sdf._glsl_shader import Shader
+from arraygfx.sdf._light import daylight
+from arraygfx.sdf._lighting import Lighting
+from arraygfx.sdf._peeling import peeled
+from arraygfx.sdf._render import on_background
+from arraygfx.sdf._scene import Effort, Scene, world_of
+from arraygfx.sdf._shape import Boxes, Sample, Shape, distance, static
+from arraygfx.sdf._surface import Surface, filled
+from arraygfx.sdf._tracer import Tracer
+from arraygfx.sdf._tracing import Lanes, Range
+from arraygfx.sdf._world import Options, World
+
+_FRAME = """#version 300 es
+precision highp float;
+precision highp int;
+
+{}
+// Takes a fragment to its place in the image, in pixels: a scale, and then an offset.
+uniform vec4 u_window;
+out vec4 fragment;
+
+void main() {{
+    fragment = pixel(gl_FragCoord.xy * u_window.xy + u_window.zw);
+}}
+"""
+
+
+class PixelShader(NamedTuple):
+    source: str
+    tables: np.ndarray  # the bits of the texture that it reads
+    uniforms: dict[str, np.ndarray]
+    # The names of those that are parameters.
+    of_light: list[str]
+    of_shape: list[str]
+
+
+class _Linked(Shape):
+    """A shape whose field is already in the shader, so that each use of it is one call."""
+
+    field: Callable[[Vector], Scalar] = static()
+    painted_field: Callable[[Vector], Scalar] = static()
+    surface: Callable[[Vector], Surface] = static()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        if painted:
+            return Sample(self.painted_field(point), self.surface(point))
+        return Sample(self.field(point))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        raise NotImplementedError("the shader is given its boxes")
+
+
+@dataclasses.dataclass(frozen=True)
+class _OneRay(Tracer):
+    has_shadows: Scalar
+
+    @property
+    def shadow_reach(self) -> Lanes:
+        return jnp.where(self.has_shadows > 0, self.far, -1)
+
+    def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Vectors stay whole, as GLSL has them."""
+        results = function(*jax.tree.map(lambda x: x[..., 0], arguments))
+        return jax.tree.map(lambda x: jnp.asarray(x)[..., None], results)
+
+
+def _linked(translator: Translator, shape: Variable, terms: frozenset[str]) -> _Linked:
+    def link(name: str, function: Callable[[Shape, Vector], Any], size: int) -> Any:
+        def flat(values: list[Array], point: Vector) -> Array:
+            return ravel_pytree(function(named(shape.given(values)), point))[0]
+
+        return translator.linked(name, flat, shape.uniforms, size)
+
+    def with_slope(slope: Callable[[Vector], Vector]) -> Callable[[Vector], Scalar]:
+        field = jax.custom_jvp(lambda point: value(point)[0])
+        field.defjvp(lambda points, moves: (field(*points), dot(slope(*points), *moves)))
+        return field
+
+    def bumped(shape: Shape, point: Vector) -> Scalar:
+        return shape._sample(point, painted=True).distance
+
+    value = link("map", distance, 1)
+    # Forwards, since a shader cannot keep what a loop would need to run backwards.
+    field = with_slope(link("gradient", jax.jacfwd(distance, 1), 3))
+    tilted = with_slope(link("tilt", jax.jacfwd(bumped, 1), 3)) if "bump" in terms else field
+    like, as_surface = ravel_pytree(filled(None, {"color", *terms}))
+    surface = link("surface", lambda shape, point: surface_at(shape, point, terms), len(like))
+    return _Linked(field, tilted, lambda point: as_surface(surface(jax.lax.stop_gradient(point))))
+
+
+@eqx.filter_jit
+def surveyed(scene: Scene, effort: Effort) -> tuple[Range, Options]:
+    _, scope, options = world_of(scene, (1, 1), effort, "image")
+    return scope, options
+
+
+def pixel_shader(
+    scene: Scene,
+    size: tuple[int, int],
+    scope: Range,
+    options: Options,
+    pose: dict[str, Any],
+    camera: Callable[..., Camera],
+) -> PixelShader:
+    """The view is `camera(**pose)`, of uniforms with those names.
+
+    Two more uniforms are switches: `u_shadows`; and `u_reshaped`, for once the shape's parameters
+    have moved, when the boxes that were found for it no longer hold.
+    """
+    shader = Shader(has_texture=True)
+    translator = Translator(shader)
+    switches = {"shadows": 1, "reshaped": 0}
+    own = [shader.uniform(name, value) for name, value in (switches | pose).items()]
+    lights = daylight() if scene.lights is None else scene.lights
+    numbers = {name: getattr(scene, name) for name in ("background", "occlusion", "exposure")}
+    setting = Variable.of(shader, (lights, scene.media, numbers), uniforms=True)
+    shape = Variable.of(shader, scene.shape, uniforms=True)
+    linked = _linked(translator, shape, options.terms)
+
+    def pixel(values: list[Array], position: Float[Array, "2"]) -> Float[Array, "4"]:
+        has_shadows, is_reshaped, *posed = values[: len(own)]
+        lights, media, numbers = setting.given(values[len(own) :])
+        pencil = camera(**dict(zip(pose, posed, strict=True)))._pencil(*size)
+        media = tuple(medium._prepared() for medium in media)
+        world = World(linked, pencil, Lighting.of(lights), media, **numbers)
+        everywhere = jnp.array([[[-jnp.inf], [jnp.inf]]])
+        within = scope._replace(boxes=jnp.where(is_reshaped > 0, everywhere, scope.boxes))
+        origin, direction = pencil.ray(position)
+        device = Device(linked, [], WideLoops(), tile=1, chunk=1)
+        tolerance, far = (x[None] for x in scope.limits(origin))
+        tracer = _OneRay(device, world, within, options, tolerance, far, has_shadows)
+        color, _ = peeled(tracer, origin[:, None], direction[:, None])
+        return on_background(color[:, 0], world.background)
+
+    translator.define("pixel", pixel, own + setting.uniforms, position=shaped(2))
+    used = shader.uniforms
+    of_light, of_shape = ([x for x in part.uniforms if x in used] for part in (setting, shape))
+    return PixelShader(_FRAME.format(shader.text()), shader.bits, used, of_light, of_shape)

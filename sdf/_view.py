@@ -1,0 +1,142 @@
+"""A scene as a live page."""
+
+import base64
+import math
+from collections.abc import Callable
+from importlib import resources
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from arraygfx._arguments import Numbers, image_size, is_traced
+from arraygfx._page import Page, page
+from arraygfx._vectors import Vector
+from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, axes
+from arraygfx.sdf._framing import camera_for
+from arraygfx.sdf._glsl_shader import TEXTURE_SIDE
+from arraygfx.sdf._march import poison
+from arraygfx.sdf._pixel_shader import pixel_shader, surveyed
+from arraygfx.sdf._render import BOUNCES, LAYERS
+from arraygfx.sdf._scene import Effort, Scene, as_scene
+from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._tracing import Range
+
+# The sliders of parameters that have a range of their own, by the last word of the name.
+_RANGES = {
+    "angle": (-math.pi, math.pi),
+    "axis": (-1, 1),
+    "direction": (-1, 1),
+    "exposure": (-4, 4),
+    "ior": (1, 2.5),
+    "normal": (-1, 1),
+    "softness": (0, 0.5),
+} | dict.fromkeys("fade metalness mirror roughness share transmission".split(), (0, 1))
+_PLACES = {"offset", "position", "target"}
+_COLORS = {"background", "color", "emission", "ground"}
+
+
+class _Rig(NamedTuple):
+    """A camera as the page moves it."""
+
+    pose: dict[str, Any]  # an eye, a target and an up; and a height, if rays are parallel
+    camera: Callable[..., Camera]  # from those
+    python: str  # with a place for each of those, and for the `matrix` that they make
+
+
+def _rig(camera: Camera, scope: Range) -> _Rig:
+    if isinstance(camera, Calibrated):
+        return _calibrated(camera, scope)
+    assert isinstance(camera, Perspective | Orthographic)
+    pose = {"eye": camera.eye, "target": camera.target, "up": camera.up}
+    if isinstance(camera, Orthographic):
+        python = "sdf.Camera.orthographic({eye}, {target}, {height}, up={up})"
+        return _Rig(pose | {"height": camera.height}, Orthographic, python)
+    python = f"sdf.Camera.perspective({{eye}}, {{target}}, {camera.fov:.6g}, up={{up}})"
+    return _Rig(pose, lambda **pose: Perspective(**pose, fov=camera.fov), python)
+
+
+def _calibrated(camera: Calibrated, scope: Range) -> _Rig:
+    """It has no target, so it turns about the point of its axis that is nearest to the scene."""
+    _, down, forward, eye = np.asarray(camera.camera_to_world[:3]).T
+    if camera.convention == "opengl":
+        down, forward = -down, -forward
+    depth = max((scope.center - eye) @ forward, scope.radius) or 1
+
+    def posed(eye: Vector, target: Vector, up: Vector) -> Camera:
+        matrix = jnp.concatenate([axes(target - eye, up), eye[None]]).T
+        return Calibrated(camera.K, matrix, camera.size, "opencv")
+
+    intrinsics = [[float(f"{x:.7g}") for x in row] for row in camera.K.tolist()]
+    python = "sdf.Camera.from_matrices({}, {{matrix}}, {}, {})".format(intrinsics, *camera.size)
+    return _Rig({"eye": eye, "target": eye + depth * forward, "up": -down}, posed, python)
+
+
+def _control(name: str, value: np.ndarray, radius: float) -> dict[str, Any]:
+    """What the page needs for a uniform's sliders, or its colour picker."""
+    words = name.split("_")[1:]
+    word = [x for x in words if not x.isdigit()][-1]
+    low, high = min(0, float(value.min())), max(0, float(value.max()))
+    span: tuple[float, float]
+    if word in _RANGES:
+        span = min(float(value.min()), _RANGES[word][0]), max(high, _RANGES[word][1])
+    elif word in _PLACES:
+        span = low - radius, high + radius
+    else:
+        span = (2 * low, 2 * high) if low < high else (0, 1)
+    is_color = word in _COLORS and value.size >= 3 and low == 0 and high <= 1
+    return {"uniform": name, "label": " ".join(words), "range": None if is_color else span}
+
+
+def view(
+    scene: Scene | Shape,
+    width: int = 640,
+    height: int = 480,
+    *,
+    title: str = "arraygfx",
+    bounces: int = BOUNCES,
+    layers: int = LAYERS,
+    steps: int = 128,
+    tolerance: Numbers = None,
+    far: Numbers = None,
+) -> Page:
+    """A self-contained WebGL2 page that draws a scene live, with sliders for its parameters.
+
+    A notebook displays it, and `.save("page.html")` writes it. As for `to_glsl`, an operation
+    that GLSL lacks is a `ValueError` that names it.
+
+    Args:
+        bounces, layers, steps, tolerance, far: as for `render`.
+    """
+    scene, size = as_scene(scene), image_size(width, height)
+    effort = Effort.of(steps, tolerance, far, bounces, layers)
+    if is_traced((scene, effort)):
+        raise TypeError("scene must be known, not traced: view it outside jit, grad or vmap")
+    if np.isnan(poison(jax.tree.leaves(scene))):
+        raise ValueError("scene holds NaN")
+    scope, options = surveyed(scene, effort)
+    camera = scene.camera or camera_for(scene, *size)
+    rig = _rig(camera, scope)
+    shader = pixel_shader(scene, size, scope, options, rig.pose, rig.camera)
+
+    def controls(names: list[str]) -> list[dict[str, Any]]:
+        return [_control(name, shader.uniforms[name], float(scope.radius) or 1) for name in names]
+
+    data = {
+        "size": size,
+        "source": shader.source,
+        "tables": base64.b64encode(shader.tables.astype("<u4").tobytes()).decode(),
+        "tableWidth": TEXTURE_SIDE,
+        "uniforms": {name: x.ravel().tolist() for name, x in shader.uniforms.items()},
+        "python": rig.python,
+        # How tall the view is, one unit from a pinhole.
+        "tall": float(np.linalg.norm(camera._pencil(1, 1).direction[:, 1])),
+        "shape": controls(shader.of_shape),
+        "light": controls(shader.of_light),
+    }
+    body, script = (
+        resources.files("arraygfx.sdf").joinpath(f"_view.{kind}").read_text("utf-8")
+        for kind in ("html", "js")
+    )
+    return page(title, size, body, script=script, data=data)
