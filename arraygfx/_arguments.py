@@ -18,6 +18,8 @@ Numbers = Any
 MAX_SIDE = 1 << 15
 # 4 GiB of float32 RGBA.
 MAX_PIXELS = 1 << 28
+# What is easily given in place of something that it holds.
+_HOLDERS = {"Fit": ": its result is .params", "Scene": ": its shape is .shape"}
 
 
 def float_dtype() -> np.dtype:
@@ -128,7 +130,10 @@ def choice(value: Any, name: str, choices: Collection[str]) -> str:
 
 def instance(value: Any, name: str, kind: type | tuple[type, ...], expected: str) -> None:
     if not isinstance(value, kind):
-        raise TypeError(f"{name} must be {expected}, got {type(value).__name__}")
+        got = type(value).__name__
+        is_spread = name.startswith("each of") and isinstance(value, list | tuple)
+        hint = ": put * before it" if is_spread else _HOLDERS.get(got, "")
+        raise TypeError(f"{name} must be {expected}, got {got}{hint}")
 
 
 def image_size(width: Any, height: Any, samples: Any = 1) -> tuple[int, int]:

@@ -5,29 +5,43 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import tinycss2.color4
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import floats, leaf, namespace
+from arraygfx._arguments import floats, is_traced, leaf, namespace
 
 # Straight sRGB: 3 or 4 floats, a CSS string, or an array or list of either.
 Color = Any
 
 # The sRGB curve of IEC 61966-2-1: a line up to the knee, then a power.
 _KNEE, _SLOPE, _OFFSET, _GAMMA = 0.0031308, 12.92, 0.055, 2.4
+# A light's channels may be above 1, but a whole number above this is taken to be out of 255.
+_BRIGHTEST_INT = 16
 
 
 def rgba(color: Color, name: str) -> Float[Array, "... 4"]:
     """A user's colour as straight sRGB and alpha."""
-    array = floats(_without_strings(color, name), name)
+    given = _without_strings(color, name)
+    array = floats(given, name)
     if array.shape[-1:] not in ((3,), (4,)):
         raise ValueError(
             f"{name} must be a CSS colour or have a last axis of 3 or 4, got shape {array.shape}"
+        )
+    if not is_traced(array) and (array > _BRIGHTEST_INT).any() and _has_bytes(given):
+        raise ValueError(
+            f"{name} must run from 0 to 1, got {color!r:.80}: divide by 255, or write "
+            "'rgb(255, 128, 0)'. Give a light that is so much brighter than white as floats."
         )
     if array.shape[-1] == 3:
         xp = namespace(array)
         array = xp.concatenate([array, xp.ones_like(array[..., :1])], axis=-1)
     return jnp.asarray(array)
+
+
+def _has_bytes(color: Any) -> bool:
+    parts = map(np.asarray, jax.tree.leaves(color))
+    return any(x.dtype.kind in "iu" and (x > _BRIGHTEST_INT).any() for x in parts)
 
 
 def rgb_or_rgba(color: Color, name: str) -> Float[Array, "... channels"]:

@@ -1,6 +1,7 @@
 """Image files, which hold straight alpha."""
 
 import io
+import os
 import re
 import struct
 import warnings
@@ -14,12 +15,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from arraygfx._arguments import Numbers, float_dtype, image_size, is_traced
+from arraygfx._arguments import Numbers, float_dtype, image_size, instance, is_traced
 from arraygfx._atomic import File, write_atomically
 from arraygfx._color import Color, one_rgba
 from arraygfx._image import Image, as_image, over
 
-SUFFIXES = (".png", ".ppm", ".pgm")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm")
+_OTHER_WRITERS = (
+    dict.fromkeys((".svg", ".svgz"), "raster.save_svg")
+    | dict.fromkeys((".apng", ".gif", ".mp4"), "ag.save_animation")
+    | dict.fromkeys((".glb", ".obj", ".ply", ".stl"), "sdf.save_mesh")
+    | {".html": "sdf.view(scene).save", ".npz": "ag.save_scene"}
+)
+# Drawings have sharp coloured edges, which Pillow's defaults smear.
+_JPEG: dict[str, Any] = {"quality": 95, "subsampling": 0}
 
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 _OTHER_STARTS = (b"\xff\xd8", b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")
@@ -31,14 +40,17 @@ _PLAIN_LINE = 17
 
 
 def check_suffix(file: File, suffixes: Collection[str] = SUFFIXES) -> str:
+    instance(file, "file, the first argument,", (str, os.PathLike), "the name of a file")
     suffix = Path(file).suffix.lower()
     if suffix not in suffixes:
-        raise ValueError(f"file must end in {', '.join(suffixes)}, got {str(file)!r}")
+        other = _OTHER_WRITERS.get(suffix) if suffixes is SUFFIXES else None
+        hint = f": {other} writes those" if other else ""
+        raise ValueError(f"file must end in {', '.join(suffixes)}, got {str(file)!r}{hint}")
     return suffix
 
 
 def save(file: File, image: Numbers, *, plain: bool = False, background: Color = "white") -> None:
-    """Write `image` as an 8-bit PNG, PPM or PGM, by `file`'s suffix. It is all or nothing.
+    """Write `image` as an 8-bit PNG, JPEG, PPM or PGM, by `file`'s suffix. It is all or nothing.
 
     Args:
         image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`. Clipped to 0..1.
@@ -46,14 +58,15 @@ def save(file: File, image: Numbers, *, plain: bool = False, background: Color =
         background: what shows through, in a format without alpha.
     """
     suffix = check_suffix(file)
-    if plain and suffix == ".png":
+    if plain and suffix not in (".ppm", ".pgm"):
         raise ValueError(f"plain is for .ppm and .pgm, but file is {str(file)!r}")
     backdrop = np.asarray(one_rgba(background, "background"))
     levels = as_levels(image, file, None if suffix == ".png" else backdrop, gray=suffix == ".pgm")
+    options = _JPEG if suffix in (".jpg", ".jpeg") else {}
     data = (
         _plain(levels)
         if plain
-        else iio.imwrite("<bytes>", levels, plugin="pillow", extension=suffix)
+        else iio.imwrite("<bytes>", levels, plugin="pillow", extension=suffix, **options)
     )
     write_atomically(file, data)
 

@@ -1,5 +1,6 @@
 """Images: arrays of premultiplied sRGB and alpha, `[height, width, 4]`."""
 
+import os
 from typing import Any
 
 import jax.numpy as jnp
@@ -7,6 +8,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, coordinates, float_dtype, floats, image_size, namespace
 from arraygfx._color import Color, one_rgba, premultiply
+from arraygfx._displayed import Displayed
 from arraygfx._kernel import settled
 
 Image = Float[Array, "height width 4"]
@@ -40,6 +42,9 @@ def grid(width: int, height: int) -> Float[Array, "height width 2"]:
 
 def as_image(image: Numbers) -> Any:
     """`[H, W]`, `[H, W, 3]` or `[H, W, 4]` as `[H, W, 4]`. Arrays of uint8 run from 0 to 255."""
+    if isinstance(image, Displayed | str | os.PathLike):
+        remedy = "render it" if isinstance(image, Displayed) else "read it with ag.load"
+        raise TypeError(f"image must be an array, got {type(image).__name__}: {remedy} first")
     is_bytes = getattr(image, "dtype", None) == "uint8"
     pixels = floats(image, "image")
     xp = namespace(pixels)

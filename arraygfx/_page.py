@@ -3,17 +3,16 @@
 import dataclasses
 import html
 import json
-import os
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 from arraygfx._arguments import instance
 from arraygfx._atomic import File, write_atomically
+from arraygfx._files import check_suffix
 
-_SUFFIXES = (".html", ".htm")
+SUFFIXES = (".html", ".htm")
 # In a notebook: the room under the picture for its buttons, in pixels.
-_FOOT = 110
+_FOOT = 130
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -43,7 +42,7 @@ class Page:
 
     def save(self, file: File) -> None:
         """Write it to an `.html` file. It is all or nothing."""
-        check_suffix(file)
+        check_suffix(file, SUFFIXES)
         write_atomically(file, self.html.encode())
 
     def __repr__(self) -> str:
@@ -55,12 +54,6 @@ class Page:
             'sandbox="allow-scripts" allow="clipboard-write *" '
             f'style="width:100%;height:{self._height + _FOOT}px;border:0"></iframe>'
         )
-
-
-def check_suffix(file: File) -> None:
-    instance(file, "file", (str, os.PathLike), "the name of a file")
-    if Path(file).suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"file must end in .html, got {os.fspath(file)!r}")
 
 
 def page(

@@ -94,6 +94,8 @@ def text(
 
 
 def read_font(file: File) -> Font:
+    if isinstance(file, str) and not FilePath(file).suffix and not FilePath(file).exists():
+        raise FileNotFoundError(f"font must be a file, such as a .ttf, and not a name: {file!r}")
     return _font(FilePath(file).read_bytes(), str(file))
 
 

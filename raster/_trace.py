@@ -33,7 +33,7 @@ _CIRCLE = np.outer(1j ** np.arange(4), [1, 1 + _HANDLE, 1j * (1 - _HANDLE)]).rav
 
 def trace(
     image: Numbers,
-    n: int,
+    curves: int,
     *,
     steps: int = 300,
     key: Array | int = 0,
@@ -41,7 +41,7 @@ def trace(
     every: int = 1,
     progress: bool = True,
 ) -> Fill:
-    """A picture of `n` translucent closed curves, of 4 cubics each, that looks like `image`.
+    """A picture of so many translucent closed `curves`, of 4 cubics each, that looks like `image`.
 
     Its units are the image's pixels. Ctrl-C during the fit returns the picture so far.
 
@@ -55,7 +55,7 @@ def trace(
 
     if is_traced(image):
         raise TypeError("image must be known, not traced: call trace outside jit, grad or vmap")
-    target, n, steps = as_image(image), count(n, "n"), count(steps, "steps", least=0)
+    target, curves, steps = as_image(image), count(curves, "curves"), count(steps, "steps", least=0)
     if not np.isfinite(target).all():
         raise ValueError("image must be finite, but it holds NaN or infinity")
     height, width = target.shape[:2]
@@ -69,11 +69,11 @@ def trace(
             lambda p: p.paint, picture, replace_fn=lambda paint: jnp.clip(paint, 0, 1)
         )
 
-    point_rate = _POINT_RATE * math.sqrt(width * height / n)
+    point_rate = _POINT_RATE * math.sqrt(width * height / curves)
     schedule = optax.cosine_decay_schedule(1.0, max(steps, 1))
     return fit(
         loss,
-        _start(target, n, key),
+        _start(target, curves, key),
         steps=steps,
         optimizer=optax.adam(schedule, _MOMENTUM, _MEMORY, eps=_NOISE / target.size),
         rates=lambda path: _COLOR_RATE if path == ".paint" else point_rate,
@@ -84,13 +84,13 @@ def trace(
     ).params
 
 
-def _start(image: Image, n: int, key: Any) -> Fill:
+def _start(image: Image, curves: int, key: Any) -> Fill:
     """Blobs. An image with no clear pixel spends its first curve on a backdrop."""
     height, width = image.shape[:2]
     alpha, mean = max(image[..., 3].min(), 0), image.mean((0, 1))
     color = np.clip(mean[:3] / mean[3], 0, 1) if alpha else np.zeros(3)
     backdrop = jnp.asarray(alpha * np.append(color, 1), image.dtype)
-    ellipses, colors = map(np.asarray, blobs(image, backdrop, n, key))
+    ellipses, colors = map(np.asarray, blobs(image, backdrop, curves, key))
     paints = np.pad(colors, ((0, 0), (0, 1)), constant_values=OPACITY)
     if alpha:
         # Radii of the whole sides clear the corners with room to spare.

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -58,6 +58,11 @@ class Projection(NamedTuple):
 
 class Camera(eqx.Module):
     """Where a scene is seen from. From `perspective`, `orthographic` or `from_matrices`."""
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        if cls is Camera:
+            raise TypeError("make one with Camera.perspective, .orthographic or .from_matrices")
+        return super().__new__(cls)
 
     @abc.abstractmethod
     def _pencil(self, width: int, height: int) -> Pencil: ...

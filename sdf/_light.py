@@ -199,6 +199,8 @@ def _lamp(
 
 def ambient(color: Color = "white", *, intensity: Numbers = 0.2, ground: Color = None) -> Light:
     """Light from all around, with no shadows. With `ground`, the lower half has that colour."""
+    if isinstance(color, int | float):
+        raise ValueError(f"color must be a colour, got {color}: write ambient(intensity={color})")
     below = None if ground is None else one_rgba(ground, "ground")
     return Ambient(one_rgba(color, "color"), below, scalar(intensity, "intensity"))
 

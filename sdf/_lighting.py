@@ -74,4 +74,5 @@ def _table(sources: list[Source]) -> Source:
         )
         return jnp.concatenate([jnp.zeros((0, *one)), *parts])
 
-    return Source(**{name: column(name) for name in {"place", "power"}.union(*given)})
+    # In a fixed order: a set's changes with each process, which would defeat the compilation cache.
+    return Source(**{name: column(name) for name in sorted({"place", "power"}.union(*given))})

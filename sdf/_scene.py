@@ -74,11 +74,11 @@ class Scene(Displayed, eqx.Module):
         self.shape, self.camera = shape, camera
         self.lights = None
         if lights is not None:
-            self.lights = _several(lights, "lights", Light, "a light, such as sun(direction)")
+            self.lights = _several(lights, "lights", Light, "lights, such as sun(direction)")
             if sum(isinstance(light, Surround) for light in self.lights) > 1:
                 raise ValueError("lights must have at most one sky or environment")
         self.background = None if background is None else one_rgba(background, "background")
-        self.media = _several(media, "media", Medium, "a fog or a volume")
+        self.media = _several(media, "media", Medium, "fogs or volumes")
         self.occlusion = None if occlusion is None else scalar(occlusion, "occlusion")
         self.exposure = None if exposure is None else scalar(exposure, "exposure")
         self.tone = choice(tone, "tone", TONES)
@@ -87,7 +87,7 @@ class Scene(Displayed, eqx.Module):
 def _several(given: Any, name: str, kind: type, expected: str) -> tuple[Any, ...]:
     items = tuple(given if isinstance(given, Iterable) else [given])
     for item in items:
-        instance(item, f"each of {name}", kind, expected)
+        instance(item, name, kind, expected)
     return items
 
 

@@ -7,7 +7,7 @@ let values = structuredClone(data.uniforms);
 // Drawing. A change is drawn coarsely at once, and then in strips, so that no frame is long.
 
 const FRAME_MS = 40;
-const FEWEST_RAYS = 4096;
+const FEWEST_RAYS = 256;
 // Where in a pixel each pass looks: the samples of `render(samples=2)`.
 const SAMPLES = [[0.25, 0.25], [0.75, 0.75], [0.25, 0.75], [0.75, 0.25]];
 
@@ -82,7 +82,7 @@ function painter() {
     gl.drawArrays(gl.TRIANGLES, 0, 3);
     gl.readPixels(0, from, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4)); // waits for it
     const fitting = (across * (to - from) * FRAME_MS) / (performance.now() - began);
-    rays = Math.max(FEWEST_RAYS, Math.min(fitting, 2 * rays, columns * rows));
+    rays = Math.max(FEWEST_RAYS, Math.min(fitting, 4 * rays, columns * rows));
   }
 
   function* picture() {

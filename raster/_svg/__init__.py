@@ -36,6 +36,8 @@ def load_svg(
     """
     from arraygfx.raster._svg._load import load
 
+    if isinstance(file, str) and file.lstrip().startswith("<"):
+        raise ValueError("file must be a name or an open file: give SVG text as io.StringIO(text)")
     picture, left_out = load(file, width, height, strict=strict, fonts=fonts, folder=folder)
     for message in left_out:
         warnings.warn(message, stacklevel=2)

@@ -2,9 +2,7 @@
 
 import dataclasses
 import gzip
-import os
 from collections.abc import Iterator
-from pathlib import Path as FilePath
 from typing import Any
 
 import jax
@@ -14,6 +12,7 @@ from arraygfx import raster
 from arraygfx._arguments import image_size, instance, is_traced
 from arraygfx._atomic import File, write_atomically
 from arraygfx._bitmap import Bitmap
+from arraygfx._files import check_suffix
 from arraygfx._path import Path
 from arraygfx._texture import Texture
 from arraygfx.raster._blur import corners_of
@@ -40,20 +39,22 @@ Index = tuple[int, ...]
 
 def save(file: File, picture: Picture, width: int, height: int) -> list[str]:
     """Returns what had to be embedded as a bitmap."""
-    instance(file, "file", (str, os.PathLike), "the name of a file")
-    if (suffix := FilePath(file).suffix.lower()) not in SUFFIXES:
-        raise ValueError(f"file must end in {', '.join(SUFFIXES)}, got {str(file)!r}")
+    is_zipped = check_suffix(file, SUFFIXES) == ".svgz"
+    data, embedded = as_svg(picture, width, height)
+    write_atomically(file, gzip.compress(data, mtime=0) if is_zipped else data)
+    return embedded
+
+
+def as_svg(picture: Picture, width: int, height: int) -> tuple[bytes, list[str]]:
     instance(picture, "picture", Picture, "a picture, such as fill(path)")
     if is_traced(picture):
         raise TypeError("picture must be known, not traced: save it outside jit, grad or vmap")
     picture = jax.device_get(picture)
     if not all(np.isfinite(array).all() for array in jax.tree.leaves(picture)):
-        raise ValueError(f"picture holds NaN or infinity, so {str(file)!r} was not written")
+        raise ValueError("picture holds NaN or infinity, so no SVG was written")
     markup = Markup(*image_size(width, height), Svg((picture,)).ids)
     _layer(markup, markup.root, Group((picture,)), IDENTITY)
-    data = markup.text()
-    write_atomically(file, gzip.compress(data, mtime=0) if suffix == ".svgz" else data)
-    return list(markup.embedded)
+    return markup.text(), list(markup.embedded)
 
 
 def _is_layer(group: Group) -> bool:

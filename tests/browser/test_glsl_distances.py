@@ -101,6 +101,9 @@ CASES = {
     "leading axes": lambda: sdf.sphere([[0.1], [0.3]]).translate(POINTS[:10].reshape(2, 5, 3)),
     "nothing": lambda: sdf.union() | ball(),
     "custom": lambda: sdf.custom(assorted, jnp.array([0.1, -0.2, 0.3, 0.4])),
+    "own gradient": lambda: sdf.custom(
+        lambda p: jax.grad(lambda q: sdf.union(sdf.sphere(0.1).translate(POINTS[:3]))(q))(p)[0]
+    ),
     "network": lambda: sdf.custom(eqx.nn.MLP(3, "scalar", 10, 2, key=jax.random.key(0))),
     "value noise": lambda: noisy(noise.value, hash="pcg"),
     "perlin noise": lambda: noisy(noise.perlin),
@@ -155,6 +158,14 @@ def test_a_uniform_is_the_parameter_that_it_names(page):
 def test_constants_keep_every_bit(page, value):
     code = sdf.to_glsl(sdf.custom(lambda p: jnp.where(p[0] > 0, np.float32(value), 0)))
     assert page.evaluate(SCRIPT, [code, {}, [[1, 0, 0]]]) == [float(np.float32(value))]
+
+
+def test_a_table_keeps_every_bit(page):
+    rng = np.random.default_rng(1)
+    values = np.float32(rng.normal(size=2000) * 10 ** rng.uniform(-30, 30, 2000))
+    code = sdf.to_glsl(sdf.custom(lambda p: jnp.asarray(values)[p[0].astype(int)]))
+    found = page.evaluate(SCRIPT, [code, {}, [[i, 0, 0] for i in range(2000)]])
+    np.testing.assert_array_equal(np.array(found, float), values)
 
 
 def test_every_shape_and_operator_has_a_case():

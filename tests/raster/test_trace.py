@@ -51,7 +51,7 @@ def test_one_curve_covers_a_flat_gray_image():
     [
         (np.zeros((4, 4, 2)), 1, "image must be"),
         (np.full((4, 4), np.nan), 1, "image must be finite"),
-        (np.zeros((4, 4)), 0, "n must be at least 1"),
+        (np.zeros((4, 4)), 0, "curves must be at least 1"),
     ],
 )
 def test_bad_arguments(image, n, message):

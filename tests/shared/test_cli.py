@@ -45,7 +45,7 @@ def test_a_picture_is_scaled_to_fit(tmp_path, saved):
     np.testing.assert_array_equal(ag.load(tmp_path / "a.png"), expected)
 
 
-def test_a_function_of_time_from_standard_input(tmp_path):
+def test_a_function_of_time_from_standard_input_compiles_once(tmp_path):
     script = b"from arraygfx import sdf\ndef scene(t): return sdf.sphere(1 + t)"
     command = [
         sys.executable,
@@ -59,8 +59,12 @@ def test_a_function_of_time_from_standard_input(tmp_path):
         "32x24",
     ]
     cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache")}
-    subprocess.run(command, input=script, check=True, cwd=ROOT, env=os.environ | cache)
-    assert any((tmp_path / "cache").iterdir())
+    compiled = []
+    for seed in "13":  # which order a set of words differently
+        env = os.environ | cache | {"PYTHONHASHSEED": seed}
+        subprocess.run(command, input=script, check=True, cwd=ROOT, env=env)
+        compiled.append(set((tmp_path / "cache").iterdir()))
+    assert compiled[0] and compiled[1] == compiled[0]
     assert np.asarray(ag.load(tmp_path / "a.png"))[[0, 12], [0, 16], 3].tolist() == [0, 1]
 
 
@@ -72,6 +76,8 @@ def test_a_function_of_time_from_standard_input(tmp_path):
         ("def f():\n    nope\nscene = f", [], r"line 3|takes 0"),
         ("scene = (", [], r"line 1: scene = \(: SyntaxError"),
         ("x = 1", [], "must define `scene`"),
+        ("PK\3\4\0", [], "neither an SVG file nor a Python script"),
+        ("from arraygfx import sdf\nscene = sdf.box()", ["--steps", "0"], "steps must be"),
         ("scene = 3", [], "got int"),
         (SQUARE, ["--size", "0x5"], "width"),
         (SQUARE, ["--size", "99999x99999"], "limit"),

@@ -126,6 +126,13 @@ def test_a_jpeg_is_turned_upright(tmp_path, mode, tag, upright):
     np.testing.assert_allclose(ag.load(tmp_path / "a.jpg")[..., 1], upright(grey) / 255, atol=0.02)
 
 
+def test_a_jpeg_is_written_on_the_background(tmp_path):
+    ag.save(tmp_path / "a.jpg", np.full((8, 8, 4), (0.5, 0, 0, 0.5)), background="blue")
+    with PIL.Image.open(tmp_path / "a.jpg") as file:
+        assert file.format == "JPEG"
+        np.testing.assert_allclose(file.getpixel((4, 4)), (128, 0, 128), atol=3)
+
+
 @pytest.mark.parametrize("name", ["a.png", "a.ppm", "a.pgm", "a.jpg"])
 @pytest.mark.parametrize("share", [0, 0.02, 0.5, 0.95])
 def test_a_file_cut_short_is_named(tmp_path, name, share):
