@@ -226,7 +226,8 @@ class Body:
         a, b = vector(no, kind), vector(yes, kind)
         if a == b:
             return no
-        if len(set(which)) == 1:
+        # Only floats have `mix`. Many nested `?:` become branches that take minutes to compile.
+        if kind != "f":
             return self.let(f"{which[0]} ? {b} : {a}", kind, len(no), LOOSE)
         return self.let(f"mix({a}, {b}, {vector(which, 'b')})", kind, len(no))
 

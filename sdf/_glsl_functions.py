@@ -209,14 +209,19 @@ class Translator:
     def _while(self, body: Body, eqn: Any, operands: Arrays) -> Arrays:
         middle = eqn.params["cond_nconsts"]
         end = middle + eqn.params["body_nconsts"]
-        names, state = _state(body, operands[end:], eqn.outvars)
-        with body.within("while (true)", names):
-            (goes_on,) = self._run(body, eqn.params["cond_jaxpr"], operands[:middle] + state)
-            if goes_on.size != 1:
-                raise Untranslatable("cannot translate a `while` under `vmap` to GLSL")
-            body.block.append(Statement(f"if (!{literal(goes_on.flat[0])}) break;"))
+        test = eqn.params["cond_jaxpr"]
+        if test.out_avals[0].size != 1:
+            raise Untranslatable("cannot translate a `while` under `vmap` to GLSL")
+
+        def tested(state: Arrays) -> Arrays:
+            return state + self._run(body, test, operands[:middle] + state)
+
+        # The test may take several statements, so its result is carried too.
+        atoms = [*eqn.outvars, *test.jaxpr.outvars]
+        names, (*state, _) = _state(body, tested(operands[end:]), atoms)
+        with body.within(f"while ({names[-1]})", names):
             results = self._run(body, eqn.params["body_jaxpr"], operands[middle:end] + state)
-            _assign(body, names, results, eqn.outvars)
+            _assign(body, names, tested(results), atoms)
         return state
 
     def _cond(self, body: Body, eqn: Any, operands: Arrays) -> Arrays:
