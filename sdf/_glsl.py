@@ -1,9 +1,10 @@
 """A shape as GLSL, with a function for each of its nodes."""
 
 import dataclasses
+import inspect
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -20,6 +21,7 @@ from arraygfx.sdf._booleans import union
 from arraygfx.sdf._glsl_functions import Translator
 from arraygfx.sdf._glsl_shader import Shader
 from arraygfx.sdf._glsl_text import AXES, identifier
+from arraygfx.sdf._light import Point
 from arraygfx.sdf._primitives import Custom
 from arraygfx.sdf._shape import Boxes, Recipe, Sample, Shape, distance, static
 from arraygfx.sdf._sky import Surround
@@ -36,7 +38,7 @@ def _label(node: Any) -> str:
         function = node.params[0] if node.function is call_first else node.function
         name = str(getattr(function, "__name__", type(function).__name__))
         return "custom" if name == "<lambda>" else identifier(name)
-    kind = getattr(node, "kind", None)
+    kind = "lamp" if isinstance(node, Point) else getattr(node, "kind", None)
     return kind or identifier(re.sub("(?<=.)(?=[A-Z])", "_", type(node).__name__).lower())
 
 
@@ -107,6 +109,17 @@ class Variable(NamedTuple):
         return Variable(list(chosen.values()), given)
 
 
+def _fields(node: Any) -> Iterable[tuple[str, Any]]:
+    if not isinstance(node, Custom):
+        names = [x.name for x in dataclasses.fields(node) if x.name not in _PROMISES]
+        return ((name, getattr(node, name)) for name in names)
+    # Only a plain function says what its arguments are called.
+    names = (
+        inspect.getargs(node.function.__code__).args if inspect.isfunction(node.function) else []
+    )
+    return zip(itertools.chain(names[1:], itertools.repeat("params")), node.params, strict=False)
+
+
 def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
     """The numbers and vectors of each node that has nothing larger, with their names."""
     if isinstance(node, Texture | Surround):
@@ -120,10 +133,9 @@ def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
     for part in _parts(node, eqx.Module):
         yield from _parameters(part)
     own = [
-        (f"{_label(node)}_{field.name}", x)
-        for field in (dataclasses.fields(node) if isinstance(node, eqx.Module) else ())
-        if field.name not in _PROMISES
-        for x in jax.tree.leaves(getattr(node, field.name), lambda x: isinstance(x, eqx.Module))
+        (f"{_label(node)}_{name}_{jax.tree_util.keystr(path)}", x)
+        for name, value in _fields(node)
+        for path, x in jax.tree.leaves_with_path(value, lambda x: isinstance(x, eqx.Module))
         if eqx.is_inexact_array(x)
     ]
     small = [(name, x) for name, x in own if x.ndim < 2 and 0 < x.size <= len(AXES)]

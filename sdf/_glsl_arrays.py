@@ -45,8 +45,7 @@ _SAME_NAME = """abs acos acosh asin asinh atan atanh ceil cos cosh exp exp2 floo
 _FORMULAS = {name: (f"{name}({{all}})", ATOM) for name in _SAME_NAME} | {
     "atan2": ("atan({all})", ATOM),
     "clamp": ("min(max({1}, {0}), {2})", ATOM),
-    "expm1": ("exp({0}) - 1.0", SUM),
-    "log1p": ("log(1.0 + {0})", ATOM),
+    "cbrt": ("sign({0}) * exp(log(abs({0}) + 1e-37) / 3.0)", PRODUCT),
     "logistic": ("1.0 / (1.0 + exp(-({0})))", LOOSE),
     "neg": ("-{0}", UNARY),
     "rem": ("{0} - {1} * trunc({0} / {1})", LOOSE),
@@ -68,6 +67,8 @@ _SCALAR_FORMULAS = {
     "b": {"and": "{0} && {1}", "or": "{0} || {1}", "xor": "{0} != {1}", "not": "!{0}"}
     | {"max": "{0} || {1}", "min": "{0} && {1}"},
     "f": {
+        "expm1": "abs({0}) < 0.01 ? {0} * (1.0 + {0} * (0.5 + {0} / 6.0)) : exp({0}) - 1.0",
+        "log1p": "abs({0}) < 0.01 ? {0} * (1.0 - {0} * (0.5 - {0} / 3.0)) : log(1.0 + {0})",
         "is_finite": "abs({0}) < INFINITY",
         "pow": "{1} == 0.0 ? 1.0 : "
         "pow(abs({0}), {1}) * ({0} < 0.0 && mod({1}, 2.0) == 1.0 ? -1.0 : 1.0)",
@@ -176,6 +177,7 @@ class Body:
             )
         if name in _COMPARISONS:
             symbol, function = _COMPARISONS[name]
+            texts = [f"int({x})" for x in texts] if kind == "b" else texts
             text = f" {symbol} ".join(texts) if width == 1 else f"{function}({', '.join(texts)})"
             results = self.let(text, "b", width, LOOSE if width == 1 else ATOM)
             if name in ("lt", "gt"):
@@ -187,6 +189,7 @@ class Body:
         if name in _OPERATORS:
             return self._arithmetic(name, kind, *operands)
         formula, binding = _FORMULAS[name]
+        texts = [f"({x})" if name == "neg" and x[0] == "-" else x for x in texts]
         return self.let(formula.format(*texts, all=", ".join(texts)), kind, width, binding)
 
     def _arithmetic(self, name: str, kind: str, left: list[Item], right: list[Item]) -> list[Item]:
@@ -252,8 +255,8 @@ class Body:
         terms = (array[i, ...] for i in range(len(array)))
         return functools.reduce(functools.partial(self.each, name, kind), terms)
 
-    def product(self, a: np.ndarray, b: np.ndarray, dimensions: Any) -> np.ndarray:
-        """A `dot_general` of floats, flat, from dot products of up to four terms."""
+    def product(self, kind: str, a: np.ndarray, b: np.ndarray, dimensions: Any) -> np.ndarray:
+        """A `dot_general`, flat. Floats go in dot products of up to four terms."""
 
         def arranged(x: np.ndarray, summed: Sequence[int], batch: Sequence[int]) -> np.ndarray:
             free = [i for i in range(x.ndim) if i not in (*summed, *batch)]
@@ -261,6 +264,8 @@ class Body:
             return x.transpose(*batch, *free, *summed).reshape(*sizes)
 
         def dot(u: np.ndarray, v: np.ndarray) -> Item:
+            if kind != "f":
+                return self.reduced("add", kind, self.each("mul", kind, u, v), [0])[()]
             pieces = (slice(i, i + len(AXES)) for i in range(0, len(u), len(AXES)))
             texts = (f"dot({vector([*u[s]], 'f')}, {vector([*v[s]], 'f')})" for s in pieces)
             return self.let(" + ".join(texts) or "0.0", "f", binding=LOOSE)[0]

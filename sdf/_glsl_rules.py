@@ -1,5 +1,7 @@
 """JAX's primitives as GLSL, apart from those that hold a jaxpr."""
 
+import functools
+import itertools
 from typing import Any
 
 import jax
@@ -33,7 +35,7 @@ _CASTS |= {"uf": "uintBitsToFloat"}
 
 def kind_of(atom: Any) -> str:
     dtype = atom.aval.dtype
-    if dtype.kind not in "fiub" or (dtype.kind in "iu" and dtype.itemsize < 4):
+    if dtype.kind not in "fiub" or (dtype.kind != "b" and dtype.itemsize < 4):
         raise Untranslatable(f"cannot translate values of type {dtype} to GLSL")
     return dtype.kind
 
@@ -60,6 +62,8 @@ def translated(shader: Shader, body: Body, eqn: Any, operands: Arrays) -> Arrays
         return [_looked_up(shader, body, eqn, *operands)]
     if name == "dynamic_update_slice":
         return [_updated(body, eqn, *operands)]
+    if name == "scatter-add" and is_known(operands[1]):
+        return [_added(body, eqn, *operands)]
     return [_computed(body, eqn, operands)]
 
 
@@ -73,9 +77,15 @@ def read(body: Body, table: str, indices: np.ndarray, kind: str) -> np.ndarray:
     return of_items(items, indices.shape)
 
 
-def _clipping(eqn: JaxprEqn) -> JaxprEqn:
-    clip = {"mode": jax.lax.GatherScatterMode.CLIP}
-    return eqn.replace(params=eqn.params | clip) if eqn.primitive.name == "gather" else eqn
+def _fill_of(eqn: Any) -> Any:
+    """What a gather gives past an array's end; or None, if it gives the nearest element."""
+    fills = eqn.primitive.name == "gather" and eqn.params["mode"].name == "FILL_OR_DROP"
+    return eqn.outvars[0].aval.dtype.type(eqn.params["fill_value"]) if fills else None
+
+
+def _of_numbers(eqn: JaxprEqn) -> JaxprEqn:
+    """The same move, for the numbers of items. Its fill is -1."""
+    return eqn if _fill_of(eqn) is None else eqn.replace(params=eqn.params | {"fill_value": -1})
 
 
 def _moved(eqn: JaxprEqn, operands: Arrays) -> Arrays:
@@ -86,18 +96,18 @@ def _moved(eqn: JaxprEqn, operands: Arrays) -> Arrays:
         if i not in where:
             numbered[i] = (len(items) + np.arange(x.size, dtype=np.int32)).reshape(x.shape)
             items += list(x.flat)
-    moved = evaluated(_clipping(eqn), numbered)
+    items.append(_fill_of(eqn))
+    moved = evaluated(_of_numbers(eqn), numbered)
     return [of_items([items[i] for i in x.flat], x.shape) for x in moved]
 
 
 def _first_place(
-    body: Body, shape: tuple[int, ...], sizes: Any, starts: dict[int, np.ndarray], kind: str
+    body: Body, shape: tuple[int, ...], sizes: Any, starts: dict[int, np.ndarray]
 ) -> np.ndarray:
     """The flat index of a block's first element. The block is clipped to the array."""
     place = np.zeros((), np.int32)
     for axis, start in starts.items():
         if last := shape[axis] - sizes[axis]:
-            start = start if kind == "i" else body.applied("int", start, "i")
             start, stride = body.each("clamp", "i", 0, start, last), np.prod(shape[axis + 1 :])
             place = body.each("add", "i", body.each("mul", "i", start, int(stride)), place)
     return place
@@ -117,25 +127,62 @@ def _looked_up(
         starts, spread = dict(enumerate(where)), tuple(range(array.ndim))
     places = np.arange(array.size, dtype=np.int32).reshape(array.shape)
     zeros = [np.zeros(x.aval.shape, x.aval.dtype) for x in eqn.invars[1:]]
-    (offsets,) = evaluated(_clipping(eqn), [places, *zeros])
-    sizes = eqn.params["slice_sizes"]
-    first = _first_place(body, array.shape, sizes, starts, kind_of(eqn.invars[1]))
-    first = np.expand_dims(first, spread) if first.ndim else first
-    return read(body, table, body.each("add", "i", first, offsets), kind)
+    (offsets,) = evaluated(_of_numbers(eqn), [places, *zeros])
+    sizes, index_kind = eqn.params["slice_sizes"], kind_of(eqn.invars[1])
+    starts = {axis: _converted(body, x, index_kind, "i") for axis, x in starts.items()}
+    starts = {axis: np.expand_dims(x, spread) if x.ndim else x for axis, x in starts.items()}
+    first = _first_place(body, array.shape, sizes, starts)
+    found = read(body, table, body.each("add", "i", first, offsets), kind)
+    if (fill := _fill_of(eqn)) is not None:
+        for axis, start in starts.items():
+            for name, end in ("lt", 0), ("gt", array.shape[axis] - sizes[axis]):
+                found = body.each("select", kind, body.each(name, "i", start, end), found, fill)
+    return found
 
 
 def _updated(
     body: Body, eqn: Any, array: np.ndarray, block: np.ndarray, *where: np.ndarray
 ) -> np.ndarray:
     """A block put at a place that is not known: each place that it could go chooses."""
-    starts, kind = dict(enumerate(where)), kind_of(eqn.invars[0])
-    first = _first_place(body, array.shape, block.shape, starts, kind_of(eqn.invars[2]))
-    result = array.astype(object)
-    for corner in np.ndindex(*(np.subtract(array.shape, block.shape) + 1)):
-        is_here = body.each("eq", "i", first, np.ravel_multi_index(corner, array.shape))
-        span = tuple(slice(i, i + n) for i, n in zip(corner, block.shape, strict=True))
-        result[span] = body.each("select", kind, is_here, result[span], block)
-    return result
+    starts = {i: _converted(body, x, kind_of(eqn.invars[2]), "i") for i, x in enumerate(where)}
+    first, items = _first_place(body, array.shape, block.shape, starts), list(array.flat)
+    places = np.arange(array.size).reshape(array.shape)
+    for span in np.lib.stride_tricks.sliding_window_view(places, block.shape).reshape(
+        -1, block.size
+    ):
+        old = of_items([items[i] for i in span], block.shape)
+        is_here = body.each("eq", "i", first, span[0])
+        new = body.each("select", kind_of(eqn.invars[0]), is_here, old, block)
+        for i, item in zip(span, new.flat, strict=True):
+            items[i] = item
+    return of_items(items, array.shape)
+
+
+def _added(
+    body: Body, eqn: Any, array: np.ndarray, where: np.ndarray, terms: np.ndarray
+) -> np.ndarray:
+    """Terms added at places that are known. JAX adds a lone 1, to show where each goes."""
+    dtype, items = eqn.invars[0].aval.dtype, list(array.flat)
+    for term, one in zip(terms.flat, np.eye(terms.size, dtype=dtype), strict=True):
+        (found,) = evaluated(eqn, [np.zeros(array.shape, dtype), where, one.reshape(terms.shape)])
+        for i in np.flatnonzero(found):
+            pair = (of_items([x], ()) for x in (items[i], term))
+            items[i] = body.each("add", dtype.kind, *pair)[()]
+    return of_items(items, array.shape)
+
+
+def _converted(body: Body, array: np.ndarray, kind: str, to: str) -> np.ndarray:
+    return array if kind == to else body.applied(type_of(to), array, to)
+
+
+def _place_of_best(body: Body, better: str, kind: str, array: np.ndarray) -> np.ndarray:
+    """Along the first axis. Of equals, the first wins."""
+    best, place = array[0, ...], np.zeros(array.shape[1:], np.int32)
+    for i in range(1, len(array)):
+        wins = body.each(better, kind, array[i, ...], best)
+        best = body.each("select", kind, wins, best, array[i, ...])
+        place = body.each("select", "i", wins, place, np.int32(i))
+    return place
 
 
 def with_row(body: Body, atom: Any, stack: np.ndarray, index: np.ndarray, row: Any) -> np.ndarray:
@@ -148,9 +195,22 @@ def _computed(body: Body, eqn: JaxprEqn, operands: Arrays) -> np.ndarray:
     name, params, x = eqn.primitive.name, eqn.params, operands[0]
     kind, result = kind_of(eqn.invars[0]), kind_of(eqn.outvars[0])
     match name:
+        case "bitcast_convert_type" if kind + result in _CASTS:
+            return body.applied(_CASTS[kind + result], x, result)
         case "convert_element_type" | "bitcast_convert_type":
-            cast = _CASTS.get(kind + result) if name.startswith("bitcast") else None
-            return x if kind == result else body.applied(cast or type_of(result), x, result)
+            return _converted(body, x, kind, result)
+        case "argmin" | "argmax":
+            rows = np.moveaxis(x, params["axes"][0], 0)
+            return _place_of_best(body, "lt" if name == "argmin" else "gt", kind, rows)
+        case "cumsum" | "cumprod":
+            rows = np.moveaxis(x, params["axis"], 0)
+            order = slice(None, None, -1 if params["reverse"] else 1)
+            step = functools.partial(body.each, "add" if name == "cumsum" else "mul", kind)
+            totals = [*itertools.accumulate((row[0, ...] for row in rows[order, None]), step)]
+            items = [item for total in totals[order] for item in total.flat]
+            return np.moveaxis(of_items(items, rows.shape), 0, params["axis"])
+        case "eq_to" | "le_to" | "lt_to":  # which differ only for NaN
+            name = name.removesuffix("_to")
         case "select_n":
             chosen = operands[1]
             for i, case in enumerate(operands[2:], 1):
@@ -161,8 +221,10 @@ def _computed(body: Body, eqn: JaxprEqn, operands: Arrays) -> np.ndarray:
             return body.power(x, kind, params.get("y", 2))
         case "pow" if kind_of(eqn.invars[1]) != "f":
             operands = [x, body.applied("float", operands[1], "f")]
-        case "dot_general" if result == "f":
-            return body.product(x, operands[1], params["dimension_numbers"])
+        case "dot_general" if result != "b":
+            kinds = map(kind_of, eqn.invars)
+            a, b = (_converted(body, *pair, result) for pair in zip(operands, kinds, strict=True))
+            return body.product(result, a, b, params["dimension_numbers"])
         case "round":
             is_even = params["rounding_method"] == jax.lax.RoundingMethod.TO_NEAREST_EVEN
             name = "round_even" if is_even else "round_away"

@@ -1,6 +1,7 @@
 """A scene as a fragment shader: the renderer's own code for one ray, translated to GLSL."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -85,6 +86,13 @@ class _OneRay(Tracer):
         return jax.tree.map(lambda x: jnp.asarray(x)[..., None], results)
 
 
+def _slope(field: Callable[[Shape, Vector], Scalar], shape: Shape, point: Vector) -> Vector:
+    try:  # forwards, since a shader has no room for what a long loop needs to run backwards
+        return jax.jacfwd(field, 1)(shape, point)
+    except TypeError:  # from a `custom_vjp`
+        return jax.grad(field, 1)(shape, point)
+
+
 def _linked(translator: Translator, shape: Variable, terms: frozenset[str]) -> _Linked:
     def link(name: str, function: Callable[[Shape, Vector], Any], size: int) -> Any:
         def flat(values: list[Array], point: Vector) -> Array:
@@ -101,9 +109,10 @@ def _linked(translator: Translator, shape: Variable, terms: frozenset[str]) -> _
         return shape._sample(point, painted=True).distance
 
     value = link("map", distance, 1)
-    # Forwards, since a shader cannot keep what a loop would need to run backwards.
-    field = with_slope(link("gradient", jax.jacfwd(distance, 1), 3))
-    tilted = with_slope(link("tilt", jax.jacfwd(bumped, 1), 3)) if "bump" in terms else field
+    field = with_slope(link("gradient", functools.partial(_slope, distance), 3))
+    tilted = field
+    if "bump" in terms:
+        tilted = with_slope(link("tilt", functools.partial(_slope, bumped), 3))
     like, as_surface = ravel_pytree(filled(None, {"color", *terms}))
     surface = link("surface", lambda shape, point: surface_at(shape, point, terms), len(like))
     return _Linked(field, tilted, lambda point: as_surface(surface(jax.lax.stop_gradient(point))))

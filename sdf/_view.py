@@ -23,9 +23,11 @@ from arraygfx.sdf._scene import Effort, Scene, as_scene
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._tracing import Range
 
-# The sliders of parameters that have a range of their own, by the last word of the name.
+# The sliders of parameters that have a range of their own, by the last words of the name.
 _RANGES = {
     "angle": (-math.pi, math.pi),
+    "spot angle": (0, math.pi / 2),
+    "torus angle": (0, 2 * math.pi),
     "axis": (-1, 1),
     "direction": (-1, 1),
     "exposure": (-4, 4),
@@ -76,16 +78,18 @@ def _calibrated(camera: Calibrated, scope: Range) -> _Rig:
 def _control(name: str, value: np.ndarray, radius: float) -> dict[str, Any]:
     """What the page needs for a uniform's sliders, or its colour picker."""
     words = name.split("_")[1:]
-    word = [x for x in words if not x.isdigit()][-1]
-    low, high = min(0, float(value.min())), max(0, float(value.max()))
+    *_, owner, word = ["", *(x for x in words if not x.isdigit())]
+    low, high = float(value.min()), float(value.max())
     span: tuple[float, float]
-    if word in _RANGES:
-        span = min(float(value.min()), _RANGES[word][0]), max(high, _RANGES[word][1])
+    if known := _RANGES.get(f"{owner} {word}", _RANGES.get(word)):
+        span = min(low, known[0]), max(high, known[1])
     elif word in _PLACES:
         span = low - radius, high + radius
+    elif low > 0:  # a size, which 0 might undo
+        span = low / 100, 2 * high
     else:
-        span = (2 * low, 2 * high) if low < high else (0, 1)
-    is_color = word in _COLORS and value.size >= 3 and low == 0 and high <= 1
+        span = (-2 * most, 2 * most) if (most := max(-low, high)) else (-1, 1)
+    is_color = word in _COLORS and value.size >= 3 and low >= 0 and high <= 1
     return {"uniform": name, "label": " ".join(words), "range": None if is_color else span}
 
 

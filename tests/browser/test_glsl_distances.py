@@ -146,6 +146,35 @@ def test_distances_are_jax_s(page, name, uniforms, record_property):
     assert error < (2e-3 if has_sine else 1e-4)
 
 
+TABLE = np.float32([0.1, 0.2, 0.3, 0.4, 0.5])
+# Each takes a point, and the integers of its cell.
+OPERATIONS = {
+    "fill": lambda p, i: jnp.take(TABLE, i[0] + 4, fill_value=9.0),
+    "known fill": lambda p, i: jnp.take(p, np.array([0, 5]), fill_value=2.0).sum(),
+    "near zero": lambda p, i: 1e6 * jnp.expm1(1e-6 * p[0]) + 1e6 * jnp.log1p(1e-6 * p[1]),
+    "minus a negative": lambda p, i: (-jnp.stack([p, -jnp.ones(3)])).sum(),
+    "floats by ints": lambda p, i: jnp.append(p, p[:2]) @ np.arange(5),
+    "ints by ints": lambda p, i: i @ np.array([1, 57, 113]) / 100,
+    "ordered bools": lambda p, i: ((p[0] > 0) > (p[1] > 0)) * 1.0,
+    "update": lambda p, i: (
+        jax.lax.dynamic_update_slice(jnp.ones(5, "u4"), jnp.uint32([5, 7]), (i[0],)) @ TABLE
+    ),
+    "add at": lambda p, i: p.at[np.array([1, 1, 2])].add(p) @ TABLE[:3],
+    "best": lambda p, i: jnp.stack([p, -p]).argmin(1) @ TABLE[:2] + i.argmax(),
+    "select": lambda p, i: jnp.select([p[0] > 1, p[1] > 0], [p[2], 2.0], -1.0),
+    "running": lambda p, i: jnp.cumsum(p)[1] + jax.lax.cumprod(jnp.stack([p, p]), 1, True)[1, 1],
+    "cbrt": lambda p, i: jnp.cbrt(p).sum(),
+    "interp": lambda p, i: jnp.interp(p[0], TABLE, TABLE**2),
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_operations_are_jax_s(page, name):
+    shape = sdf.custom(lambda p: OPERATIONS[name](p, jnp.floor(3 * p).astype(int)))
+    found = page.evaluate(SCRIPT, [sdf.to_glsl(shape), {}, POINTS.tolist()])
+    np.testing.assert_allclose(found, shape(POINTS), atol=1e-4)
+
+
 def test_a_uniform_is_the_parameter_that_it_names(page):
     code = sdf.to_glsl(brick().repeat(1.5, count=3), uniforms=True)
     values = declared(code) | {"u_box_size": [1, 0.2, 0.7]}

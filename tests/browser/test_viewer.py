@@ -5,6 +5,7 @@ import io
 import re
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import PIL.Image
@@ -182,6 +183,22 @@ def test_controls_are_the_parameters_that_they_name(opened):
     tab.uncheck("#shadows")
     gained = (picture(tab) - shadowed)[..., :3]
     assert gained.min() > -0.01 and (gained.max(axis=-1) > 0.3).mean() > 0.01
+
+
+def test_a_field_with_its_own_derivative_and_names(opened):
+    norm = jax.custom_vjp(lambda p: jnp.sqrt(p @ p))
+    norm.defvjp(lambda p: (norm(p), p / norm(p)), lambda normal, g: (g * normal,))
+
+    def ball(point, radius, more):
+        return norm(point - more["center"]) - radius
+
+    def scene(radius):
+        return sdf.Scene(sdf.custom(ball, radius, {"center": jnp.zeros(3)}), camera=LENS)
+
+    tab = opened(sdf.view(scene(0.6), *SIZE))
+    tab.get_by_label("ball radius").fill("1")
+    assert tab.get_by_label("ball more center").count() == 3
+    assert_shows(tab, scene(1.0))
 
 
 def test_a_notebook_shows_it_and_its_text_stays_text(opened, tmp_path):

@@ -32,6 +32,7 @@ def test_many_things_are_a_loop():
     ("field", "words"),
     [
         (lambda p: jnp.sort(p)[1], "`sort`"),
+        (lambda p: p.astype("f2").sum(), "float16"),
         (lambda p: jax.scipy.special.erf(p[0]), "`erf`"),
         (lambda p: jax.random.uniform(jax.random.key(p[0].astype(int))), "`random_"),
         (lambda p: (jnp.arange(5000.0) * p[0]).sum(), "limit is 4096"),
