@@ -159,7 +159,7 @@ class Translator:
             word = (re.findall(r"[a-z]\w*", path) or ["x"])[-1]
             # A table is global, and so is what a shape would only hand on to its parts.
             is_fixed = (x.size > len(AXES) or ".node" in path) and self._is_global(x)
-            is_fixed |= x.dtype.kind == "i"  # known indices, which must stay so
+            is_fixed |= x.dtype.kind in "ib"  # known indices and masks, which must stay so
             given.append(x if is_fixed else _RESERVED.get(word, word))
         passed = [i for i, x in enumerate(given) if isinstance(x, str)]
         arguments = _packed([operands[i] for i in passed], [inner.invars[i] for i in passed])
