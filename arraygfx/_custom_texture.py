@@ -25,6 +25,7 @@ from arraygfx._solid import (
 )
 from arraygfx._staging import shaped
 from arraygfx._texture import Coordinate, Palette, Sampled, Shades, Texture
+from arraygfx._unroll import lanewise
 
 
 class Custom(Sampled):
@@ -90,7 +91,7 @@ class _Functions(Palette):
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         own = jax.tree.map(lambda rows: take(rows, row), self.rows)
-        return jax.vmap(lambda *point: premultiply(self._color(jnp.stack(point), own)))(x, y).T
+        return lanewise(lambda *point: premultiply(self._color(jnp.stack(point), own)), x, y)
 
 
 def texture(function: Function, *params: Any) -> Texture:

@@ -51,6 +51,7 @@ from arraygfx._transform import (
     inverse_in_space,
     times,
 )
+from arraygfx._unroll import lanewise
 from arraygfx._vectors import unit
 
 # Premultiplied, with the channels first.
@@ -221,7 +222,7 @@ class _Solids(Palette):
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         own = jax.tree.map(lambda rows: take(rows, row) if self.has_rows else rows, self.content)
-        return jax.vmap(lambda *point: _clipped(own.shade(jnp.stack(point), facing)))(x, y).T
+        return lanewise(lambda *point: _clipped(own.shade(jnp.stack(point), facing)), x, y)
 
 
 def _clipped(shade: Rgba) -> Rgba:
@@ -308,5 +309,5 @@ def _colors_in_space(texture: Texture, points: Array, normals: Array) -> Array:
     def one(point: Array, normal: Array) -> Rgba:
         return saturate(ready.color(point, lambda: unit(normal)))
 
-    colors = jax.vmap(one)(points.reshape(-1, 3), normals.reshape(-1, 3))
+    colors = lanewise(one, points.reshape(-1, 3).T, normals.reshape(-1, 3).T).T
     return colors.reshape(*points.shape[:-1], 4)

@@ -18,6 +18,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import settled
+from arraygfx._unroll import each_ray, lanewise
 from arraygfx._vectors import Scalar, Vector, dot, length, unit
 from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._device import Device
@@ -27,7 +28,6 @@ from arraygfx.sdf._shape import Shape, distance
 from arraygfx.sdf._sight import Position, Sight, lifted, look, point_at
 from arraygfx.sdf._tracer import either
 from arraygfx.sdf._tracing import Lanes, Range, Vectors
-from arraygfx.sdf._unroll import each_ray, lanewise
 from arraygfx.sdf._world import Options, World
 
 # Samples are apart if their normals differ by this many radians, or their depths by so many pixels.

@@ -9,11 +9,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import least, put, settled, take
 from arraygfx._loops import ZERO, Indices, WideLoops, iota
+from arraygfx._unroll import lanewise, unrolled
 from arraygfx._vectors import dot, length, unit
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._shape import Boxes, hull
 from arraygfx.sdf._tracing import Beams, Lanes, Vectors
-from arraygfx.sdf._unroll import lanewise, unrolled
 
 # Up to this many boxes, it is quickest to test each against every ray.
 _UNSIFTED = 128

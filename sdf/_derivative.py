@@ -13,6 +13,7 @@ from arraygfx._image import shrink
 from arraygfx._kernel import settled, take
 from arraygfx._loops import Indices, iota
 from arraygfx._staging import shaped, staged
+from arraygfx._unroll import each_ray, lanewise
 from arraygfx.sdf._boundary import apart, edge_gain, find_edges
 from arraygfx.sdf._device import Device, device_for
 from arraygfx.sdf._implicit import RIM, gradient_at, sliding
@@ -23,7 +24,6 @@ from arraygfx.sdf._sight import Sight, channels, color_at, look
 from arraygfx.sdf._terms import Chunk, Term, field_at, summed
 from arraygfx.sdf._tracer import Replay, replayed_together
 from arraygfx.sdf._tracing import Range
-from arraygfx.sdf._unroll import each_ray, lanewise
 from arraygfx.sdf._world import Options, World
 
 # A band's edges are judged by this many rows of samples on either side.

@@ -14,13 +14,13 @@ from arraygfx._kernel import settled
 from arraygfx._loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._solid import Solid, facing
 from arraygfx._staging import shaped
+from arraygfx._unroll import ELEMENTWISE, unrolled
 from arraygfx.sdf._culling import Listing, met_at_once, met_in_turn
 from arraygfx.sdf._narrowing import in_rounds
 from arraygfx.sdf._pallas import kernel_for
 from arraygfx.sdf._pruning import Picks, Stack, only, picks_at, stacks_of
 from arraygfx.sdf._shape import Boxes, Shape
 from arraygfx.sdf._tracing import Beams, Crossing, Lanes, Progress, Search, Vectors, field_of
-from arraygfx.sdf._unroll import ELEMENTWISE, unrolled
 
 # What a native loop can hold. Matrix products, sorts and callbacks need XLA's runtime.
 _NATIVE = ELEMENTWISE | frozenset(

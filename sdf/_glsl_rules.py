@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn
 
+from arraygfx._unroll import bind
 from arraygfx.sdf._glsl_arrays import Arrays, Body, is_elementwise, is_known, of_items
 from arraygfx.sdf._glsl_shader import Shader, Untranslatable
 from arraygfx.sdf._glsl_text import Item, literal, type_of
-from arraygfx.sdf._unroll import bind
 
 # Each element of an array that is not known becomes code.
 _MOST_COMPUTED = 1 << 12

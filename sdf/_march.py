@@ -16,13 +16,13 @@ from arraygfx._kernel import settled, take
 from arraygfx._loops import ZERO, Indices, iota
 from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._staging import shaped, staged
+from arraygfx._unroll import lanewise
 from arraygfx._vectors import Scalar, Vector, unit
 from arraygfx.sdf._device import SIDE, Device, device_for
 from arraygfx.sdf._implicit import gradient_at, sliding
 from arraygfx.sdf._shape import Shape, prepared
 from arraygfx.sdf._terms import Chunk, Term, field_at, summed
 from arraygfx.sdf._tracing import Crossing, Range
-from arraygfx.sdf._unroll import lanewise
 
 
 class Hits(eqx.Module):

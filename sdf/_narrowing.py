@@ -9,12 +9,12 @@ from jaxtyping import Array
 
 from arraygfx._kernel import least, most, put, settled, take
 from arraygfx._loops import ZERO
+from arraygfx._unroll import unrolled
 from arraygfx._vectors import length
 from arraygfx.sdf._culling import Listing, Table
 from arraygfx.sdf._pruning import Stack, only
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._tracing import Beams, Lanes, Progress, Search, field_of
-from arraygfx.sdf._unroll import unrolled
 
 # A round goes far enough to meet about this many things of a stack.
 _FEW = 6

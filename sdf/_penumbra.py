@@ -11,11 +11,11 @@ from jax import lax
 from jaxtyping import Array
 
 from arraygfx._kernel import clamp, least, most, settled
+from arraygfx._unroll import lanewise
 from arraygfx._vectors import length
 from arraygfx.sdf._device import Device
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._tracing import Lanes, Range, Vectors, field_of
-from arraygfx.sdf._unroll import lanewise
 
 # The search starts this many tolerances out, and a step is at least this part of the way so far.
 _START, _GROWTH = 16, 1 / 32

@@ -11,8 +11,8 @@ from jax.extend.core import Jaxpr, JaxprEqn, Literal
 from jaxtyping import Array
 
 from arraygfx._staging import shaped
+from arraygfx._unroll import ELEMENTWISE, bind, unrolled
 from arraygfx.sdf._shape import Shape, distance
-from arraygfx.sdf._unroll import ELEMENTWISE, bind, unrolled
 
 # Loops are written out, and a kernel much longer than this takes minutes to compile.
 _LONGEST = 10_000

@@ -16,6 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import settled, take
 from arraygfx._loops import ZERO, iota
+from arraygfx._unroll import lanewise, unrolled
 from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._booleans import Difference, Intersection, Union
 from arraygfx.sdf._culling import Listing, Table
@@ -23,7 +24,6 @@ from arraygfx.sdf._operators import Round, Shell
 from arraygfx.sdf._paint import Paint
 from arraygfx.sdf._shape import Boxes, Join, Operator, Sample, Scalars, Shape, distance, hull
 from arraygfx.sdf._tracing import Lanes, Vectors
-from arraygfx.sdf._unroll import lanewise, unrolled
 
 # Fewer things than this are quicker to evaluate than to prune.
 FEWEST = 4

@@ -20,9 +20,9 @@ from arraygfx._color import Color
 from arraygfx._displayed import Displayed
 from arraygfx._kernel import settled
 from arraygfx._texture import Texture
+from arraygfx._unroll import lanewise, unrolled
 from arraygfx._vectors import Scalar, Vector, unit
 from arraygfx.sdf._surface import Surface
-from arraygfx.sdf._unroll import lanewise, unrolled
 
 # Pairs of lowest and highest corners, which may be infinite.
 Boxes = Float[Array, "boxes 2 3"]

@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._color import to_linear
 from arraygfx._kernel import settled
+from arraygfx._unroll import lanewise
 from arraygfx._vectors import Scalar, Vector, dot, unit
 from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._contact import surface_at
@@ -19,7 +20,6 @@ from arraygfx.sdf._shadows import BEHIND
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._tracer import Tracer
 from arraygfx.sdf._tracing import LIFT, Lanes, Range, Vectors, slack
-from arraygfx.sdf._unroll import lanewise
 from arraygfx.sdf._world import Options, World
 
 Position = Float[Array, "2"]  # in pixels

@@ -13,10 +13,10 @@ from arraygfx._kernel import add, settled, take
 from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx._mesh import Tree
 from arraygfx._staging import staged_linear
+from arraygfx._unroll import lanewise
 from arraygfx.sdf._device import Device, device_for
 from arraygfx.sdf._pruning import Picks, only
 from arraygfx.sdf._shape import Shape, distance
-from arraygfx.sdf._unroll import lanewise
 
 Gains = Float[Array, "*samples channels"]
 

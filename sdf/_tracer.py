@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool
 from arraygfx._kernel import settled
 from arraygfx._loops import ZERO, State
 from arraygfx._staging import is_staged, staged
+from arraygfx._unroll import each_ray, lanewise
 from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._device import Device, device_for
 from arraygfx.sdf._implicit import RIM, gradient_at, sliding
@@ -24,7 +25,6 @@ from arraygfx.sdf._penumbra import narrowest
 from arraygfx.sdf._pruning import stacks_of
 from arraygfx.sdf._shape import Shape, distance
 from arraygfx.sdf._tracing import Lanes, Range, Vectors
-from arraygfx.sdf._unroll import each_ray, lanewise
 from arraygfx.sdf._world import Options, World
 
 # A replay keeps a state for each ray that one may become. A plain ray's memory holds this many.

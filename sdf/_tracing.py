@@ -14,10 +14,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import clamp, least, most, settled
 from arraygfx._loops import ZERO
+from arraygfx._unroll import lanewise
 from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._shape import Boxes, Shape, distance, hull
-from arraygfx.sdf._unroll import lanewise
 
 Lanes = Float[Array, " rays"]
 Vectors = Float[Array, "3 rays"]

@@ -9,7 +9,7 @@ import pytest
 
 import arraygfx as ag
 from arraygfx import sdf
-from arraygfx.sdf._unroll import lanewise
+from arraygfx._unroll import lanewise
 
 
 def test_the_classic_apl_sphere(tmp_path, monkeypatch):

@@ -20,10 +20,10 @@ from matplotlib.textpath import TextPath
 from scipy.spatial.transform import Rotation
 
 from arraygfx import raster, sdf
+from arraygfx._unroll import unrolled
 from arraygfx.sdf._device import _is_native
 from arraygfx.sdf._pruning import stacks_of
 from arraygfx.sdf._shape import distance, prepared
-from arraygfx.sdf._unroll import unrolled
 
 RANDOM = np.random.default_rng(0)
 POINTS = np.concatenate([RANDOM.uniform(-2, 2, (4000, 3)), RANDOM.uniform(-1, 1, (4000, 3))])

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from arraygfx import noise
+from arraygfx._unroll import lanewise
 from arraygfx.sdf._device import _is_native
-from arraygfx.sdf._unroll import lanewise
 
 WORD = 2**32
 KINDS = ("value", "perlin", "simplex", "cellular")

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 import arraygfx as ag
 from arraygfx import raster
 from arraygfx._solid import solid
+from arraygfx._unroll import lanewise
 from arraygfx.sdf._device import _is_native
-from arraygfx.sdf._unroll import lanewise
 
 RNG = np.random.default_rng(0)
 POINTS = RNG.uniform(-3, 3, (200, 3)).astype("f4")
@@ -306,3 +306,12 @@ MANY = WHERE.translate(np.zeros((5, 2)))
 def test_a_bad_argument_is_named(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_a_root_of_a_sum_is_right_at_many_points(dimensions):
+    """Some versions of XLA fuse this wrongly, unless the sum is unrolled."""
+    dome = ag.texture(lambda point: jnp.sqrt(1 - ((point - 16) ** 2).sum() / 10_000))
+    points = np.random.default_rng(0).uniform(0, 32, (4096, dimensions))
+    expected = np.sqrt(1 - ((points - 16) ** 2).sum(axis=-1) / 10_000)
+    np.testing.assert_allclose(dome(points)[:, 0], expected, atol=1e-6)
