@@ -142,6 +142,9 @@ class Translator:
             jaxpr = params["jaxpr"] if "jaxpr" in params else params["call_jaxpr"]
             called = self._call(body, params["name"], jaxpr, operands) if name == "jit" else None
             return called or self._run(body, jaxpr, operands)
+        if name == "call_hi_primitive":  # newer JAX keeps some functions whole until it compiles
+            expanded = jax.make_jaxpr(functools.partial(eqn.primitive.to_lojax, **params))
+            return self._run(body, expanded(*(x.aval for x in eqn.invars)), operands)
         if name in ("scan", "while", "cond"):
             return getattr(self, f"_{name}")(body, eqn, operands)
         return translated(self.shader, body, eqn, operands)
