@@ -9,6 +9,13 @@ import pytest
 jax.config.update("jax_num_cpu_devices", 3)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def release_compiled_programs():
+    """JAX keeps every program it compiles, which over the whole suite is gigabytes a worker."""
+    yield
+    jax.clear_caches()
+
+
 @pytest.fixture
 def data():
     """The folder of outside test files: PngSuite, Netpbm samples and the Ghostscript tiger."""
