@@ -219,8 +219,8 @@ def _computed(body: Body, eqn: JaxprEqn, operands: Arrays) -> np.ndarray:
             return chosen
         case "integer_pow" | "square":
             return body.power(x, kind, params.get("y", 2))
-        case "pow" if kind_of(eqn.invars[1]) != "f":
-            operands = [x, body.applied("float", operands[1], "f")]
+        case "pow":
+            operands = [x, _converted(body, operands[1], kind_of(eqn.invars[1]), "f")]
         case "dot_general" if result != "b":
             kinds = map(kind_of, eqn.invars)
             a, b = (_converted(body, *pair, result) for pair in zip(operands, kinds, strict=True))
