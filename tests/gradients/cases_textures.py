@@ -5,7 +5,7 @@ import numpy as np
 from gradients.case import Case
 
 import arraygfx as ag
-from arraygfx import curves, noise, raster
+from arraygfx import curves, noise, raster, sdf
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (40, 3))
 PIXELS = np.random.default_rng(1).uniform(0.3, 0.7, (3, 4, 3))
@@ -76,6 +76,14 @@ def decal(x):
     return ag.over(ag.planar(drawn, x[9]), "navy")(POINTS)
 
 
+def sections(x):
+    """Slices of a field, with its contours, and of a solid texture."""
+    window = {"center": x[:3], "size": x[3]}
+    ball = sdf.sphere(x[4]).translate((x[5], 0.1, 0))
+    field = sdf.cross_section(ball, 24, 20, spacing=x[6], **window)
+    return jnp.vstack([field, sdf.cross_section(ag.marble(size=x[7]), 24, 20, axis="y", **window)])
+
+
 CASES = {
     "noises": Case(noises, [0.1, 0.2, 0.3, 1.9, 0.6, 1.1, 0.9, 0.7], 3e-4, 0.01),
     "curves": Case(shaping, [0.1, 0.8, 0.3, 0.7, 0.3, 0.25, 1.5, 1.7, 0.95], 1e-3, 0.003),
@@ -85,4 +93,5 @@ CASES = {
         trees, [0.9, 0.5, 0.2, -0.1, 0.7, 0.3, 0.6, 0.4, 5.2, 0.8, 3.3, 0.6], 2e-3, 0.01
     ),
     "decal": Case(decal, [0, 0, 0, 0, 0, 0, 0.9, 0.6, 0.2, 2.1], 2e-3, 0.01),
+    "sections": Case(sections, [0.05, -0.03, 0.2, 2.3, 0.7, 0.13, 0.37, 3.1], 3e-4, 0.01),
 }
