@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import shapely
 
 from arraygfx import raster, sdf
 
@@ -38,6 +39,29 @@ def test_a_closure_and_two_renders_in_one_loss_without_suns():
     value, slope = jax.value_and_grad(lambda r: area(r) - 3 * area(r / 2))(1.5)
     assert value == pytest.approx(np.pi * 1.5**2 / 4, rel=0.03)
     assert slope == pytest.approx(np.pi * 1.5 / 2, rel=0.05)
+
+
+@pytest.mark.slow
+def test_many_hollow_polygons_gain_area_as_shapely_says():
+    rng = np.random.default_rng(0)
+    count = 40  # enough for the gradient to be pruned
+    centers = np.stack(np.divmod(np.arange(count), 7), axis=-1)[:, None] - 2.9
+    angles = np.arange(5) * 2 * np.pi / 5 + rng.uniform(0, 6, (count, 1))
+    spokes = rng.uniform(0.25, 0.35, (count, 5, 1)) * np.stack([np.cos(angles), np.sin(angles)], -1)
+    camera = sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 8)
+
+    def rendered(wall, scale):
+        tubes = sdf.union(sdf.polygon(centers + scale * spokes).shell(wall).extrude(0.3))
+        image = sdf.render(sdf.Scene(tubes, camera=camera, lights=[]), 1024, 1024)
+        return image[..., 3].sum() * (8 / 1024) ** 2
+
+    def exact(wall, scale):
+        rings = shapely.linearrings(centers + scale * spokes)
+        return shapely.area(shapely.buffer(rings, wall / 2, quad_segs=64)).sum()
+
+    at, step = np.array([0.1, 1]), 1e-4
+    expected = [(exact(*at + h) - exact(*at - h)) / (2 * step) for h in step * np.eye(2)]
+    np.testing.assert_allclose(jax.jit(jax.grad(rendered, (0, 1)))(*at), expected, rtol=0.02)
 
 
 def awkward(seed):
