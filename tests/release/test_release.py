@@ -24,6 +24,15 @@ def built(make):
     return make()
 
 
+def opened(fit):
+    return {name: getattr(fit, name) for name in ("params", "losses", "stopped", "state")}
+
+
+def comparable(tree):
+    """With a `Fit`, which is no pytree, opened up; and in NumPy, which compiles nothing."""
+    return jax.device_get(jax.tree.map(lambda x: opened(x) if isinstance(x, ag.Fit) else x, tree))
+
+
 @pytest.mark.parametrize("kind", ["type", "function"])
 def test_the_files_hold_all_that_the_release_could_save(kind):
     held = set()
@@ -36,8 +45,9 @@ def test_the_files_hold_all_that_the_release_could_save(kind):
 @each_scene
 def test_a_saved_scene_equals_the_same_scene_built_today(make):
     loaded = ag.load_scene(record.SAVED / f"{make.__name__}.npz", functions=scenes.FUNCTIONS)
-    assert jax.tree.structure(loaded) == jax.tree.structure(built(make))
-    assert eqx.tree_equal(jax.device_get(loaded), jax.device_get(built(make)), typematch=True)
+    loaded, today = comparable(loaded), comparable(built(make))
+    assert jax.tree.structure(loaded) == jax.tree.structure(today)
+    assert eqx.tree_equal(loaded, today, typematch=True)
 
 
 @each_scene
