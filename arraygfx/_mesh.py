@@ -4,7 +4,6 @@ XLA runs a native loop on one core, so a CPU's cores are shared in the same way,
 """
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +15,8 @@ from jax.sharding import AbstractMesh, Mesh, NamedSharding
 from jaxtyping import Array
 
 from arraygfx._arguments import instance, is_traced
+from arraygfx._threads import in_parallel as in_parallel
+from arraygfx._threads import usable_cores
 
 Tree = Any
 
@@ -32,11 +33,9 @@ def use_all_cores() -> None:
     number is already set. It changes nothing where JAX runs on a GPU or TPU.
     """
     global _every_core
-    allowed = getattr(os, "sched_getaffinity", None)
-    cores = len(allowed(0)) if allowed else os.cpu_count() or 1
     if jax.config.values["jax_num_cpu_devices"] < 0:
         try:
-            jax.config.update("jax_num_cpu_devices", cores)
+            jax.config.update("jax_num_cpu_devices", usable_cores())
         except RuntimeError:
             raise RuntimeError(
                 "use_all_cores must be called before any other JAX call, such as making a scene; "

@@ -1,5 +1,7 @@
 import contextlib
+import inspect
 import os
+import tempfile
 from pathlib import Path
 
 import jax
@@ -7,6 +9,61 @@ import pytest
 
 # For tests that share work among devices. Three, because few sizes divide by it.
 jax.config.update("jax_num_cpu_devices", 3)
+
+# Patching anything of ours outside these modules may change the code that a program compiles to.
+NEVER_TRACED = {
+    f"arraygfx.{name}"
+    for name in "_animation _cache_keys _disk_cache _fit_display _notebook _notice".split()
+    + ["_threads", "_video"]
+}
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # workers and subprocesses inherit the environment
+        folder = tempfile.TemporaryDirectory(prefix="arraygfx-tests-")
+        config.add_cleanup(folder.cleanup)
+        settings = {
+            "jax_compilation_cache_dir": folder.name,
+            "jax_enable_compilation_cache": True,
+            "jax_compilation_cache_max_size": -1,
+            "jax_persistent_cache_min_compile_time_secs": 1e9,  # JAX's own cache stays empty
+        }
+        for name, value in settings.items():
+            os.environ[name.upper()] = str(value)
+            jax.config.update(name, value)
+    isolate_patched_code(config)
+
+
+def isolate_patched_code(config):
+    """While any monkeypatch of our code holds, share no program with code that is not patched."""
+    from arraygfx import _disk_cache
+
+    patch, undo = pytest.MonkeyPatch.setattr, pytest.MonkeyPatch.undo
+
+    def is_traced_code(target):
+        if isinstance(target, str):
+            module = target.rpartition(".")[0]
+        else:
+            module = target.__name__ if inspect.ismodule(target) else inspect.getmodule(target)
+            module = getattr(module, "__name__", module) or ""
+        return module.startswith("arraygfx") and module not in NEVER_TRACED
+
+    def patch_and_isolate(self, target, *args, **kwargs):
+        patch(self, target, *args, **kwargs)
+        if is_traced_code(target):
+            patch(self, _disk_cache, "folder", lambda: None)
+            self.is_isolated = True
+            jax.clear_caches()
+
+    def undo_and_forget(self):
+        undo(self)
+        if vars(self).pop("is_isolated", False):
+            jax.clear_caches()
+
+    outer = pytest.MonkeyPatch()
+    config.add_cleanup(outer.undo)
+    patch(outer, pytest.MonkeyPatch, "setattr", patch_and_isolate)
+    patch(outer, pytest.MonkeyPatch, "undo", undo_and_forget)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -41,6 +98,31 @@ def compilations():
             yield seen
         finally:
             jax.monitoring.unregister_event_duration_listener(listener)
+
+    return watch
+
+
+@pytest.fixture
+def new_programs():
+    """A context that gives a list, with the name of each `program` that was not yet in memory.
+
+    By default, one read from disk counts too, since that depends on which tests ran before.
+    """
+    from arraygfx._executables import COMPILED, LOADED
+
+    @contextlib.contextmanager
+    def watch(*, loaded=True):
+        seen = []
+
+        def listener(event, **details):
+            if event == COMPILED or (loaded and event == LOADED):
+                seen.append(details["name"])
+
+        jax.monitoring.register_event_listener(listener)
+        try:
+            yield seen
+        finally:
+            jax.monitoring.unregister_event_listener(listener)
 
     return watch
 

@@ -1,0 +1,201 @@
+"""Compiled code for a routine: from memory, or else from disk, or else from the compiler."""
+
+import contextlib
+import functools
+import io
+import pickle
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from jax.core import ShapedArray
+from jax.experimental import serialize_executable
+from jax.extend.backend import register_backend_cache
+
+from arraygfx import _disk_cache
+from arraygfx._arguments import is_traced
+from arraygfx._cache_keys import key_for, source_is_unchanged
+from arraygfx._jax_state import (
+    compiler_options,
+    default_device,
+    is_debugging,
+    outside_jax_cache,
+    trace_context,
+)
+from arraygfx._notice import announced
+from arraygfx._routines import Routine, jitted
+
+Value = TypeVar("Value")
+
+# Events for `jax.monitoring`, with the routine's `name`.
+COMPILED, LOADED = "/arraygfx/program/compiled", "/arraygfx/program/loaded"
+
+_MOST_IN_MEMORY = 256
+
+
+class Signature(NamedTuple):
+    """What a routine returns, which is all that a caller who is tracing needs."""
+
+    types: tuple[ShapedArray, ...]
+    layout: Any
+    # Whether it can run apart from its caller: it has no effects and closes over no tracer.
+    is_closed: bool = True
+
+
+class Specialized:
+    """A routine, for one list of argument types and one set of JAX's settings."""
+
+    def __init__(self, routine: Routine, types: tuple[ShapedArray, ...]) -> None:
+        self._routine, self._types = routine, types
+        self._signature: Signature | None = None
+        self._executables: dict[tuple[Any, ...], Any] = {}
+        self._lock = threading.RLock()
+
+    def signature(self) -> Signature:
+        if self._signature is None:
+            with self._lock:
+                self._signature = self._signature or self._through_disk(
+                    "signature", default_device(), self._trace, _dump_signature, _load_signature
+                )
+        return self._signature
+
+    def __call__(self, *arrays: Any) -> Sequence[Any]:
+        if is_debugging():
+            return jitted(self._routine)(*arrays).arrays
+        places = tuple([x.sharding if getattr(x, "committed", False) else None for x in arrays])
+        if places not in self._executables:
+            with self._lock:
+                if places not in self._executables:
+                    self._executables[places] = self._executable(arrays, places)
+        return self._executables[places](*arrays)
+
+    def _trace(self, is_for_disk: bool) -> Signature:
+        traced, results = jax.make_jaxpr(jitted(self._routine), return_shape=True)(*self._types)
+        is_closed = not traced.effects and not is_traced(traced.consts)
+        return Signature(tuple(traced.out_avals), results.layout, is_closed)
+
+    def _executable(self, arrays: Sequence[Any], places: tuple[Any, ...]) -> Any:
+        placed = (min(x.addressable_devices, key=lambda d: d.id) for x in places if x is not None)
+        device = next(placed, None) or default_device()
+        name = self._routine.name
+
+        def run(*arrays: Any) -> list[Any]:
+            return jitted(self._routine)(*arrays).arrays
+
+        def build(is_for_disk: bool) -> Any:
+            # An executable that came from JAX's own cache loses its code when serialized again.
+            # So one for our cache is not put there, and has a name that nothing there has.
+            run.__name__ = f"arraygfx_{name}" if is_for_disk else name
+            lowered = jax.jit(run, compiler_options=compiler_options(device.platform)).lower(
+                *arrays
+            )
+            with outside_jax_cache() if is_for_disk else contextlib.nullcontext():
+                compiled = lowered.compile()
+            jax.monitoring.record_event(COMPILED, name=name)
+            return compiled
+
+        def load(data: bytes) -> Any:
+            compiled = _load_executable(data, device.client)
+            jax.monitoring.record_event(LOADED, name=name)
+            return compiled
+
+        return self._through_disk(places, device, build, _dump_executable, load)
+
+    def _through_disk(
+        self,
+        detail: Any,
+        device: Any,
+        make: Callable[[bool], Value],
+        dump: Callable[[Value], bytes],
+        load: Callable[[bytes], Value],
+    ) -> Value:
+        # The hosts of a cluster must all compile together, and so cannot wait for each other.
+        is_alone = jax.process_count() == 1
+        key = key_for((self._routine, self._types, detail), device) if is_alone else None
+        if key is None or (folder := _disk_cache.folder()) is None:
+            with announced():
+                return make(False)
+
+        def stored() -> Value | None:
+            if (data := _disk_cache.read(folder, key)) is not None:
+                with contextlib.suppress(Exception):  # the runtime refuses it, so replace it
+                    return load(data)
+            return None
+
+        if (value := stored()) is not None:
+            return value
+        with announced(), _disk_cache.claimed(folder, key):
+            if (value := stored()) is None:
+                value = make(True)
+                with contextlib.suppress(Exception):  # not all can be serialized: callbacks cannot
+                    if source_is_unchanged():
+                        _disk_cache.write(folder, key, dump(value))
+        return value
+
+
+_lookup_lock = threading.RLock()
+
+
+def specialized(routine: Routine, arrays: Sequence[Any]) -> Specialized:
+    """The one `Specialized` for arguments like `arrays`."""
+    types = tuple([getattr(x, "aval", None) or _host_type(x) for x in arrays])
+    with _lookup_lock:
+        return _in_memory(routine, types, trace_context())
+
+
+def _host_type(array: Any) -> ShapedArray:
+    """`jax.typeof`, which would otherwise be most of the cost of a call."""
+    if type(array) is not np.ndarray:
+        return jax.typeof(array)
+    return _numpy_type(array.shape, array.dtype, jax.enable_x64.value)
+
+
+@functools.lru_cache(1024)
+def _numpy_type(shape: tuple[int, ...], dtype: np.dtype, is_x64: bool) -> ShapedArray:
+    return ShapedArray(shape, jax.dtypes.canonicalize_dtype(dtype))
+
+
+@functools.lru_cache(_MOST_IN_MEMORY)
+def _in_memory(routine: Routine, types: tuple[ShapedArray, ...], settings: Any) -> Specialized:
+    return Specialized(routine, types)
+
+
+register_backend_cache(_in_memory, "arraygfx programs")  # for `jax.clear_caches`
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # Equinox knows its mark for an absent field by identity, which unflattening restores.
+        if type(value).__module__.startswith("equinox.") and not jax.tree.leaves(value):
+            return jax.tree.unflatten, (jax.tree.structure(value), ())
+        return NotImplemented
+
+
+def _dump_signature(signature: Signature) -> bytes:
+    types = [(t.shape, t.dtype, t.weak_type, t.sharding) for t in signature.types]
+    stream = io.BytesIO()
+    _Pickler(stream).dump((types, *signature[1:]))
+    if _load_signature(stream.getvalue()) != signature:
+        raise pickle.PicklingError("the layout holds an object that only this process knows")
+    return stream.getvalue()
+
+
+def _load_signature(data: bytes) -> Signature:
+    types, *rest = pickle.loads(data)
+    return Signature(tuple(ShapedArray(*t[:3], sharding=t[3]) for t in types), *rest)
+
+
+def _dump_executable(compiled: Any) -> bytes:
+    devices = [device.id for device in compiled.runtime_executable().local_devices()]
+    return pickle.dumps((devices, serialize_executable.serialize(compiled)))
+
+
+def _load_executable(data: bytes, client: Any) -> Any:
+    numbers, (code, arguments, results) = pickle.loads(data)
+    by_number = {device.id: device for device in client.devices()}
+    devices = [by_number[number] for number in numbers]
+    return serialize_executable.deserialize_and_load(
+        code, arguments, results, backend=client, execution_devices=devices
+    )

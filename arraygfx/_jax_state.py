@@ -1,0 +1,92 @@
+"""What JAX is doing in this thread. It has no public interface for most of this."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+from jax._src import config, core
+from jax._src.interpreters.partial_eval import DynamicJaxprTrace
+
+# The settings that `jit` tells its programs apart by, as a hashable tuple.
+trace_context = config.trace_context
+
+# These change the compiled code too, but `jit` takes them to be set once.
+_COMPILER_SETTINGS = (
+    "jax_cpu_collectives_implementation",
+    "jax_default_prng_impl",
+    "jax_disable_most_optimizations",
+    "jax_exec_time_optimization_effort",
+    "jax_memory_fitting_effort",
+    "jax_memory_fitting_level",
+    "jax_optimization_level",
+)
+
+
+def is_tracing() -> bool:
+    """Whether any transformation is active, such as `jit`, `grad` or `vmap`."""
+    return not isinstance(core.trace_ctx.trace, core.EvalTrace)
+
+
+def is_staging() -> bool:
+    """Whether operations are being recorded, as under `jit` or `scan`, and not run."""
+    traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
+    return any(isinstance(trace, DynamicJaxprTrace) for trace in traces)
+
+
+def is_debugging() -> bool:
+    """Whether JAX may have to run a jitted function one operation at a time."""
+    return config.disable_jit.value or config.debug_nans.value or config.debug_infs.value
+
+
+def default_device() -> Any:
+    chosen = config.default_device.value
+    return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str | None) else chosen
+
+
+def code_settings() -> dict[str, Any]:
+    """Every setting that can change the code compiled for a function."""
+    named = dict(zip(config.trace_context_names(), trace_context(), strict=True))
+    del named["axis_env_state"]  # our own functions use no axis of the caller's
+    # JAX writes "none" as None in some places, and as an empty value in others.
+    named["abstract_mesh_context_manager"] = jax.sharding.get_abstract_mesh()
+    named["xla_metadata_context_manager"] = getattr(
+        named["xla_metadata_context_manager"], "val", {}
+    )
+    return named | {name: getattr(jax.config, name, None) for name in _COMPILER_SETTINGS}
+
+
+def outside_jax_cache() -> contextlib.AbstractContextManager[Any]:
+    """A context in which JAX's own persistent cache stores nothing."""
+    return config.persistent_cache_min_compile_time_secs(math.inf)
+
+
+def thread_settings() -> list[Callable[[], contextlib.AbstractContextManager[Any]]]:
+    """Contexts that give another thread what `with` blocks have set in this one."""
+    values = ((option, option.get_local()) for option in _options())
+    return [
+        functools.partial(option if callable(option) else functools.partial(_set, option), value)
+        for option, value in values
+        if value is not config.config_ext.unset
+    ]
+
+
+@functools.cache
+def _options() -> list[Any]:
+    known = [*vars(config).values(), *config.config._value_holders.values()]
+    return list({id(x): x for x in known if isinstance(x, config.config_ext.Config)}.values())
+
+
+@contextlib.contextmanager
+def _set(option: Any, value: Any) -> Iterator[None]:
+    before = option.swap_local(value)
+    try:
+        yield
+    finally:
+        option.set_local(before)
+
+
+def compiler_options(platform: str) -> dict[str, Any]:
+    return {}
