@@ -7,9 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
-from jax.extend.core import Primitive
+from jax.extend.core import ClosedJaxpr, Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
+
+from arraygfx._outlining import outlined
 
 
 def kernel(function: Callable[[], Any]) -> Any:
@@ -20,15 +22,18 @@ def kernel(function: Callable[[], Any]) -> Any:
     `function` may not scatter, sort or call a library, and may not be transformed afterwards.
     """
     traced, like = jax.make_jaxpr(function, return_shape=True)()
+    call = outlined if jax.__version_info__ >= (0, 12) else _one_call
+    return jax.tree.unflatten(jax.tree.structure(like), call(traced))
 
+
+def _one_call(traced: ClosedJaxpr) -> list[Array]:
     def run(inputs: list[Array]) -> list[Array]:
         return jax.core.eval_jaxpr(traced.jaxpr, _marked(_barrier(inputs)))
 
     # XLA aborts if such a function has an input that nothing uses. The inner barrier uses each
     # one, and the outer keeps XLA from putting a constant in an input's place.
     inputs = lax.optimization_barrier([jnp.asarray(array) for array in traced.consts])
-    results = _marked(jax.jit(run)(inputs), xla_cpu_small_call="true")
-    return jax.tree.unflatten(jax.tree.structure(like), results)
+    return _marked(jax.jit(run)(inputs), xla_cpu_small_call="true")
 
 
 # `jnp.minimum` and `maximum` hand on a NaN from either side, which takes an x86 CPU several

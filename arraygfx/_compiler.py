@@ -1,0 +1,17 @@
+"""Options for XLA, for the programs whose `jit` is ours. JAX refuses them on a nested `jit`."""
+
+import jax
+
+
+def compiler_options(platform: str) -> dict[str, bool | int | str]:
+    if platform != "cpu":
+        return {}
+    # AVX-512, where there is any. XLA otherwise stops at 256 bits.
+    options: dict[str, bool | int | str] = {"xla_cpu_prefer_vector_width": 512}
+    if jax.__version_info__ < (0, 11):
+        # The older code generator compiles in two thirds of the time.
+        options["xla_cpu_use_fusion_emitters"] = False
+    if jax.__version_info__ >= (0, 12):
+        # A loop with an operation that is split among threads is not made one kernel.
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return options
