@@ -10,6 +10,7 @@ import PIL.ImageSequence
 import pytest
 
 import arraygfx as ag
+from arraygfx._animation import DEFAULT_FPS
 from arraygfx._cli import main
 
 ROOT = Path(__file__).parents[2]
@@ -144,8 +145,28 @@ def test_a_stopped_animation_keeps_the_output_and_leaves_no_litter(tmp_path):
 
 def test_importing_starts_no_back_end_and_changes_no_setting():
     check = (
-        "import jax; before = dict(jax.config.values); import arraygfx; "
+        "import jax; before = dict(jax.config.values); from arraygfx import *; "
         "assert all(jax.config.values[k] == v for k, v in before.items()); "
         "jax.config.update('jax_num_cpu_devices', 3); assert len(jax.devices('cpu')) == 3"
     )
+    subprocess.run([sys.executable, "-c", check], check=True, cwd=ROOT)
+
+
+def test_help_imports_no_array_library():
+    command = [sys.executable, "-X", "importtime", "-m", "arraygfx", "render", "--help"]
+    done = subprocess.run(command, check=True, text=True, capture_output=True, cwd=ROOT)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported and not imported & {"jax", "numpy"}
+    assert f"frames a second (default: {DEFAULT_FPS})" in done.stdout
+
+
+@pytest.mark.slow
+def test_any_public_name_can_be_the_first_one_used():
+    check = """if True:
+        import sys, arraygfx
+        for name in arraygfx.__all__:
+            for module in [module for module in sys.modules if module.startswith("arraygfx")]:
+                del sys.modules[module]
+            getattr(__import__("arraygfx"), name)
+    """
     subprocess.run([sys.executable, "-c", check], check=True, cwd=ROOT)

@@ -55,7 +55,7 @@ def square(side):
 
 def test_importing_starts_no_back_end_and_no_notebook_package():
     code = (
-        "import sys, arraygfx; from jax._src import xla_bridge as bridge; "
+        "import sys; from arraygfx import *; from jax._src import xla_bridge as bridge; "
         "assert not bridge.backends_are_initialized(); "
         "assert not {'IPython', 'ipywidgets', 'matplotlib'} & set(sys.modules)"
     )

@@ -129,5 +129,7 @@ def test_the_bar_shows_the_loss(capsys):
 
 
 def test_importing_leaves_the_slow_packages_alone():
-    code = "import sys, arraygfx; assert not {'optax', 'tqdm', 'torch'} & set(sys.modules)"
+    code = (
+        "import sys; from arraygfx import *; assert not {'optax', 'tqdm', 'torch'} & {*sys.modules}"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,139 @@
+"""What the command line's `render` and `view` do."""
+
+import argparse
+import functools
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import equinox as eqx
+
+from arraygfx import Texture, raster, sdf
+from arraygfx._animation import DEFAULT_FPS, save_animation
+from arraygfx._animation import SUFFIXES as ANIMATION_SUFFIXES
+from arraygfx._arguments import count, image_size
+from arraygfx._files import check_suffix, save
+from arraygfx._image import Image
+from arraygfx._notebook import image_tag
+from arraygfx._page import SUFFIXES as PAGE_SUFFIXES
+from arraygfx._page import Page, page
+from arraygfx._script import Script, one_line
+from arraygfx.raster._svg import SUFFIXES as SVG_SUFFIXES
+from arraygfx.sdf._framing import camera_for
+
+Size = tuple[int, int]
+
+_DEFAULT_SIZE = (640, 480)
+
+
+def _fitted(scene: Any, own: Any, size: Size | None) -> tuple[Any, Size]:
+    """A picture of its `own` size is scaled to the one asked for."""
+    width, height = size or own or _DEFAULT_SIZE
+    if size and own and not isinstance(scene, sdf.Scene):
+        zoom = min(width / own[0], height / own[1])
+        scene = scene.scale(zoom).translate(
+            [(width - zoom * own[0]) / 2, (height - zoom * own[1]) / 2]
+        )
+    return scene, (width, height)
+
+
+def _effort(options: argparse.Namespace) -> dict[str, Any]:
+    given = {"steps": options.steps, "bounces": options.bounces}
+    return {name: number for name, number in given.items() if number is not None}
+
+
+def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
+    if isinstance(scene, sdf.Scene):
+        return sdf.render(scene, *size, samples=options.samples, **_effort(options))
+    return raster.render(scene, *size, samples=options.samples)
+
+
+def _page(scene: Any, size: Size, title: str, options: argparse.Namespace) -> Page:
+    from arraygfx.raster._svg._save import as_svg  # slow to import
+
+    if isinstance(scene, sdf.Scene):
+        return sdf.view(scene, *size, title=title, **_effort(options))
+    picture = raster.fill(raster.rect(0, 0, *size), scene) if isinstance(scene, Texture) else scene
+    data, embedded = as_svg(picture, *size)
+    _warn(embedded)
+    return page(title, size, f"<main>{image_tag(data, title, 'svg+xml')}</main>")
+
+
+def _animate(script: Script, options: argparse.Namespace) -> None:
+    if not script.moves:
+        raise TypeError(f"for --frames, `scene` in {script.name} must be a function of time")
+
+    def needs_camera(scene: Any) -> bool:
+        return isinstance(scene, sdf.Scene) and scene.camera is None
+
+    @functools.cache
+    def camera() -> sdf.Camera:
+        scenes = (script.at(i / options.frames) for i in range(options.frames))
+        return camera_for(
+            filter(needs_camera, scenes), *options.size or script.size or _DEFAULT_SIZE
+        )
+
+    def frame(time: float) -> Image:
+        scene = script.at(time)
+        if needs_camera(scene):
+            scene = eqx.tree_at(lambda s: s.camera, scene, camera(), is_leaf=lambda x: x is None)
+        return _draw(*_fitted(scene, script.size, options.size), options)
+
+    fps = DEFAULT_FPS if options.fps is None else options.fps
+    save_animation(options.output, frame, fps=fps, count=options.frames)
+
+
+def _warn(messages: Iterable[Any]) -> None:
+    for message in messages:
+        print(f"arraygfx: warning: {message}", file=sys.stderr)
+
+
+def _svg(name: str, options: argparse.Namespace) -> tuple[raster.Picture, Size]:
+    with warnings.catch_warnings(record=True, action="always") as left_out:
+        picture = raster.load_svg(name, *options.size or (), strict=options.strict)
+    _warn(warning.message for warning in left_out or ())
+    # A plain group needs no room for other files, and compiles sooner.
+    return raster.group(picture), picture.size
+
+
+def _check(options: argparse.Namespace, is_svg: bool) -> None:
+    """Refuse what can be refused before the script runs."""
+    width, height = options.size or (1, 1)
+    image_size(width, height, options.samples)
+    if options.command == "view":
+        check_suffix(options.output, PAGE_SUFFIXES)
+    elif options.frames is not None:
+        count(options.frames, "--frames")
+        if is_svg or options.plain:
+            raise ValueError(f"--frames does not go with {'an SVG file' if is_svg else '--plain'}")
+    elif options.fps is not None or Path(options.output).suffix.lower() in ANIMATION_SUFFIXES:
+        raise ValueError("an animation needs --frames N")
+    else:
+        check_suffix(options.output)
+
+
+def execute(options: argparse.Namespace) -> int:
+    """Carry out a command, and give its exit status."""
+    name, source = "<stdin>" if options.input == "-" else options.input, b""
+    is_svg = Path(name).suffix.lower() in SVG_SUFFIXES
+    try:
+        _check(options, is_svg)
+        if is_svg:
+            scene, size = _svg(name, options)
+        else:
+            source = sys.stdin.buffer.read() if options.input == "-" else Path(name).read_bytes()
+            script = Script.of(name, source)
+            if options.frames:
+                _animate(script, options)
+                return 0
+            scene, size = _fitted(script.at(0.0), script.size, options.size)
+        if options.command == "view":
+            _page(scene, size, Path(name).stem, options).save(options.output)
+        else:
+            save(options.output, _draw(scene, size, options), plain=options.plain)
+    except Exception as error:
+        print(f"arraygfx: {one_line(error, name, source)}", file=sys.stderr)
+        return 1
+    return 0
