@@ -1,12 +1,12 @@
 """Saved scenes: a zip of NumPy arrays, with a JSON tree that says how they fit together."""
 
-import dataclasses
 import io
+import itertools
 import json
 import math
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,23 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from arraygfx._arguments import instance, is_traced
+from arraygfx._arguments import instance
 from arraygfx._atomic import File, write_atomically
-from arraygfx._fit import Fit
+from arraygfx._stored_fields import assembled, current_version, field_names, upgraded
 from arraygfx._stored_names import FUNCTIONS, TYPES
+from arraygfx._stored_shapes import ShapeError, check_shapes
 
-FORMAT, VERSION = "arraygfx scene", 1
+FORMAT = "arraygfx scene"
+# Each object, tuple, list or dict is a level. A nested group takes two.
+MAX_DEPTH = 32_768
 
 Functions = Mapping[str, Callable[..., Any]]
 
 _INDEX = "scene.json"
+# A deeper tree is stored as a list of subtrees, so that neither we nor `json` recurse far.
+_SUBTREE_DEPTH = 32
 _NAMES = {kind: name for name, kind in TYPES.items()}
+_BRANCHES = {list, tuple, dict, *_NAMES}
 # Booleans, integers, floats and complex numbers: what .npy holds without pickle or extensions.
 _DTYPE_KINDS = "biufc"
 # What zipfile, zlib, json, NumPy and the decoder raise when the bytes are not what was written.
@@ -52,12 +58,11 @@ def save_scene(file: File, tree: PyTree, *, functions: Functions | None = None) 
     Of a `fit` result it keeps all but the optimizer's state. Of a function it keeps only a name:
     its name in `functions`, or else its own.
     """
-    if is_traced(tree):
-        raise TypeError("tree must be known, not traced: save it outside jit, grad or vmap")
-    arrays: list[np.ndarray] = []
-    index = {"format": FORMAT, "version": VERSION, "tree": _encode(tree, arrays, _known(functions))}
+    encoder = _Encoder(_known(functions))
+    root, *subtrees = encoder.trees(tree)
+    index = {"format": FORMAT, "version": current_version(), "tree": root, "subtrees": subtrees}
     data = io.BytesIO()
-    np.savez_compressed(data, *arrays)
+    np.savez_compressed(data, *encoder.arrays)
     with zipfile.ZipFile(data, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_INDEX, json.dumps(index, allow_nan=False))
     write_atomically(file, data.getvalue())
@@ -74,24 +79,31 @@ def load_scene(file: File, *, functions: Functions | None = None) -> PyTree:
         if not data.startswith(b"PK"[: len(data)]):
             raise _Refusal("it is not a saved scene")
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return _decode(_read_tree(archive), archive, known)
-    except _Refusal as error:
+            index = _read_index(archive)
+            decoder = _Decoder(archive, known, index["version"])
+            return decoder.tree([index["tree"], *index.get("subtrees", ())])
+    except (_Refusal, ShapeError) as error:
         raise ValueError(f"cannot load {str(file)!r}: {error}") from None
+    except RecursionError:
+        raise ValueError(
+            f"cannot load {str(file)!r}: its JSON is nested too deeply for Python's recursion limit"
+        ) from None
     except _DAMAGE as error:
         raise ValueError(
             f"cannot load {str(file)!r}: it is cut short or damaged ({error})"
         ) from error
 
 
-def _read_tree(archive: zipfile.ZipFile) -> Any:
+def _read_index(archive: zipfile.ZipFile) -> dict[str, Any]:
     index = json.loads(archive.read(_INDEX)) if _INDEX in archive.namelist() else {}
     if index.get("format") != FORMAT:
         raise _Refusal("it is not a saved scene")
-    if index["version"] > VERSION:
-        raise _Refusal(
-            f"its format, version {index['version']}, is newer than {VERSION}: upgrade arraygfx"
-        )
-    return index["tree"]
+    version, newest = index["version"], current_version()
+    if version > newest:
+        raise _Refusal(f"its format, version {version}, is newer than {newest}: upgrade arraygfx")
+    if version < 1:
+        raise ValueError(f"there is no version {version}")
+    return index
 
 
 def _known(functions: Functions | None) -> dict[str, Callable[..., Any]]:
@@ -104,39 +116,64 @@ def _known(functions: Functions | None) -> dict[str, Callable[..., Any]]:
     return {**FUNCTIONS, **(functions or {})}
 
 
-def _fields(kind: Any) -> list[str]:
-    if issubclass(kind, tuple):
-        return list(kind._fields)
-    names = [field.name for field in dataclasses.fields(kind)]
-    # An optimizer's state is made of optax's private types, and the pictures are only for display.
-    return [name for name in names if kind is not Fit or name not in ("state", "_panels")]
+class _Encoder:
+    def __init__(self, known: dict[str, Callable[..., Any]]) -> None:
+        self.arrays: list[np.ndarray] = []
+        self._known = known
+        # The root of each subtree, its depth, and the ids of the lists and dicts that hold it.
+        self._roots: list[tuple[Any, int, frozenset[int]]] = []
 
+    def trees(self, tree: Any) -> list[Any]:
+        """The JSON of `tree`, and then of each subtree. Each refers only to later ones."""
+        self._roots = [(tree, 0, frozenset())]
+        return [self._encode(*root) for root in self._roots]  # which grows meanwhile
 
-def _encode(value: Any, arrays: list[np.ndarray], known: dict[str, Callable[..., Any]]) -> Any:
-    def encode(part: Any) -> Any:
-        return _encode(part, arrays, known)
+    def _encode(self, value: Any, depth: int, holders: frozenset[int]) -> Any:
+        kind: Any = type(value)
+        if kind not in _BRANCHES:
+            return self._leaf(value)
+        if depth >= MAX_DEPTH:
+            raise ValueError(f"tree must be nested at most {MAX_DEPTH:,} levels deep")
+        if id(value) in holders:
+            raise ValueError(f"tree holds a {kind.__name__} that holds itself")
+        if kind in (list, dict):  # only these can be made to hold themselves
+            holders = holders | {id(value)}
 
-    kind = type(value)
-    if isinstance(value, jax.Array | np.ndarray | np.generic):
-        if getattr(value.dtype, "kind", "?") not in _DTYPE_KINDS:
-            raise TypeError(f"tree must hold arrays of NumPy's number types, got {value.dtype}")
-        arrays.append(np.asarray(value))
-        return {"array" if isinstance(value, jax.Array) else "numpy": f"arr_{len(arrays) - 1}"}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": repr(value)}
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if kind in (list, tuple):
-        return {kind.__name__: [encode(part) for part in value]}
-    if kind is dict:
-        return {"dict": [[encode(key), encode(part)] for key, part in value.items()]}
-    if kind in _NAMES:
-        fields = {name: encode(getattr(value, name)) for name in _fields(kind)}
-        return {"type": _NAMES[kind], "fields": fields}
-    # A callable pytree is refused, since a name would lose the arrays in it.
-    if callable(value) and jax.tree_util.all_leaves([value]):
-        return {"function": _function_name(value, known)}
-    raise TypeError(f"tree holds a {kind.__name__}, which cannot be saved")
+        def encode(part: Any) -> Any:
+            if (depth + 1) % _SUBTREE_DEPTH or type(part) not in _BRANCHES:
+                return self._encode(part, depth + 1, holders)
+            self._roots.append((part, depth + 1, holders))
+            # In the form of an object, so that release 0.1.0 asks to be upgraded.
+            return {"type": "subtree", "fields": {"index": len(self._roots) - 1}}
+
+        if kind is dict:
+            return {"dict": [[encode(key), encode(part)] for key, part in value.items()]}
+        if kind not in _NAMES:
+            return {kind.__name__: [encode(part) for part in value]}
+        fields = {name: getattr(value, name) for name in field_names(kind)}
+        try:
+            check_shapes(_NAMES[kind], kind, fields)
+        except ShapeError as error:
+            raise ValueError(f"tree could not be loaded again: {error}") from None
+        return {"type": _NAMES[kind], "fields": {key: encode(x) for key, x in fields.items()}}
+
+    def _leaf(self, value: Any) -> Any:
+        if isinstance(value, jax.core.Tracer):
+            raise TypeError("tree must be known, not traced: save it outside jit, grad or vmap")
+        if isinstance(value, jax.Array | np.ndarray | np.generic):
+            if getattr(value.dtype, "kind", "?") not in _DTYPE_KINDS:
+                raise TypeError(f"tree must hold arrays of NumPy's number types, got {value.dtype}")
+            name = f"arr_{len(self.arrays)}"
+            self.arrays.append(np.asarray(value))
+            return {"array" if isinstance(value, jax.Array) else "numpy": name}
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, int | float | str):
+            return value
+        # A callable pytree is refused, since a name would lose the arrays in it.
+        if callable(value) and jax.tree_util.all_leaves([value]):
+            return {"function": _function_name(value, self._known)}
+        raise TypeError(f"tree holds a {type(value).__name__}, which cannot be saved")
 
 
 def _function_name(function: Callable[..., Any], known: dict[str, Callable[..., Any]]) -> str:
@@ -153,44 +190,65 @@ def _function_name(function: Callable[..., Any], known: dict[str, Callable[..., 
     return name
 
 
-def _decode(node: Any, archive: zipfile.ZipFile, known: Functions) -> Any:
-    def decode(part: Any) -> Any:
-        return _decode(part, archive, known)
+class _Decoder:
+    def __init__(self, archive: zipfile.ZipFile, known: Functions, version: int) -> None:
+        self._archive, self._known, self._version = archive, known, version
+        # Each subtree that is read but not yet in its place, with its number of levels.
+        self._subtrees: dict[int, tuple[Any, int]] = {}
+        self._levels = 0  # of the subtree being read, so far
 
-    match node:
-        case None | int() | float() | str():
-            return node
-        case {"float": str(text)}:
-            return float(text)
-        case {"array": str(name)} | {"numpy": str(name)}:
-            # Read whole, so that the checksum is tested before the header is believed.
-            array = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
-            return jnp.asarray(array) if "array" in node else array
-        case {"list": list(parts)}:
-            return [decode(part) for part in parts]
-        case {"tuple": list(parts)}:
-            return tuple(decode(part) for part in parts)
-        case {"dict": list(pairs)}:
-            return {decode(key): decode(part) for key, part in pairs}
-        case {"function": str(name)}:
-            if name not in known:
-                raise _Refusal(f"it needs a function: pass functions={{{name!r}: ...}}")
-            return known[name]
-        case {"type": str(name), "fields": dict(fields)}:
-            return _build(name, {field: decode(part) for field, part in fields.items()})
-    raise ValueError(f"unknown entry {node!r:.80}")
+    def tree(self, trees: list[Any]) -> Any:
+        for index in reversed(range(len(trees))):
+            self._levels = 0
+            self._subtrees[index] = self._decode(trees[index], 0), self._levels
+        return self._subtrees[0][0]
 
+    def _reach(self, levels: int) -> None:
+        self._levels = max(self._levels, levels)
+        if levels > MAX_DEPTH:
+            raise _Refusal(f"it is nested more than {MAX_DEPTH:,} levels deep")
 
-def _build(name: str, fields: dict[str, Any]) -> Any:
-    if name not in TYPES:
-        raise _Refusal(f"it holds a {name!r}, which this version lacks: upgrade arraygfx")
-    kind: Any = TYPES[name]
-    if set(fields) != set(_fields(kind)):
-        raise _Refusal(f"its {name!r} has fields {sorted(fields)}, not {sorted(_fields(kind))}")
-    if issubclass(kind, tuple):
-        return kind(**fields)
-    # As unflattening a pytree does: a constructor's arguments need not be the fields.
-    node = object.__new__(kind)
-    for field in _fields(kind):
-        object.__setattr__(node, field, fields[field])
-    return node
+    def _each(self, nodes: Iterable[Any], depth: int) -> list[Any]:
+        self._reach(depth + 1)
+        return list(map(self._decode, nodes, itertools.repeat(depth + 1)))
+
+    def _decode(self, node: Any, depth: int) -> Any:
+        match node:
+            case None | int() | float() | str():
+                return node
+            case {"float": str(text)}:
+                return float(text)
+            case {"array": str(name)} | {"numpy": str(name)}:
+                # Read whole, so that the checksum is tested before the header is believed.
+                array = np.load(io.BytesIO(self._archive.read(f"{name}.npy")), allow_pickle=False)
+                return jnp.asarray(array) if "array" in node else array
+            case {"list": list(parts)}:
+                return self._each(parts, depth)
+            case {"tuple": list(parts)}:
+                return tuple(self._each(parts, depth))
+            case {"dict": list(pairs)}:
+                keys = self._each((key for key, _ in pairs), depth)
+                return dict(zip(keys, self._each((x for _, x in pairs), depth), strict=True))
+            case {"function": str(name)}:
+                if name not in self._known:
+                    raise _Refusal(f"it needs a function: pass functions={{{name!r}: ...}}")
+                return self._known[name]
+            case {"type": "subtree", "fields": {"index": int(index)}}:
+                value, levels = self._subtrees.pop(index)
+                self._reach(depth + levels)
+                return value
+            case {"type": str(name), "fields": dict(fields)}:
+                values = self._each(fields.values(), depth)
+                return self._build(name, dict(zip(fields, values, strict=True)))
+        raise ValueError(f"unknown entry {node!r:.80}")
+
+    def _build(self, name: str, fields: dict[str, Any]) -> Any:
+        if name not in TYPES:
+            raise _Refusal(f"it holds a {name!r}, which this version lacks: upgrade arraygfx")
+        kind = TYPES[name]
+        fields, expected = upgraded(name, kind, fields, self._version), sorted(field_names(kind))
+        if sorted(fields) != expected:
+            advice = ": upgrade arraygfx" if set(fields) > set(expected) else ""
+            raise _Refusal(f"its {name!r} has fields {sorted(fields)}, not {expected}{advice}")
+        check_shapes(name, kind, fields)
+        return assembled(kind, fields)

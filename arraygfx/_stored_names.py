@@ -1,6 +1,6 @@
 """What a saved scene may hold, under names that outlast any renaming in the code.
 
-A node's fields are stored under their own names, so changing one needs a new format version.
+A node's fields are stored under their own names, so changing one needs a migration.
 """
 
 import inspect

@@ -11,6 +11,8 @@ import pytest
 
 import arraygfx as ag
 from arraygfx import raster, sdf
+from arraygfx._store import MAX_DEPTH
+from arraygfx._stored_fields import MIGRATIONS, current_version
 from arraygfx._stored_names import TYPES
 from arraygfx.sdf._shape import Parameters
 
@@ -176,10 +178,13 @@ def write(file, **index):
 @pytest.mark.parametrize(
     ("index", "message"),
     [
-        ({"version": 2}, "version 2, is newer"),
+        ({"version": current_version() + 1}, f"version {current_version() + 1}, is newer"),
+        ({"version": 0}, "no version 0"),
         ({"format": "other"}, "not a saved scene"),
         ({"tree": {"type": "pathlib.Path", "fields": {}}}, "this version lacks"),
         ({"tree": {"type": "sdf.sphere", "fields": {}}}, "has fields"),
+        ({"tree": {"type": "sdf.plane", "fields": {"tilt": 1}}}, "has fields.*upgrade"),
+        ({"tree": {"type": "subtree", "fields": {"index": 0}}}, "damaged"),
         ({"tree": {"function": "math.sqrt"}}, "needs a function"),
         ({"tree": {"numpy": "objects"}}, "allow_pickle"),
         ({"tree": {"array": "absent"}}, "damaged"),
@@ -194,3 +199,119 @@ def test_a_foreign_file_is_refused_with_the_reason(file, index, message):
 def test_the_documented_format_loads(file):
     write(file, tree={"tuple": [{"type": "sdf.plane", "fields": {}}, {"dict": [["a", 1]]}]})
     assert ag.load_scene(file) == (sdf.plane(), {"a": 1})
+
+
+class Lamp(eqx.Module):
+    power: float
+    _lit: bool = eqx.field(static=True, default=True)
+    tags: list = eqx.field(default_factory=list)
+
+
+def test_a_new_field_takes_its_default(file, monkeypatch):
+    monkeypatch.setitem(TYPES, "lamp", Lamp)
+    write(file, tree={"type": "lamp", "fields": {"power": 2.0}})
+    loaded = ag.load_scene(file)
+    assert vars(loaded) == {"power": 2.0, "_lit": True, "tags": []}
+
+
+def test_a_file_goes_through_each_migration_since_its_version(file, monkeypatch):
+    now = current_version()
+    later = [
+        {"lamp": lambda fields: {"kilowatts": fields["watts"] / 1000}},
+        {},
+        {"lamp": lambda fields: {"power": fields["kilowatts"], "_lit": False}},
+    ]
+    monkeypatch.setitem(TYPES, "lamp", Lamp)
+    monkeypatch.setattr("arraygfx._stored_fields.MIGRATIONS", MIGRATIONS + later)
+    saved = {0: {"watts": 2000}, 1: {"kilowatts": 2.0}, 3: {"power": 2.0, "_lit": False}}
+    for age, fields in saved.items():
+        write(file, version=now + age, tree={"list": [{"type": "lamp", "fields": fields}]})
+        assert ag.load_scene(file) == [Lamp(2.0, False)]
+    ag.save_scene(file, 1)
+    with zipfile.ZipFile(file) as archive:
+        assert json.loads(archive.read("scene.json"))["version"] == now + 3
+
+
+@pytest.mark.parametrize(
+    ("make", "index", "shape", "message"),
+    [
+        (sdf.box, 0, (2,), r"size of its 'sdf.box' must have shape \[..., 3\], got \[2\]"),
+        (sdf.box, 0, (), r"got \[\]"),
+        (voxels, 0, (3, 3), "values of its 'sdf.voxels'"),
+        (lambda: sdf.torus([1, 2], 0.1), 1, (3,), "leading axes of its 'sdf.torus'"),
+        (lambda: sdf.box().paint("red"), 1, (5,), r"\[..., 3\] or \[..., 4\]"),
+        (lambda: raster.rect(0, 0, 1, 1), 0, (3, 2), r"\[..., 4, 2\], got \[3, 2\]"),
+        (lambda: raster.stroke(raster.path("M0 0L1 1"), widths=(1, 2)), 2, (3,), "widths"),
+        (lambda: ag.ramp(ag.stripes(), ["red", "blue"], offsets=(0, 1)), -1, (3,), "offsets"),
+    ],
+)
+def test_an_array_of_the_wrong_shape_is_neither_loaded_nor_saved(file, make, index, shape, message):
+    leaves, structure = jax.tree.flatten(make())
+    ag.save_scene(file, make())
+    with zipfile.ZipFile(file) as archive:
+        text = archive.read("scene.json")
+    leaves[index] = np.ones(shape, np.float32)
+    np.savez(file, *leaves)
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("scene.json", text)
+    with pytest.raises(ValueError, match=f"cannot load .*{message}"):
+        ag.load_scene(file)
+    with pytest.raises(ValueError, match=message):
+        ag.save_scene(file, jax.tree.unflatten(structure, leaves))
+
+
+@pytest.mark.parametrize("make", [scene, decorated, world, lambda: sdf.torus([1, 2, 3], 0.1)])
+def test_a_stack_of_scenes_and_a_tree_of_rates_are_saved(file, make):
+    tree = make()
+    for change in (lambda x: np.stack([x] * 5), lambda x: 0.5, lambda x: None):
+        ag.save_scene(file, jax.tree.map(change, tree))
+        assert eqx.tree_equal(ag.load_scene(file), jax.tree.map(change, tree))
+
+
+def test_a_chain_far_deeper_than_the_recursion_limit(file):
+    # By unflattening, which is quick whatever the constructors do.
+    shape = sdf.plane()
+    rounding = jax.tree.structure(shape.round(1), lambda node: node is shape)
+    for i in range(5000):
+        shape = jax.tree.unflatten(rounding, [shape, i])
+    ag.save_scene(file, [shape, "after"])
+    shape, after = ag.load_scene(file)
+    for i in reversed(range(5000)):
+        assert shape.radius == i
+        shape = shape.shape
+    assert (shape, after) == (sdf.plane(), "after")
+
+
+def test_the_limit_on_depth(file, monkeypatch):
+    tree = ()
+    for _ in range(MAX_DEPTH - 1):
+        tree = (tree,)
+    with pytest.raises(ValueError, match="at most 32,768 levels"):
+        ag.save_scene(file, [tree])
+    ag.save_scene(file, tree)
+    assert len(ag.load_scene(file)) == 1
+    monkeypatch.setattr("arraygfx._store.MAX_DEPTH", MAX_DEPTH - 1)
+    with pytest.raises(ValueError, match="more than 32,767 levels"):
+        ag.load_scene(file)
+
+
+def test_json_too_deep_to_parse_is_refused(file):
+    tree = '{"list": [' * 50_000 + "]}" * 50_000
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(
+            "scene.json", f'{{"format": "arraygfx scene", "version": 1, "tree": {tree}}}'
+        )
+    with pytest.raises(ValueError, match="nested too deeply"):
+        ag.load_scene(file)
+
+
+def test_a_list_that_holds_itself_is_refused(file):
+    loop = []
+    loop += [loop, loop]
+    with pytest.raises(ValueError, match="holds itself"):
+        ag.save_scene(file, loop)
+
+
+def test_a_traced_scene_is_refused(file):
+    with pytest.raises(TypeError, match="not traced"):
+        jax.eval_shape(lambda radius: ag.save_scene(file, sdf.sphere(radius)), 1.0)
