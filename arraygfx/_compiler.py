@@ -11,7 +11,7 @@ def compiler_options(platform: str) -> dict[str, bool | int | str]:
     if jax.__version_info__ < (0, 11):
         # The older code generator compiles in two thirds of the time.
         options["xla_cpu_use_fusion_emitters"] = False
-    if jax.__version_info__ >= (0, 12):
+    if jax.__version_info__ >= (0, 12, 1):
         # A loop with an operation that is split among threads is not made one kernel.
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     return options

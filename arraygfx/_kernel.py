@@ -22,7 +22,7 @@ def kernel(function: Callable[[], Any]) -> Any:
     `function` may not scatter, sort or call a library, and may not be transformed afterwards.
     """
     traced, like = jax.make_jaxpr(function, return_shape=True)()
-    call = outlined if jax.__version_info__ >= (0, 12) else _one_call
+    call = outlined if jax.__version_info__ >= (0, 12, 1) else _one_call
     return jax.tree.unflatten(jax.tree.structure(like), call(traced))
 
 

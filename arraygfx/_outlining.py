@@ -1,4 +1,4 @@
-"""Keeps a loop in one kernel on JAX 0.12, by outlining each loop and each body as a marked call.
+"""Keeps a loop in one kernel on JAX 0.12.1 and later, by making each loop and body a marked call.
 
 There XLA declines to make one kernel of a call in which it sees work for several threads. Two
 independent reads of large tables in a loop's body or a branch are enough. But it does not look for

@@ -54,8 +54,9 @@ def test_a_loop_is_one_kernel_inside_any_jit(loop):
         np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-5)
 
 
-def test_a_loop_outside_a_kernel_is_dispatched_step_by_step():
-    assert len(dispatched(jax.jit(counted), TABLES)) > STEPS
+def test_a_loop_that_sorts_is_dispatched_step_by_step():
+    loop = jax.jit(lambda row: lax.fori_loop(0, STEPS, lambda i, x: jnp.sort(i - x), row))
+    assert len(dispatched(loop, TABLES[0][0])) > STEPS
 
 
 def test_our_options_keep_a_loop_of_large_operations_in_one_kernel():
