@@ -56,6 +56,7 @@ nav:
       - fitting.md
   - Going further:
       - devices.md
+      - compiling.md
       - performance.md
       - architecture.md
   - Reference:

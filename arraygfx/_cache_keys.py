@@ -19,7 +19,8 @@ import numpy as np
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, Sharding
 from jax.tree_util import PyTreeDef
 
-from arraygfx._jax_state import code_settings, compiler_options
+from arraygfx._compiler import compiler_options
+from arraygfx._jax_state import code_settings
 
 _PACKAGES = "arraygfx", "arraygfx.raster", "arraygfx.sdf"
 # Names from these mean one thing, given our source code and the versions in the key.

@@ -1,6 +1,7 @@
 """Compiled code for a routine: from memory, or else from disk, or else from the compiler."""
 
 import contextlib
+import copyreg
 import functools
 import io
 import pickle
@@ -11,17 +12,18 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 from jax.core import ShapedArray
-from jax.experimental import serialize_executable
+from jax.experimental import layout, serialize_executable
 from jax.extend.backend import register_backend_cache
 
 from arraygfx import _disk_cache
 from arraygfx._arguments import is_traced
 from arraygfx._cache_keys import key_for, source_is_unchanged
+from arraygfx._compiler import compiler_options
 from arraygfx._jax_state import (
-    compiler_options,
     default_device,
     is_debugging,
     outside_jax_cache,
+    sharing_traces,
     trace_context,
 )
 from arraygfx._notice import announced
@@ -65,24 +67,39 @@ class Specialized:
         if is_debugging():
             return jitted(self._routine)(*arrays).arrays
         places = tuple([x.sharding if getattr(x, "committed", False) else None for x in arrays])
-        if places not in self._executables:
-            with self._lock:
-                if places not in self._executables:
-                    self._executables[places] = self._executable(arrays, places)
-        return self._executables[places](*arrays)
+        return (self._executables.get(places) or self._executable(places))(*arrays)
+
+    def _executable(self, places: tuple[Any, ...]) -> Any:
+        with self._lock:
+            if places in self._executables:
+                return self._executables[places]
+            placed = set(places) - {None}
+            if len(placed) == 1 and _is_default(*placed):
+                # Arrays that are committed to the default device need no code of their own.
+                free = self._executable((None,) * len(places))
+                self._executables[places] = lambda *x: jax.device_put(free(*x), *placed)
+            else:
+                self._executables[places] = self._load_or_compile(places)
+            return self._executables[places]
 
     def _trace(self, is_for_disk: bool) -> Signature:
-        traced, results = jax.make_jaxpr(jitted(self._routine), return_shape=True)(*self._types)
+        with sharing_traces():
+            traced, results = jax.make_jaxpr(jitted(self._routine), return_shape=True)(*self._types)
         is_closed = not traced.effects and not is_traced(traced.consts)
         return Signature(tuple(traced.out_avals), results.layout, is_closed)
 
-    def _executable(self, arrays: Sequence[Any], places: tuple[Any, ...]) -> Any:
+    def _load_or_compile(self, places: tuple[Any, ...]) -> Any:
         placed = (min(x.addressable_devices, key=lambda d: d.id) for x in places if x is not None)
         device = next(placed, None) or default_device()
         name = self._routine.name
+        arrays = [
+            jax.ShapeDtypeStruct(t.shape, t.dtype, weak_type=t.weak_type, sharding=place)
+            for t, place in zip(self._types, places, strict=True)
+        ]
 
         def run(*arrays: Any) -> list[Any]:
-            return jitted(self._routine)(*arrays).arrays
+            with sharing_traces():
+                return jitted(self._routine)(*arrays).arrays
 
         def build(is_for_disk: bool) -> Any:
             # An executable that came from JAX's own cache loses its code when serialized again.
@@ -145,6 +162,12 @@ def specialized(routine: Routine, arrays: Sequence[Any]) -> Specialized:
         return _in_memory(routine, types, trace_context())
 
 
+def _is_default(place: Any) -> bool:
+    device = default_device()
+    is_plain = not hasattr(place, "mesh") and place.memory_kind == device.default_memory().kind
+    return is_plain and place.device_set == {device}
+
+
 def _host_type(array: Any) -> ShapedArray:
     """`jax.typeof`, which would otherwise be most of the cost of a call."""
     if type(array) is not np.ndarray:
@@ -188,6 +211,8 @@ def _load_signature(data: bytes) -> Signature:
 
 
 def _dump_executable(compiled: Any) -> bytes:
+    # JAX 0.12 knows this by identity too. With a copy, the results' types would equal no others.
+    copyreg.pickle(type(layout.Layout.AUTO), lambda _: (getattr, (layout.Layout, "AUTO")))
     devices = [device.id for device in compiled.runtime_executable().local_devices()]
     return pickle.dumps((devices, serialize_executable.serialize(compiled)))
 

@@ -10,8 +10,9 @@ import jax
 from jax._src import config, core
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace
 
-# The settings that `jit` tells its programs apart by, as a hashable tuple.
-trace_context = config.trace_context
+# Importing Pallas adds settings, which matter only inside its kernels and must not change a key.
+_NAMES = tuple(config.trace_context_names())
+_MESH = _NAMES.index("abstract_mesh_context_manager")
 
 # These change the compiled code too, but `jit` takes them to be set once.
 _COMPILER_SETTINGS = (
@@ -23,6 +24,18 @@ _COMPILER_SETTINGS = (
     "jax_memory_fitting_level",
     "jax_optimization_level",
 )
+
+
+def trace_context() -> tuple[Any, ...]:
+    """The settings that `jit` tells its programs apart by."""
+    values = config.trace_context()
+    # JAX writes "no mesh" as None in some places, and as an empty one in others.
+    return *values[:_MESH], jax.sharding.get_abstract_mesh(), *values[_MESH + 1 : len(_NAMES)]
+
+
+def sharing_traces() -> contextlib.AbstractContextManager[Any]:
+    """A context with one way to write "no mesh", so that `jit` does not trace for both."""
+    return jax.sharding.use_abstract_mesh(jax.sharding.get_abstract_mesh())
 
 
 def is_tracing() -> bool:
@@ -48,10 +61,9 @@ def default_device() -> Any:
 
 def code_settings() -> dict[str, Any]:
     """Every setting that can change the code compiled for a function."""
-    named = dict(zip(config.trace_context_names(), trace_context(), strict=True))
+    pairs = zip(_NAMES, trace_context(), strict=True)
+    named = {name: value for name, value in pairs if not name.startswith("pallas_")}
     del named["axis_env_state"]  # our own functions use no axis of the caller's
-    # JAX writes "none" as None in some places, and as an empty value in others.
-    named["abstract_mesh_context_manager"] = jax.sharding.get_abstract_mesh()
     named["xla_metadata_context_manager"] = getattr(
         named["xla_metadata_context_manager"], "val", {}
     )
@@ -86,7 +98,3 @@ def _set(option: Any, value: Any) -> Iterator[None]:
         yield
     finally:
         option.set_local(before)
-
-
-def compiler_options(platform: str) -> dict[str, Any]:
-    return {}

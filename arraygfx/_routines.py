@@ -115,7 +115,7 @@ class Tangent(_Derived):
         # With its residuals replaced, the forward pass is dead code, and is never compiled.
         _, push, is_residual = _linearized(self.source, self.varied, given[:first])
         leaves, structure = jax.tree.flatten(push)
-        push = structure.unflatten(replaced(leaves, is_residual, given[first:last]))
+        push = jax.tree.unflatten(structure, replaced(leaves, is_residual, given[first:last]))
         return Results(push(*given[last:]))
 
 
