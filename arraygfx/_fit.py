@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import numbers
 import warnings
@@ -18,6 +19,8 @@ from arraygfx._arguments import count, instance, leaf
 from arraygfx._displayed import summary
 from arraygfx._mesh import on_cores
 from arraygfx._notebook import in_notebook
+from arraygfx._packing import Packing
+from arraygfx._piecewise import piecewise
 
 # Adam moves a leaf by about its rate each step, and colours and 3D sizes are of order 1.
 _DEFAULT_RATE = 1e-2
@@ -99,9 +102,16 @@ def fit(
     free, fixed = eqx.partition(params, moves)
     if not jax.tree.leaves(free):
         raise ValueError("params must hold a float that is not frozen, but there is none to fit")
-    state = optimizer.init(free)
-    state = start.state if _layout(start.state) == _layout(state) else state
-    advance = _stepper(loss, optimizer, eqx.filter(rates, moves), moves, project)
+    packing = Packing(on_cores(free), optimizer)
+    free = jax.tree.map(jnp.asarray, packing.pack(free))
+    state = optimizer.init(packing.for_optimizer(free))
+    if start.state is not None and _layout(start.state) == _layout(packing.unpack_state(state)):
+        state = packing.pack_state(start.state, like=state)
+    rates = packing.pack(eqx.filter(rates, moves))
+    advance = _stepper(loss, optimizer, packing, rates, fixed, moves, project)
+
+    def unpacked(free: list[Array]) -> PyTree:
+        return eqx.combine(packing.unpack(free), fixed)
 
     free, state = on_cores((free, state))
     losses, stopped = start.losses.tolist(), None
@@ -111,13 +121,13 @@ def fit(
     if in_notebook():
         from arraygfx._fit_display import Monitor  # which imports the renderers, as they do this
 
-        monitor = Monitor(picture, eqx.combine(free, fixed), end, is_live=progress)
+        monitor = Monitor(picture, unpacked(free), end, is_live=progress)
     try:
         with tqdm(range(len(losses), end), disable=not progress or monitor is not None) as bar:
             for step in bar:
                 if monitor is not None and monitor.is_due:
-                    monitor.update(eqx.combine(now[0], fixed), losses)
-                free, state, value, finite = advance(*now[:2], fixed, key, np.uint32(step))
+                    monitor.update(unpacked(now[0]), losses)
+                free, state, value, finite = advance(*now[:2], key, np.uint32(step))
                 if not finite:
                     now, stopped = good, "not finite"
                     _warn_not_finite(step, float(value))
@@ -126,45 +136,58 @@ def fit(
                 good, now = now, (free, state, step + 1)
                 bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
                 if callback is not None and (step + 1) % every == 0:
-                    callback(step + 1, eqx.combine(free, fixed), losses[-1])
+                    callback(step + 1, unpacked(free), losses[-1])
     except KeyboardInterrupt:
         stopped = "interrupted"
     free, state, done = now
-    params, losses = eqx.combine(free, fixed), losses[:done]
+    params, losses = unpacked(free), losses[:done]
     panels: tuple[bytes | str, ...] = ()
     if monitor is not None:
         with contextlib.suppress(KeyboardInterrupt):  # which must not lose the work here either
             panels = monitor.update(params, losses, stopped)
-    return Fit(params, np.array(losses), stopped, state, panels)
+    return Fit(params, np.array(losses), stopped, packing.unpack_state(state), panels)
 
 
 def _stepper(
-    loss: Callable[..., Any], optimizer: Any, rates: PyTree, moves: PyTree, project: Any
+    loss: Callable[..., Any],
+    optimizer: Any,
+    packing: Packing,
+    rates: list[Any],
+    fixed: PyTree,
+    moves: PyTree,
+    project: Any,
 ) -> Callable[..., Any]:
-    """One step, compiled whole."""
+    """One step, on the packed arrays."""
+    fixed = jax.tree.map(lambda x: jnp.asarray(x) if eqx.is_array(x) else x, fixed)
 
-    def scalar_loss(free: PyTree, fixed: PyTree, *key: Array) -> Float[Array, ""]:
-        value = loss(eqx.combine(free, fixed), *key)
+    def scalar_loss(keys: tuple[Array, ...], free: PyTree) -> Float[Array, ""]:
+        value = loss(eqx.combine(free, fixed), *keys)
         if not eqx.is_array_like(value) or jnp.shape(value):
             got = f"shape {jnp.shape(value)}" if eqx.is_array(value) else type(value).__name__
             raise ValueError(f"loss must return a scalar, such as a mean, got {got}")
         return value
 
-    @eqx.filter_jit
+    def allowed(free: PyTree) -> list[Array]:
+        params = eqx.combine(free, fixed)
+        projected = project(params)
+        if _layout(projected) != _layout(params):
+            raise ValueError("project must return the structure and shapes of params")
+        return packing.pack(eqx.filter(projected, moves), jnp)
+
+    @piecewise
     def advance(
-        free: PyTree, state: PyTree, fixed: PyTree, key: Array | None, step: Array
-    ) -> tuple[PyTree, PyTree, Float[Array, ""], Bool[Array, ""]]:
+        free: list[Array], state: PyTree, key: Array | None, step: Array
+    ) -> tuple[list[Array], PyTree, Float[Array, ""], Bool[Array, ""]]:
         keys = () if key is None else (jax.random.fold_in(key, step),)
-        value, gradient = jax.value_and_grad(scalar_loss)(free, fixed, *keys)
-        updates, state = optimizer.update(gradient, state, free)
-        free = jax.tree.map(lambda x, dx, r: (x + r * dx).astype(x.dtype), free, updates, rates)
+        objective = functools.partial(packing.apply, functools.partial(scalar_loss, keys))
+        value, gradient = jax.value_and_grad(objective)(free)
+        slopes, values = map(packing.for_optimizer, (gradient, free))
+        updates, state = optimizer.update(slopes, state, values)
+        changes = zip(free, jax.tree.leaves(updates), rates, strict=True)
+        free = [(x + rate * change).astype(x.dtype) for x, change, rate in changes]
         if project is not None:
-            params = eqx.combine(free, fixed)
-            projected = project(params)
-            if _layout(projected) != _layout(params):
-                raise ValueError("project must return the structure and shapes of params")
-            free = eqx.filter(projected, moves)
-        finite = [jnp.isfinite(x).all() for x in jax.tree.leaves((value, gradient))]
+            free = packing.apply(allowed, free)
+        finite = [jnp.isfinite(x).all() for x in (value, *gradient)]
         return free, state, value, jnp.stack(finite).all()
 
     return advance

@@ -12,7 +12,9 @@ from arraygfx import _notebook
 from arraygfx._arguments import float_dtype, floats
 from arraygfx._displayed import Displayed
 from arraygfx._extras import optional
+from arraygfx._piecewise import piecewise
 from arraygfx._preview import can_preview, viewer
+from arraygfx._programs import keeping_calls
 from arraygfx._show import show
 
 # About one for each pixel of a slider's track.
@@ -94,7 +96,8 @@ def _compiled(
 
     starts = {name: span.start for name, span in spans.items()}
     try:
-        kind = eqx.filter_eval_shape(lambda values: function(**values), arrays(starts))
+        with keeping_calls():  # so that no renderer is traced
+            kind = eqx.filter_eval_shape(lambda values: function(**values), arrays(starts))
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise TypeError(
             "function must work under jit, so that sliders do not recompile it: "
@@ -102,7 +105,7 @@ def _compiled(
         ) from error
     view = viewer(_extremes(function, spans) if isinstance(kind, Displayed) else [kind])
     # The render is inside too, since an object may close over the values.
-    draw = jax.jit(lambda values: view(function(**values)))
+    draw = piecewise(lambda values: view(function(**values)))
     return lambda values: draw(arrays(values))
 
 

@@ -1,5 +1,6 @@
 """JAX functions as differentiable PyTorch functions."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,15 @@ from jaxtyping import Array, PyTree
 
 from arraygfx._extras import optional
 from arraygfx._mesh import on_cores
+from arraygfx._piecewise import piecewise
+
+
+@dataclasses.dataclass(frozen=True)
+class _Constants:
+    """A call's arguments, with None for each tensor."""
+
+    structure: Any
+    leaves: tuple[Any, ...]
 
 
 def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
@@ -31,18 +41,17 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         whole = jax.device_put(array, array.addressable_shards[0].device)
         return torch.from_dlpack(whole).clone()
 
-    @functools.partial(jax.jit, static_argnums=(0, 1))
-    def run(layout: Any, differentiate: bool, *arrays: Array) -> tuple[PyTree, Any]:
+    @piecewise
+    def run(layout: _Constants, differentiate: bool, *arrays: Array) -> tuple[PyTree, Any]:
         def call(*arrays: Array) -> PyTree:
-            structure, constants = layout
             rest = iter(arrays)
-            leaves = [next(rest) if constant is None else constant for constant in constants]
-            args, kwargs = jax.tree.unflatten(structure, leaves)
-            return function(*args, **kwargs)
+            leaves = [next(rest) if constant is None else constant for constant in layout.leaves]
+            args, kwargs = jax.tree.unflatten(layout.structure, leaves)
+            return jax.tree.map(jnp.asarray, function(*args, **kwargs))
 
         return jax.vjp(call, *arrays) if differentiate else (call(*arrays), None)
 
-    @jax.jit
+    @piecewise
     def pull(pullback: Any, cotangents: PyTree) -> tuple[Array, ...]:
         return pullback(cotangents)
 
@@ -73,7 +82,9 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
                 got = type(constant).__name__
                 raise TypeError(f"arguments must be tensors or hashable, got {got}")
         differentiate = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
-        results, pullback = run((structure, constants), differentiate, *map(as_array, tensors))
+        results, pullback = run(
+            _Constants(structure, constants), differentiate, *map(as_array, tensors)
+        )
         outputs = Bridge.apply(results, pullback, *tensors)
         return jax.tree.unflatten(jax.tree.structure(results), outputs)
 
