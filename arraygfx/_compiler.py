@@ -6,8 +6,12 @@ import jax
 def compiler_options(platform: str) -> dict[str, bool | int | str]:
     if platform != "cpu":
         return {}
-    # AVX-512, where there is any. XLA otherwise stops at 256 bits.
-    options: dict[str, bool | int | str] = {"xla_cpu_prefer_vector_width": 512}
+    options: dict[str, bool | int | str] = {
+        # AVX-512, where there is any. XLA otherwise stops at 256 bits.
+        "xla_cpu_prefer_vector_width": 512,
+        # This compiles in four fifths of the time, and our loops run about as fast.
+        "xla_backend_optimization_level": 1,
+    }
     if jax.__version_info__ < (0, 11):
         # The older code generator compiles in two thirds of the time.
         options["xla_cpu_use_fusion_emitters"] = False
