@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from arraygfx._jax_state import is_staging
+
 # Nested lists, NumPy arrays, JAX arrays and tracers: whatever `asarray` takes.
 Numbers = Any
 
@@ -53,7 +55,11 @@ def leaf(value: Numbers, name: str) -> Float[Array, "..."]:
     """`value` as a parameter of a scene object."""
     if isinstance(value, jax.Array) and value.dtype == float_dtype() and not value.weak_type:
         return value  # `floats` would copy it to the host
-    return jnp.asarray(floats(value, name))
+    array = floats(value, name)
+    if isinstance(array, np.ndarray) and not is_staging():
+        # `asarray` would compile a program for each new shape. The device may keep the copy.
+        return jax.device_put(array.copy())
+    return jnp.asarray(array)
 
 
 def scalar(value: Numbers, name: str) -> Float[Array, ""]:

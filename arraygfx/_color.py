@@ -36,7 +36,7 @@ def rgba(color: Color, name: str) -> Float[Array, "... 4"]:
     if array.shape[-1] == 3:
         xp = namespace(array)
         array = xp.concatenate([array, xp.ones_like(array[..., :1])], axis=-1)
-    return jnp.asarray(array)
+    return leaf(array, name)
 
 
 def _has_bytes(color: Any) -> bool:

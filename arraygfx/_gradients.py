@@ -9,19 +9,19 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._arguments import Numbers, broadcast_things, choice, leaf, namespace, vector
 from arraygfx._color import Color, rgba, saturate
 from arraygfx._kernel import most, settled, take
 from arraygfx._solid import Normal, Point, Rgba, Setting, Solid
-from arraygfx._tables import table
+from arraygfx._tables import capacity, table
 from arraygfx._texture import Coordinate, Palette, Sampled, Shades, Texture
 
 SPREADS = ("pad", "repeat", "reflect")
 
-# Stops are padded to at least this many, so that most gradients share compiled code.
-_FEWEST_STOPS = 8
+# Stops and gradients are padded to at least this many, so that most share compiled code.
+_FEWEST_STOPS, _FEWEST_ROWS = 8, 1 << 10
 # A gradient of no length has its last colour: from just short of 1, which would repeat as 0.
 _END = 1 - 2**-23
 
@@ -54,7 +54,7 @@ class Gradient(Sampled):
 
     @property
     def _kind(self) -> Hashable:
-        return type(self), self.spread, self._padded_stops
+        return type(self), self._padded_stops
 
     def _rows(self) -> tuple[Any, Any]:
         """The geometry, and each stop's offset and colour; the last stop fills the spare room."""
@@ -71,8 +71,15 @@ class Gradient(Sampled):
     @classmethod
     def _palette(cls, textures: Sequence[Self]) -> Palette:
         geometry, stops = zip(*(texture._rows() for texture in textures), strict=True)
-        tables = table(geometry, geometry[0].shape[-1]), table(stops, *stops[0].shape[-2:])
-        return _Ramps(cls, textures[0].spread, *tables)
+        counts = [math.prod(texture._things) for texture in textures]
+        spreads = np.repeat([SPREADS.index(texture.spread) for texture in textures], counts)
+        rows = capacity(len(spreads), _FEWEST_ROWS)
+        return _Ramps(
+            cls,
+            np.pad(spreads, (0, rows - len(spreads))).astype(np.int32),
+            table(geometry, geometry[0].shape[-1], length=rows),
+            table(stops, *stops[0].shape[-2:], length=rows),
+        )
 
     def _solid(self, setting: Setting) -> Solid:
         geometry, stops = map(jnp.asarray, self._rows())
@@ -85,13 +92,15 @@ def stop_offsets(colors: Array, offsets: Array | None) -> Float[Any, "... stops"
 
 class _Ramps(Palette):
     kind: type[Gradient] = eqx.field(static=True)
-    spread: str = eqx.field(static=True)
+    spreads: Int[Any, " rows"]  # places in `SPREADS`
     geometry: Float[Array, "rows numbers"]
     stops: Float[Array, "rows stops 5"]
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         t, exists = self.kind._position(x, y, *take(self.geometry, row))
-        return ramp_shades(saturate(take(self.stops, row)), self.spread, t, exists)
+        spread = take(self.spreads, row)
+        t = lax.select_n(spread, *(_spread(t, name) for name in SPREADS))
+        return ramp_shades(saturate(take(self.stops, row)), "pad", t, exists)
 
 
 class _Graded(Solid):
@@ -109,13 +118,15 @@ def ramp_shades(
     stops: Float[Array, "stops 5"], spread: str, t: Float[Array, "*points"], exists: Any = True
 ) -> Float[Array, "4 *points"]:
     """The premultiplied colours at `t`, along stops that are each an offset and a colour."""
-    if spread == "repeat":
-        t = t - jnp.floor(t)
-    elif spread == "reflect":
-        t = jnp.abs(t - 2 * jnp.round(t / 2))
-    *color, alpha = _ramp(stops, settled(t))
+    *color, alpha = _ramp(stops, settled(_spread(t, spread)))
     alpha = jnp.where(exists, alpha, 0)
     return jnp.stack([*(channel * alpha for channel in color), alpha])
+
+
+def _spread(t: Float[Array, "*points"], spread: str) -> Float[Array, "*points"]:
+    if spread == "repeat":
+        return t - jnp.floor(t)
+    return jnp.abs(t - 2 * jnp.round(t / 2)) if spread == "reflect" else t
 
 
 def _ramp(stops: Float[Array, "stops 5"], t: Coordinate) -> list[Coordinate]:

@@ -21,6 +21,10 @@ TILE_BITS = 4
 TILE = 1 << TILE_BITS  # pixels a side: a column of float32 fills a cache line
 
 
+# How many tiles a canvas has, along x and y.
+Grid = Int[Array, "2"]
+
+
 class Boxes(NamedTuple):
     """Rectangles of tiles, from `low` up to but not including `high`, each `(x, y)`."""
 
@@ -30,6 +34,10 @@ class Boxes(NamedTuple):
     @property
     def size(self) -> Int[Array, "2 ..."]:
         return jnp.maximum(self.high - self.low, 0)
+
+    def within(self, region: "Boxes") -> "Boxes":
+        """What one rectangle holds of each of these, from its corner."""
+        return Boxes(*(clamp(c - region.low[:, None], 0, region.size[:, None]) for c in self))
 
 
 class Cells(NamedTuple):
@@ -45,12 +53,12 @@ class Cells(NamedTuple):
     exists: Bool[Array, " n"]
 
 
-def layer_boxes(structure: Structure, curves: list[Extents], grid: tuple[int, int]) -> Boxes:
+def layer_boxes(structure: Structure, curves: list[Extents], grid: Grid) -> Boxes:
     """The tiles that each layer can reach, from the boxes of its curves."""
-    layers, limit = len(structure.level), jnp.int32(grid)[:, None]
+    layers, limit = len(structure.level), grid[:, None]
     # With the far corner negated, the box around boxes is their minimum, and their overlap is
     # their maximum.
-    empty, whole = jnp.int32([[*grid, 0, 0]]), -jnp.int32([[0, 0, *grid]])
+    empty, whole = jnp.pad(grid, (0, 2))[None], -jnp.pad(grid, (2, 0))[None]
     boxes = jnp.tile(empty, (layers, 1))
     for low, high, layer, exists in curves:
         # A pixel to spare, since an edge on a boundary has a derivative on both sides.
@@ -71,45 +79,58 @@ def layer_boxes(structure: Structure, curves: list[Extents], grid: tuple[int, in
         own = boxes
         if cropped:
             own = jnp.where(cropped.is_mask[:, None], empty, most(boxes, clips))
-        return boxes.at[ends_of(structure.levels - 1 - i)].min(own, mode="drop")
+        return boxes.at[ends_of(structure.used_levels - 1 - i)].min(own, mode="drop")
 
     def crop(level: Array, boxes: Array) -> Array:
         return most(boxes, take(jnp.concatenate([boxes, whole]), ends_of(level)))
 
     if structure.levels > 1:
-        boxes = lax.fori_loop(0, structure.levels - 1, gather, boxes)
+        boxes = lax.fori_loop(ZERO, structure.used_levels - 1, gather, boxes)
     if cropped:
         boxes = jnp.where(cropped.is_unbounded[:, None], clips, most(boxes, clips))
-        boxes = lax.fori_loop(1, structure.levels, crop, boxes)
+        boxes = lax.fori_loop(ZERO + 1, structure.used_levels, crop, boxes)
     return Boxes(boxes.T[:2], -boxes.T[2:])
+
+
+class Limits(NamedTuple):
+    """The most that a window may have."""
+
+    cells: int
+    tiles: int
+    used_tiles: Array | int  # fewer, if levels of groups share the canvas
 
 
 def fold_windows(
     device: Wide,
     boxes: Boxes,
-    grid: tuple[int, int],
-    room: tuple[int, int],
+    region: Boxes,
+    largest: tuple[int, int],
+    limits: Limits,
     step: Callable[[State, Boxes], State],
     state: State,
 ) -> State:
-    """Fold `step` over windows that cover the canvas, each with `room` for its cells and tiles."""
-    (columns, rows), (most_cells, most_tiles) = grid, room
-    if most_tiles == columns * rows and most_cells >= most_tiles * boxes.low.shape[1]:
-        return step(state, Boxes(jnp.int32([0, 0]), jnp.int32(grid)))
+    """Fold `step` over windows that cover `region`, whose size is at most `largest`."""
+    (columns, rows), tiles = region.size, largest[0] * largest[1]
+    is_whole = isinstance(limits.used_tiles, int) and limits.used_tiles == tiles
+    if is_whole and limits.cells >= tiles * boxes.low.shape[1]:
+        return step(state, region)
+    row, column = divide(iota(tiles), columns)
+    counts = _layers_over_tiles(device, boxes.within(region), largest)
+    counts = take(counts, row * largest[0] + column)
     # Unsigned, so that differences of these sums stay right even if the sums wrap around.
-    ends = device.cumsum(_layers_over_tiles(device, boxes, grid)).astype(jnp.uint32)
-    ends = jnp.concatenate([jnp.zeros(1, jnp.uint32), ends, jnp.full(most_tiles, ends[-1])])
+    ends = device.cumsum(counts).astype(jnp.uint32)
+    ends = jnp.concatenate([jnp.zeros(1, jnp.uint32), ends, jnp.full(limits.tiles, ends[-1])])
 
     def next_window(carry: tuple[Array, State]) -> tuple[Array, State]:
         start, state = carry
-        ahead = lax.dynamic_slice_in_dim(ends, start, most_tiles + 1)
-        too_many = ahead - ahead[0] > most_cells
-        fit = jnp.where(too_many, iota(most_tiles + 1) - 1, most_tiles).min()
+        ahead = lax.dynamic_slice_in_dim(ends, start, limits.tiles + 1)
+        too_many = ahead - ahead[0] > limits.cells
+        fit = least(jnp.where(too_many, iota(limits.tiles + 1) - 1, tiles).min(), limits.used_tiles)
         y, x = jnp.divmod(start, columns)
         # Whole rows if one fits, and otherwise a part of one row.
         height = jnp.where(x == 0, jnp.clip(fit // columns, 1, rows - y), 1)
         width = least(fit, columns - x)
-        low = jnp.stack([x, y])
+        low = region.low + jnp.stack([x, y])
         return start + width * height, step(state, Boxes(low, low + jnp.stack([width, height])))
 
     return lax.while_loop(lambda carry: carry[0] < columns * rows, next_window, (ZERO, state))[1]
@@ -128,7 +149,7 @@ def _layers_over_tiles(device: Wide, boxes: Boxes, grid: tuple[int, int]) -> Ind
 
 
 def window_cells(device: Wide, boxes: Boxes, window: Boxes, most_cells: int) -> Cells:
-    inside = Boxes(*(clamp(c - window.low[:, None], 0, window.size[:, None]) for c in boxes))
+    inside = boxes.within(window)
     (left, top), (stride, rows) = inside.low, inside.size
     ends = device.cumsum(stride * rows)
     starts = ends - stride * rows

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._blend import BLENDS
 from arraygfx._image import over
@@ -53,7 +53,10 @@ def _painted(blend: str, source: Tile, backdrop: Tile, mask: Array) -> Tile:
 @dataclasses.dataclass(frozen=True)
 class Painter:
     window: Window
-    tiles: int  # in each level of the canvas
+    tiles: int  # the most that a window has
+    stride: Array | int  # the tiles in each level of the canvas
+    slots: int  # and in all levels
+    origin: Int[Array, "2"]  # the tile at the image's corner
 
     def paint(self, cell: Array, stack: Stack, mask: Array, color: Tile) -> Stack:
         structure, above = self.window.structure, stack.above
@@ -111,8 +114,7 @@ class Painter:
         return cells.exists & drawn & (cell >= floor)
 
     def blank(self, background: Float[Array, " channels"]) -> Canvas:
-        levels = self.window.structure.levels
-        colors = jnp.where(iota(levels * self.tiles)[:, None] < self.tiles, background, 0)
+        colors = jnp.where(iota(self.slots)[:, None] < self.stride, background, 0)
         return jnp.broadcast_to(colors[..., None], (*colors.shape, TILE * TILE))
 
     def read(self, canvas: Canvas, cell: Array) -> Stack:
@@ -153,27 +155,22 @@ class Painter:
         return self.window.device.each(copy, blank, *self._used_tiles())
 
     def _used_tiles(self) -> tuple[Array, Array]:
-        used, past_end = self.window.box.size.prod(dtype=jnp.int32), self._past_end
-        return jnp.where(iota(self.tiles) < used, iota(self.tiles), past_end), used
+        used = self.window.box.size.prod(dtype=jnp.int32)
+        return jnp.where(iota(self.tiles) < used, iota(self.tiles), self.slots), used
 
     def _place(self, tile: Array, image: Strips) -> tuple[Array, Array]:
         box = self.window.box
-        row, column = divide(tile, box.size[0])
-        return jnp.where(tile < self.tiles, box.low[1] + row, len(image)), box.low[0] + column
-
-    @property
-    def _past_end(self) -> int:
-        return self.window.structure.levels * self.tiles
+        (row, column), (left, top) = divide(tile, box.size[0]), box.low - self.origin
+        return jnp.where(tile < self.tiles, top + row, len(image)), left + column
 
     def _of_layer(self, table: Array, cell: Array) -> Array:
         return take(table, take(self.window.cells.layer, cell))
 
     def _slots(self, cell: Array) -> tuple[Array, Array | None]:
         structure, tiles = self.window.structure, self.window.cells.tile
-        tile = jnp.where(cell < len(tiles), take(tiles, cell), self._past_end)
+        tile = jnp.where(cell < len(tiles), take(tiles, cell), self.slots)
         if structure.levels == 1:
             return tile, None
         level = self._of_layer(structure.level, cell)
-        return tile + level * self.tiles, tile + jnp.minimum(
-            level + 1, structure.levels - 1
-        ) * self.tiles
+        above = jnp.minimum(level + 1, structure.used_levels - 1)
+        return tile + level * self.stride, tile + above * self.stride

@@ -15,16 +15,16 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import add, clamp, most, put, settled, take
-from arraygfx._loops import State
+from arraygfx._loops import State, iota
 from arraygfx._staging import shaped, staged, staged_linear
-from arraygfx.raster._cells import TILE
+from arraygfx.raster._cells import TILE, Boxes
 from arraygfx.raster._composite import Canvas, Painter, Stack, Strips
 from arraygfx.raster._coverage import covered
 from arraygfx.raster._device import device_for
 from arraygfx.raster._drawing import Drawing
 from arraygfx.raster._edges import SLAB, Samples, Segments
 from arraygfx.raster._flatten import Cubics, blend
-from arraygfx.raster._pipeline import Job, Pixels, draw
+from arraygfx.raster._pipeline import Job, Pixels, draw, grid_of, planned
 from arraygfx.raster._shading import Shaded, blank_shades, pull_shades, push_shades, shaded
 from arraygfx.raster._sources import Batch, CubicRows
 from arraygfx.raster._structure import Structure
@@ -63,8 +63,8 @@ def _rasterize_jvp(
 ) -> tuple[Pixels, Pixels]:
     image = rasterize(size, at_points, *primals)
     return image, staged_linear(
-        lambda on_cpu, given, change: _push(_job(size, on_cpu, given), change),
-        lambda on_cpu, given, weights: _pull(_job(size, on_cpu, given), weights),
+        lambda on_cpu, given, change: push(_job(size, on_cpu, given), change),
+        lambda on_cpu, given, weights: pull(_job(size, on_cpu, given), weights),
         primals,
         eqx.filter(tangents[1], jax.tree.map(eqx.is_inexact_array, primals[1])),
         shaped(*image.shape),
@@ -72,7 +72,8 @@ def _rasterize_jvp(
 
 
 def _job(size: tuple[int, int], on_cpu: bool, given: tuple[Structure, Drawing, Array]) -> Job:
-    return Job(device_for(on_cpu), size, *given)
+    grid = jnp.int32(grid_of(size))
+    return Job(device_for(on_cpu), size, planned(*given, grid), Boxes(0 * grid, grid))
 
 
 def _fold_sides(
@@ -149,7 +150,7 @@ def _transposed(linear: Any, shape: tuple[int, ...], weights: Array) -> Array:
     return jax.linear_transpose(linear, shaped(*shape))(weights)[0]
 
 
-def _push(job: Job, change: Drawing) -> Pixels:
+def push(job: Job, change: Drawing) -> Pixels:
     """How the image changes with the drawing's numbers."""
     _, _, paints, colors, background = job.drawing
 
@@ -208,7 +209,7 @@ class _Pulled(NamedTuple):
     shades: Shaded | None
 
 
-def _pull(job: Job, weights: Pixels) -> Drawing:
+def pull(job: Job, weights: Pixels) -> Drawing:
     """The gradient of the image's sum, weighted by `weights`."""
     strips, paints = _transposed(job.crop, job.blank_image().shape, weights), job.drawing.paints
 
@@ -262,8 +263,8 @@ def _pull_paint(
 
     def undo(state: tuple[Canvas, _Pulled], cell: Array) -> tuple[Canvas, _Pulled]:
         canvas, pulled = state
-        _, pull = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
-        stack, mask, shade = settled(pull(settled(painter.read(canvas, cell))))
+        _, unpaint = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
+        stack, mask, shade = settled(unpaint(settled(painter.read(canvas, cell))))
         # Folded in vectors first: a CPU would add the 256 one at a time.
         color = settled(sum(jnp.split(shade, 8, axis=-1))).sum(axis=-1)
         if paints:
@@ -278,7 +279,8 @@ def _pull_paint(
         blank_shades(paints, job.cells),
     )
     canvas, pulled = sweep(undo, (painter.load(weights), blank), reverse=True)
-    return tape, pulled, canvas[: job.tiles].sum((0, 2))
+    is_bottom = iota(painter.slots) < painter.stride
+    return tape, pulled, jnp.where(is_bottom[:, None], canvas.sum(2), 0).sum(0)
 
 
 def _pull_edges(

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._color import premultiply
+from arraygfx._kernel import settled
 from arraygfx._texture import Palette
 from arraygfx._transform import Matrix, apply, compose, inverse
 from arraygfx.raster._dashes import dashed
@@ -27,16 +29,28 @@ class Drawing(NamedTuple):
     background: Float[Array, " channels"]
 
 
+def _frames(structure: Structure, tables: Tables) -> Matrix:
+    """Each frame's matrix, composed with its ancestors'. A round doubles how many those are."""
+
+    def doubled(frames: Matrix, parent: Array) -> tuple[Matrix, Array]:
+        return compose(frames[parent], frames), parent[parent]
+
+    def one_round(state: tuple[Matrix, Array], _: None) -> tuple[Any, None]:
+        return lax.cond(state[1].any(), doubled, lambda *same: same, *state), None
+
+    start = tables.matrices[structure.frame_matrix], structure.frame_parent
+    if structure.frame_doublings <= 1:  # every parent is the identity
+        return start[0]
+    return lax.scan(one_round, start, length=structure.frame_doublings)[0][0]
+
+
 def place(structure: Structure, tables: Tables, view: Matrix, background: Array) -> Drawing:
-    frames, parent = tables.matrices[structure.frame_matrix], structure.frame_parent
-    for _ in range(structure.frame_doublings):  # each round doubles the ancestors composed
-        frames, parent = compose(frames[parent], frames), parent[parent]
-    to_pixels = compose(view, frames)[structure.frame]
+    to_pixels = compose(view, _frames(structure, tables))[structure.frame]
     colors = premultiply(tables.colors)[structure.color]
     cubics = strokes = paints = None
     if filled := structure.filled:
         matrix = to_pixels[filled.layer, None] if structure.frame_doublings else view
-        cubics = as_cubics(apply(matrix, tables.points[filled.controls]), filled.degree)
+        cubics = settled(as_cubics(apply(matrix, tables.points[filled.controls]), filled.degree))
     if structure.stroked:
         strokes = strokes_of(structure, tables, to_pixels)
         if structure.dashed:

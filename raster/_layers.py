@@ -1,15 +1,14 @@
 """The layers of a picture's sketch. A transform's leading axes may draw a node many times."""
 
 import collections
-import functools
 import math
-from typing import Any, NamedTuple, Union
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from arraygfx._blend import UNBOUNDED
 from arraygfx._path import Contour, curves_of
-from arraygfx._tables import padded_length
 from arraygfx.raster._picture import CAPS, JOINS
 from arraygfx.raster._structure import (
     LUMINANCE,
@@ -21,8 +20,6 @@ from arraygfx.raster._structure import (
     Structure,
     Textured,
 )
-
-Sketch = Union["Shape", "Copies", "Bunch"]
 
 _MASKS = ("destination-in", LUMINANCE)
 _FLAGS = {"even_odd", "is_end", "closed", *Cropped._fields}
@@ -69,15 +66,12 @@ class Shape(NamedTuple):
 
 class Copies(NamedTuple):
     matrices: Rows
-    child: Sketch
-
-    @property
-    def things(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(self.matrices.things, self.child.things)
+    child: int
+    things: tuple[int, ...]
 
 
 class Bunch(NamedTuple):
-    children: tuple[Sketch, ...]
+    children: tuple[int, ...]
     color: int | None  # None if it needs no canvas of its own
     blend: str
     clip: Shape | None = None
@@ -88,16 +82,26 @@ class Bunch(NamedTuple):
         return ()
 
 
+Node = Shape | Copies | Bunch
+# The root is first, and children are places in this tuple. It is flat, so that nothing recurses.
+Sketch = tuple[Node, ...]
+
+
 class _Place(NamedTuple):
     level: int = 0
     depth: int = 0  # in transforms
     over: str = "over"  # what that blend stands for
 
 
-@functools.lru_cache(maxsize=64)
 def structure_of(sketch: Sketch) -> Structure:
-    builder = _Builder()
-    builder.draw_all(sketch, 0, _Place())
+    """With no padding."""
+    builder = _Builder(sketch)
+    pending = [builder.draw_all(0, 0, _Place())]
+    while pending:
+        if (inner := next(pending[-1], None)) is None:
+            pending.pop()
+        else:
+            pending.append(inner)
     return builder.finish()
 
 
@@ -116,7 +120,7 @@ class _Columns:
         return np.arange(rows.start, rows.stop)
 
     def __getitem__(self, name: str) -> Any:
-        shape = (padded_length(self.length), *((4,) if name in ("controls", "widths") else ()))
+        shape = (self.length, *((4,) if name in ("controls", "widths") else ()))
         column = np.zeros(shape, bool if name in _FLAGS else np.int32)
         for rows, values in self.runs.get(name, ()):
             column[rows] = values
@@ -131,29 +135,31 @@ class _Columns:
         )
 
 
+# Each step is to be run to its end before the next, as a recursive call would be.
+_Steps = Iterator[Any]
+
+
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, sketch: Sketch) -> None:
         self.layers, self.frames, self.filled, self.stroked = (_Columns() for _ in range(4))
-        self.blends, self.deepest = ["over"], 0
+        self.sketch, self.blends, self.deepest = sketch, ["over"], 0
         self.frames.append(1)
 
-    def draw_all(self, node: Sketch, frame: int, place: _Place) -> None:
-        things = np.arange(math.prod(node.things))
-        self.draw(node, things, np.full_like(things, frame), place)
-
-    def draw(self, node: Sketch, chosen: np.ndarray, frames: np.ndarray, place: _Place) -> None:
-        """Draw the `chosen` ones of the node's things, each in its own frame."""
+    def draw_all(self, index: int, frame: int, place: _Place) -> _Steps:
+        """Draw each of a node's things, following the `chosen` ones down its transforms."""
+        node = self.sketch[index]
+        chosen = np.arange(math.prod(node.things))
+        frames = np.full_like(chosen, frame)
+        while isinstance(node, Copies):
+            matrices, child = node.matrices.of(node.things, chosen), self.sketch[node.child]
+            frames = self.frames.append(len(chosen), frame_matrix=matrices, frame_parent=frames)
+            chosen = Rows(0, child.things).of(node.things, chosen) + np.zeros_like(chosen)
+            node, place = child, place._replace(depth=place.depth + 1)
         self.deepest = max(self.deepest, place.depth)
         if isinstance(node, Shape):
             self.draw_shapes(node, chosen, frame=frames, **self.placed(node.blend, place))
-        elif isinstance(node, Copies):
-            matrices = node.matrices.of(node.things, chosen)
-            made = self.frames.append(len(chosen), frame_matrix=matrices, frame_parent=frames)
-            inner = Rows(0, node.child.things).of(node.things, chosen) + np.zeros_like(chosen)
-            self.draw(node.child, inner, made, place._replace(depth=place.depth + 1))
         else:
-            for frame in frames:
-                self.draw_bunch(node, frame, place)
+            yield from (self.draw_bunch(node, frame, place) for frame in frames.tolist())
 
     def placed(self, blend: str, place: _Place) -> dict[str, int]:
         blend = place.over if blend == "over" else blend
@@ -161,10 +167,10 @@ class _Builder:
             self.blends.append(blend)
         return {"level": place.level, "blend": self.blends.index(blend)}
 
-    def draw_bunch(self, node: Bunch, frame: int, place: _Place) -> None:
+    def draw_bunch(self, node: Bunch, frame: int, place: _Place) -> _Steps:
         above = _Place(place.level + 1, place.depth, "plus" if node.disjoint else "over")
         for child in node.children:
-            self.draw_all(child, frame, place if node.color is None else above)
+            yield self.draw_all(child, frame, place if node.color is None else above)
         if node.color is None:
             return
         end = {
@@ -215,7 +221,8 @@ class _Builder:
         plain = {name: layers[name] for name in ("color", "frame", "even_odd", "level", "is_end")}
         if not stroked:
             self.filled.append(0, degree=0)
-        pairs = int(dashed.pairs.max()) if dashed else 0
+        pairs = int(dashed.pairs.max(initial=1)) if dashed else 0
+        levels = int((plain["level"] + plain["is_end"]).max(initial=0)) + 1
         return Structure(
             self.filled.as_a(Filled),
             stroked,
@@ -227,8 +234,10 @@ class _Builder:
             blend=layers["blend"] if self.blends[1:] else None,
             frame_matrix=self.frames["frame_matrix"],
             frame_parent=self.frames["frame_parent"],
+            used_levels=np.array(levels, np.int32),  # type: ignore[arg-type]
             blends=tuple(self.blends),
-            levels=int((plain["level"] + plain["is_end"]).max()) + 1,
+            is_isolated=bool(((layers["blend"] > 0) & (plain["level"] == 0)).any()),
+            levels=levels,
             frame_doublings=self.deepest.bit_length(),
             any_even_odd=bool(plain["even_odd"].any()),
             any_curved_stroke=bool(stroked and (stroked.degree > 1).any()),

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from arraygfx._arguments import namespace
+from arraygfx._host import is_plain
 from arraygfx._path import Path
 from arraygfx._tables import table
 from arraygfx._texture import Sampled, Texture
-from arraygfx.raster._layers import Bunch, Copies, Pen, Rows, Shape, Sketch, structure_of
+from arraygfx.raster._capacity import Lengths, own_layout, shared_layout, shared_palettes
+from arraygfx.raster._layers import Bunch, Copies, Node, Pen, Rows, Shape, Sketch
 from arraygfx.raster._picture import Fill, Group, Picture, Stroke, Transformed
 from arraygfx.raster._structure import LUMINANCE, Structure, Tables
 
@@ -19,15 +21,32 @@ _LEADING = {name: slice(-len(row) or None) for name, row in _ROWS.items()}
 _WHITE, _ALPHA = 0, np.eye(4)[3]
 
 
-def lower(picture: Picture) -> tuple[Structure, Tables]:
+def lower(picture: Picture, *, may_share: bool = False) -> tuple[Structure, Tables]:
+    """If it `may_share` and the call is plain, in shapes that other pictures have too."""
     collector = _Collector()
-    structure = structure_of(collector.sketch(picture))
-    return structure, collector.tables()
+    sketch, used = collector.sketch(picture), Lengths(**collector.lengths)
+    kinds = (
+        [texture for texture, _ in known.values()] for *_, known in collector.palettes.values()
+    )
+    palettes = tuple(textures[0]._palette(textures) for textures in kinds)
+    if may_share and is_plain((collector.arrays, palettes)):
+        palettes, numbers = shared_palettes(palettes)
+        structure, lengths = shared_layout(sketch, used, numbers)
+    else:
+        structure, lengths = own_layout(sketch, used)
+
+    def packed(name: str) -> Any:
+        return table(collector.arrays[name], *_ROWS[name], length=getattr(lengths, name))
+
+    scalars = packed("scalars") if structure.stroked else None
+    tables = Tables(packed("points"), packed("colors"), packed("matrices"), scalars, palettes)
+    return structure, tables
 
 
 class _Collector:
     def __init__(self) -> None:
         self.arrays: dict[str, list[Any]] = {name: [] for name in _ROWS}
+        self.queue: list[Picture | Node] = []
         self.lengths = dict.fromkeys(_ROWS, 0)
         # For each kind of texture, its palette's number and length, and its members by identity.
         self.palettes: dict[Hashable, tuple[int, list[int], dict[int, tuple[Sampled, Rows]]]] = {}
@@ -42,17 +61,23 @@ class _Collector:
         self.lengths[name] = first + math.prod(shape)
         return Rows(first, shape[:-1], shape[-1]) if in_runs else Rows(first, shape)
 
-    def tables(self) -> Tables:
-        points, colors, matrices = (table(self.arrays[x], *_ROWS[x]) for x in list(_ROWS)[:3])
-        scalars = table(self.arrays["scalars"]) if self.arrays["scalars"] else None
-        kinds = ([texture for texture, _ in known.values()] for *_, known in self.palettes.values())
-        return Tables(points, colors, matrices, scalars, tuple(x[0]._palette(x) for x in kinds))
+    def sketch(self, picture: Picture) -> Sketch:
+        self.later(picture)
+        return tuple(map(self.node, self.queue))  # which grows meanwhile
 
-    def sketch(self, node: Picture) -> Sketch:
+    def later(self, node: Picture | Node) -> int:
+        """The place that `node` will have in the sketch."""
+        self.queue.append(node)
+        return len(self.queue) - 1
+
+    def node(self, node: Picture | Node) -> Node:
+        if isinstance(node, tuple):
+            return node
         if isinstance(node, (Fill, Stroke)):
             return self.shape(node)
         if isinstance(node, Transformed):
-            return Copies(self.add("matrices", node.by.matrix()), self.sketch(node.picture))
+            matrices = self.add("matrices", node.by.matrix())
+            return Copies(matrices, self.later(node.picture), node._things)
         assert isinstance(node, Group)
         return self.group(node)
 
@@ -92,16 +117,16 @@ class _Collector:
         return Pen(width, tapers, columns, node.cap, node.join)
 
     def group(self, node: Group) -> Bunch:
-        children, clip, outline = list(map(self.sketch, node.pictures)), node.clip, None
+        children, clip, outline = list(map(self.later, node.pictures)), node.clip, None
         if isinstance(clip, Path):
             outline, clip = self.outline(clip, (), "over", "nonzero"), None
         # One path is the end's own mask. Many are painted, which gives their union.
         if outline and outline.things:
-            children.append(Bunch((outline,), _WHITE, "destination-in"))
+            children.append(self.later(Bunch((self.later(outline),), _WHITE, "destination-in")))
             outline = None
         for mask, blend in ((clip, "destination-in"), (node.mask, LUMINANCE)):
             if mask is not None:
-                children.append(Bunch((self.sketch(mask),), _WHITE, blend))
+                children.append(self.later(Bunch((self.later(mask),), _WHITE, blend)))
         is_plain = node.blend == "over" and node.clip is node.mask is None and not node.disjoint
         color = None if is_plain else _WHITE
         if (opacity := node.opacity) is not None:

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
 from jaxtyping import Array, Float
@@ -28,7 +28,7 @@ from arraygfx.raster._coverage import RULES
 
 CAPS = ("butt", "round", "square")
 JOINS = ("bevel", "round", "miter")
-# Every stroke in a picture has room for the longest pattern.
+# Every stroke's pattern is padded to the longest in its picture.
 LONGEST_DASH = 256
 
 Paint = Float[Array, "... 4"] | Texture
@@ -36,9 +36,6 @@ Paint = Float[Array, "... 4"] | Texture
 
 class Picture(Displayed, eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
-
-    # Whether its kind comes in numbers, and so should share compiled code at some cost in speed.
-    _is_one_of_many: ClassVar[bool] = False
 
     def __init__(self, *values: Any, **named: Any) -> None:
         # Equinox's own walks all that is inside, which makes a deep picture slow to build.

@@ -2,41 +2,92 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from arraygfx._loops import State
-from arraygfx.raster._cells import TILE, Boxes, fold_windows, layer_boxes, window_cells
+from arraygfx.raster._cells import (
+    TILE,
+    Boxes,
+    Grid,
+    Limits,
+    fold_windows,
+    layer_boxes,
+    window_cells,
+)
 from arraygfx.raster._composite import Canvas, Painter, Strips
 from arraygfx.raster._device import Wide
 from arraygfx.raster._drawing import Drawing
 from arraygfx.raster._shading import Shaded, blank_shades, shaded
-from arraygfx.raster._sources import sources_of
+from arraygfx.raster._sources import Curves, curves_in
 from arraygfx.raster._structure import Structure
 from arraygfx.raster._window import Slabs, Window, zero_slabs
 
 Pixels = Float[Array, "height width channels"]
 
 
-@dataclasses.dataclass(frozen=True)
-class Job:
-    """A drawing on a canvas, and the room that a window of it gets."""
+class Plan(NamedTuple):
+    """A drawing, with what is worked out once for all parts of its canvas."""
 
-    device: Wide
-    size: tuple[int, int]
     structure: Structure
     drawing: Drawing
     tolerance: Float[Array, ""]
+    curves: Curves
+    boxes: Boxes  # of the layers
+    is_finite: Bool[Array, ""]
+
+
+def planned(structure: Structure, drawing: Drawing, tolerance: Array, grid: Grid) -> Plan:
+    curves = curves_in(structure, drawing, tolerance)
+    geometry = jax.tree.leaves((drawing.cubics, drawing.strokes))
+    is_finite = jnp.isfinite(sum((x * 0).sum() for x in geometry))
+    boxes = layer_boxes(structure, curves.extents, grid)
+    return Plan(structure, drawing, tolerance, curves, boxes, is_finite)
+
+
+def grid_of(size: tuple[int, int]) -> tuple[int, int]:
+    return -(-size[0] // TILE), -(-size[1] // TILE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """A region of a canvas to draw, and the memory that a window of it gets."""
+
+    device: Wide
+    size: tuple[int, int]  # of the result, which has the region at its top left
+    plan: Plan
+    region: Boxes
+
+    @property
+    def structure(self) -> Structure:
+        return self.plan.structure
+
+    @property
+    def drawing(self) -> Drawing:
+        return self.plan.drawing
 
     @property
     def grid(self) -> tuple[int, int]:
-        return -(-self.size[0] // TILE), -(-self.size[1] // TILE)
+        return grid_of(self.size)
 
     @property
     def tiles(self) -> int:
-        return min(self.grid[0] * self.grid[1], max(self.device.tiles // self.structure.levels, 1))
+        return min(self.grid[0] * self.grid[1], self.device.tiles)
+
+    @property
+    def slots(self) -> int:
+        """How many tiles a window's canvas has, over all levels."""
+        levels = self.structure.levels
+        return max(min(self.tiles * levels, self.device.tiles), levels)
+
+    @property
+    def used_tiles(self) -> Array | int:
+        if self.structure.levels == 1:
+            return self.tiles
+        return jnp.minimum(self.slots // self.structure.used_levels, self.tiles)
 
     @property
     def cells(self) -> int:
@@ -46,15 +97,18 @@ class Job:
 
     def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
         """Fold `step` over the windows."""
-        sources = sources_of(self.device, self.structure, self.drawing, self.tolerance)
-        boxes = layer_boxes(self.structure, [source.extents for source in sources], self.grid)
+        tolerance, boxes = self.plan.tolerance, self.plan.boxes
+        sources = self.plan.curves.sources(self.device, self.structure, tolerance)
+        limits = Limits(self.cells, self.tiles, self.used_tiles)
 
         def one(state: State, box: Boxes) -> State:
             cells = window_cells(self.device, boxes, box, self.cells)
-            window = Window(self.device, self.structure, sources, self.tolerance.dtype, box, cells)
-            return step(state, Painter(window, self.tiles))
+            window = Window(self.device, self.structure, sources, tolerance.dtype, box, cells)
+            return step(
+                state, Painter(window, self.tiles, limits.used_tiles, self.slots, self.region.low)
+            )
 
-        return fold_windows(self.device, boxes, self.grid, (self.cells, self.tiles), one, state)
+        return fold_windows(self.device, boxes, self.region, self.grid, limits, one, state)
 
     def blank_image(self) -> Strips:
         background, (columns, rows) = self.drawing.background, self.grid
@@ -71,10 +125,9 @@ _Drawn = tuple[Strips, Shaded | None, Slabs, Array]
 
 def draw(job: Job, *, at_points: bool) -> Pixels:
     """With each shape's coverage of a pixel's area, or else of the point at its centre."""
-    cubics, strokes, paints, colors, background = job.drawing
+    _, _, paints, colors, background = job.drawing
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
-    is_finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((cubics, strokes))]).all()
-    poison = jnp.where(is_finite, 0, jnp.nan).astype(colors.dtype)
+    poison = jnp.where(job.plan.is_finite, 0, jnp.nan).astype(colors.dtype)
 
     def draw_window(state: _Drawn, painter: Painter) -> _Drawn:
         (image, shades, *last), window = state, painter.window

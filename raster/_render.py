@@ -1,12 +1,13 @@
 """Pictures to images, and paths to coverage."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh
+from jax import P
+from jax.sharding import Mesh, NamedSharding
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import (
@@ -17,25 +18,28 @@ from arraygfx._arguments import (
     image_size,
     instance,
     is_traced,
+    leaf,
     namespace,
     positive,
 )
 from arraygfx._color import Color, one_rgba
-from arraygfx._image import Image, over
-from arraygfx._mesh import in_bands, mesh_for
+from arraygfx._host import is_plain
+from arraygfx._image import Image
+from arraygfx._jax_state import default_device
+from arraygfx._mesh import mesh_for
 from arraygfx._path import Path
+from arraygfx._programs import program
 from arraygfx._tables import expanded, padded_length
 from arraygfx._texture import Texture
 from arraygfx._transform import Matrix, inverse
+from arraygfx.raster._blocks import draw_in_blocks
 from arraygfx.raster._blur import baked, has_blur
-from arraygfx.raster._cells import TILE
-from arraygfx.raster._derivative import rasterize
 from arraygfx.raster._drawing import place
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
 from arraygfx.raster._lower import lower
-from arraygfx.raster._picture import Picture, Transformed, fill
-from arraygfx.raster._room import is_small, roomy_size, with_room
+from arraygfx.raster._picture import Picture, fill
 from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
+from arraygfx.raster._scene import Scene, draw
 from arraygfx.raster._shapes import rect
 from arraygfx.raster._structure import Structure, Tables
 
@@ -89,21 +93,7 @@ def render(
         columns, rows = sampling.grid(*size)
         picture = fill(rect(-1, -1, columns + 2, rows + 2).transform(inverse(matrix)), picture)
     tolerance = positive(tolerance, "tolerance")
-    root = picture
-    while isinstance(root, Transformed):
-        root = root.picture
-    is_roomy = root._is_one_of_many
-    return _rendered(
-        picture, matrix, size, sampling, background, _Shared(tolerance, mesh, is_roomy)
-    )
-
-
-class _Shared(NamedTuple):
-    """What holds for a blur's canvas as for the image."""
-
-    tolerance: Array
-    mesh: Mesh | None
-    is_roomy: bool
+    return _on_cores(_rendered(picture, matrix, size, sampling, background, tolerance, mesh), ())
 
 
 def _rendered(
@@ -112,21 +102,29 @@ def _rendered(
     size: tuple[int, int],
     sampling: Sampling,
     background: Color,
-    shared: _Shared,
-) -> Image:
+    tolerance: Array,
+    mesh: Mesh | None,
+    channels: int = 4,
+) -> Array:
     if has_blur(picture):
-        draw = functools.partial(_rendered, sampling=Sampling(), background=None, shared=shared)
-        picture = baked(picture, matrix, sampling.grid(*size), draw)
+        own = functools.partial(
+            _rendered, sampling=Sampling(), background=None, tolerance=tolerance, mesh=mesh
+        )
+        picture = baked(picture, matrix, sampling.grid(*size), own)
         matrix = floats(np.eye(2, 3), "view")
-    lowered, canvas = lower(picture), size
-    if shared.is_roomy and is_small(lowered[1]) and not is_traced(lowered):
-        lowered, canvas = with_room(*lowered), roomy_size(size) if sampling == Sampling() else size
     background = one_rgba(_CLEAR if background is None else background, "background")
-    given = *lowered, matrix, shared.tolerance, background
-    image = _draw(
-        *given, size=canvas, sampling=sampling, channels=4, mesh=mesh_for(shared.mesh, given)
-    )
-    return image if canvas == size else image[: size[1], : size[0]]
+    options = matrix, tolerance, background
+    scene = Scene(*lower(picture, may_share=mesh is None and is_plain(options)), *options)
+    if mesh is None and default_device().platform == "cpu" and is_plain(scene):
+        return draw_in_blocks(scene, size, sampling, channels)
+    return draw(scene, size, sampling, channels, mesh_for(mesh, scene))
+
+
+def _on_cores(image: Array, inputs: Any) -> Array:
+    """After `use_all_cores`, an image is on every core's device, as it is under `jit`."""
+    if is_traced(image) or image.committed or (cores := mesh_for(None, inputs)) is None:
+        return image
+    return jax.device_put(np.asarray(image), NamedSharding(cores, P()))  # which copies nothing
 
 
 def coverage(
@@ -146,18 +144,14 @@ def coverage(
     instance(path, "path", Path, "a path")
     size = image_size(width, height)
     matrix = _to_samples(view, size, Sampling())
-    options = matrix, positive(tolerance, "tolerance"), one_rgba(_CLEAR, "background")
-    mesh = mesh_for(mesh, (path, options))
+    tolerance = positive(tolerance, "tolerance")
 
     def one(path: Path) -> Float[Array, "height width"]:
-        lowered = lower(fill(path, rule=rule))
-        return _draw(*lowered, *options, size=size, sampling=Sampling(), channels=1, mesh=mesh)[
-            ..., 0
-        ]
+        return _rendered(fill(path, rule=rule), matrix, size, Sampling(), None, tolerance, mesh, 1)
 
     for _ in path.points.shape[:-2]:
         one = jax.vmap(one)
-    return one(path)
+    return _on_cores(one(path), path)
 
 
 def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2"]:
@@ -171,18 +165,18 @@ def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2
     cubics, counts = _counted(*lower(fill(path)), positive(tolerance, "tolerance"))
     parts = expanded(np.asarray(counts))
     length = parts.shape[1]
-    padded = np.pad(parts, ((0, 0), (0, padded_length(length) - length)))
-    return jnp.asarray(np.asarray(_segments(cubics, counts, *padded))[:length])
+    padded = np.pad(parts, ((0, 0), (0, padded_length(length) - length))).astype(np.int32)
+    return leaf(np.asarray(_segments(cubics, counts, *padded))[:length], "path")
 
 
-@jax.jit
+@program
 def _counted(structure: Structure, tables: Tables, tolerance: Array) -> tuple[Array, Array]:
     assert structure.filled
     cubics = place(structure, tables, jnp.eye(2, 3), jnp.zeros(4)).cubics
     return cubics, segment_counts(cubics, structure.filled.degree, tolerance)
 
 
-@jax.jit
+@program
 def _segments(cubics: Array, counts: Array, curve: Array, index: Array) -> Array:
     weights = (vertex_weights(index + end, counts[curve], cubics.dtype) for end in (0, 1))
     return jnp.stack([vertices(w, cubics[..., curve]).T for w in weights], axis=1)
@@ -203,35 +197,3 @@ def _to_samples(view: Numbers, size: tuple[int, int], sampling: Sampling) -> Mat
     zoom = xp.asarray(size, window.dtype) / (window[2:] - window[:2])
     to_pixels = xp.column_stack([xp.diag(zoom), np.array(sampling.margin) - window[:2] * zoom])
     return floats(to_pixels * np.array(sampling.per_pixel)[:, None], "view")
-
-
-@functools.partial(jax.jit, static_argnames=("size", "sampling", "channels", "mesh"))
-def _draw(
-    structure: Structure,
-    tables: Tables,
-    to_samples: Matrix,
-    tolerance: Float[Array, ""],
-    background: Float[Array, "4"],
-    *,
-    size: tuple[int, int],
-    sampling: Sampling,
-    channels: int,
-    mesh: Mesh | None,
-) -> Float[Array, "height width channels"]:
-    def band(given: Any, top: Array | None, rows: int) -> Array:
-        structure, tables, to_samples, tolerance, background = given
-        if top is not None:
-            to_samples = to_samples.at[1, 2].add(-top * sampling.per_pixel[1])
-        drawing = place(structure, tables, to_samples, background)
-        colors, background = drawing.colors[:, -channels:], drawing.background[-channels:]
-        # Under "over" alone, it is the same to paint on the background, and quicker.
-        is_isolated = structure.blend is not None
-        drawing = drawing._replace(colors=colors, background=background * (not is_isolated))
-        grid, at_points = sampling.grid(size[0], rows), sampling.resolve == "points"
-        fine = rasterize(grid, at_points, structure, drawing, tolerance)
-        return sampling.pixels(
-            over(fine, background[None, None], fine[..., -1:]) if is_isolated else fine
-        )
-
-    given = structure, tables, to_samples, tolerance, background
-    return in_bands(mesh, band, given, size[1], multiple=TILE)

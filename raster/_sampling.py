@@ -56,6 +56,16 @@ class Sampling(NamedTuple):
         (across, down), (left, top) = self.per_pixel, self.margin
         return (width + 2 * left) * across, (height + 2 * top) * down
 
+    def pixels_in(self, columns: int, rows: int) -> tuple[int, int]:
+        """The largest image whose `grid` fits."""
+        (across, down), (left, top) = self.per_pixel, self.margin
+        return columns // across - 2 * left, rows // down - 2 * top
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether a pixel is anything but one sample."""
+        return self.per_pixel != (1, 1)
+
     def pixels(self, fine: Float[Array, "rows columns channels"]) -> Array:
         if self.filter == "box" and not self.subpixel:
             return shrink(fine, self.samples)

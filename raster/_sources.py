@@ -20,7 +20,7 @@ from arraygfx.raster._picture import JOINS
 from arraygfx.raster._spines import Strokes
 from arraygfx.raster._structure import Structure
 
-# A gradient for cubics, with a row for each.
+# Cubics, or their gradient, with a row for each.
 CubicRows = Float[Array, "curves 4 2"]
 
 
@@ -50,9 +50,8 @@ def _bounded(array: Array) -> Array:
     return clamp(jnp.nan_to_num(array), -FARTHEST, FARTHEST)
 
 
-@dataclasses.dataclass(frozen=True)
-class FillSource:
-    cubics: Cubics
+class FillSource(NamedTuple):
+    rows: CubicRows
     segments: Int[Array, " curves"]
     extents: Extents
 
@@ -60,18 +59,16 @@ class FillSource:
         def pull(total: Drawing, add_to: Callable[[CubicRows], CubicRows]) -> Drawing:
             return total._replace(cubics=add_to(total.cubics))  # which a pull keeps in rows
 
-        segments = jnp.where(near, self.segments, 0)
-        return step(
-            state, Batch(self.cubics, segments, self.extents.layer, lambda x: x.cubics, pull)
-        )
+        cubics, segments = jnp.moveaxis(self.rows, 0, -1), jnp.where(near, self.segments, 0)
+        return step(state, Batch(cubics, segments, self.extents.layer, lambda x: x.cubics, pull))
 
 
 @dataclasses.dataclass(frozen=True)
 class StrokeSource:
     device: Wide
     structure: Structure
-    strokes: Strokes
     tolerance: Float[Array, ""]
+    strokes: Strokes
     extents: Extents
 
     def fold(self, near: Bool[Array, " curves"], step: Step, state: State) -> State:
@@ -150,21 +147,34 @@ def _mapped(matrix: Float[Array, "2 3 *lanes"], cubics: Float[Array, "4 2 *lanes
 Source = FillSource | StrokeSource
 
 
-def sources_of(
-    device: Wide, structure: Structure, drawing: Drawing, tolerance: Array
-) -> list[Source]:
-    sources: list[Source] = []
+class Curves(NamedTuple):
+    """What every window needs of a drawing's curves, with coordinates that are finite."""
+
+    fills: FillSource | None
+    strokes: tuple[Strokes, Extents] | None
+
+    def sources(self, device: Wide, structure: Structure, tolerance: Array) -> list[Source]:
+        sources: list[Source] = [self.fills] if self.fills else []
+        if self.strokes:
+            sources.append(StrokeSource(device, structure, tolerance, *self.strokes))
+        return sources
+
+    @property
+    def extents(self) -> list[Extents]:
+        return [part[-1] for part in self if part]
+
+
+def curves_in(structure: Structure, drawing: Drawing, tolerance: Array) -> Curves:
+    fills = strokes = None
     if filled := structure.filled:
-        cubics = _bounded(drawing.cubics)
+        cubics = settled(_bounded(drawing.cubics))
         extents = Extents(*hull(cubics), filled.layer, filled.degree > 0)
-        sources.append(
-            FillSource(cubics, segment_counts(cubics, filled.degree, tolerance), extents)
-        )
+        segments = segment_counts(cubics, filled.degree, tolerance)
+        fills = FillSource(jnp.moveaxis(cubics, -1, 0), segments, extents)
     if drawing.strokes:
-        strokes = jax.tree.map(_bounded, drawing.strokes)
-        extents = _stroke_extents(structure, strokes)
-        sources.append(StrokeSource(device, structure, strokes, tolerance, extents))
-    return sources
+        bounded = jax.tree.map(_bounded, drawing.strokes)
+        strokes = bounded, _stroke_extents(structure, bounded)
+    return Curves(fills, strokes)
 
 
 def _stroke_extents(structure: Structure, strokes: Strokes) -> Extents:

@@ -9,12 +9,13 @@ import numpy as np
 
 from arraygfx._arguments import instance, is_traced, leaf
 from arraygfx._path import Contour, Path
+from arraygfx._programs import program
 from arraygfx._tables import expanded
 from arraygfx.raster._device import Wide
 from arraygfx.raster._drawing import place
 from arraygfx.raster._lower import lower
 from arraygfx.raster._picture import Stroke
-from arraygfx.raster._sources import StrokeSource, sources_of
+from arraygfx.raster._sources import StrokeSource, curves_in
 from arraygfx.raster._structure import Structure, Tables
 
 _CHUNK = 1 << 10
@@ -34,8 +35,9 @@ def outlines(stroke: Stroke) -> list[Path]:
     parts = expanded(np.asarray(_counts(*lowered)).astype(int))
     for start in range(0, parts.shape[1], _CHUNK):
         chunk = parts[:, start : start + _CHUNK]
-        padded = np.pad(chunk, ((0, 0), (0, _CHUNK - chunk.shape[1]))).astype(np.int32)
-        cubics, segments, layers = jax.device_get(_edges(*lowered, *padded, chunk.shape[1]))
+        curve, index = np.pad(chunk, ((0, 0), (0, _CHUNK - chunk.shape[1]))).astype(np.int32)
+        count = np.int32(chunk.shape[1])
+        cubics, segments, layers = jax.device_get(_edges(*lowered, curve, index, count))
         for i in np.flatnonzero(segments):
             edges[layers[i]].append(cubics[:: 3 if segments[i] == 1 else 1, :, i])
     return [_chained(edges[layer]) for layer in range(int(np.prod(stroke._things)))]
@@ -43,15 +45,17 @@ def outlines(stroke: Stroke) -> list[Path]:
 
 def _source(structure: Structure, tables: Tables) -> StrokeSource:
     drawing = place(structure, tables, jnp.eye(2, 3) * _ZOOM, jnp.zeros(4))
-    return sources_of(Wide(), structure, drawing, jnp.ones(()))[-1]  # type: ignore[return-value]
+    strokes = curves_in(structure, drawing, jnp.ones(())).strokes
+    assert strokes
+    return StrokeSource(Wide(), structure, jnp.ones(()), *strokes)
 
 
-@jax.jit
+@program
 def _counts(structure: Structure, tables: Tables) -> Any:
     return _source(structure, tables).strokes.spines.pieces
 
 
-@jax.jit
+@program
 def _edges(structure: Structure, tables: Tables, curve: Any, index: Any, count: Any) -> Any:
     batch = _source(structure, tables).batch(curve, index, jnp.arange(_CHUNK) < count)
     return batch.cubics / _ZOOM, batch.segments, batch.layer

@@ -87,12 +87,14 @@ class Structure:
     blend: PerLayer | None  # a place in `blends`
     frame_matrix: Int[Array, " frames"]  # a row of the matrix table; frame 0 is the identity
     frame_parent: Int[Array, " frames"]
+    used_levels: Int[Array, ""]
     blends: tuple[str, ...] = _static()  # "over" is the first
-    levels: int = _static()
+    is_isolated: bool = _static()  # whether a blend could act on the background, were it below
+    levels: int = _static()  # the most that it may use
     frame_doublings: int = _static()
     any_even_odd: bool = _static()
     any_curved_stroke: bool = _static()
-    dash_pairs: int = _static()  # room for so many dashes in a pattern
+    dash_pairs: int = _static()  # the most dashes that a pattern may have
 
 
 class Tables(NamedTuple):
