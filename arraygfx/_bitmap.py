@@ -3,9 +3,8 @@
 The copies are a ripmap: the image halved any number of times along x, and then along y.
 """
 
-import functools
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -19,8 +18,9 @@ from arraygfx._color import saturate
 from arraygfx._gradients import SPREADS
 from arraygfx._image import Image, as_image
 from arraygfx._kernel import clamp, most, settled, take
+from arraygfx._programs import program
 from arraygfx._solid import Normal, Point, Rgba, Setting, Solid, with_alpha
-from arraygfx._tables import padded_length, table
+from arraygfx._tables import capacity, padded_length, table
 from arraygfx._texture import Coordinate, Palette, Sampled, Shades, Texture
 
 # Each filter, and how many texels it spans.
@@ -31,6 +31,8 @@ BITMAP_SPREADS = (*SPREADS, "none")
 _LEVELS = 17
 # A pixel this many texels wide has left the chosen filter for the one that shrinks.
 _SHRUNK = 1.25
+# All bitmaps that a picture paints with share one table, of at least this many rows.
+_FEWEST_TEXELS = 1 << 16
 
 
 class Bitmap(Sampled):
@@ -41,7 +43,7 @@ class Bitmap(Sampled):
 
     @property
     def _kind(self) -> Hashable:
-        return Bitmap, self.filter, self.spread
+        return Bitmap
 
     @classmethod
     def _palette(cls, textures: Sequence[Self]) -> Palette:
@@ -56,7 +58,12 @@ class Bitmap(Sampled):
                 sides = np.array(_halvings(side) if texture.may_shrink else [side])
                 level = np.minimum(np.arange(_LEVELS), len(sides) - 1)
                 sizes[row, axis] = sides[level], (np.cumsum(sides) - sides)[level]
-        return _Texels(textures[0].filter, textures[0].spread, table(copies, 4), places, sizes)
+        styles = np.zeros((rows, 2), np.int32)
+        styles[: len(textures)] = [
+            (list(FILTERS).index(x.filter), BITMAP_SPREADS.index(x.spread)) for x in textures
+        ]
+        length = capacity(sum(copy.size // 4 for copy in copies), _FEWEST_TEXELS)
+        return _Texels(styles, table(copies, 4, length=length), places, sizes)
 
     @property
     def _extent(self) -> tuple[int, int]:
@@ -71,7 +78,7 @@ def _halvings(side: int) -> list[int]:
     return [side] if side == 1 else [side, *_halvings(-(-side // 2))]
 
 
-@functools.partial(jax.jit, static_argnums=1)
+@program
 def _ripmap(pixels: Image, repeats: bool) -> Float[Array, "rows columns 4"]:
     def with_halves(image: Array, axis: int) -> Array:
         copies = [image]
@@ -133,16 +140,17 @@ class _Pixels(Solid):
 
 
 class _Texels(Palette):
-    filter: str = eqx.field(static=True)
-    spread: str = eqx.field(static=True)
+    is_table: ClassVar[bool] = True
+    styles: Int[Any, "rows 2"]  # places in `FILTERS` and in `BITMAP_SPREADS`
     texels: Float[Array, "texels 4"]
     places: Int[Any, "rows 2"]  # of a ripmap's first texel, and its width
     sizes: Int[Any, "rows 2 2 levels"]  # for x and y: each level's side, and where it starts
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         (first, width), sizes = take(self.places, row), take(self.sizes, row)
+        style = take(self.styles, row)
         across, down = settled(
-            [self._taps(*given) for given in zip((x, y), pixel, sizes, strict=True)]
+            [self._taps(style, *given) for given in zip((x, y), pixel, sizes, strict=True)]
         )
 
         def weighted(i: int, j: int) -> Array:
@@ -150,12 +158,13 @@ class _Texels(Palette):
             return (down.weights[i] * across.weights[j])[:, None] * texels
 
         shades = settled(sum(weighted(i, j) for i, j in np.ndindex(4, 4))).T
-        if self.filter != "bicubic":
-            return shades
-        alpha = clamp(shades[3:], 0, 1)  # it overshoots at an edge
-        return jnp.concatenate([clamp(shades[:3], 0, alpha), alpha])
+        alpha = clamp(shades[3:], 0, 1)  # the bicubic filter overshoots at an edge
+        clamped = jnp.concatenate([clamp(shades[:3], 0, alpha), alpha])
+        return jnp.where(style[0] == list(FILTERS).index("bicubic"), clamped, shades)
 
-    def _taps(self, x: Coordinate, pixel: Array, sizes: Int[Array, "2 levels"]) -> _Taps:
+    def _taps(
+        self, style: Int[Array, "2"], x: Coordinate, pixel: Array, sizes: Int[Array, "2 levels"]
+    ) -> _Taps:
         """The four texels around each `x`, in the copy where a pixel spans from one to two."""
         level = clamp(jnp.floor(jnp.log2(lax.stop_gradient(most(pixel, 1)))), 0, _LEVELS - 1)
         side, start = take(sizes.T, level.astype(jnp.int32))
@@ -164,8 +173,10 @@ class _Texels(Palette):
         texel, offset = _around(x, 4)
         tent = most(1 - jnp.abs(offset) / reach, 0)
         shrunk = clamp((pixel - 1) / (_SHRUNK - 1), 0, 1)
-        weights = (1 - shrunk) * _KERNELS[self.filter](offset) + shrunk * tent / sum(tent[:, None])
-        places, weights = _spread_taps(texel, weights, side.astype(x.dtype), self.spread)
+        enlarged = lax.select_n(style[0], *(_KERNELS[name](offset) for name in FILTERS))
+        weights = (1 - shrunk) * enlarged + shrunk * tent / sum(tent[:, None])
+        spread = (_spread_taps(texel, weights, side.astype(x.dtype), s) for s in BITMAP_SPREADS)
+        places, weights = jax.tree.map(lambda *each: lax.select_n(style[1], *each), *spread)
         return _Taps(start + places, weights)
 
 

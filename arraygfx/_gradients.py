@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -91,6 +91,7 @@ def stop_offsets(colors: Array, offsets: Array | None) -> Float[Any, "... stops"
 
 
 class _Ramps(Palette):
+    is_table: ClassVar[bool] = True
     kind: type[Gradient] = eqx.field(static=True)
     spreads: Int[Any, " rows"]  # places in `SPREADS`
     geometry: Float[Array, "rows numbers"]

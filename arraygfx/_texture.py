@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -64,6 +64,9 @@ _MOST_SHARED = 256
 
 class Palette(eqx.Module):
     """Textures of one kind, in rows, so that one compiled function shades them all."""
+
+    # Whether it is only numbers, and so cannot hold a user's function.
+    is_table: ClassVar[bool] = False
 
     @abc.abstractmethod
     def shade(

@@ -40,7 +40,7 @@ class Drawn(Sampled):
 
     @property
     def _kind(self) -> Hashable:
-        return Drawn, self.filter, self.spread
+        return Drawn
 
     @classmethod
     def _palette(cls, textures: Sequence[Self]) -> Palette:

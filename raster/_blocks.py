@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int
 
-from arraygfx._arguments import float_dtype, is_traced
+from arraygfx._arguments import float_dtype
 from arraygfx._host import Arrays, HostFunction, aligned
 from arraygfx._programs import program
 from arraygfx._tables import capacity
@@ -36,8 +36,6 @@ _FEWEST_SHARED = 256
 def draw_in_blocks(scene: Scene, size: Size, sampling: Sampling, channels: int) -> Array:
     """What `draw` gives, from programs that do not depend on `size`."""
     floats, rest = eqx.partition(scene, eqx.is_inexact_array)
-    if is_traced(rest):  # a texture's whole numbers, in a fit
-        return draw(scene, size, sampling, channels, None)
     arrays, tree = jax.tree.flatten(floats)
     return _Blocks(tree, rest, size, sampling, channels)(arrays)
 

@@ -10,11 +10,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import is_traced
+from arraygfx._arguments import floats, is_traced, leaf
 from arraygfx._bitmap import Bitmap
-from arraygfx._color import premultiply
 from arraygfx._image import Image
-from arraygfx._kernel import clamp, most, settled
+from arraygfx._kernel import clamp, most
+from arraygfx._programs import program
 from arraygfx._transform import Affine, Matrix, Translation, apply, compose, inverse
 from arraygfx.raster._outline import REACH
 from arraygfx.raster._picture import (
@@ -28,30 +28,30 @@ from arraygfx.raster._picture import (
     Transformed,
 )
 from arraygfx.raster._shapes import rect
+from arraygfx.raster._smoothing import RADIUS, smoothed
 
 Size = tuple[int, int]
 # Draws a picture, through a matrix, on a canvas.
 Draw = Callable[[Picture, Matrix, Size], Image]
 
+# Blurs are drawn by recursion, which must leave enough of Python's stack to compile in.
+DEEPEST_BLURRED = 600
 # A wider blur is drawn smaller, so that it has this deviation in its canvas's pixels.
 _WIDEST = 3
-# The kernel's radius: it leaves out 1/8000 of the widest blur.
-_RADIUS = 11
-_MARGIN = _RADIUS + 2
-# A canvas that need not be as large as the image has one of these sides, to share compiled code.
-_SIDES = (64, 256, 1024, 4096)
+_MARGIN = RADIUS + 2
 # A canvas's turn, in radians, and the logarithm of its scale go in steps. Its pixels then stay
 # still as a blur changes a little, so that the image changes smoothly.
 _TURN_STEP, _ZOOM_STEP = 1 / 64, 1 / 4
-_SLOPE = np.array([-0.5, 0, 0.5], np.float32)
 
 
-def has_blur(node: Any) -> bool:
-    if type(node) is Fill:  # the common case, quickly
-        return False
-    if isinstance(node, Group):
-        return any(map(has_blur, (*node.pictures, node.clip, node.mask)))
-    return has_blur(node.picture) if isinstance(node, Transformed) else isinstance(node, Blur)
+def has_blur(picture: Any) -> bool:
+    pending = [picture]
+    for node in pending:  # which grows meanwhile
+        if isinstance(node, Blur):
+            return True
+        if type(node) is not Fill and isinstance(node, Picture):  # the common case, quickly
+            pending += node._children
+    return False
 
 
 def baked(node: Any, to_pixels: Matrix, size: Size, draw: Draw) -> Any:
@@ -71,7 +71,7 @@ def baked(node: Any, to_pixels: Matrix, size: Size, draw: Draw) -> Any:
         return _blurred(node.picture, node.sigma, None, to_pixels, size, draw)
     moved = compose(to_pixels, Translation(node.offset).matrix())
     shadow = _blurred(node.picture, node.sigma, node.color, moved, size, draw)
-    return Group((shadow, Group((baked(node.picture, to_pixels, size, draw),), jnp.ones(()))))
+    return Group((shadow, Group((baked(node.picture, to_pixels, size, draw),), leaf(1, "opacity"))))
 
 
 def _blurred(
@@ -80,15 +80,12 @@ def _blurred(
     own_size, box = (size[0] + 2 * _MARGIN, size[1] + 2 * _MARGIN), _box((0, 0), size)
     is_known = not is_traced((picture, sigma, to_pixels))
     content = apply(to_pixels, corners_of(picture)) if is_known else None
-    to_own, extent = _canvas(sigma, to_pixels, box, content, own_size)
-    if is_known:
+    to_own, extent = _canvas(sigma, to_pixels, box, content, floats(own_size, "size"))
+    if not is_traced(extent):
         to_own, extent = np.asarray(to_own), np.asarray(extent)
-        own_size = tuple(
-            min([x for x in _SIDES if need <= x < whole] or [whole])
-            for need, whole in zip(extent, own_size, strict=True)
-        )  # type: ignore[assignment]
+        own_size = tuple(int(x) for x in np.clip(np.nan_to_num(extent), 1, own_size))  # type: ignore[assignment]
     matrix = compose(to_own, to_pixels)
-    image = _smoothed(draw(picture, matrix, own_size), sigma, matrix, to_own, tint)
+    image = smoothed(draw(picture, matrix, own_size), *_spread(sigma, matrix, to_own), tint)
     paint = Bitmap(image, "bilinear", "pad", may_shrink=False)
     return Transformed(Fill(rect(0, 0, *extent), paint, "over", "nonzero"), Affine(inverse(to_own)))
 
@@ -99,9 +96,9 @@ def _covariance(sigma: Array, matrix: Matrix) -> tuple[Float[Array, "2"], Float[
     return (axes**2).sum(1), (axes[0] * axes[1]).sum()
 
 
-@jax.jit
+@program
 def _canvas(
-    sigma: Array, to_pixels: Matrix, image: Array, content: Array | None, size: Size
+    sigma: Array, to_pixels: Matrix, image: Array, content: Array | None, size: Array
 ) -> tuple[Matrix, Float[Array, "2"]]:
     """From the image's pixels to those of the blur's canvas, and how much of that is used.
 
@@ -115,48 +112,23 @@ def _canvas(
     turn = jnp.array([[jnp.cos(angle), jnp.sin(angle), 0], [-jnp.sin(angle), jnp.cos(angle), 0]])
     deviation = jnp.sqrt(_covariance(sigma, compose(turn, to_pixels))[0])
     low, high = apply(turn, image).min(0), apply(turn, image).max(0)
-    zoom = jnp.minimum(
-        _WIDEST / most(deviation, _WIDEST), (jnp.array(size) - 2 * _MARGIN) / (high - low)
-    )
+    zoom = jnp.minimum(_WIDEST / most(deviation, _WIDEST), (size - 2 * _MARGIN) / (high - low))
     zoom = jnp.exp2(-jnp.ceil(-jnp.log2(zoom) / _ZOOM_STEP - 1e-4) * _ZOOM_STEP)
     if content is not None:
         corners = clamp(jnp.nan_to_num(apply(turn, content)), low[None], high[None])
         low, high = corners.min(0), corners.max(0)
     start = jnp.floor(low * zoom) - _MARGIN
-    extent = jnp.minimum(jnp.ceil(high * zoom) + _MARGIN - start, jnp.array(size))
+    extent = jnp.minimum(jnp.ceil(high * zoom) + _MARGIN - start, size)
     return (zoom[:, None] * turn).at[:, 2].set(-start), extent
 
 
-@jax.jit
-def _smoothed(
-    image: Image, sigma: Array, matrix: Matrix, to_own: Matrix, tint: Array | None
-) -> Image:
+@program
+def _spread(sigma: Array, matrix: Matrix, to_own: Matrix) -> tuple[Array, Array]:
+    """The variances and the covariance to blur the canvas by."""
     variance, skew = _covariance(sigma, matrix)
     # Drawing smaller blurs too, by the box of a larger pixel and the tent that enlarges it again.
     squared_zoom = (to_own[:, :2] ** 2).sum(1)
-    variance -= jnp.where(squared_zoom < 0.999, 1 / 6 + (1 - squared_zoom) / 12, 0)
-    image = image if tint is None else image[..., 3:]
-
-    def along(image: Array, axis: int, weights: Any) -> Array:
-        radius, length = len(weights) // 2, image.shape[axis]
-        padded = settled(
-            jnp.pad(image, [(radius, radius) if i == axis else (0, 0) for i in range(3)])
-        )
-        return settled(
-            sum(
-                w * lax.slice_in_dim(padded, i, i + length, axis=axis)
-                for i, w in enumerate(weights)
-            )
-        )
-
-    for axis in (0, 1):
-        weights = jnp.exp(
-            -(np.arange(-_RADIUS, _RADIUS + 1) ** 2) / (2 * most(variance[1 - axis], 1e-3))
-        )
-        image = along(image, axis, settled(weights / weights.sum()))
-    # The heat equation's step for the little covariance that the canvas's turn leaves.
-    image += skew * along(along(image, 0, _SLOPE), 1, _SLOPE)
-    return image if tint is None else image * premultiply(tint)[None, None]
+    return variance - jnp.where(squared_zoom < 0.999, 1 / 6 + (1 - squared_zoom) / 12, 0), skew
 
 
 def _box(low: Any, high: Any) -> Any:
@@ -177,7 +149,7 @@ def corners_of(node: Picture) -> Float[Any, "4 2"]:
     elif isinstance(node, Transformed):
         points = apply(jax.device_get(node.by.matrix())[..., None, :, :], corners_of(node.picture))
     elif isinstance(node, Blur):
-        points, reach = corners_of(node.picture), _RADIUS / _WIDEST * np.abs(np.asarray(node.sigma))
+        points, reach = corners_of(node.picture), RADIUS / _WIDEST * np.abs(np.asarray(node.sigma))
         if isinstance(node, DropShadow):
             points = np.stack([points, points + np.asarray(node.offset)])
     else:

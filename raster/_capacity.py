@@ -84,6 +84,7 @@ def _with_families(own: Structure) -> Structure:
         filled=own.filled or Filled(rows.reshape(0, 4), rows, rows),
         frame_doublings=max(own.frame_doublings, _DOUBLINGS),
         any_even_odd=True,
+        is_shared=True,
         any_curved_stroke=bool(own.stroked),
         dash_pairs=own.dash_pairs and capacity(own.dash_pairs, _DASH_PAIRS),
     )

@@ -242,4 +242,5 @@ class _Builder:
             any_even_odd=bool(plain["even_odd"].any()),
             any_curved_stroke=bool(stroked and (stroked.degree > 1).any()),
             dash_pairs=pairs and max(4, 1 << (pairs - 1).bit_length()),
+            is_shared=False,
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from arraygfx._arguments import namespace
 from arraygfx._host import is_plain
+from arraygfx._jax_state import is_tracing
 from arraygfx._path import Path
 from arraygfx._tables import table
 from arraygfx._texture import Sampled, Texture
@@ -29,6 +30,8 @@ def lower(picture: Picture, *, may_share: bool = False) -> tuple[Structure, Tabl
         [texture for texture, _ in known.values()] for *_, known in collector.palettes.values()
     )
     palettes = tuple(textures[0]._palette(textures) for textures in kinds)
+    # A user's function may close over a tracer, which the host could not differentiate by.
+    may_share &= not is_tracing() or all(palette.is_table for palette in palettes)
     if may_share and is_plain((collector.arrays, palettes)):
         palettes, numbers = shared_palettes(palettes)
         structure, lengths = shared_layout(sketch, used, numbers)
@@ -82,11 +85,10 @@ class _Collector:
         return self.group(node)
 
     def shape(self, node: Fill | Stroke) -> Shape:
-        fields = vars(node)  # a module's attributes are slow, and a drawing has many shapes
-        paint, style = fields["paint"], fields.get("rule") or self.pen(node)
+        paint, style = node.paint, node.rule if isinstance(node, Fill) else self.pen(node)
         is_color = not isinstance(paint, Texture)
         columns = (("color", self.add("colors", paint)),) if is_color else self.texture(paint)
-        return self.outline(fields["path"], columns, fields["blend"], style)
+        return self.outline(node.path, columns, node.blend, style)
 
     def outline(self, path: Path, *rest: Any) -> Shape:
         return Shape(path._contours, self.add("points", path.points, in_runs=True), *rest)
@@ -127,8 +129,7 @@ class _Collector:
         for mask, blend in ((clip, "destination-in"), (node.mask, LUMINANCE)):
             if mask is not None:
                 children.append(self.later(Bunch((self.later(mask),), _WHITE, blend)))
-        is_plain = node.blend == "over" and node.clip is node.mask is None and not node.disjoint
-        color = None if is_plain else _WHITE
+        color = _WHITE if node._is_layer else None
         if (opacity := node.opacity) is not None:
             color = self.add("colors", namespace(opacity).asarray(opacity) * _ALPHA).first
         return Bunch(tuple(children), color, node.blend, outline, node.disjoint)

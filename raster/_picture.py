@@ -2,9 +2,11 @@
 
 import abc
 import dataclasses
-from typing import Any
+import itertools
+from typing import Any, ClassVar
 
 import equinox as eqx
+import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import (
@@ -23,19 +25,27 @@ from arraygfx._color import Color, one_rgba, rgba
 from arraygfx._displayed import Displayed
 from arraygfx._path import Path
 from arraygfx._texture import Texture
-from arraygfx._transform import Movable, Transform
+from arraygfx._transform import Affine, Movable, Transform, compose
 from arraygfx.raster._coverage import RULES
+from arraygfx.raster._nesting import DEEPEST, nesting_of, remember
 
 CAPS = ("butt", "round", "square")
 JOINS = ("bevel", "round", "miter")
 # Every stroke's pattern is padded to the longest in its picture.
 LONGEST_DASH = 256
+# A flattened picture is about this deep, and grows by as much before it is flattened again.
+_SHALLOW = 64
 
 Paint = Float[Array, "... 4"] | Texture
 
 
 class Picture(Displayed, eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
+
+    _levels: ClassVar[int] = 0  # what it adds to the depth of the pictures in it
+
+    # Equinox's makes each bound method a pytree, and walks the whole picture to do so.
+    __getattribute__ = object.__getattribute__
 
     def __init__(self, *values: Any, **named: Any) -> None:
         # Equinox's own walks all that is inside, which makes a deep picture slow to build.
@@ -48,9 +58,13 @@ class Picture(Displayed, eqx.Module, Movable["Picture"]):
         """The leading axes: so many pictures, painted in row-major order."""
         return ()
 
+    @property
+    def _children(self) -> tuple["Picture", ...]:
+        return ()
+
     def _moved(self, transform: Transform) -> "Picture":
         broadcast_things(picture=self._things, transform=transform.things)
-        return Transformed(self, transform)
+        return _within_limit(Transformed(self, transform))
 
 
 class Painted(Picture):
@@ -93,6 +107,7 @@ class Stroke(Painted):
 
 
 class Group(Picture):
+    _levels: ClassVar[int] = 2
     pictures: tuple[Picture, ...]
     opacity: Float[Array, ""] | None = None
     clip: Path | Picture | None = None
@@ -100,10 +115,25 @@ class Group(Picture):
     blend: str = eqx.field(static=True, default="over")
     disjoint: bool = eqx.field(static=True, default=False)
 
+    @property
+    def _is_layer(self) -> bool:
+        """Whether it is painted on a canvas of its own."""
+        options = self.opacity, self.clip, self.mask
+        return self.disjoint or self.blend != "over" or any(x is not None for x in options)
+
+    @property
+    def _children(self) -> tuple[Picture, ...]:
+        return *self.pictures, *(x for x in (self.clip, self.mask) if isinstance(x, Picture))
+
 
 class Blur(Picture):
+    _levels: ClassVar[int] = 3
     picture: Picture
     sigma: Float[Array, "2"]
+
+    @property
+    def _children(self) -> tuple[Picture, ...]:
+        return (self.picture,)
 
 
 class DropShadow(Blur):
@@ -112,12 +142,73 @@ class DropShadow(Blur):
 
 
 class Transformed(Picture):
+    _levels: ClassVar[int] = 1
     picture: Picture
     by: Transform
 
     @property
     def _things(self) -> tuple[int, ...]:
-        return broadcast_things(picture=self.picture._things, transform=self.by.things)
+        return nesting_of(self).things
+
+    @property
+    def _children(self) -> tuple[Picture, ...]:
+        return (self.picture,)
+
+
+def _within_limit(picture: Any) -> Any:
+    nesting = nesting_of(picture)
+    return picture if nesting.depth <= nesting.limit else flattened(picture, DEEPEST)
+
+
+def flattened(picture: Picture, deepest: int) -> Picture:
+    """The same drawing, with its transforms multiplied out and its plain groups merged."""
+    if isinstance(picture, Blur):
+        flat: Picture = dataclasses.replace(picture, picture=_flat((picture.picture,)))
+    elif isinstance(picture, Group):
+        flat = dataclasses.replace(picture, pictures=(_flat(picture.pictures),))
+    else:
+        flat = _flat((picture,))
+    nesting = nesting_of(flat)
+    if nesting.depth > deepest:
+        raise ValueError(
+            f"picture is nested {nesting.depth} levels deep, and the limit is {deepest}: a group "
+            "with options counts as 2 levels, a blur as 3, and a transform between them as 1"
+        )
+    remember(flat, nesting._replace(limit=min(nesting.depth + _SHALLOW, DEEPEST)))
+    return flat
+
+
+def _flat(pictures: tuple[Picture, ...]) -> Picture:
+    """Groups that earlier rounds made are merged only when they pile up, so each moves seldom."""
+    for rank in itertools.count():
+        parts, is_complete = _merged(pictures, rank)
+        if len(parts) == 1 and is_complete:
+            return parts[0]
+        flat = Group(tuple(parts))
+        remember(flat, nesting_of(flat)._replace(rank=rank + 1))
+        if is_complete or nesting_of(flat).depth <= _SHALLOW:
+            break
+    return flat
+
+
+def _merged(pictures: tuple[Picture, ...], rank: int) -> tuple[list[Picture], bool]:
+    """The parts of `pictures`, and whether no group was left whole for its higher rank."""
+    parts, is_complete = [], True
+    pending: list[tuple[Any, Any]] = [(picture, None) for picture in reversed(pictures)]
+    while pending:
+        node, matrix = pending.pop()
+        while isinstance(node, Transformed):
+            own = node.by.matrix()
+            own = own if is_traced(own) else np.asarray(own, float)  # so that less is rounded
+            node, matrix = node.picture, own if matrix is None else compose(matrix, own)
+        # Copies of a group are painted one after another, so they cannot be shared out.
+        if type(node) is Group and not node._is_layer and np.ndim(matrix) <= 2:
+            if nesting_of(node).rank <= rank:
+                pending += [(child, matrix) for child in reversed(node.pictures)]
+                continue
+            is_complete = False
+        parts.append(node if matrix is None else Transformed(node, Affine(leaf(matrix, "matrix"))))
+    return parts, is_complete
 
 
 def _painted(path: Path, paint: Color | Texture, blend: str) -> tuple[Path, Paint, str]:
@@ -228,13 +319,14 @@ def group(
     if mask is not None:
         _check(mask, "mask")
     opacity = None if opacity is None else scalar(opacity, "opacity")
-    return Group(pictures, opacity, clip, mask, choice(blend, "blend", BLENDS), bool(disjoint))
+    options = opacity, clip, mask, choice(blend, "blend", BLENDS), bool(disjoint)
+    return _within_limit(Group(pictures, *options))
 
 
 def blur(picture: Picture, sigma: Numbers) -> Picture:
     """`picture` under a Gaussian blur, of standard deviation `sigma`: one number, or `(x, y)`."""
     _check(picture, "picture")
-    return Blur(picture, one_vector(sigma, "sigma", 2))
+    return _within_limit(Blur(picture, one_vector(sigma, "sigma", 2)))
 
 
 def drop_shadow(
@@ -243,4 +335,4 @@ def drop_shadow(
     """`picture`, over its own silhouette in `color`, moved by `offset` and blurred by `sigma`."""
     _check(picture, "picture")
     vectors = one_vector(sigma, "sigma", 2), one_vector(offset, "offset", 2)
-    return DropShadow(picture, *vectors, one_rgba(color, "color"))
+    return _within_limit(DropShadow(picture, *vectors, one_rgba(color, "color")))

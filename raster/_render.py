@@ -33,11 +33,12 @@ from arraygfx._tables import expanded, padded_length
 from arraygfx._texture import Texture
 from arraygfx._transform import Matrix, inverse
 from arraygfx.raster._blocks import draw_in_blocks
-from arraygfx.raster._blur import baked, has_blur
+from arraygfx.raster._blur import DEEPEST_BLURRED, baked, has_blur
 from arraygfx.raster._drawing import place
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
 from arraygfx.raster._lower import lower
-from arraygfx.raster._picture import Picture, fill
+from arraygfx.raster._nesting import nesting_of
+from arraygfx.raster._picture import Picture, fill, flattened
 from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
 from arraygfx.raster._scene import Scene, draw
 from arraygfx.raster._shapes import rect
@@ -107,6 +108,8 @@ def _rendered(
     channels: int = 4,
 ) -> Array:
     if has_blur(picture):
+        if nesting_of(picture).depth > DEEPEST_BLURRED:
+            picture = flattened(picture, DEEPEST_BLURRED)
         own = functools.partial(
             _rendered, sampling=Sampling(), background=None, tolerance=tolerance, mesh=mesh
         )
@@ -115,7 +118,7 @@ def _rendered(
     background = one_rgba(_CLEAR if background is None else background, "background")
     options = matrix, tolerance, background
     scene = Scene(*lower(picture, may_share=mesh is None and is_plain(options)), *options)
-    if mesh is None and default_device().platform == "cpu" and is_plain(scene):
+    if scene.structure.is_shared and default_device().platform == "cpu":
         return draw_in_blocks(scene, size, sampling, channels)
     return draw(scene, size, sampling, channels, mesh_for(mesh, scene))
 

@@ -95,6 +95,7 @@ class Structure:
     any_even_odd: bool = _static()
     any_curved_stroke: bool = _static()
     dash_pairs: int = _static()  # the most dashes that a pattern may have
+    is_shared: bool = _static()  # whether its shapes and features are the standard ones
 
 
 class Tables(NamedTuple):

@@ -57,14 +57,9 @@ def as_svg(picture: Picture, width: int, height: int) -> tuple[bytes, list[str]]
     return markup.text(), list(markup.embedded)
 
 
-def _is_layer(group: Group) -> bool:
-    options = group.opacity, group.clip, group.mask
-    return group.disjoint or group.blend != "over" or any(x is not None for x in options)
-
-
 def _blends(node: Picture) -> Iterator[str]:
     """Those that act on the layer that `node` is painted on."""
-    if isinstance(node, Painted) or (isinstance(node, Group) and _is_layer(node)):
+    if isinstance(node, Painted) or (isinstance(node, Group) and node._is_layer):
         yield node.blend
     elif isinstance(node, Group):
         yield from (blend for child in node.pictures for blend in _blends(child))
@@ -121,7 +116,7 @@ def _one(
 
 def _group(markup: Markup, parent: Node, group: Group, to_pixels: Matrix) -> Node:
     element = markup.add(parent, "g")
-    if not _is_layer(group):
+    if not group._is_layer:
         for child in group.pictures:
             _all(markup, element, child, to_pixels)
         _merge_fill_and_stroke(element)
