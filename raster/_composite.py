@@ -154,6 +154,16 @@ class Painter:
         blank = self.blank(jnp.zeros(image.shape[-1], image.dtype))
         return self.window.device.each(copy, blank, *self._used_tiles())
 
+    def total(self, canvas: Canvas) -> Float[Array, " channels"]:
+        """The transpose of `blank`, over the window's own tiles."""
+
+        def accumulate(total: Tile, tile: Array) -> Tile:
+            own = jnp.where((tile < self.tiles)[..., None, None], take(canvas, tile), 0)
+            return total + (own.sum(0) if tile.ndim else own)
+
+        zero = jnp.zeros(canvas.shape[1:], canvas.dtype)
+        return self.window.device.each(accumulate, zero, *self._used_tiles()).sum(-1)
+
     def _used_tiles(self) -> tuple[Array, Array]:
         used = self.window.box.size.prod(dtype=jnp.int32)
         return jnp.where(iota(self.tiles) < used, iota(self.tiles), self.slots), used

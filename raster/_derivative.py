@@ -15,7 +15,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import add, clamp, most, put, settled, take
-from arraygfx._loops import State, iota
+from arraygfx._loops import State
 from arraygfx._staging import shaped, staged, staged_linear
 from arraygfx.raster._cells import TILE, Boxes
 from arraygfx.raster._composite import Canvas, Painter, Stack, Strips
@@ -279,8 +279,7 @@ def _pull_paint(
         blank_shades(paints, job.cells),
     )
     canvas, pulled = sweep(undo, (painter.load(weights), blank), reverse=True)
-    is_bottom = iota(painter.slots) < painter.stride
-    return tape, pulled, jnp.where(is_bottom[:, None], canvas.sum(2), 0).sum(0)
+    return tape, pulled, painter.total(canvas)
 
 
 def _pull_edges(

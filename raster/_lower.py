@@ -34,7 +34,9 @@ def lower(picture: Picture, *, may_share: bool = False) -> tuple[Structure, Tabl
     may_share &= not is_tracing() or all(palette.is_table for palette in palettes)
     if may_share and is_plain((collector.arrays, palettes)):
         palettes, numbers = shared_palettes(palettes)
-        structure, lengths = shared_layout(sketch, used, numbers)
+        while isinstance(picture, Transformed):
+            picture = picture.picture
+        structure, lengths = shared_layout(sketch, used, numbers, picture._is_document)
     else:
         structure, lengths = own_layout(sketch, used)
 
@@ -86,8 +88,10 @@ class _Collector:
 
     def shape(self, node: Fill | Stroke) -> Shape:
         paint, style = node.paint, node.rule if isinstance(node, Fill) else self.pen(node)
-        is_color = not isinstance(paint, Texture)
-        columns = (("color", self.add("colors", paint)),) if is_color else self.texture(paint)
+        if isinstance(paint, Texture):
+            columns = self.texture(paint)
+        else:
+            columns = (("color", self.add("colors", paint)),)
         return self.outline(node.path, columns, node.blend, style)
 
     def outline(self, path: Path, *rest: Any) -> Shape:

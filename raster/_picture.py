@@ -43,6 +43,8 @@ class Picture(Displayed, eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
 
     _levels: ClassVar[int] = 0  # what it adds to the depth of the pictures in it
+    # Whether it is drawn as if it had groups with options, to share a program with those that do.
+    _is_document: ClassVar[bool] = False
 
     # Equinox's makes each bound method a pytree, and walks the whole picture to do so.
     __getattribute__ = object.__getattribute__
@@ -198,7 +200,7 @@ def _merged(pictures: tuple[Picture, ...], rank: int) -> tuple[list[Picture], bo
     while pending:
         node, matrix = pending.pop()
         while isinstance(node, Transformed):
-            own = node.by.matrix()
+            own: Any = node.by.matrix()
             own = own if is_traced(own) else np.asarray(own, float)  # so that less is rounded
             node, matrix = node.picture, own if matrix is None else compose(matrix, own)
         # Copies of a group are painted one after another, so they cannot be shared out.

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -28,6 +28,7 @@ class Svg(Group):
     """What `load_svg` returns: a picture with a `size`, whose parts can be found by their ids."""
 
     size: tuple[int, int] = eqx.field(static=True, default=(0, 0))
+    _is_document: ClassVar[bool] = True
 
     @property
     def ids(self) -> tuple[str, ...]:
