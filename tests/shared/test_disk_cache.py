@@ -13,6 +13,7 @@ import jax
 import numpy as np
 import pytest
 from jax.experimental import serialize_executable
+from jax.experimental.compilation_cache import compilation_cache
 
 from arraygfx import _cache_keys, _disk_cache, _notice, sdf
 from arraygfx._image import shrink
@@ -271,7 +272,9 @@ def test_two_processes_at_once_compile_once_in_the_users_folder(tmp_path):
     assert list(tmp_path.glob("**/arraygfx/arraygfx-programs/*.program"))
 
 
-def test_jaxs_own_cache_in_the_same_folder_does_no_harm(cache, compiles):
+def test_jaxs_own_cache_in_the_same_folder_does_no_harm(cache, compiles, request):
+    compilation_cache.reset_cache()  # it reads its settings once
+    request.addfinalizer(compilation_cache.reset_cache)
     with setting("jax_persistent_cache_min_compile_time_secs", 0):
         compiles()
         for file in cache.iterdir():
