@@ -9,6 +9,7 @@ from typing import Any
 import jax
 from jax._src import config, core
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace
+from jax._src.mesh import get_concrete_mesh
 
 # Importing Pallas adds settings, which matter only inside its kernels and must not change a key.
 _NAMES = tuple(config.trace_context_names())
@@ -27,10 +28,12 @@ _COMPILER_SETTINGS = (
 
 
 def trace_context() -> tuple[Any, ...]:
-    """The settings that `jit` tells its programs apart by."""
+    """The settings that `jit` tells its programs apart by, with the devices of `set_mesh`."""
     values = config.trace_context()
     # JAX writes "no mesh" as None in some places, and as an empty one in others.
-    return *values[:_MESH], jax.sharding.get_abstract_mesh(), *values[_MESH + 1 : len(_NAMES)]
+    mesh = jax.sharding.get_abstract_mesh()
+    placed = mesh if mesh.empty else (mesh, get_concrete_mesh())
+    return *values[:_MESH], placed, *values[_MESH + 1 : len(_NAMES)]
 
 
 def sharing_traces() -> contextlib.AbstractContextManager[Any]:

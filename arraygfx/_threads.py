@@ -30,12 +30,12 @@ def usable_cores() -> int:
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, on a thread for each core, under the caller's JAX settings.
 
-    It is a plain loop on an accelerator, and under any JAX transformation.
+    It is a plain loop on an accelerator, within `set_mesh`, and under any JAX transformation.
     """
     items = list(items)
     is_nested = threading.current_thread().name.startswith(_THREAD_NAME)  # it would wait for itself
     cores = usable_cores()
-    if min(len(items), cores) < 2 or is_nested or is_tracing() or _on_accelerator():
+    if min(len(items), cores) < 2 or is_nested or is_tracing() or not _on_one_cpu():
         return [function(item) for item in items]
     settings, variables = thread_settings(), contextvars.copy_context()
 
@@ -52,8 +52,8 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     return list(results)
 
 
-def _on_accelerator() -> bool:
-    return default_device().platform != "cpu"
+def _on_one_cpu() -> bool:
+    return default_device().platform == "cpu" and jax.sharding.get_abstract_mesh().empty
 
 
 @functools.lru_cache(maxsize=1)

@@ -96,6 +96,9 @@ def test_results_stay_on_the_arguments_device():
     assert compiled(jax.device_put(X, last), Y)["value"].devices() == {last}
     with jax.default_device(last):
         assert compiled(X, Y)["value"].devices() == {last}
+    for devices in (jax.devices()[:2], jax.devices()[-2:]):
+        with jax.set_mesh(jax.sharding.Mesh(devices, "i")):
+            assert compiled(X, Y)["value"].devices() == set(devices)
 
 
 def test_nans_are_reported_when_asked_for():
@@ -107,7 +110,7 @@ def test_nans_are_reported_when_asked_for():
 def together(monkeypatch):
     """A barrier that two items pass only if they run at once."""
     monkeypatch.setattr(_threads, "usable_cores", lambda: 2)
-    monkeypatch.setattr(_threads, "_on_accelerator", lambda: False)
+    monkeypatch.setattr(_threads, "_on_one_cpu", lambda: True)
     return threading.Barrier(2, timeout=60)
 
 
