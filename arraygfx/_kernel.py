@@ -52,6 +52,15 @@ def clamp(x: Any, low: Any, high: Any) -> Array:
     return least(most(x, low), high)
 
 
+def unmasked(x: Array) -> Array:
+    """`x`, for a loop to carry, where it is a choice between the old value and a new one.
+
+    LLVM otherwise stores only the new lanes, under a mask, which is slow on AMD's processors.
+    This adds a zero that XLA cannot see, so -0 becomes 0.
+    """
+    return x + lax.optimization_barrier(jnp.zeros((), x.dtype))
+
+
 def take(array: Array, index: Array) -> Array:
     """`array[index]`, for indices that are not negative; those past the end are clipped."""
     if not array.size:
