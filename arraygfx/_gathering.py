@@ -6,19 +6,16 @@ once, in NumPy, on the numbers' places in the vector, and each table becomes a s
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import ShapedArray
-from jax.extend.core import JaxprEqn, Literal, Primitive, Var
-from jax.interpreters import ad, mlir
+from jax.extend.core import JaxprEqn, Literal, Var
 from jaxtyping import Array, Float, Int
 
-from arraygfx._jaxprs import as_function, free_variables, listed, variables
-from arraygfx._programs import RUN_APART, program_call
+from arraygfx._jaxprs import as_function, free_variables, listed
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -46,7 +43,7 @@ def on_pieces(function: Callable[[list[Any]], Any], vector: Array, shapes: Shape
         for variable, place in zip(listing.inputs, places, strict=True)
     }
     rest = [x for x in listing.equations if not _moved(x, known, listing.constants, vector.dtype)]
-    values = listing.constants | _for_host(rest, known, vector)
+    values = listing.constants
     inputs = free_variables(rest, listing.outputs)
     arrays = [values[x] if x in values else known[x].taken(vector) for x in inputs]
     results = as_function(inputs, rest, listing.outputs)(*arrays)
@@ -87,6 +84,7 @@ _MOVES: dict[str, Callable[..., Any]] = {
         x if dimensions is None else x.transpose(dimensions)
     ).reshape(new_sizes),
     "slice": _slice,
+    "stage": lambda x, **_: x,
     "squeeze": lambda x, dimensions, **_: x.squeeze(tuple(dimensions)),
     "stack": lambda *xs, axis, **_: np.stack(xs, axis),
     "transpose": lambda x, permutation, **_: x.transpose(permutation),
@@ -126,39 +124,3 @@ def _is_local(atom: Any) -> bool:
 
 def _is_weak(atom: Any) -> bool:
     return atom.aval.weak_type
-
-
-def _for_host(
-    equations: Sequence[JaxprEqn], known: dict[Var, _Selection], vector: Array
-) -> dict[Var, Any]:
-    """The selections that go straight to work on the host, as one gather that is cut up there."""
-    on_host = (x for x in equations if x.primitive in RUN_APART - {program_call})
-    used = dict.fromkeys(x for equation in on_host for x in variables(equation.invars))
-    if not (wanted := {x: known[x] for x in used if x in known}):
-        return {}
-    flat = ([array.ravel() for array in part] for part in zip(*wanted.values(), strict=True))
-    joined = _Selection(*map(np.concatenate, flat)).taken(vector)
-    shapes = tuple(selection.places.shape for selection in wanted.values())
-    return dict(zip(wanted, _cut.bind(joined, shapes=shapes), strict=True))
-
-
-def _joined(*arrays: Any, xp: Any) -> Any:
-    return xp.concatenate([xp.ravel(xp.asarray(array)) for array in arrays])
-
-
-# `pieces` and its transpose, done by NumPy.
-_cut, _join = Primitive("arraygfx_cut"), Primitive("arraygfx_join")
-_cut.multiple_results = True
-_cut.def_impl(lambda vector, shapes: pieces(np.asarray(vector), shapes))
-_cut.def_abstract_eval(lambda vector, shapes: [ShapedArray(s, vector.dtype) for s in shapes])
-_join.def_impl(lambda *arrays: _joined(*arrays, xp=np))
-_join.def_abstract_eval(lambda *xs: ShapedArray((sum(x.size for x in xs),), xs[0].dtype))
-mlir.register_lowering(_cut, mlir.lower_fun(pieces, multiple_results=True))
-mlir.register_lowering(_join, mlir.lower_fun(lambda *xs: _joined(*xs, xp=jnp), False))
-ad.deflinear2(_cut, lambda cotangents, _, shapes: [_join.bind(*map(_dense, cotangents))])
-RUN_APART.update((_cut, _join))
-
-
-def _dense(cotangent: Any) -> Any:
-    is_zero = type(cotangent) is ad.Zero
-    return np.zeros(cotangent.aval.shape, cotangent.aval.dtype) if is_zero else cotangent

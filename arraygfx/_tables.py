@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from arraygfx._arguments import float_dtype, is_traced
 from arraygfx._host import Arrays, HostFunction, aligned, is_plain
+from arraygfx._jax_state import is_staging
 
 # All small scenes share this length.
 _SHORTEST = 256
@@ -44,7 +45,7 @@ def table(arrays: Sequence[Any], *row: int, length: int | None = None) -> Any:
     packing = _Packing((length, *row))
     if not is_traced(arrays):
         return packing.value(list(map(np.asarray, arrays)))
-    if not is_plain(arrays):
+    if not is_plain(arrays) or is_staging():  # a fit makes one gather of the traced form
         return packing.traced(arrays)
     dtype = float_dtype()
     return packing([x if x.dtype == dtype else x.astype(dtype) for x in arrays])

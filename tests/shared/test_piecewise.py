@@ -1,5 +1,7 @@
 """Fits and their kin compile only the code around a program, and the same code for any leaves."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,10 +9,11 @@ import optax
 import pytest
 
 import arraygfx as ag
+from arraygfx import raster
 from arraygfx._gathering import on_pieces, pieces
 from arraygfx._packing import Packed, Packing
 from arraygfx._piecewise import piecewise
-from arraygfx._programs import program
+from arraygfx._programs import keeping_calls, program
 
 X = np.array([0.5, 1.0, 2.0], np.float32)
 
@@ -68,6 +71,18 @@ def test_a_new_stage_of_a_fit_traces_and_compiles_no_program(renderer, new_progr
     with new_programs() as seen:
         assert (np.diff(stage(7)) < 0).all()
     assert not seen and renderer.__wrapped__.traces == traces
+
+
+def test_a_picture_of_many_paths_is_packed_by_as_many_operations_as_one_of_few():
+    def length(count):
+        picture = raster.group(*(raster.fill(raster.rect(i, 0, 2, 3), "red") for i in range(count)))
+        packing = Packing(picture, optax.sgd(0.1))
+        draw = functools.partial(packing.apply, lambda x: raster.render(x, 8, 8))
+        with keeping_calls():
+            traced = jax.make_jaxpr(draw)(packing.pack(picture))
+        return sum(len(equation.invars) for equation in traced.eqns)
+
+    assert length(40) == length(3)
 
 
 def test_pytorch_shares_the_programs_of_a_plain_gradient(renderer, new_programs):
