@@ -1,15 +1,11 @@
 """The command line's options. Reading them imports no JAX, so that `--help` is quick."""
 
 import argparse
-import os
 import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
-
-# Room for a few hundred compiled scenes. Those used least lately make way.
-_CACHE_BYTES = 1 << 28
 
 _INPUT_HELP = """\
 INPUT is an SVG or SVGZ file, or a Python script that defines `scene`: a 3D scene
@@ -83,15 +79,14 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    return _execute(_parser().parse_args(arguments))
-
-
-def _execute(options: argparse.Namespace) -> int:
+def main(arguments: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
+    options = _parser().parse_args(arguments)
     try:
-        from arraygfx._commands import execute
+        from arraygfx import _commands
 
-        return execute(options)
+        if owns_process:
+            _commands.configure_process(options)
+        return _commands.execute(options)
     except KeyboardInterrupt:
         print("arraygfx: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT  # as a shell reports it
@@ -99,19 +94,4 @@ def _execute(options: argparse.Namespace) -> int:
 
 def run() -> int:
     """`main`, in a process of its own, whose JAX settings are therefore ours to choose."""
-    options = _parser().parse_args()
-    if options.frames:  # a half-made animation is cleared away, as after Ctrl-C
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    import jax
-    import platformdirs
-
-    from arraygfx import use_all_cores
-
-    use_all_cores()
-    if jax.__version_info__ < (0, 11):  # whose older code generator takes two thirds of the time
-        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("arraygfx"))
-        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    return _execute(options)
+    return main(owns_process=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import signal
 import sys
 import warnings
 from collections.abc import Iterable
@@ -9,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import equinox as eqx
+import jax
 
-from arraygfx import Texture, raster, sdf
+from arraygfx import Texture, _disk_cache, raster, sdf
 from arraygfx._animation import DEFAULT_FPS, save_animation
 from arraygfx._animation import SUFFIXES as ANIMATION_SUFFIXES
 from arraygfx._arguments import count, image_size
 from arraygfx._files import check_suffix, save
 from arraygfx._image import Image
+from arraygfx._mesh import use_all_cores
 from arraygfx._notebook import image_tag
 from arraygfx._page import SUFFIXES as PAGE_SUFFIXES
 from arraygfx._page import Page, page
@@ -26,6 +29,8 @@ from arraygfx.sdf._framing import camera_for
 Size = tuple[int, int]
 
 _DEFAULT_SIZE = (640, 480)
+# Room for a few hundred compiled scenes. Those used least lately make way.
+_JAX_CACHE_BYTES = 1 << 28
 
 
 def _fitted(scene: Any, own: Any, size: Size | None) -> tuple[Any, Size]:
@@ -114,10 +119,28 @@ def _check(options: argparse.Namespace, is_svg: bool) -> None:
         check_suffix(options.output)
 
 
+def _is_svg(options: argparse.Namespace) -> bool:
+    return Path(options.input).suffix.lower() in SVG_SUFFIXES
+
+
+def configure_process(options: argparse.Namespace) -> None:
+    if options.frames:  # a half-made animation is cleared away, as after Ctrl-C
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if _is_svg(options):
+        return
+    use_all_cores()
+    # Our cache cannot keep a program that holds one of the script's functions, but JAX's can.
+    if jax.config.values["jax_compilation_cache_dir"] is None and (ours := _disk_cache.folder()):
+        jax.config.update("jax_compilation_cache_dir", str(ours.parent))
+        if jax.config.values["jax_compilation_cache_max_size"] < 0:
+            jax.config.update("jax_compilation_cache_max_size", _JAX_CACHE_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
 def execute(options: argparse.Namespace) -> int:
     """Carry out a command, and give its exit status."""
     name, source = "<stdin>" if options.input == "-" else options.input, b""
-    is_svg = Path(name).suffix.lower() in SVG_SUFFIXES
+    is_svg = _is_svg(options)
     try:
         _check(options, is_svg)
         if is_svg:

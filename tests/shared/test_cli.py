@@ -64,7 +64,7 @@ def test_a_function_of_time_from_standard_input_compiles_once(tmp_path):
     for seed in "13":  # which order a set of words differently
         env = os.environ | cache | {"PYTHONHASHSEED": seed}
         subprocess.run(command, input=script, check=True, cwd=ROOT, env=env)
-        compiled.append(set((tmp_path / "cache").iterdir()))
+        compiled.append(set((tmp_path / "cache").rglob("*")))
     assert compiled[0] and compiled[1] == compiled[0]
     assert np.asarray(ag.load(tmp_path / "a.png"))[[0, 12], [0, 16], 3].tolist() == [0, 1]
 
@@ -170,3 +170,16 @@ def test_any_public_name_can_be_the_first_one_used():
             getattr(__import__("arraygfx"), name)
     """
     subprocess.run([sys.executable, "-c", check], check=True, cwd=ROOT)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the cache folder as Linux does")
+@pytest.mark.parametrize(("mode", "is_kept"), [(0o700, True), (0o777, False)])
+def test_a_scripts_own_code_is_cached_only_in_a_private_folder(tmp_path, mode, is_kept):
+    script = b"import jax\njax.jit(lambda x: x + 1)(1)\nraise SystemExit"
+    (tmp_path / "arraygfx").mkdir()
+    (tmp_path / "arraygfx").chmod(mode)
+    env = {name: value for name, value in os.environ.items() if "COMPILATION_CACHE" not in name}
+    command = [sys.executable, "-m", "arraygfx", "render", "-", "-o", tmp_path / "a.png"]
+    env["XDG_CACHE_HOME"] = str(tmp_path)
+    subprocess.run(command, input=script, check=True, cwd=ROOT, env=env)
+    assert any(tmp_path.glob("arraygfx/*lambda*")) == is_kept
