@@ -44,8 +44,8 @@ def draw_in_blocks(scene: Scene, size: Size, sampling: Sampling, channels: int) 
 
 
 @program
-def raster_plan(scene: Scene, grid: Grid, channels: int) -> tuple[Plan, Array | None]:
-    drawing, backdrop = placed(scene, channels)
+def raster_plan(scene: Scene, grid: Grid) -> tuple[Plan, Array | None]:
+    drawing, backdrop = placed(scene, 4)
     plan = planned(scene.structure, drawing, scene.tolerance, grid)
     return plan._replace(structure=None), backdrop  # type: ignore[arg-type]
 
@@ -196,7 +196,11 @@ class _Blocks(HostFunction):
 
     def _plan(self, scene: Scene) -> tuple[Plan, Array | None]:
         grid: Any = np.array(grid_of(self.sampling.grid(*self.size)), np.int32)
-        plan, backdrop = raster_plan(scene, grid, self.channels)
+        plan, backdrop = raster_plan(scene, grid)
+        if self.channels == 1:  # here, so that a mask needs no plan program of its own
+            colors, background = (np.asarray(x)[..., 3:] for x in plan.drawing[-2:])
+            alpha: Any = {"colors": colors, "background": background}
+            plan = plan._replace(drawing=plan.drawing._replace(**alpha))
         return plan._replace(structure=scene.structure), backdrop
 
     def _samples(self, plan: Plan, block: _Block) -> Pixels:

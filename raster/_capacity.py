@@ -79,13 +79,15 @@ def shared_layout(
 def _with_families(own: Structure, with_groups: bool) -> Structure:
     """With every feature turned on that is in a family with one in use."""
     rows: Any = np.zeros(0, np.int32)
+    strokes = len(own.stroked.degree) if own.stroked else 0
     shared = dataclasses.replace(
         own,
         filled=own.filled or Filled(rows.reshape(0, 4), rows, rows),
         frame_doublings=max(own.frame_doublings, _DOUBLINGS),
         any_even_odd=True,
         is_shared=True,
-        any_curved_stroke=bool(own.stroked),
+        # Lines alone are quicker to outline, which earns a program only for very many.
+        any_curved_stroke=own.any_curved_stroke or 0 < strokes <= _STROKED,
         dash_pairs=own.dash_pairs and capacity(own.dash_pairs, _DASH_PAIRS),
     )
     if own.levels == 1 and own.blend is None and not with_groups:

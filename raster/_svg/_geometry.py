@@ -3,10 +3,9 @@
 import math
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
-from arraygfx._arguments import float_dtype
+from arraygfx._arguments import leaf
 from arraygfx._path import Contour, Path, curves_of
 from arraygfx._path_data import traced
 from arraygfx.raster._flatten import as_cubics
@@ -28,7 +27,7 @@ class Outline(NamedTuple):
     contours: tuple[Contour, ...]
 
     def path(self) -> Path:
-        return Path(jnp.asarray(self.points.astype(float_dtype())), self.contours)
+        return Path(leaf(self.points, "points"), self.contours)
 
     def cubics(self) -> np.ndarray:
         """`[4, curves, 2]`."""
