@@ -19,6 +19,7 @@ from arraygfx._tables import capacity
 from arraygfx._threads import in_parallel, usable_cores
 from arraygfx.raster import _derivative, _pipeline
 from arraygfx.raster._cells import TILE, Boxes, Grid
+from arraygfx.raster._chunks import RowMap, all_rows, used_rows
 from arraygfx.raster._device import device_for
 from arraygfx.raster._drawing import Drawing
 from arraygfx.raster._pipeline import Job, Pixels, Plan, grid_of, planned
@@ -43,29 +44,37 @@ def draw_in_blocks(scene: Scene, size: Size, sampling: Sampling, channels: int) 
 # An image takes three steps: one plan, then each block's samples, then its pixels.
 
 
+def _used_fills(scene: Scene) -> RowMap:
+    assert scene.structure.filled
+    return used_rows(scene.structure.filled.degree > 0)
+
+
 @program
 def raster_plan(scene: Scene, grid: Grid) -> tuple[Plan, Array | None]:
-    drawing, backdrop = placed(scene, 4)
-    plan = planned(scene.structure, drawing, scene.tolerance, grid)
+    fills = _used_fills(scene)
+    drawing, backdrop = placed(scene, 4, fills)
+    plan = planned(scene.structure, drawing, scene.tolerance, grid, fills)
     return plan._replace(structure=None), backdrop  # type: ignore[arg-type]
 
 
-def _placing(scene: Scene, channels: int) -> tuple[Callable[[Scene], Placed], Scene]:
+def _placing(scene: Scene, channels: int, fills: RowMap) -> tuple[Callable[[Scene], Placed], Scene]:
     floats, rest = eqx.partition(scene, eqx.is_inexact_array)
-    return lambda x: eqx.filter(
-        placed(eqx.combine(x, rest), channels), eqx.is_inexact_array
-    ), floats
+
+    def place(floats: Scene) -> Placed:
+        return eqx.filter(placed(eqx.combine(floats, rest), channels, fills), eqx.is_inexact_array)
+
+    return place, floats
 
 
 @program
 def raster_plan_push(scene: Scene, channels: int, tangents: Scene) -> Placed:
-    function, floats = _placing(scene, channels)
+    function, floats = _placing(scene, channels, all_rows)
     return jax.jvp(function, (floats,), (tangents,))[1]
 
 
 @program
 def raster_plan_pull(scene: Scene, channels: int, weights: Placed) -> list[Array]:
-    return jax.tree.leaves(jax.vjp(*_placing(scene, channels))[1](weights))
+    return jax.tree.leaves(jax.vjp(*_placing(scene, channels, _used_fills(scene)))[1](weights))
 
 
 def _job(plan: Plan, region: Boxes, side: int) -> Job:

@@ -1,19 +1,19 @@
 """A lowered picture, placed on a canvas: the numbers that the rasterizer differentiates by."""
 
+import functools
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._color import premultiply
-from arraygfx._kernel import settled
 from arraygfx._texture import Palette
-from arraygfx._transform import Matrix, compose, inverse
+from arraygfx._transform import Matrix, apply, compose, inverse
+from arraygfx.raster._chunks import Cut, RowMap, all_rows
 from arraygfx.raster._dashes import dashed
 from arraygfx.raster._flatten import Cubics, as_cubics
 from arraygfx.raster._spines import Strokes, strokes_of
-from arraygfx.raster._structure import Structure, Tables
+from arraygfx.raster._structure import Filled, Structure, Tables
 
 
 class Paints(NamedTuple):
@@ -45,23 +45,22 @@ def _frames(structure: Structure, tables: Tables) -> Matrix:
     return lax.scan(one_round, start, length=structure.frame_doublings)[0][0]
 
 
-def _mapped(matrix: Matrix, points: Float[Array, "n 4 2"]) -> Float[Array, "n 4 2"]:
-    """Entry by entry, since the transpose of a broadcast is a short sum, which is slow."""
-    a, b, c, d, e, f = jnp.unstack(matrix.reshape(*matrix.shape[:-2], 6), axis=-1)
-    flat = jnp.unstack(points.reshape(-1, 8), axis=-1)
-    pairs = zip(flat[::2], flat[1::2], strict=True)
-    mapped = [z for x, y in pairs for z in (a * x + b * y + c, d * x + e * y + f)]
-    return jnp.stack(mapped, axis=-1).reshape(points.shape)
+def _fill_cubics(filled: Filled, cut: Cut, points: Array, to_pixels: Matrix) -> Cubics:
+    """`to_pixels` is one matrix, or one for each layer."""
+    controls, degree, layer = (cut(column, 0) for column in filled)
+    matrix = to_pixels[layer, None] if to_pixels.ndim > 2 else to_pixels
+    return as_cubics(apply(matrix, points[controls]), degree)
 
 
-def place(structure: Structure, tables: Tables, view: Matrix, background: Array) -> Drawing:
+def place(
+    structure: Structure, tables: Tables, view: Matrix, background: Array, fills: RowMap = all_rows
+) -> Drawing:
     to_pixels = compose(view, _frames(structure, tables))[structure.frame]
     colors = premultiply(tables.colors)[structure.color]
     cubics = strokes = paints = None
     if filled := structure.filled:
-        matrix = to_pixels[filled.layer] if structure.frame_doublings else view
-        points = _mapped(matrix, tables.points[filled.controls])
-        cubics = settled(as_cubics(points, filled.degree))
+        matrices = to_pixels if structure.frame_doublings else view
+        cubics = fills(functools.partial(_fill_cubics, filled), 2, tables.points, matrices)
     if structure.stroked:
         strokes = strokes_of(structure, tables, to_pixels)
         if structure.dashed:

@@ -43,13 +43,18 @@ def velocity(legs: Float[Array, "3 axes n"], t: Float[Array, "times n"]) -> Arra
     return 3 * ((1 - t) ** 2 * first + 2 * t * (1 - t) * middle + t**2 * last)
 
 
-def segment_counts(cubics: Cubics, degree: Int[Array, " n"], tolerance: Array) -> Int[Array, " n"]:
-    """How many segments bring each curve within `tolerance`: 1 for a line, else a multiple of 3."""
+def segment_counts(
+    cubics: Cubics, degree: Int[Array, " n"], tolerance: Array, among: int | None = None
+) -> Int[Array, " n"]:
+    """How many segments bring each curve within `tolerance`: 1 for a line, else a multiple of 3.
+
+    The counts of `among` curves, or else of these, add up within an int32.
+    """
     bends = cubics[:2] - 2 * cubics[1:3] + cubics[2:]
     acceleration = 6 * jnp.sqrt((bends[:, 0] ** 2 + bends[:, 1] ** 2).max(axis=0))
     # A step of h strays by at most acceleration * h^2 / 8 (Wang's formula).
     triples = jnp.ceil(jnp.sqrt(acceleration / (8 * tolerance)) / 3)
-    limit = min(_MOST_TRIPLES, np.iinfo(np.int32).max // (4 * len(degree)))  # the sum must fit
+    limit = min(_MOST_TRIPLES, np.iinfo(np.int32).max // (4 * (among or len(degree))))
     return jnp.where(degree > 1, 3 * jnp.clip(triples, 1, limit).astype(jnp.int32), degree)
 
 

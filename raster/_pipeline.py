@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from arraygfx._loops import State
 from arraygfx.raster._cells import (
@@ -18,6 +17,7 @@ from arraygfx.raster._cells import (
     layer_boxes,
     window_cells,
 )
+from arraygfx.raster._chunks import RowMap, all_rows
 from arraygfx.raster._composite import Canvas, Painter, Strips
 from arraygfx.raster._device import Wide
 from arraygfx.raster._drawing import Drawing
@@ -37,15 +37,13 @@ class Plan(NamedTuple):
     tolerance: Float[Array, ""]
     curves: Curves
     boxes: Boxes  # of the layers
-    is_finite: Bool[Array, ""]
 
 
-def planned(structure: Structure, drawing: Drawing, tolerance: Array, grid: Grid) -> Plan:
-    curves = curves_in(structure, drawing, tolerance)
-    geometry = jax.tree.leaves((drawing.cubics, drawing.strokes))
-    is_finite = jnp.isfinite(sum((x * 0).sum() for x in geometry))
-    boxes = layer_boxes(structure, curves.extents, grid)
-    return Plan(structure, drawing, tolerance, curves, boxes, is_finite)
+def planned(
+    structure: Structure, drawing: Drawing, tolerance: Array, grid: Grid, fills: RowMap = all_rows
+) -> Plan:
+    curves = curves_in(structure, drawing, tolerance, fills)
+    return Plan(structure, drawing, tolerance, curves, layer_boxes(structure, curves.extents, grid))
 
 
 def grid_of(size: tuple[int, int]) -> tuple[int, int]:
@@ -127,7 +125,7 @@ def draw(job: Job, *, at_points: bool) -> Pixels:
     """With each shape's coverage of a pixel's area, or else of the point at its centre."""
     _, _, paints, colors, background = job.drawing
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
-    poison = jnp.where(job.plan.is_finite, 0, jnp.nan).astype(colors.dtype)
+    poison = jnp.where(job.plan.curves.were_finite, 0, jnp.nan).astype(colors.dtype)
 
     def draw_window(state: _Drawn, painter: Painter) -> _Drawn:
         (image, shades, *last), window = state, painter.window

@@ -10,6 +10,7 @@ from arraygfx._mesh import in_bands
 from arraygfx._programs import program
 from arraygfx._transform import Matrix
 from arraygfx.raster._cells import TILE
+from arraygfx.raster._chunks import RowMap, all_rows
 from arraygfx.raster._derivative import rasterize
 from arraygfx.raster._drawing import Drawing, place
 from arraygfx.raster._pipeline import Pixels
@@ -32,9 +33,9 @@ class Placed(NamedTuple):
     backdrop: Float[Array, " channels"] | None
 
 
-def placed(scene: Scene, channels: int) -> Placed:
+def placed(scene: Scene, channels: int, fills: RowMap = all_rows) -> Placed:
     """With the last `channels` of each colour."""
-    drawing = place(scene.structure, scene.tables, scene.to_samples, scene.background)
+    drawing = place(scene.structure, scene.tables, scene.to_samples, scene.background, fills)
     colors, background = drawing.colors[:, -channels:], drawing.background[-channels:]
     is_isolated = scene.structure.is_isolated
     drawing = drawing._replace(colors=colors, background=background * (not is_isolated))

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._kernel import clamp, most, settled, take
 from arraygfx._loops import Indices, State
 from arraygfx._transform import stretch
+from arraygfx.raster._chunks import Cut, RowMap, all_rows
 from arraygfx.raster._dashes import dash_span
 from arraygfx.raster._device import Wide, fold_expanded
 from arraygfx.raster._drawing import Drawing
@@ -152,6 +153,7 @@ class Curves(NamedTuple):
 
     fills: FillSource | None
     strokes: tuple[Strokes, Extents] | None
+    were_finite: Bool[Array, ""]
 
     def sources(self, device: Wide, structure: Structure, tolerance: Array) -> list[Source]:
         sources: list[Source] = [self.fills] if self.fills else []
@@ -161,20 +163,30 @@ class Curves(NamedTuple):
 
     @property
     def extents(self) -> list[Extents]:
-        return [part[-1] for part in self if part]
+        return [part[-1] for part in (self.fills, self.strokes) if part]
 
 
-def curves_in(structure: Structure, drawing: Drawing, tolerance: Array) -> Curves:
+def curves_in(
+    structure: Structure, drawing: Drawing, tolerance: Array, by_rows: RowMap = all_rows
+) -> Curves:
+    def measured(cut: Cut) -> tuple[Array, ...]:
+        assert filled
+        given = settled(cut(drawing.cubics, 2))
+        cubics = settled(_bounded(given))
+        segments = segment_counts(cubics, cut(filled.degree, 0), tolerance, len(filled.degree))
+        poison = sum(jnp.unstack(given.reshape(8, -1) * 0))
+        return jnp.moveaxis(cubics, -1, 0), segments, *hull(cubics), poison
+
     fills = strokes = None
+    poisons = [x * 0 for x in jax.tree.leaves(drawing.strokes)]
     if filled := structure.filled:
-        cubics = settled(_bounded(drawing.cubics))
-        extents = Extents(*hull(cubics), filled.layer, filled.degree > 0)
-        segments = segment_counts(cubics, filled.degree, tolerance)
-        fills = FillSource(jnp.moveaxis(cubics, -1, 0), segments, extents)
+        rows, segments, low, high, poison = by_rows(measured, (0, 0, 1, 1, 0))
+        fills = FillSource(rows, segments, Extents(low, high, filled.layer, filled.degree > 0))
+        poisons.append(poison)
     if drawing.strokes:
         bounded = jax.tree.map(_bounded, drawing.strokes)
         strokes = bounded, _stroke_extents(structure, bounded)
-    return Curves(fills, strokes)
+    return Curves(fills, strokes, jnp.isfinite(sum(x.sum() for x in poisons)))
 
 
 def _stroke_extents(structure: Structure, strokes: Strokes) -> Extents:
