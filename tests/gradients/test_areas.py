@@ -10,7 +10,6 @@ from arraygfx import raster
 SIDE = 64
 
 
-@jax.jit
 def value_and_pull(picture, weights):
     image, pull = jax.vjp(lambda picture: raster.render(picture, SIDE, SIDE), picture)
     return image, pull(weights)[0]
@@ -116,9 +115,8 @@ def test_a_thousand_translucent_shapes_over_one_pixel():
         through = jnp.append(jnp.cumprod(1 - alpha[:0:-1])[::-1], 1)
         return (colors[:, 0] * alpha * through).sum()
 
-    for got, expected in zip(
-        *(jax.jit(jax.grad(f, (0, 1)))(colors, rights) for f in (drawn, closed_form)), strict=True
-    ):
+    gradients = jax.grad(drawn, (0, 1)), jax.jit(jax.grad(closed_form, (0, 1)))
+    for got, expected in zip(*(gradient(colors, rights) for gradient in gradients), strict=True):
         assert relative_error(got, expected) < 1e-4
 
 

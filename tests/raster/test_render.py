@@ -142,7 +142,6 @@ def test_jit_and_vmap_take_pictures_and_new_values_do_not_recompile(compilations
         first = draw(pictures[0])
     assert seen
     raster.render(pictures[0], W, H)
-    # Made first, since JAX compiles a copy for an array of a shape that it has not seen.
     other = raster.fill(raster.path("M 0 0 Q 9 0 9 9 H 3").rotate(1), "red")
     with compilations() as seen:
         second = draw(pictures[1])

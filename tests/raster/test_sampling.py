@@ -116,18 +116,21 @@ def test_each_stripe_of_a_display_sees_the_pixel_around_itself():
         drawn(bar, subpixel="rgb")
 
 
-@pytest.mark.parametrize("speed", [0.7, 9, 50])
-def test_a_moving_edge_has_its_closed_form_blur(speed):
+@jax.jit
+def moving_edge(speed):
     def image_at(time):
         return raster.render(
             raster.fill(raster.rect(-9, -9, 14.3 + speed * (time - 2), 99)), SIDE, 4
         )
 
+    return ag.motion_blur(image_at, shutter=(2, 3))
+
+
+@pytest.mark.parametrize("speed", [0.7, 9.0, 50.0])
+def test_a_moving_edge_has_its_closed_form_blur(speed):
     def ramp_integral(x):
         return np.clip(x, 0, 1) ** 2 / 2 + np.maximum(x - 1, 0)
 
     ahead = 5.3 - np.arange(SIDE)
     expected = (ramp_integral(ahead + speed) - ramp_integral(ahead)) / speed
-    np.testing.assert_allclose(
-        ag.motion_blur(image_at, shutter=(2, 3))[2, :, 3], expected, atol=0.01
-    )
+    np.testing.assert_allclose(moving_edge(speed)[2, :, 3], expected, atol=0.01)

@@ -105,6 +105,32 @@ def test_blocks_join_without_seams(options):
     np.testing.assert_allclose(pull_whole(weights)[0].paint, expected, rtol=1e-3, atol=1e-2)
 
 
+def test_plain_derivatives_of_a_blend_on_a_background_match_finite_differences():
+    def image(x):
+        discs = raster.circle([(20, 20), (31, 24)], x["radii"])
+        picture = raster.fill(discs, x["colors"], blend="multiply")
+        return raster.render(picture, 50, 40, samples=2, background=x["background"], tolerance=0.01)
+
+    rng = np.random.default_rng(0)
+    at = {"radii": [12.3, 9.6], "colors": rng.uniform(0.3, 0.8, (2, 4)), "background": [0.6] * 4}
+    at = {name: np.array(x, "f4") for name, x in at.items()}
+    along = {name: rng.uniform(0, 1, x.shape).astype("f4") for name, x in at.items()}
+    weights = rng.uniform(0, 1, (40, 50, 4)).astype("f4")
+    ahead, behind = (image({k: at[k] + h * along[k] for k in at}) for h in (1e-2, -1e-2))
+    expected = np.vdot(np.subtract(ahead, behind), weights) / 2e-2
+    pushed, (pulled,) = jax.jvp(image, (at,), (along,))[1], jax.vjp(image, at)[1](weights)
+    assert np.vdot(pushed, weights) == pytest.approx(expected, 2e-3)
+    assert sum(np.vdot(pulled[k], along[k]) for k in at) == pytest.approx(expected, 2e-3)
+
+
+def test_a_pullback_may_be_batched_afterwards():
+    square = raster.rect(1.5, 1.5, 3, 2)
+    _, pull = jax.vjp(lambda path: raster.coverage(path, 6, 5), square)
+    weights = np.random.default_rng(0).normal(size=(2, 5, 6)).astype("f4")
+    expected = [pull(x)[0].points for x in weights]
+    np.testing.assert_allclose(jax.vmap(pull)(weights)[0].points, expected, atol=1e-5)
+
+
 def test_a_blur_in_blocks_is_the_blur_of_the_whole():
     rng = np.random.default_rng(0)
     shapes = (300, 270, 4), (2,), ()
