@@ -24,6 +24,7 @@ from arraygfx._arguments import (
 from arraygfx._color import saturate, straight
 from arraygfx._displayed import Displayed
 from arraygfx._kernel import take
+from arraygfx._nesting import nesting_of
 from arraygfx._solid import (
     Normal,
     Point,
@@ -60,6 +61,8 @@ Coordinate = Float[Array, " points"]
 
 # Textures that share a palette have their arrays copied for each cell, so those must be small.
 _MOST_SHARED = 256
+# A texture is evaluated by recursion, which must leave some of Python's stack to JAX.
+_DEEPEST = 900
 
 
 class Palette(eqx.Module):
@@ -81,6 +84,26 @@ class Palette(eqx.Module):
 
 class Texture(Displayed, eqx.Module, Movable["Texture"]):
     """A continuous image, of the plane or of space. Any is a paint, for a path or for a solid."""
+
+    _levels: ClassVar[int] = 4  # what it adds to the depth of the textures in it
+
+    # Equinox's makes each bound method a pytree, and walks the whole texture to do so.
+    __getattribute__ = object.__getattribute__
+
+    def __check_init__(self) -> None:
+        if self._children and (depth := nesting_of(self).depth) > _DEEPEST:
+            raise ValueError(
+                f"texture is nested {depth} levels deep, and the limit is {_DEEPEST}: a transform "
+                "in the plane counts as 1 level, and any other step, such as over, as 4"
+            )
+
+    @property
+    def _children(self) -> list["Texture"]:
+        return [part for part in vars(self).values() if isinstance(part, Texture)]
+
+    @property
+    def _copies(self) -> tuple[int, ...]:
+        return ()
 
     @property
     def _things(self) -> tuple[int, ...]:
@@ -236,9 +259,17 @@ def _clipped(shade: Rgba) -> Rgba:
 class Moved(Texture):
     texture: Texture
     by: Transform
+    _levels: ClassVar[int] = 1
+
+    def __init__(self, texture: Texture, by: Transform) -> None:
+        self.texture, self.by = texture, by  # Equinox's own walks all that is inside
 
     @property
     def _things(self) -> tuple[int, ...]:
+        return nesting_of(self).things
+
+    @property
+    def _copies(self) -> tuple[int, ...]:
         return broadcast_things(texture=self.texture._things, transform=self.by.things)
 
     @property

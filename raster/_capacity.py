@@ -87,7 +87,7 @@ def _with_families(own: Structure, with_groups: bool) -> Structure:
         any_even_odd=True,
         is_shared=True,
         # Lines alone are quicker to outline, which earns a program only for very many.
-        any_curved_stroke=own.any_curved_stroke or 0 < strokes <= _STROKED,
+        any_curved_stroke=own.any_curved_stroke or (bool(own.stroked) and strokes <= _STROKED),
         dash_pairs=own.dash_pairs and capacity(own.dash_pairs, _DASH_PAIRS),
     )
     if own.levels == 1 and own.blend is None and not with_groups:

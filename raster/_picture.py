@@ -23,11 +23,11 @@ from arraygfx._arguments import (
 from arraygfx._blend import BLENDS
 from arraygfx._color import Color, one_rgba, rgba
 from arraygfx._displayed import Displayed
+from arraygfx._nesting import DEEPEST, nesting_of, remember
 from arraygfx._path import Path
 from arraygfx._texture import Texture
 from arraygfx._transform import Affine, Movable, Transform, compose
 from arraygfx.raster._coverage import RULES
-from arraygfx.raster._nesting import DEEPEST, nesting_of, remember
 
 CAPS = ("butt", "round", "square")
 JOINS = ("bevel", "round", "miter")
@@ -62,6 +62,10 @@ class Picture(Displayed, eqx.Module, Movable["Picture"]):
 
     @property
     def _children(self) -> tuple["Picture", ...]:
+        return ()
+
+    @property
+    def _copies(self) -> tuple[int, ...]:
         return ()
 
     def _moved(self, transform: Transform) -> "Picture":
@@ -151,6 +155,10 @@ class Transformed(Picture):
     @property
     def _things(self) -> tuple[int, ...]:
         return nesting_of(self).things
+
+    @property
+    def _copies(self) -> tuple[int, ...]:
+        return broadcast_things(picture=self.picture._things, transform=self.by.things)
 
     @property
     def _children(self) -> tuple[Picture, ...]:

@@ -27,6 +27,7 @@ from arraygfx._host import is_plain
 from arraygfx._image import Image
 from arraygfx._jax_state import default_device
 from arraygfx._mesh import mesh_for
+from arraygfx._nesting import nesting_of
 from arraygfx._path import Path
 from arraygfx._programs import program
 from arraygfx._tables import expanded, padded_length
@@ -37,7 +38,6 @@ from arraygfx.raster._blur import DEEPEST_BLURRED, baked, has_blur
 from arraygfx.raster._drawing import place
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
 from arraygfx.raster._lower import lower
-from arraygfx.raster._nesting import nesting_of
 from arraygfx.raster._picture import Picture, fill, flattened
 from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
 from arraygfx.raster._scene import Scene, draw

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 
+import arraygfx as ag
 from arraygfx import raster
 
 SIDE = 100
@@ -108,6 +109,21 @@ def test_groups_with_options_nest_up_to_a_stated_limit():
         chain(faded, 10_000)
     with pytest.raises(ValueError, match="the limit is 1000"):
         chain(lambda picture, _: raster.blur(picture, 1), 10_000)
+
+
+def test_textures_nest_up_to_a_stated_limit():
+    ramp = ag.linear_gradient(0, 50, ["red", "blue"])
+
+    def tinted(texture, _):
+        return ag.over((0, 1, 0, 0.01), texture)
+
+    expected = drawn(ramp.translate((896 / 256, 896 / 512)))
+    np.testing.assert_allclose(drawn(chain(moved, 896, ramp)), expected, atol=1e-5)
+    deepest = chain(tinted, 224, ramp)
+    assert jax.eval_shape(lambda: raster.render(deepest, 9, 9)).shape == (9, 9, 4)
+    for step in (moved, tinted):
+        with pytest.raises(ValueError, match="the limit is 900"):
+            chain(step, 10_000, ramp)
 
 
 def test_a_blur_may_lie_deep_in_a_chain():

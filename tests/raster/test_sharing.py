@@ -23,7 +23,7 @@ def fills(count):
 
 
 def strokes(count):
-    lines = raster.stroke(raster.polygon(blobs(count)[0].points[:, :3]), join="round")
+    lines = raster.stroke(raster.polygon(blobs(count, 1)[0].points), join="round")
     return raster.group(lines, fills(count)) if count % 2 else raster.stroke(*blobs(count), width=3)
 
 
