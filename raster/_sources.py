@@ -169,7 +169,7 @@ class Curves(NamedTuple):
 def curves_in(
     structure: Structure, drawing: Drawing, tolerance: Array, by_rows: RowMap = all_rows
 ) -> Curves:
-    def measured(cut: Cut) -> tuple[Array, ...]:
+    def measured(cut: Cut) -> tuple[Any, ...]:
         assert filled
         given = settled(cut(drawing.cubics, 2))
         cubics = settled(_bounded(given))
