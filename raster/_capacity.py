@@ -51,10 +51,14 @@ def own_layout(sketch: Sketch, used: Lengths) -> tuple[Structure, Lengths]:
 
 @functools.lru_cache(maxsize=16)
 def shared_layout(
-    sketch: Sketch, used: Lengths, palette_numbers: tuple[int, ...], with_groups: bool
+    sketch: Sketch,
+    used: Lengths,
+    palette_numbers: tuple[int, ...],
+    with_groups: bool,
+    all_blends: bool,
 ) -> tuple[Structure, Lengths]:
     """The picture's own palette i becomes number `palette_numbers[i]`."""
-    own = _with_families(structure_of(sketch), with_groups)
+    own = _with_families(structure_of(sketch), with_groups, all_blends)
     if own.textured:
         numbers = np.array([0, *palette_numbers], np.int32)[own.textured.palette]
         own = dataclasses.replace(own, textured=own.textured._replace(palette=numbers))
@@ -76,7 +80,7 @@ def shared_layout(
     return structure, Lengths(4 * filled, layers + 1, layers + 1, 4 * stroked)
 
 
-def _with_families(own: Structure, with_groups: bool) -> Structure:
+def _with_families(own: Structure, with_groups: bool, all_blends: bool) -> Structure:
     """With every feature turned on that is in a family with one in use."""
     rows: Any = np.zeros(0, np.int32)
     strokes = len(own.stroked.degree) if own.stroked else 0
@@ -93,7 +97,8 @@ def _with_families(own: Structure, with_groups: bool) -> Structure:
     if own.levels == 1 and own.blend is None and not with_groups:
         return shared
     is_blended = own.is_isolated or not set(own.blends) <= set(_GROUP_BLENDS)
-    blends, flags = _ALL_BLENDS if is_blended else _GROUP_BLENDS, rows.astype(bool)
+    wanted = _ALL_BLENDS if is_blended and all_blends else _GROUP_BLENDS + own.blends
+    blends, flags = tuple(name for name in _ALL_BLENDS if name in wanted), rows.astype(bool)
     renumbered = np.array([blends.index(name) for name in own.blends], np.int32)
     return dataclasses.replace(
         shared,

@@ -36,7 +36,9 @@ def lower(picture: Picture, *, may_share: bool = False) -> tuple[Structure, Tabl
         palettes, numbers = shared_palettes(palettes)
         while isinstance(picture, Transformed):
             picture = picture.picture
-        structure, lengths = shared_layout(sketch, used, numbers, picture._is_document)
+        # The derivative of every blend at once takes several times as long to compile.
+        families = picture._is_document, not is_tracing()
+        structure, lengths = shared_layout(sketch, used, numbers, *families)
     else:
         structure, lengths = own_layout(sketch, used)
 
