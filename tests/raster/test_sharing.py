@@ -123,6 +123,7 @@ def test_plain_derivatives_of_a_blend_on_a_background_match_finite_differences()
     assert sum(np.vdot(pulled[k], along[k]) for k in at) == pytest.approx(expected, 2e-3)
 
 
+@pytest.mark.slow
 def test_a_pullback_may_be_batched_afterwards():
     square = raster.rect(1.5, 1.5, 3, 2)
     _, pull = jax.vjp(lambda path: raster.coverage(path, 6, 5), square)
@@ -146,6 +147,16 @@ def test_a_blur_in_blocks_is_the_blur_of_the_whole():
     given = arrays, tangents, weights
     for found, expected in zip(results(*given), jax.jit(results)(*given), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
+
+
+@pytest.mark.slow
+def test_a_blur_has_its_gradient_without_jit():
+    def light(sigma):
+        box = raster.fill(raster.rect(12.3, 10.4, 20, 14))
+        return raster.render(raster.blur(box, sigma), 60, 50)[14:20, 15:28, 3].sum()
+
+    expected = (light(2.05) - light(1.95)) / 0.1
+    assert jax.grad(light)(2.0) == pytest.approx(expected, 1e-2)
 
 
 def test_changing_an_array_afterwards_does_not_change_its_path():
