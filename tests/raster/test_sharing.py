@@ -105,6 +105,7 @@ def test_blocks_join_without_seams(options):
     np.testing.assert_allclose(pull_whole(weights)[0].paint, expected, rtol=1e-3, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_plain_derivatives_of_a_blend_on_a_background_match_finite_differences():
     def image(x):
         discs = raster.circle([(20, 20), (31, 24)], x["radii"])
@@ -155,7 +156,7 @@ def test_a_blur_has_its_gradient_without_jit():
         box = raster.fill(raster.rect(12.3, 10.4, 20, 14))
         return raster.render(raster.blur(box, sigma), 60, 50)[14:20, 15:28, 3].sum()
 
-    expected = (light(2.05) - light(1.95)) / 0.1
+    expected = float(light(2.05) - light(1.95)) / 0.1
     assert jax.grad(light)(2.0) == pytest.approx(expected, 1e-2)
 
 
