@@ -101,7 +101,9 @@ class _Ramps(Palette):
         t, exists = self.kind._position(x, y, *take(self.geometry, row))
         spread = take(self.spreads, row)
         t = lax.select_n(spread, *(_spread(t, name) for name in SPREADS))
-        return ramp_shades(saturate(take(self.stops, row)), "pad", t, exists)
+        # Each channel by itself, which vectorizes where their stack does not.
+        channels = settled(_ramp(saturate(take(self.stops, row)), settled(t)))
+        return _premultiplied(channels, settled(jnp.asarray(exists)))
 
 
 class _Graded(Solid):
@@ -119,7 +121,11 @@ def ramp_shades(
     stops: Float[Array, "stops 5"], spread: str, t: Float[Array, "*points"], exists: Any = True
 ) -> Float[Array, "4 *points"]:
     """The premultiplied colours at `t`, along stops that are each an offset and a colour."""
-    *color, alpha = _ramp(stops, settled(_spread(t, spread)))
+    return _premultiplied(_ramp(stops, settled(_spread(t, spread))), exists)
+
+
+def _premultiplied(channels: list[Array], exists: Any) -> Float[Array, "4 *points"]:
+    *color, alpha = channels
     alpha = jnp.where(exists, alpha, 0)
     return jnp.stack([*(channel * alpha for channel in color), alpha])
 
