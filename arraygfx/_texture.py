@@ -25,6 +25,7 @@ from arraygfx._color import saturate, straight
 from arraygfx._displayed import Displayed
 from arraygfx._kernel import take
 from arraygfx._nesting import nesting_of
+from arraygfx._nodes import Node
 from arraygfx._solid import (
     Normal,
     Point,
@@ -82,13 +83,10 @@ class Palette(eqx.Module):
         return self
 
 
-class Texture(Displayed, eqx.Module, Movable["Texture"]):
+class Texture(Displayed, Node, eqx.Module, Movable["Texture"]):
     """A continuous image, of the plane or of space. Any is a paint, for a path or for a solid."""
 
     _levels: ClassVar[int] = 4  # what it adds to the depth of the textures in it
-
-    # Equinox's makes each bound method a pytree, and walks the whole texture to do so.
-    __getattribute__ = object.__getattribute__
 
     def __check_init__(self) -> None:
         if self._children and (depth := nesting_of(self).depth) > _DEEPEST:

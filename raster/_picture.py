@@ -24,6 +24,7 @@ from arraygfx._blend import BLENDS
 from arraygfx._color import Color, one_rgba, rgba
 from arraygfx._displayed import Displayed
 from arraygfx._nesting import DEEPEST, nesting_of, remember
+from arraygfx._nodes import Node
 from arraygfx._path import Path
 from arraygfx._texture import Texture
 from arraygfx._transform import Affine, Movable, Transform, compose
@@ -39,15 +40,12 @@ _SHALLOW = 64
 Paint = Float[Array, "... 4"] | Texture
 
 
-class Picture(Displayed, eqx.Module, Movable["Picture"]):
+class Picture(Displayed, Node, eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
 
     _levels: ClassVar[int] = 0  # what it adds to the depth of the pictures in it
     # Whether it is drawn as if it had groups with options, to share a program with those that do.
     _is_document: ClassVar[bool] = False
-
-    # Equinox's makes each bound method a pytree, and walks the whole picture to do so.
-    __getattribute__ = object.__getattribute__
 
     def __init__(self, *values: Any, **named: Any) -> None:
         # Equinox's own walks all that is inside, which makes a deep picture slow to build.
