@@ -50,10 +50,10 @@ def program(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
             if not is_tracing():
                 code = specialized(routine, arrays)
                 return code.signature().layout.filled(code(*arrays))
-            if calls_run_apart() and _are_plain(map(jax.typeof, arrays)):
+            if calls_run_apart() and are_plain(map(jax.typeof, arrays)):
                 with keeping_calls(False):
                     types, layout, is_closed = specialized(routine, arrays).signature()
-                    if is_closed and _are_plain(types):
+                    if is_closed and are_plain(types):
                         return layout.filled(_bind(routine, arrays, types))
         with keeping_calls(False):
             results = jitted(routine)(*arrays)
@@ -78,7 +78,7 @@ def calls_run_apart() -> bool:
     return _keeps_calls.get() or not is_staging()
 
 
-def _are_plain(types: Any) -> bool:
+def are_plain(types: Any) -> bool:
     """Whether shapes are known numbers, and no mesh of devices is involved."""
     return jax.sharding.get_abstract_mesh().empty and all(
         t.sharding.mesh.empty and all(isinstance(n, int) for n in t.shape) for t in types
@@ -96,7 +96,7 @@ RUN_APART = {program_call}
 
 def _bind(routine: Routine, arrays: Sequence[Any], types: Types | None = None) -> Sequence[Any]:
     with keeping_calls(False):
-        if not _are_plain(map(jax.typeof, arrays)):
+        if not are_plain(map(jax.typeof, arrays)):
             return _inlined(*arrays, routine=routine)
         types = specialized(routine, arrays).signature().types if types is None else types
         return program_call.bind(*arrays, routine=routine, types=types)

@@ -29,6 +29,7 @@ from arraygfx.raster._svg import _pictures
 from arraygfx.sdf import (
     _booleans,
     _camera,
+    _chain,
     _layers,
     _light,
     _march,
@@ -50,6 +51,8 @@ from arraygfx.sdf import (
 
 TYPES: dict[str, type] = {
     "fit": _fit.Fit,
+    "shape_chain": _chain.Chain,
+    "previous_link": _chain.Previous,
     "path": _path.Path,
     "contour": _path.Contour,
     "translation": _transform.Translation,

@@ -79,3 +79,34 @@ def twelve():
         ]
     camera = sdf.Camera.perspective([0, 2.5, -6], [0, 0.3, 0], 2 * math.atan(0.5 / 1.2))
     return sdf.Scene(sdf.union(*parts), camera=camera)
+
+
+def part_numbers(n):
+    """The kinds, sizes, angles, axes and places of `n` parts on top of a slab."""
+    rng = np.random.default_rng(0)
+    sizes = rng.uniform(0.7, 1.3, n) * 6 / math.sqrt(n)
+    places = rng.uniform((-4, 0.2, -4), (4, 0.2, 4), (n, 3))
+    turns = rng.uniform(0, math.pi, n), rng.normal(size=(n, 3))
+    return rng.integers(len(PARTS), size=n), (sizes, *turns, places)
+
+
+PARTS = (
+    lambda size: sdf.sphere(size / 2),
+    sdf.box,
+    lambda size: sdf.cylinder(size / 3, size),
+    lambda size: sdf.torus(size / 3, size / 6),
+    lambda size: sdf.capsule(size / 4, size / 2),
+    lambda size: sdf.cone(size / 2, size),
+)
+
+
+def parts(n, numbers=None):
+    """A slab, with `n` parts joined to it one at a time. Every third is cut out instead."""
+    kinds, own = part_numbers(n)
+    shape = sdf.box((8, 0.4, 8))
+    for i, (kind, size, angle, axis, place) in enumerate(
+        zip(kinds, *(numbers or own), strict=True)
+    ):
+        part = PARTS[kind](size).rotate(angle, axis).translate(place)
+        shape = shape - part if i % 3 == 2 else shape | part
+    return shape

@@ -12,17 +12,19 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, instance, leaf, scalar
+from arraygfx._nodes import assembled
 from arraygfx._vectors import Scalar, Vector
+from arraygfx.sdf._chain import chained, over
 from arraygfx.sdf._paint import terms_of
 from arraygfx.sdf._shape import Boxes, Sample, Scalars, Shape, hull, parameter
 from arraygfx.sdf._surface import filled, mixed
 
 # The field of nothing. Finite, so that differences of it are too.
-_NOWHERE = 1e30
+NOWHERE = 1e30
 # A blend radius of zero or less is taken as this.
 _LEAST_SMOOTH = 1e-12
 # Past this many boxes, testing a ray against each costs more than it saves.
-_MOST_BOXES = 16
+MOST_BOXES = 16
 
 
 class Blend(NamedTuple):
@@ -39,16 +41,33 @@ _SMOOTH = Blend(power=2, reach=3)  # Quilez's quadratic minimum
 _CHAMFER = Blend(power=1, reach=11)
 
 
+class Fillet(NamedTuple):
+    """A blend, with its radius. All zeros is none."""
+
+    radius: Scalar
+    rate: Scalar  # one over the radius
+    depth: Scalar  # how much lower two equal fields join
+    is_round: Any
+
+    @staticmethod
+    def of(smooth: Scalar, power: Any) -> "Fillet":
+        radius = jnp.maximum(smooth, _LEAST_SMOOTH)
+        return Fillet(radius, 1 / radius, radius / (2 * power), power == 2)
+
+
 def _nearer(a: Sample, b: Sample, smooth: Scalar | None, kind: Blend) -> Sample:
-    """The minimum of two fields. With a `smooth` radius they blend, and so do their colours."""
+    return minimum(a, b, None if smooth is None else Fillet.of(smooth, kind.power))
+
+
+def minimum(a: Sample, b: Sample, fillet: Fillet | None) -> Sample:
+    """The minimum of two fields. With a fillet they blend, and so do their colours."""
     b_is_nearer = b.distance < a.distance
     distance = jnp.where(b_is_nearer, b.distance, a.distance)
     blend = jnp.zeros_like(distance)
-    if smooth is not None:
-        k = jnp.maximum(smooth, _LEAST_SMOOTH)
+    if fillet is not None:
         apart = jnp.where(b_is_nearer, a.distance - b.distance, b.distance - a.distance)
-        blend = jnp.maximum(k - apart, 0) * (1 / k)
-        distance = distance - blend**kind.power * (k / (2 * kind.power))
+        blend = jnp.maximum(fillet.radius - apart, 0) * fillet.rate
+        distance = distance - blend * jnp.where(fillet.is_round, blend, 1) * fillet.depth
     share = jnp.where(b_is_nearer, 1 - blend / 2, blend / 2)
     return Sample(distance, mixed(a.surface, b.surface, share))
 
@@ -59,8 +78,11 @@ def _inverse(sample: Sample) -> Sample:
 
 def fewer(boxes: Boxes) -> Boxes:
     """A few boxes that cover `boxes`. Endless ones stay apart, so the rest can still be framed."""
-    if len(boxes) <= _MOST_BOXES:
-        return boxes
+    return boxes if len(boxes) <= MOST_BOXES else covering(boxes)
+
+
+def covering(boxes: Boxes) -> Boxes:
+    """The hull of the finite ones, and that of the rest."""
     return jnp.stack([hull(boxes_where(boxes, is_finite(boxes) == kind)) for kind in (True, False)])
 
 
@@ -141,11 +163,11 @@ class Union(Shape):
             else:
                 sample = shape._sample(point, painted)
                 total = sample if total is None else nearer(total, sample)
-        return total or Sample(jnp.full((), _NOWHERE, point.dtype))
+        return total or Sample(jnp.full((), NOWHERE, point.dtype))
 
     def _joined(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
         """`total`, with each of a shape's things."""
-        total = total or Sample(jnp.full((), _NOWHERE, point.dtype))
+        total = total or Sample(jnp.full((), NOWHERE, point.dtype))
         terms = terms_of(shape) if painted else ()
         total = total._replace(surface=filled(total.surface, terms) or None)
         start, as_sample = ravel_pytree(total)
@@ -228,14 +250,24 @@ def union(*shapes: Shape, smooth: Numbers = None, chamfer: Numbers = None) -> Sh
     `chamfer` the blend is flat, and reaches that far along each of two faces at right angles.
     """
     name, radius = _blend_of(smooth, chamfer)
-    parts: list[Shape] = []
     for shape in shapes:
         instance(shape, "each of shapes", Shape, "a shape")
+    node = Union if chamfer is None else ChamferedUnion
+    return _united(node, None if radius is None else scalar(radius, name), *shapes)
+
+
+@chained
+def _united(kind: type[Union], radius: Scalar | None, *shapes: Shape) -> Shape:
+    parts: list[Shape] = []
+    depth = 1
+    for shape in shapes:
         # A long chain of `|` stays one level deep.
         is_plain = isinstance(shape, Union) and shape.smooth is None and radius is None
         parts += shape.shapes if isinstance(shape, Union) and is_plain else [shape]
-    node = Union if chamfer is None else ChamferedUnion
-    return node(tuple(parts), None if radius is None else scalar(radius, name))
+        depth = max(depth, shape._depth + (not is_plain))
+    node = assembled(kind, tuple(parts), radius)
+    node._note(depth)
+    return node
 
 
 def intersection(
@@ -273,4 +305,4 @@ def _chain(node: type, shape: Shape, others: tuple[Shape, ...], blend: str, size
         instance(given, name, Shape, "a shape")
     things = {name: given._things for name, given in named.items()}
     broadcast_things(**things, **{blend: () if radius is None else radius.shape})
-    return functools.reduce(lambda a, b: node(a, b, radius), others, shape)
+    return functools.reduce(lambda a, b: over(node, a, b, radius), others, shape)

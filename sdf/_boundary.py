@@ -134,7 +134,7 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
     of_shape = settled(_shape_contrast(pencil, a, b) > _APART)
     differs = _shadow_differs(a, b) & ~of_shape
     source = differs & (jnp.cumsum(differs) == 1) if len(differs) > 1 else differs
-    blocked_at = [jnp.where(source, s.shadows, 0).sum() for s in (a, b)]
+    blocked_at = [sum(jnp.where(source, s.shadows, 0), jnp.zeros_like(s.t)) for s in (a, b)]
     first_stops = jnp.where(
         source.any(), blocked_at[0] < blocked_at[1], a.hit & (~b.hit | (a.t < b.t))
     )
@@ -156,7 +156,9 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
 
 
 def _towards(world: World, source: Bool[Array, " sources"], point: Vector) -> Vector:
-    return jnp.where(source[:, None], world.lighting.sources.towards(point), 0).sum(axis=0)
+    # Not `sum`, which XLA hands to a library when it is large. A native loop cannot call one.
+    chosen = jnp.where(source[:, None], world.lighting.sources.towards(point), 0)
+    return sum(chosen, jnp.zeros_like(point))
 
 
 class _Probe(NamedTuple):

@@ -1,8 +1,8 @@
 """Where a ray meets a surface, and how to leave it again."""
 
 import functools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from arraygfx._vectors import Scalar, Vector, dot, length, unit
 from arraygfx.sdf._implicit import gradient_at
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._surface import Surface, filled
+from arraygfx.sdf._table._shape import Table
 from arraygfx.sdf._tracer import Found, Tracer
 from arraygfx.sdf._tracing import LIFT, Lanes, Vectors, slack
 
@@ -47,14 +48,24 @@ def surface_at(shape: Shape, point: Vector, terms: Iterable[str] = ()) -> Surfac
     return filled(shape._sample(point, painted=True).surface, {"color", *terms})
 
 
+def touched(
+    each: Callable[..., Any], shape: Shape, points: Vectors, terms: Iterable[str] = ()
+) -> tuple[Vectors, Surface]:
+    """The gradient and the surface at each point."""
+    if isinstance(shape, Table):
+        return each(shape.contact, points)
+    gradient = each(functools.partial(gradient_at, shape), points)
+    return gradient, each(lambda point: surface_at(shape, point, terms), points)
+
+
 def contact_at(
     tracer: Tracer, found: Found, origin: Vectors, direction: Vectors, side: Lanes, *, bumps: bool
 ) -> Contact:
     shape, terms = found.shape, tracer.options.terms
     t = tracer.followed(found, origin, direction, side)
     point = settled(origin + t[None] * direction)
-    gradient = tilted = tracer.each(functools.partial(gradient_at, shape), point)
+    gradient, surface = touched(tracer.each, shape, point, terms)
+    tilted = gradient
     if bumps and "bump" in terms:
         tilted = tracer.each(jax.jacfwd(lambda p: shape._sample(p, painted=True).distance), point)
-    surface = tracer.each(lambda p: surface_at(shape, p, terms), point)
     return Contact(t, point, gradient, tracer.each(unit, tilted), surface)

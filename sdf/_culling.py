@@ -29,13 +29,13 @@ class Listing(NamedTuple):
     length: Int[Array, ""]
 
 
-class Table(NamedTuple):
+class Extents(NamedTuple):
     boxes: Boxes
     hull: Float[Array, "2 3"]  # of the finite ones
     balls: Float[Array, "bits 4 words"]  # a centre and radius for box `word * bits + bit`
 
     @staticmethod
-    def of(boxes: Boxes) -> "Table":
+    def of(boxes: Boxes) -> "Extents":
         finite = is_finite(boxes)
         margin = jnp.where(finite[:, None], _ROUNDING * jnp.abs(boxes).max(axis=1), 0)
         boxes = boxes_where(boxes + jnp.stack([-margin, margin], 1), jnp.ones_like(finite))
@@ -45,7 +45,7 @@ class Table(NamedTuple):
         bits = min(-(-len(boxes) // _WORD), _WORD)
         balls = jnp.pad(jnp.column_stack([centers, radii]), ((0, -len(boxes) % bits), (0, 0)))
         balls = balls.reshape(-1, bits, 4).transpose(1, 2, 0)
-        return settled(Table(boxes, hull(boxes_where(boxes, finite)), balls))
+        return settled(Extents(boxes, hull(boxes_where(boxes, finite)), balls))
 
 
 def _meets(beams: Beams, box: Float[Array, "2 3"]) -> Bool[Array, ""]:
@@ -53,12 +53,12 @@ def _meets(beams: Beams, box: Float[Array, "2 3"]) -> Bool[Array, ""]:
     return settled(enter <= leave).any()
 
 
-def met_at_once(table: Table, beams: Beams) -> Listing:
+def met_at_once(table: Extents, beams: Beams) -> Listing:
     indices, ranks = WideLoops().chosen(jax.vmap(lambda box: _meets(beams, box))(table.boxes))
     return Listing(indices, ranks[-1])
 
 
-def met_in_turn(table: Table, beams: Beams) -> Listing:
+def met_in_turn(table: Extents, beams: Beams) -> Listing:
     def consider(i: Array, met: Listing) -> Listing:
         return Listing(
             put(met.indices, met.length, i), met.length + _meets(beams, take(table.boxes, i))
@@ -81,7 +81,7 @@ def met_in_turn(table: Table, beams: Beams) -> Listing:
     return lax.fori_loop(ZERO, ZERO + len(words), each_bit, none)
 
 
-def _sifted(table: Table, beams: Beams) -> Int[Array, " words"]:
+def _sifted(table: Extents, beams: Beams) -> Int[Array, " words"]:
     """A bit for each ball: whether it meets a box around all the beams, that is turned to fit."""
     enter, leave = beams.through(table.hull)
     used = settled((enter <= leave) & (leave < jnp.inf))

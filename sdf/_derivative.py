@@ -1,7 +1,7 @@
 """An image, and its derivative: that of each hit's shading, plus that of every edge."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -15,20 +15,23 @@ from arraygfx._loops import Indices, iota
 from arraygfx._staging import shaped, staged
 from arraygfx._unroll import each_ray, lanewise
 from arraygfx.sdf._boundary import apart, edge_gain, find_edges
+from arraygfx.sdf._contact import touched
 from arraygfx.sdf._device import Device, device_for
-from arraygfx.sdf._implicit import RIM, gradient_at, sliding
+from arraygfx.sdf._implicit import RIM, sliding
 from arraygfx.sdf._peeling import peeled
 from arraygfx.sdf._pruning import Picks, only
 from arraygfx.sdf._shape import distance
-from arraygfx.sdf._sight import Sight, channels, color_at, look
+from arraygfx.sdf._sight import Sight, channels, look
 from arraygfx.sdf._terms import Chunk, Term, field_at, summed
 from arraygfx.sdf._tracer import Replay, replayed_together
 from arraygfx.sdf._tracing import Range
 from arraygfx.sdf._world import Options, World
 
-# A band's edges are judged by this many rows of samples on either side.
-_HALO = 2
+# A band's edges are judged by this many samples on either side.
+HALO = 2
 
+# Where a grid of samples starts in an image, as a row and column; and the image's height and width.
+Place = Int[Array, "4"]
 Pixels = Float[Array, "height width channels"]
 
 
@@ -41,10 +44,23 @@ class Frame(NamedTuple):
     options: Options
 
 
-def _positions(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+def positions(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
     row, column = jnp.divmod(iota(size[0] * size[1]), size[1])
     row += corner[0] if top is None else corner[0] + top
     return jnp.stack([corner[1] + column, row]).astype(float)
+
+
+def averaged(
+    look_at: Callable[[Array], Sight], channels: int, pixels: Array, samples: Any
+) -> Float[Array, "channels rays"]:
+    """The mean of `samples` x `samples` rays through each pixel."""
+
+    def add_sample(i: Array, total: Array) -> Array:
+        offset = jnp.stack([i % samples, i // samples])[:, None].astype(pixels.dtype) + 0.5
+        return total + look_at(pixels * samples + offset).value
+
+    blank = jnp.zeros((channels, pixels.shape[1]), pixels.dtype)
+    return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
@@ -59,14 +75,8 @@ def trace_image(
         device = device_for(on_cpu, *world)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-            pixels = _positions(top, corner, size)
-
-            def add_sample(i: Array, total: Array) -> Array:
-                offset = jnp.stack([i % samples, i // samples])[:, None].astype(like.dtype) + 0.5
-                return total + look(device, world, scope, options, pixels * samples + offset).value
-
-            blank = jnp.zeros((options.channels, pixels.shape[1]), like.dtype)
-            return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
+            look_at = functools.partial(look, device, world, scope, options)
+            return averaged(look_at, options.channels, positions(top, corner, size), samples)
 
         return device.map_tiles(tile, rows, width)
 
@@ -76,37 +86,60 @@ def trace_image(
 
 @trace_image.defjvp
 def _trace_image_jvp(frame: Frame, rows: int, primals: Any, tangents: Any) -> tuple[Pixels, Pixels]:
-    width, _, samples, options = frame
+    width, height, samples, options = frame
     top, world, scope = primals
-    top, halo = (None, 0) if top is None else (top * samples - _HALO, _HALO)
+    top, halo = (0, 0) if top is None else (top * samples - HALO, HALO)
     fine = rows * samples + 2 * halo, width * samples
-
-    def survey(on_cpu: bool, given: Any) -> Sight:
-        top, world, scope = given
-        device = device_for(on_cpu, *world)
-
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Sight:
-            return look(device, world, scope, options, _positions(top, corner, size) + 0.5)
-
-        return device.map_tiles(tile, *fine)
-
-    axes = (2,), (), (), (3,), (3,), (world.lighting.shadows,), (options.channels,)
-    like = Sight(*(shaped(*fine, *axis) for axis in axes))._replace(hit=shaped(*fine, dtype=bool))
-    sights = staged(survey, (top, world, scope), like)
-    moved = summed(
-        functools.partial(_terms, frame), world, tangents[1], (scope, sights), like.value
-    )
+    place = jnp.array([top, 0, height * samples, width * samples], jnp.int32)
+    sights = surveyed(options, fine, world, scope, place)
+    moved = changed(options, world, tangents[1], scope, sights, place)
     value, moved = (shrink(x[halo : fine[0] - halo], samples) for x in (sights.value, moved))
     return value, moved
 
 
+def surveyed(
+    options: Options,
+    grid: tuple[int, int],
+    world: World,
+    scope: Range,
+    place: Place,
+    used: Any = None,
+) -> Sight:
+    """What a `grid` of samples see. Past the height and width that are `used`, it may be zeros."""
+
+    def survey(on_cpu: bool, given: Any) -> Sight:
+        place, used, world, scope = given
+        device = device_for(on_cpu, *world)
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Sight:
+            centers = positions(place[0], (corner[0], corner[1] + place[1]), size) + 0.5
+            return look(device, world, scope, options, centers)
+
+        return device.map_tiles(tile, *grid, used)
+
+    axes = (2,), (), (), (3,), (3,), (world.lighting.shadows,), (options.channels,)
+    like = Sight(*(shaped(*grid, *axis) for axis in axes))._replace(hit=shaped(*grid, dtype=bool))
+    return staged(survey, (place, used, world, scope), like)
+
+
+def changed(
+    options: Options, world: World, change: World, scope: Range, sights: Sight, place: Place
+) -> Pixels:
+    """How the samples change with the world."""
+    terms = functools.partial(_terms, options)
+    return summed(terms, world, change, (scope, sights, place), sights.value)
+
+
 def _terms(
-    frame: Frame, device: Device, world: World, known: tuple[Range, Sight]
+    options: Options, device: Device, world: World, known: tuple[Range, Sight, Place]
 ) -> Iterator[Term]:
-    (scope, sights), options = known, frame.options
+    scope, sights, (_, _, image_height, image_width) = known
     height, width = sights.hit.shape
     count = height * width
     rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), sights)
+
+    x, y = rows.position.T
+    is_inside = (x > 0) & (x < image_width) & (y > 0) & (y < image_height)
 
     def gather(indices: Indices) -> Sight:
         return settled(jax.tree.map(lambda x: settled(take(x, indices)).T, rows))
@@ -126,9 +159,9 @@ def _terms(
         return peeled(Replay.of(None, world, scope, options, rays[0]), *rays)[0][None]
 
     if options.is_plain:
-        yield Term(rows.hit, hits, shading, min(device.chunk, count))
+        yield Term(rows.hit & is_inside, hits, shading, min(device.chunk, count))
     else:
-        wanted = rows.hit | bool(world.media or world.shows_sky)
+        wanted = (rows.hit | bool(world.media or world.shows_sky)) & is_inside
         size = min(replayed_together(device.chunk, world, options), count)
         yield Term(wanted, hits, transport, size, is_local=False)
 
@@ -156,12 +189,11 @@ def _terms(
         return each_ray(functools.partial(edge_gain, world), edge, fields, across)
 
     planes = settled(jax.tree.map(lambda x: x.T, rows))
-    x, y = planes.position
-    has_below = (iota(count) < count - width) & (y > 0) & (y + 1 < frame.height * frame.samples)
-    between = (
-        apart(world.pencil, planes, 1, x + 1 < width),
-        apart(world.pencil, planes, width, has_below),
-    )
+    between = [
+        apart(world.pencil, planes, step, is_inside & jnp.roll(is_inside, -step) & is_next)
+        for step, along in ((1, x), (width, y))
+        for is_next in [jnp.roll(along, -step) == along + 1]
+    ]
     yield Term(jnp.concatenate(between), edges, crossing, min(device.chunk // 8, count))
 
 
@@ -172,5 +204,5 @@ def _shade(world: World, options: Options, sight: Sight, picks: Picks | None) ->
     origin, direction = settled(pencil.ray(sight.position))
     t = settled(sliding(sight.t, origin, direction, settled(field), sight.gradient, RIM))
     point = settled(origin + t * direction)
-    gradient, color = settled((gradient_at(shape, point), color_at(shape, point)))
-    return channels(world, options, t, gradient, color, sight.shadows)
+    gradient, surface = settled(touched(lambda function, x: function(x), shape, point))
+    return channels(world, options, t, gradient, surface["color"], sight.shadows)

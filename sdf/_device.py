@@ -10,7 +10,7 @@ from jax import lax
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jaxtyping import Array, Float
 
-from arraygfx._kernel import settled
+from arraygfx._kernel import settled, unmasked
 from arraygfx._loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._solid import Solid, facing
 from arraygfx._staging import shaped
@@ -20,7 +20,19 @@ from arraygfx.sdf._narrowing import in_rounds
 from arraygfx.sdf._pallas import kernel_for
 from arraygfx.sdf._pruning import Picks, Stack, only, picks_at, stacks_of
 from arraygfx.sdf._shape import Boxes, Shape
-from arraygfx.sdf._tracing import Beams, Crossing, Lanes, Progress, Search, Vectors, field_of
+from arraygfx.sdf._table._listing import listed
+from arraygfx.sdf._table._shape import Table
+from arraygfx.sdf._tracing import (
+    DEPTH,
+    Beams,
+    Crossing,
+    Lanes,
+    Progress,
+    Search,
+    Steps,
+    Vectors,
+    field_of,
+)
 
 # What a native loop can hold. Matrix products, sorts and callbacks need XLA's runtime.
 _NATIVE = ELEMENTWISE | frozenset(
@@ -68,7 +80,7 @@ class Device:
         rays: tuple[Vectors, Vectors],
         tolerance: Lanes,
         far: Lanes,
-        steps: int,
+        steps: Steps,
         side: Lanes | None = None,
     ) -> tuple[Shape, Crossing]:
         """Where a tile's rays cross the shape; and the shape, as far as it matters to them."""
@@ -77,6 +89,8 @@ class Device:
             only(self.shape, listings),
             Search.within(boxes, rays, tolerance, far, steps)._replace(side=side),
         )
+        if isinstance(self.loops, SerialLoops):
+            search = search._replace(carried=unmasked)
         if self.kernel and side is None:
             progress = self.kernel(search)
         elif isinstance(self.loops, SerialLoops) and self._is_deep:
@@ -121,14 +135,16 @@ class Device:
         count = jax.tree.leaves(arguments)[0].shape[-1]
         return jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), self.map_tiles(tile, 1, count))
 
-    def map_tiles(self, function: Tiled, height: int, width: int) -> Any:
+    def map_tiles(self, function: Tiled, height: int, width: int, used: Any = None) -> Any:
         """Fill arrays of `[height, width, ...]` a tile at a time.
 
         `function` returns arrays of `[..., rays]`. The last tiles overlap the ones before.
+        With `used`, a height and width, tiles beyond those are left as zeros.
         """
         rows = min(height, max(round(self.tile**0.5), self.tile // width))
         columns = min(width, self.tile // rows)
-        down, across = -(-height // rows), -(-width // columns)
+        tall, wide = (height, width) if used is None else used
+        down, across = -(-tall // rows), -(-wide // columns)
 
         @jax.jit
         def tile(corner: tuple[Array, Array]) -> Any:
@@ -164,8 +180,44 @@ class Device:
         return self.loops.native(lambda: lax.fori_loop(ZERO, ZERO + down * across, fill, blank))
 
 
+def tile_of(vectors: Array, corner: tuple[Array, Array], size: tuple[int, int]) -> Vectors:
+    """A tile's part of a grid of vectors, or one vector for all of it."""
+    if vectors.ndim > 1:
+        vectors = settled(lax.dynamic_slice(vectors, (*corner, ZERO), (*size, 3)))
+    return jnp.broadcast_to(vectors, (*size, 3)).reshape(-1, 3).T
+
+
+class TableDevice(Device):
+    """Marches a table, among the rows that each tile meets."""
+
+    shape: Table
+
+    def along(self, origin: Vectors, direction: Vectors, far: Any, radius: Lanes) -> Shape:
+        return self.shape.among(
+            listed(self.shape.rows, Beams.of(origin, direction, far, radius))[0]
+        )
+
+    def march(
+        self,
+        boxes: Boxes,
+        rays: tuple[Vectors, Vectors],
+        tolerance: Lanes,
+        far: Lanes,
+        steps: Steps,
+        side: Lanes | None = None,
+    ) -> tuple[Shape, Crossing]:
+        listing, span = listed(self.shape.rows, Beams.of(*rays, far, DEPTH * tolerance))
+        search = Search.within(boxes, rays, tolerance, far, steps).between(*span)
+        shape, search = self.shape.among(listing), search._replace(side=side, carried=unmasked)
+        return shape, settled(search.finished(field_of(shape)).crossing(far))
+
+
 def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
     """`others` hold any textures that a tile looks at, beside the shape's."""
+    if isinstance(shape, Table):
+        if on_cpu:
+            return TableDevice(shape, [], SerialLoops(), tile=SIDE**2, chunk=1 << 11)
+        return TableDevice(shape, [], WideLoops(), tile=1 << 16, chunk=1 << 15)
     device = (_for_cpu if on_cpu else _for_accelerator)(shape, stacks_of(shape))
     if not isinstance(device.loops, SerialLoops):
         return device

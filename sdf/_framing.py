@@ -1,18 +1,23 @@
 """The automatic camera, made once for many scenes."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import image_size
+from arraygfx._programs import program
 from arraygfx.sdf._booleans import boxes_where, is_finite, union
 from arraygfx.sdf._camera import Camera
+from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._media import boxes_of
 from arraygfx.sdf._scene import Scene, as_scene, framing
-from arraygfx.sdf._shape import Shape, hull, prepared
+from arraygfx.sdf._shape import Boxes, Shape, hull, prepared
+from arraygfx.sdf._table._choice import plainly
 
 
 def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, height: int) -> Camera:
@@ -23,15 +28,22 @@ def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, heig
     width, height = image_size(width, height)
     box = union().bounds
     for scene in scenes if isinstance(scenes, Iterable) else [scenes]:
-        box = _holding(box, as_scene(scene))
-    return _framing(box[None], width / height)
+        scene = as_scene(scene)
+        solids = plainly(lambda table: table.rows.bounds, scene.shape)
+        with compiled_for_itself():
+            box = _holding(box, _solids(scene.shape) if solids is None else solids, scene.media)
+    return _framing(box[None], np.asarray(width / height, box.dtype))
 
 
 @eqx.filter_jit
-def _holding(box: Float[Array, "2 3"], scene: Scene) -> Float[Array, "2 3"]:
-    solids = prepared(scene.shape)._boxes(jnp.zeros(()))
-    boxes = lax.stop_gradient(jnp.concatenate([solids, boxes_of(scene.media)]))
+def _solids(shape: Shape) -> Boxes:
+    return prepared(shape)._boxes(jnp.zeros(()))
+
+
+@program
+def _holding(box: Float[Array, "2 3"], solids: Boxes, media: Any) -> Float[Array, "2 3"]:
+    boxes = lax.stop_gradient(jnp.concatenate([solids, boxes_of(media)]))
     return hull(jnp.concatenate([box[None], boxes_where(boxes, is_finite(boxes))]))
 
 
-_framing = eqx.filter_jit(framing)
+_framing = program(framing)

@@ -18,6 +18,7 @@ from arraygfx._staging import shaped
 from arraygfx._texture import Texture
 from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._booleans import union
+from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._glsl_functions import Translator
 from arraygfx.sdf._glsl_shader import Shader
 from arraygfx.sdf._glsl_text import AXES, identifier
@@ -144,6 +145,7 @@ def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
         yield from ((name, x) for name, x in small if np.isfinite(x).all())
 
 
+@compiled_for_itself()
 def to_glsl(shape: Shape, *, uniforms: bool = False) -> str:
     """A shape's field as GLSL ES 3.00 functions, the last of which is `float map(vec3 p)`.
 

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._arguments import Numbers, image_size, instance
+from arraygfx._arguments import Numbers, image_size, instance, namespace
 from arraygfx._arguments import count as whole_number
 from arraygfx._color import Color, one_rgba
 from arraygfx._displayed import Displayed
 from arraygfx._image import over
-from arraygfx._mesh import mesh_for
-from arraygfx.sdf._render import BOUNCES, channels_of, on_background
+from arraygfx.sdf._peeling import on_background
+from arraygfx.sdf._render import BOUNCES, drawn
 from arraygfx.sdf._scene import Effort, Scene, as_scene
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._world import LAYER
@@ -102,11 +102,10 @@ def layers(
     """
     scene, size = as_scene(scene), image_size(width, height)
     effort = Effort.of(steps, tolerance, far, bounces, whole_number(count, "count"))
-    return _layers(scene, size, effort, mesh_for(mesh, (scene, effort)))
+    return drawn(scene, size, 1, effort, "layers", mesh, _split)
 
 
-@eqx.filter_jit
-def _layers(scene: Scene, size: tuple[int, int], effort: Effort, mesh: Mesh | None) -> Layers:
-    found = channels_of(scene, size, 1, effort, "layers", mesh).reshape(*size[::-1], -1, LAYER)
-    depth = jnp.where(found[..., 5] == 0, jnp.inf, found[..., 4])
+def _split(channels: Float[Array, "height width channels"]) -> Layers:
+    found = channels.reshape(*channels.shape[:2], -1, LAYER)
+    depth = namespace(found).where(found[..., 5] == 0, jnp.inf, found[..., 4])
     return Layers(depth[..., :-1], found[..., :-1, :4], depth[..., -1])

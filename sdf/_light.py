@@ -2,11 +2,13 @@
 
 import abc
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, is_traced, leaf, scalar
@@ -40,6 +42,12 @@ class Source(NamedTuple):
     is_lamp: Float[Array, "..."] | None = None
     size: Float[Array, "..."] | None = None  # a lamp's radius, or a sun's sine of one
     cone: Float[Array, "... 4"] | None = None  # takes (direction, 1) to how far it has dimmed
+    is_used: Float[Array, "..."] | None = None  # 0 for a row that only fills a table
+
+    def if_used(self, work: Callable[[], Any], otherwise: Any) -> Any:
+        if self.is_used is None:
+            return work()
+        return lax.cond(self.is_used > 0, work, lambda: otherwise)
 
     def towards(self, point: Vector) -> Float[Array, "... 3"]:
         if self.is_lamp is None:

@@ -51,8 +51,10 @@ class Lighting(NamedTuple):
 
     def sunlight(self, normal: Vector, lit: Bool[Array, " sources"]) -> Vector:
         """What it gives back of the suns that reach it."""
-        cosines = jnp.where(lit, lambert(self.sources.place, normal[None]), 0)
-        return (cosines[:, None] * self.sources.power).sum(axis=0)
+        # A column at a time, since those are short enough to unroll.
+        cosines = sum(x * y for x, y in zip(self.sources.place.T, normal, strict=True))
+        cosines = jnp.where(lit, jnp.maximum(cosines, 0), 0)
+        return jnp.stack([(cosines * power).sum() for power in self.sources.power.T])
 
 
 def lambert(towards: Array, normal: Array) -> Array:

@@ -7,20 +7,26 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._arguments import Numbers, broadcast_things, coordinates, count, instance, positive
+from arraygfx._arguments import Numbers, broadcast_things, coordinates, instance
 from arraygfx._kernel import settled, take
-from arraygfx._loops import ZERO, Indices, iota
+from arraygfx._loops import Indices, iota
 from arraygfx._mesh import in_bands, mesh_for
+from arraygfx._programs import program
 from arraygfx._staging import shaped, staged
 from arraygfx._unroll import lanewise
 from arraygfx._vectors import Scalar, Vector, unit
-from arraygfx.sdf._device import SIDE, Device, device_for
+from arraygfx.sdf._chain import compiled_for_itself
+from arraygfx.sdf._device import SIDE, Device, device_for, tile_of
 from arraygfx.sdf._implicit import gradient_at, sliding
+from arraygfx.sdf._scene import march_options
 from arraygfx.sdf._shape import Shape, prepared
+from arraygfx.sdf._table._choice import plainly, to_compile
+from arraygfx.sdf._table._setting import range_of
+from arraygfx.sdf._table._shape import Table
+from arraygfx.sdf._table._windows import HEIGHT, WIDTH, Place, over_rays
 from arraygfx.sdf._terms import Chunk, Term, field_at, summed
 from arraygfx.sdf._tracing import Crossing, Range
 
@@ -62,17 +68,30 @@ def march(
     )
     broadcast_things(origins=origins.shape[:-1], directions=directions.shape[:-1])
     given = shape, origins, directions, *march_options(steps, tolerance, far)
-    return _march(*given, mesh_for(mesh, given))
+    if origins.size and directions.size and (found := plainly(_in_windows, *given, mesh=mesh)):
+        return found
+    with compiled_for_itself():
+        given = to_compile(shape), *given[1:]
+        return _march(*given, mesh_for(mesh, given))
 
 
-def march_options(steps: int, tolerance: Numbers, far: Numbers) -> tuple[int, Any, Any]:
-    tolerance = None if tolerance is None else positive(tolerance, "tolerance")
-    return count(steps, "steps"), tolerance, None if far is None else positive(far, "far")
+def _in_windows(table: Table, origins: Array, directions: Array, *options: Any) -> Hits:
+    draw = functools.partial(_window, table.matte(), range_of(table, *options))
+    found = over_rays(draw, origins, directions)
+    return Hits(found.distance, found.hit, found.steps)
+
+
+@program
+def _window(table: Table, scope: Range, place: Place, *rays: Array) -> Crossing:
+    given = table, *rays, (scope, table.rows.poison)
+    return _survey((HEIGHT, WIDTH), 0, given, False, place[2:])[0]
 
 
 def poison(tree: Any) -> Scalar:
     """NaN if any number in `tree` is, and otherwise 0. The fast minimum would hide it."""
-    arrays = [jnp.ravel(x) for x in jax.tree.leaves(tree) if eqx.is_inexact_array(x)]
+    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Table))
+    leaves = (node.rows.poison if isinstance(node, Table) else node for node in nodes)
+    arrays = [jnp.ravel(x) for x in leaves if eqx.is_inexact_array(x)]
     return jnp.where(jnp.isnan(jnp.concatenate([jnp.zeros(1), *arrays])).any(), jnp.nan, 0)
 
 
@@ -115,25 +134,22 @@ def _march(
     )
 
 
-def _survey(grid: tuple[int, int], steps: int, given: Any, gradients: bool) -> tuple[Crossing, Any]:
+def _survey(
+    grid: tuple[int, int], steps: int, given: Any, gradients: bool, used: Any = None
+) -> tuple[Crossing, Any]:
     """Each ray's crossing; and, if wanted, the field's gradient there."""
 
     def run(on_cpu: bool, given: Any) -> tuple[Crossing, Any]:
-        shape, origins, directions, (scope, invalid) = given
+        (shape, origins, directions, (scope, invalid)), used = given
         device = device_for(on_cpu, shape)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> tuple[Crossing, Any]:
-            def lanes(vectors: Array) -> Array:
-                if vectors.ndim > 1:
-                    vectors = lax.dynamic_slice(vectors, (*corner, ZERO), (*size, 3))
-                    vectors = settled(vectors)
-                rows = jnp.broadcast_to(vectors, (*size, 3)).reshape(-1, 3).T
-                return settled(tuple(rows))
-
-            origin, direction = lanes(origins), lanes(directions)
+            origin, direction = (
+                settled(tuple(tile_of(x, corner, size))) for x in (origins, directions)
+            )
             rays = origin, settled(lanewise(lambda *d: tuple(unit(jnp.stack(d))), *direction))
             tolerance, far = lanewise(lambda *o: scope.limits(jnp.stack(o)), *origin)
-            near, found = device.march(scope.boxes, rays, tolerance, far, steps)
+            near, found = device.march(scope.boxes, rays, tolerance, far, scope.steps_or(steps))
             is_nan = jnp.isnan(sum(origin) + sum(direction) + invalid)
             t = jnp.where(is_nan, jnp.nan, found.distance)
             found = Crossing(found.hit & ~is_nan, t, found.steps)
@@ -143,10 +159,10 @@ def _survey(grid: tuple[int, int], steps: int, given: Any, gradients: bool) -> t
             gradient = lanewise(functools.partial(gradient_at, near), settled(point))
             return found, jnp.where(found.hit[None], gradient, 0)
 
-        return device.map_tiles(tile, *grid)
+        return device.map_tiles(tile, *grid, used)
 
     like = Crossing(shaped(*grid, dtype=bool), shaped(*grid), shaped(*grid, dtype="i4"))
-    return staged(run, given, (like, shaped(*grid, 3) if gradients else None))
+    return staged(run, (given, used), (like, shaped(*grid, 3) if gradients else None))
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))

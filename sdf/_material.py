@@ -22,7 +22,7 @@ from arraygfx.sdf._surface import Surface, colored
 Term = Float[Array, "..."] | Texture | None
 
 # Any of these makes a surface reflect as well as scatter.
-_GLOSSY = {"roughness", "metalness", "mirror", "transmission", "ior"}
+GLOSSY = {"roughness", "metalness", "mirror", "transmission", "ior"}
 # An index of refraction that a fit has pushed to zero or below is taken as this.
 _LEAST_IOR = 1e-2
 # How a term is kept in its range, if that is not 0 to 1.
@@ -118,9 +118,7 @@ class Material(Displayed, Parameters):
         names = {name for name, _, _ in self._given()}
         is_opaque = getattr(self.color, "shape", ())[-1:] == (3,)
         return (
-            names
-            | ({"gloss"} if names & _GLOSSY else set())
-            | (set() if is_opaque else {"opacity"})
+            names | ({"gloss"} if names & GLOSSY else set()) | (set() if is_opaque else {"opacity"})
         )
 
     def _at(self, point: Vector, normal: Callable[[], Vector]) -> tuple[Surface, Scalar | None]:
@@ -133,6 +131,11 @@ class Material(Displayed, Parameters):
                 )
             values[name] = value
         height = values.pop("bump") * values.pop("bump_height") if "bump" in values else None
-        surface = colored(values.pop("color"))
-        surface |= {name: _IN_RANGE.get(name, saturate)(x) for name, x in values.items()}
-        return surface | ({"gloss": jnp.ones(())} if values.keys() & _GLOSSY else {}), height
+        return surface_of(values), height
+
+
+def surface_of(values: dict[str, Array]) -> Surface:
+    """A material's terms, each kept in its range."""
+    rest = {k: _IN_RANGE.get(k, saturate)(x) for k, x in values.items() if k != "color"}
+    gloss = {"gloss": jnp.ones(())} if values.keys() & GLOSSY else {}
+    return colored(values["color"]) | rest | gloss

@@ -11,7 +11,7 @@ from arraygfx._kernel import least, most, put, settled, take
 from arraygfx._loops import ZERO
 from arraygfx._unroll import unrolled
 from arraygfx._vectors import length
-from arraygfx.sdf._culling import Listing, Table
+from arraygfx.sdf._culling import Extents, Listing
 from arraygfx.sdf._pruning import Stack, only
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._tracing import Beams, Lanes, Progress, Search, field_of
@@ -50,14 +50,14 @@ def in_rounds(
     return lax.while_loop(lambda state: (state[1].probe < jnp.inf).any(), one_round, first)[1]
 
 
-def _horizon(table: Table, ahead: _Ahead, beams: Beams, probe: Lanes) -> Lanes:
+def _horizon(table: Extents, ahead: _Ahead, beams: Beams, probe: Lanes) -> Lanes:
     enter, leave = beams.through(table.hull)
     share = _FEW / jnp.maximum(ahead.ever.length, 1)
     horizon = most(probe, enter) + share * unrolled(length, table.hull[1] - table.hull[0])
     return jnp.where((probe < horizon) & (horizon < leave), horizon, jnp.inf)
 
 
-def _still_ahead(table: Table, ahead: _Ahead, beams: Beams, horizon: Lanes) -> _Ahead:
+def _still_ahead(table: Extents, ahead: _Ahead, beams: Beams, horizon: Lanes) -> _Ahead:
     def consider(place: Array, kept: _Ahead) -> _Ahead:
         i = settled(take(kept.ever.indices, place))
         enter, leave = beams.through(take(table.boxes, i))

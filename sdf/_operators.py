@@ -21,13 +21,14 @@ from arraygfx._arguments import (
 from arraygfx._kernel import clamp, most
 from arraygfx._vectors import Scalar, Vector, dot, rotation, unit
 from arraygfx.sdf._booleans import fewer
+from arraygfx.sdf._chain import over
 from arraygfx.sdf._distances import LEAST_LENGTH, reflected
 from arraygfx.sdf._primitives import centered_box, custom
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, distance, parameter
 from arraygfx.sdf._surface import mixed
 
 
-def _nonzero(factor: Array) -> Array:
+def nonzero(factor: Array) -> Array:
     return jnp.where(jnp.abs(factor) < LEAST_LENGTH, LEAST_LENGTH, factor)
 
 
@@ -39,7 +40,7 @@ def _scaled(boxes: Float[Array, "boxes 2 *axes"], factor: Array) -> Float[Array,
     return jnp.where(is_finite | (factor == 0), finite, endless)
 
 
-def _mapped(boxes: Boxes, matrix: Float[Array, "3 3"]) -> Boxes:
+def mapped(boxes: Boxes, matrix: Float[Array, "3 3"]) -> Boxes:
     return dot(_scaled(boxes[:, :, None], matrix[None, None]), jnp.ones((1, 1, 1, 3)))
 
 
@@ -70,7 +71,7 @@ class _Turned(Operator):
         return self.shape._sample(dot(self.matrix.T, point[None]), painted)
 
     def _boxes(self, level: Scalar) -> Boxes:
-        return _mapped(self.shape._boxes(level), self.matrix)
+        return mapped(self.shape._boxes(level), self.matrix)
 
 
 class Scale(Operator):
@@ -78,7 +79,7 @@ class Scale(Operator):
 
     @property
     def _factor(self) -> Scalar:
-        return _nonzero(self.factor)
+        return nonzero(self.factor)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         distance, surface = self.shape._sample(point * (1 / self._factor), painted)
@@ -92,12 +93,12 @@ class Stretch(Operator):
     factors: Float[Array, "... 3"] = parameter(1)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        factors = _nonzero(self.factors)
+        factors = nonzero(self.factors)
         distance, surface = self.shape._sample(point * (1 / factors), painted)
         return Sample(distance * jnp.abs(factors).min(), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
-        factors = _nonzero(self.factors)
+        factors = nonzero(self.factors)
         return _scaled(self.shape._boxes(level / jnp.abs(factors).min()), factors[None, None])
 
 
@@ -109,7 +110,7 @@ class Mirror(Operator):
 
     def _boxes(self, level: Scalar) -> Boxes:
         boxes, normal = self.shape._boxes(level), unit(self.side)
-        images = _mapped(boxes, jnp.eye(3) - 2 * normal[:, None] * normal[None])
+        images = mapped(boxes, jnp.eye(3) - 2 * normal[:, None] * normal[None])
         return fewer(jnp.concatenate([boxes, images]))
 
 
@@ -188,7 +189,7 @@ def translate(shape: Shape, offset: Numbers) -> Shape:
 def rotate(shape: Shape, angle: Numbers, axis: Numbers) -> Shape:
     angles, axes = leaf(angle, "angle"), _direction(axis, "axis")
     broadcast_things(shape=shape._things, angle=angles.shape, axis=axes.shape[:-1])
-    return Rotate(shape, angles, axes)
+    return over(Rotate, shape, angles, axes)
 
 
 def mirror(shape: Shape, normal: Numbers) -> Shape:
@@ -203,14 +204,14 @@ def displace(
     lipschitz: Numbers,
 ) -> Shape:
     promises = positive(amplitude, "amplitude"), positive(lipschitz, "lipschitz")
-    return Displace(shape, custom(function, *params), *promises)
+    return over(Displace, shape, custom(function, *params), *promises)
 
 
 def morph(shape: Shape, other: Shape, share: Numbers) -> Shape:
     instance(other, "other", Shape, "a shape")
     shares = leaf(share, "share")
     broadcast_things(shape=shape._things, other=other._things, share=shares.shape)
-    return Morph(shape, other, shares)
+    return over(Morph, shape, other, shares)
 
 
 def _direction(value: Numbers, name: str) -> Float[Array, "... 3"]:

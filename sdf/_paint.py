@@ -7,6 +7,7 @@ from arraygfx._arguments import broadcast_things
 from arraygfx._color import Color, rgb_or_rgba
 from arraygfx._texture import Texture
 from arraygfx._vectors import Scalar, Vector, unit
+from arraygfx.sdf._chain import over
 from arraygfx.sdf._implicit import change, gradient_at
 from arraygfx.sdf._material import Material
 from arraygfx.sdf._shape import Boxes, Sample, Shape, distance, parameter
@@ -52,13 +53,15 @@ def paint(shape: Shape, color: Color | Texture | Material) -> Shape:
             )
         colors = rgb_or_rgba(color, "color")
         broadcast_things(shape=shape._things, color=colors.shape[:-1])
-        return Paint(shape, colors)
+        return over(Paint, shape, colors)
     material = color if isinstance(color, Material) else Material(color)
     broadcast_things(shape=shape._things, material=material._things)
-    return Paint(shape, material)
+    return over(Paint, shape, material)
 
 
 def terms_of(shape: Shape) -> set[str]:
     """The terms that its surface may have."""
+    if shape._is_whole:
+        return shape._terms  # type: ignore[attr-defined]
     nodes = jax.tree.leaves(shape, is_leaf=lambda node: isinstance(node, Paint))
     return {name for node in nodes if isinstance(node, Paint) for name in node._terms}

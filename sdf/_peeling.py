@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._color import saturate, to_encoded, to_linear
+from arraygfx._color import premultiply, saturate, to_encoded, to_linear
 from arraygfx._image import over
 from arraygfx._kernel import put, settled
 from arraygfx._vectors import Scalar, Vector, unit
@@ -78,3 +78,15 @@ def _pixel(world: World, tone: str, light: Vector, seen: Seen) -> Float[Array, "
     opacity = jnp.where(seen.opacity < OPAQUE, seen.opacity, 1 + change(seen.opacity))
     missed = jnp.append(color, jnp.where(is_covered, 1.0, veil))
     return jnp.where(seen.hit, jnp.append(color, 1) * opacity, missed)
+
+
+def on_background(pixels: Float[Array, "... 4"], color: Float[Array, "4"] | None) -> Array:
+    if color is None:
+        return pixels
+    return over(pixels, jnp.broadcast_to(premultiply(color), pixels.shape), pixels[..., 3:])
+
+
+def backed(pixels: Array, output: str, background: Float[Array, "4"] | None) -> Array:
+    if output == "layers":
+        return pixels
+    return jnp.concatenate([on_background(pixels[..., :4], background), pixels[..., 4:]], axis=-1)

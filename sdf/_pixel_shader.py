@@ -23,8 +23,7 @@ from arraygfx.sdf._glsl_functions import Translator
 from arraygfx.sdf._glsl_shader import Shader
 from arraygfx.sdf._light import daylight
 from arraygfx.sdf._lighting import Lighting
-from arraygfx.sdf._peeling import peeled
-from arraygfx.sdf._render import on_background
+from arraygfx.sdf._peeling import on_background, peeled
 from arraygfx.sdf._scene import Effort, Scene, world_of
 from arraygfx.sdf._shape import Boxes, Sample, Shape, distance, static
 from arraygfx.sdf._surface import Surface, filled

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, count, floats, is_traced, leaf
 from arraygfx._kernel import least, most
+from arraygfx._nodes import assembled
 from arraygfx._vectors import Scalar, Vector, dot, length
 from arraygfx.sdf._distances import (
     LEAST_LENGTH,
@@ -35,7 +36,7 @@ def _signed_cycles(*corner: float) -> list[np.ndarray]:
 
 
 # Each solid's vertices, and how many turns of its three mirrors bring any point to one face.
-_PLATONIC: dict[str, tuple[list, int]] = {
+PLATONIC: dict[str, tuple[list, int]] = {
     "tetrahedron": (
         [(0, 3, 0), (0, -1, -(8**0.5)), (6**0.5, -1, 2**0.5), (-(6**0.5), -1, 2**0.5)],
         2,
@@ -62,7 +63,7 @@ def _flag(kind: str) -> _Flag:
     def unit(v: np.ndarray) -> np.ndarray:
         return v / np.linalg.norm(v, axis=-1, keepdims=True)
 
-    vertices = unit(np.unique(np.array(_PLATONIC[kind][0], float), axis=0))
+    vertices = unit(np.unique(np.array(PLATONIC[kind][0], float), axis=0))
     vertex, cosines = vertices[0], vertices[1:] @ vertices[0]
     other, *rest = vertices[1:][np.isclose(cosines, cosines.max())]
     normal = unit(np.cross(other - vertex, max(rest, key=other.dot) - vertex))
@@ -83,7 +84,7 @@ class Platonic(Shape):
     def _sample(self, point: Vector, painted: bool) -> Sample:
         frame, mirror, face, vertex, _ = map(jnp.asarray, _flag(self.kind))
         point, radius = dot(frame, point[None]), most(self.radius, 0)
-        for _ in range(_PLATONIC[self.kind][1]):
+        for _ in range(PLATONIC[self.kind][1]):
             point = reflected(jnp.append(jnp.abs(point[:2]), point[2:]), mirror)
         above, *past = dot(face, point[None]) - radius * vertex
         return Sample(convex(above, hypot(above, *(most(x, 0) for x in past)), radius))
@@ -98,19 +99,42 @@ class Prism(Shape):
     sides: int = static()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        flat, wedge = jnp.stack([point[2], jnp.abs(point[0])]), math.pi / self.sides
-        # Each mirror halves the angle from +z that the point may be at, down to half a side's.
-        for angle in wedge * 2.0 ** np.arange((self.sides - 1).bit_length())[::-1]:
-            flat = reflected(flat, jnp.array([math.sin(angle), -math.cos(angle)]))
-        radius = most(self.radius, 0)
-        across, along = flat - radius * jnp.array([math.cos(wedge), math.sin(wedge)])
+        return self._polygonal._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self._polygonal._boxes(level)
+
+    @property
+    def _polygonal(self) -> "Polygonal":
+        wedge = math.pi / self.sides
+        halves = wedge * 2.0 ** np.arange((self.sides - 1).bit_length())[::-1]
+        angles = (2 * np.arange(self.sides) + 1) * wedge
+        mirrors = np.stack([np.sin(halves), -np.cos(halves)], axis=-1)
+        reach = np.array([np.sin(angles).max(), np.cos(angles).min()])
+        return assembled(Polygonal, self.radius, self.height, reach, mirrors)
+
+
+class Polygonal(Shape):
+    """A prism whose sides are given by numbers, for a radius of 1."""
+
+    radius: Float[Array, "..."] = parameter()
+    height: Float[Array, "..."] = parameter()
+    reach: Float[Array, "2"] = parameter(1)  # its highest x, and its lowest z
+    # Each halves the angle from +z that a point may be at, down to half a side's. Zeros do nothing.
+    mirrors: Float[Array, "mirrors 2"] = parameter(2)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        flat = jnp.stack([point[2], jnp.abs(point[0])])
+        for mirror in self.mirrors:
+            flat = reflected(flat, jnp.asarray(mirror))
+        radius, (sin, minus_cos) = most(self.radius, 0), self.mirrors[-1]
+        across, along = flat - radius * jnp.array([-minus_cos, sin])
         polygon = convex(across, hypot(across, most(along, 0)), radius)
         return Sample(corner(jnp.stack([polygon, jnp.abs(point[1]) - self.height / 2]), radius))
 
     def _boxes(self, level: Scalar) -> Boxes:
-        angles = (2 * np.arange(self.sides) + 1) * math.pi / self.sides
-        corners = np.stack([np.sin(angles), 0 * angles, np.cos(angles)], axis=-1)
-        polygon = most(self.radius, 0) * jnp.array([[corners.min(0), corners.max(0)]])
+        (side, back), front = self.reach, -self.mirrors[-1, 1]
+        polygon = most(self.radius, 0) * jnp.array([[[-side, 0, back], [side, 0, front]]])
         return polygon + column(jnp.zeros(()), self.height, level)
 
 

@@ -71,7 +71,7 @@ class Plane(Shape):
         return Sample(point[1])
 
     def _boxes(self, level: Scalar) -> Boxes:
-        return centered_box(jnp.inf).at[0, 1, 1].set(level)
+        return jnp.array([[[-jnp.inf] * 3, [jnp.inf, level, jnp.inf]]])
 
 
 class Custom(Shape):

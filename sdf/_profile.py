@@ -5,17 +5,20 @@ A profile is held as a shape that does not depend on z, so it shares the shapes'
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, choice, coordinates, count, instance, leaf, vector
 from arraygfx._displayed import Displayed
 from arraygfx._kernel import least, most
+from arraygfx._nodes import Node, assembled
 from arraygfx._path import Contour, Path
 from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._booleans import union
 from arraygfx.sdf._distances import FARTHEST, corner, meridian
 from arraygfx.sdf._operators import Rotate
 from arraygfx.sdf._outline import Outline, flat_box
+from arraygfx.sdf._primitives import centered_box
 from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, parameter
 
 
@@ -59,8 +62,8 @@ class Extrude(Operator):
         return Sample(corner(jnp.stack([side, face]), jnp.abs(self.depth)))
 
     def _boxes(self, level: Scalar) -> Boxes:
-        half = most(self.depth / 2 + level, 0)
-        return self.shape._boxes(level).at[..., 2].set(jnp.stack([-half, half])[None])
+        half = self.depth / 2 + level
+        return jnp.where(np.arange(3) == 2, centered_box(half), self.shape._boxes(level))
 
 
 class Revolve(Operator):
@@ -77,7 +80,7 @@ class Revolve(Operator):
         return jnp.stack([around, boxes[..., 1], around], axis=-1)
 
 
-class Profile(Displayed, eqx.Module):
+class Profile(Displayed, Node, eqx.Module):
     """A region of the plane, with y up. `extrude` and `revolve` make a solid of it.
 
     As with shapes, `|`, `&` and `-` combine two, and leading axes make many until `|` folds them.
@@ -96,23 +99,23 @@ class Profile(Displayed, eqx.Module):
 
     def translate(self, offset: Numbers) -> "Profile":
         """Moved by `offset`, which is `(x, y)`."""
-        return Profile(self._prism.translate(_in_space(vector(offset, "offset", 2))))
+        return assembled(Profile, self._prism.translate(_in_space(vector(offset, "offset", 2))))
 
     def rotate(self, angle: Numbers) -> "Profile":
         """Turned about the origin by `angle` radians, from x towards y."""
-        return Profile(self._prism._wrapped(Spin, "angle", leaf(angle, "angle")))
+        return assembled(Profile, self._prism._wrapped(Spin, "angle", leaf(angle, "angle")))
 
     def scale(self, factor: Numbers) -> "Profile":
         """Scaled evenly about the origin. Leading axes of `factor` are many profiles."""
-        return Profile(self._prism.scale(factor))
+        return assembled(Profile, self._prism.scale(factor))
 
     def round(self, radius: Numbers) -> "Profile":
         """Grown by `radius` all over, which rounds its corners."""
-        return Profile(self._prism.round(radius))
+        return assembled(Profile, self._prism.round(radius))
 
     def shell(self, thickness: Numbers) -> "Profile":
         """Its outline, as a band of `thickness`."""
-        return Profile(self._prism.shell(thickness))
+        return assembled(Profile, self._prism.shell(thickness))
 
     def extrude(self, depth: Numbers) -> Shape:
         """The solid that it sweeps along z, from `-depth / 2` to `depth / 2`."""
@@ -126,13 +129,13 @@ class Profile(Displayed, eqx.Module):
         return self._prism._wrapped(Revolve, "offset", leaf(offset, "offset"))
 
     def __or__(self, other: "Profile") -> "Profile":
-        return Profile(self._prism | _prism_of(other))
+        return assembled(Profile, self._prism | _prism_of(other))
 
     def __and__(self, other: "Profile") -> "Profile":
-        return Profile(self._prism & _prism_of(other))
+        return assembled(Profile, self._prism & _prism_of(other))
 
     def __sub__(self, other: "Profile") -> "Profile":
-        return Profile(self._prism - _prism_of(other))
+        return assembled(Profile, self._prism - _prism_of(other))
 
 
 def _prism_of(other: Profile) -> Shape:

@@ -19,10 +19,11 @@ from arraygfx._loops import ZERO, iota
 from arraygfx._unroll import lanewise, unrolled
 from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._booleans import Difference, Intersection, Union
-from arraygfx.sdf._culling import Listing, Table
+from arraygfx.sdf._culling import Extents, Listing
 from arraygfx.sdf._operators import Round, Shell
 from arraygfx.sdf._paint import Paint
 from arraygfx.sdf._shape import Boxes, Join, Operator, Sample, Scalars, Shape, distance, hull
+from arraygfx.sdf._table._shape import Table
 from arraygfx.sdf._tracing import Lanes, Vectors
 
 # Fewer things than this are quicker to evaluate than to prune.
@@ -67,7 +68,7 @@ def _map_stacks(shape: Shape, change: Callable[[Shape, Placing], Shape], placed:
 
 class Stack(NamedTuple):
     thing: Callable[[Array], Shape]  # by its index, and placed
-    table: Table
+    table: Extents
 
     @property
     def is_picked(self) -> bool:
@@ -75,13 +76,13 @@ class Stack(NamedTuple):
 
 
 def stacks_of(shape: Shape) -> list[Stack]:
-    found = []
+    found: list[Stack] = []
 
     def note(stack: Shape, placed: Placing) -> Shape:
         rows, one_of = stack._in_rows(stack._things)
         rows = settled(rows)
         boxes = jax.vmap(lambda row: hull(placed(one_of(row))._boxes(jnp.zeros(()))))(rows)
-        found.append(Stack(lambda i: placed(one_of([take(x, i) for x in rows])), Table.of(boxes)))
+        found.append(Stack(lambda i: placed(one_of([take(x, i) for x in rows])), Extents.of(boxes)))
         return stack
 
     _map_stacks(shape, note, lambda x: x)
@@ -89,7 +90,9 @@ def stacks_of(shape: Shape) -> list[Stack]:
 
 
 def only(shape: Shape, choices: Sequence[Listing] | Picks | None) -> Shape:
-    """`shape`, with each of its stacks cut down to a choice."""
+    """`shape`, with each of its stacks cut down to a choice. A table's is a radius."""
+    if isinstance(shape, Table):
+        return shape if choices is None else shape.within(choices[0])  # type: ignore[arg-type]
     rest = iter(choices or ())
 
     def cut(stack: Shape, _: Placing) -> Shape:

@@ -1,21 +1,28 @@
 """Scenes to images."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, overload
 
 import equinox as eqx
-import jax.numpy as jnp
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, image_size
-from arraygfx._color import premultiply
-from arraygfx._image import Image, over
+from arraygfx._image import Image, shrink
 from arraygfx._mesh import in_bands, mesh_for
+from arraygfx._programs import program
+from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._derivative import Frame, trace_image
 from arraygfx.sdf._device import SIDE
 from arraygfx.sdf._march import poison
-from arraygfx.sdf._scene import Effort, Scene, as_scene, world_of
+from arraygfx.sdf._peeling import backed
+from arraygfx.sdf._scene import Effort, Scene, as_scene, with_shape, world_of
 from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._table._choice import plainly, shared_table, to_compile
+from arraygfx.sdf._table._drawing import picture
+from arraygfx.sdf._table._sampling import is_light_work, sampled_windows, stitched
+from arraygfx.sdf._table._setting import has_setting, setting_of
+from arraygfx.sdf._table._shape import Table
 from arraygfx.sdf._tracing import Range
 from arraygfx.sdf._world import World
 
@@ -65,43 +72,68 @@ def render(  # type: ignore[misc]
     """
     scene, size = as_scene(scene), image_size(width, height, samples)
     effort = Effort.of(steps, tolerance, far, bounces, layers)
-    return _render(
-        scene, size, int(samples), effort, bool(buffers), mesh_for(mesh, (scene, effort))
-    )
+    output = "buffers" if buffers else "image"
+    return drawn(scene, size, int(samples), effort, output, mesh, _split)
 
 
-@eqx.filter_jit
-def _render(
-    scene: Scene,
-    size: tuple[int, int],
-    samples: int,
-    effort: Effort,
-    buffers: bool,
-    mesh: Mesh | None,
-) -> Image | Buffers:
-    pixels = channels_of(scene, size, samples, effort, "buffers" if buffers else "image", mesh)
-    image = on_background(pixels[..., :4], scene.background)
-    return Buffers(image, pixels[..., 4], pixels[..., 5:8], pixels[..., 8]) if buffers else image
+def _split(pixels: Array) -> Image | Buffers:
+    if pixels.shape[-1] == 4:
+        return pixels
+    return Buffers(pixels[..., :4], pixels[..., 4], pixels[..., 5:8], pixels[..., 8])
 
 
-def channels_of(
+def drawn(
     scene: Scene,
     size: tuple[int, int],
     samples: int,
     effort: Effort,
     output: str,
     mesh: Mesh | None,
-) -> Float[Array, "height width channels"]:
+    finish: Callable[[Any], Any],
+) -> Any:
+    """`finish` of a picture's channels, by whichever way has the least to compile."""
+    fine, around = (size[0] * samples, size[1] * samples), (with_shape(scene, None), effort)
+
+    def plain(table: Table, scene: Scene, effort: Effort) -> Any:
+        return finish(picture(table, scene, effort, size, samples, output))
+
+    if has_setting(scene):
+        if (found := plainly(plain, scene.shape, *around, mesh=mesh)) is not None:
+            return found
+        is_light = output == "image" and is_light_work(scene, fine)
+        table = shared_table(scene.shape, around, mesh=mesh_for(mesh, around), is_light=is_light)
+        if table is not None:
+            windows = sampled_windows(*setting_of(scene, table, fine, effort, output), fine)
+            return _joined(windows, fine, samples, output, scene.background, finish)
+    with compiled_for_itself():
+        scene = with_shape(scene, to_compile(scene.shape))
+        return _compiled(
+            scene, size, samples, effort, output, mesh_for(mesh, (scene, effort)), finish
+        )
+
+
+@program
+def _joined(
+    windows: Any, fine: tuple[int, int], samples: int, output: str, background: Any, finish: Any
+) -> Any:
+    return finish(backed(shrink(stitched(windows, fine), samples), output, background))
+
+
+@eqx.filter_jit
+def _compiled(
+    scene: Scene,
+    size: tuple[int, int],
+    samples: int,
+    effort: Effort,
+    output: str,
+    mesh: Mesh | None,
+    finish: Callable[[Array], Any],
+) -> Any:
     world, scope, options = world_of(scene, (size[0] * samples, size[1] * samples), effort, output)
     frame = Frame(*size, samples, options)
 
     def band(given: tuple[World, Range], top: Array | None, rows: int) -> Array:
         return trace_image(frame, rows, top, *given)
 
-    return in_bands(mesh, band, (world, scope), size[1], multiple=SIDE, uneven=True) + poison(world)
-
-
-def on_background(pixels: Float[Array, "... 4"], color: Float[Array, "4"] | None) -> Array:
-    if color is None:
-        return pixels
-    return over(pixels, jnp.broadcast_to(premultiply(color), pixels.shape), pixels[..., 3:])
+    pixels = in_bands(mesh, band, (world, scope), size[1], multiple=SIDE, uneven=True)
+    return finish(backed(pixels + poison(world), output, scene.background))

@@ -9,10 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, broadcast_things, count, floats, is_traced, vector
+from arraygfx._arguments import (
+    Numbers,
+    broadcast_things,
+    count,
+    floats,
+    is_traced,
+    namespace,
+    vector,
+)
 from arraygfx._kernel import clamp, least, most
+from arraygfx._nodes import assembled
 from arraygfx._vectors import Scalar, Vector, highest
 from arraygfx.sdf._booleans import Union, extents
+from arraygfx.sdf._chain import over
 from arraygfx.sdf._distances import LEAST_LENGTH
 from arraygfx.sdf._operators import Translate, _Turned
 from arraygfx.sdf._primitives import centered_box
@@ -37,12 +47,6 @@ class Repeat(Recipe):
 
 
 class _Grid(Shape):
-    """The union of a window of copies around the point.
-
-    Each other copy counts as the layer of space that holds it. So the field does not jump when
-    the window moves on, whatever the shape and wherever it is in its cell.
-    """
-
     shape: Shape
     spacing: Float[Array, "... 3"] = parameter(1)
     extent: Float[Array, "... 2 3"] = parameter(2)  # the shape's bounds
@@ -50,44 +54,88 @@ class _Grid(Shape):
     neighbors: int = static()
 
     @property
-    def _counts(self) -> np.ndarray:
-        return np.array([math.inf if n is None else n for n in self.count], float)
+    def _window(self) -> "Window":
+        return window_of(self.shape, self.spacing, self.extent, self.count, self.neighbors)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return self._window._filled()._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self._window._boxes(level)
+
+
+def window_of(shape: Any, spacing: Array, extent: Array, count: Counts, neighbors: int) -> "Window":
+    counts = np.array([math.inf if n is None else n for n in count], float)
+    return assembled(Window, shape, spacing, extent, counts, np.array(neighbors, float))
+
+
+class Window(Operator):
+    """The union of a window of copies around the point. Once `_filled`, `shape` is those copies.
+
+    Each other copy counts as the layer of space that holds it. So the field does not jump when
+    the window moves on, whatever the shape and wherever it is in its cell.
+    """
+
+    spacing: Vector
+    extent: Float[Array, "2 3"]  # one copy's bounds
+    counts: Any  # along each axis; NumPy's if they are known, so that their arithmetic is too
+    neighbors: Any
 
     @property
     def _spacing(self) -> Vector:
-        return jnp.where(self._counts > 1, most(jnp.abs(self.spacing), LEAST_LENGTH), 0)
+        return jnp.where(self.counts > 1, most(jnp.abs(self.spacing), LEAST_LENGTH), 0)
+
+    @property
+    def _size(self) -> Any:
+        """In copies, along each axis."""
+        return namespace(self.counts).minimum(self.counts, 2 * self.neighbors)
 
     def _around_all(self, box: Float[Array, "2 3"]) -> Float[Array, "2 3"]:
         """A box around every copy of `box`."""
-        is_endless = np.isinf(self._counts)
-        ends = centered_box(self._spacing * np.where(is_endless, 0, (self._counts - 1) / 2))[0]
-        return jnp.where(is_endless, centered_box(jnp.inf)[0], box + ends)
+        ends = centered_box(self._spacing * self._middle)[0]
+        return jnp.where(self.counts == np.inf, centered_box(jnp.inf)[0], box + ends)
+
+    @property
+    def _middle(self) -> Any:
+        """In spacings, from the middle of the first copy; or of any one, if they are endless."""
+        return namespace(self.counts).where(self.counts == np.inf, 0, (self.counts - 1) / 2)
 
     @property
     def _roomy(self) -> Float[Array, "2 3"]:
         return self.extent + centered_box(_CLEARANCE * self._spacing.max())[0]
 
-    def _sample(self, point: Vector, painted: bool) -> Sample:
-        counts, spacing = self._counts, self._spacing
-        window = np.minimum(counts, 2 * self.neighbors)
-        is_partial, is_finite = counts > window, jnp.isfinite(self.extent).all(axis=0)
+    @property
+    def _layer(self) -> tuple[Vector, Vector]:
+        """The center of the layer that holds a copy along each axis, and half its thickness."""
+        is_finite = jnp.isfinite(self.extent).all(axis=0)
         low, high = jnp.where(is_finite, self._roomy, 0)
-        center, widest = (low + high) / 2, (self.neighbors - _GAP) * spacing
-        half = jnp.where(is_finite, least((high - low) / 2, widest), widest)
+        widest = (self.neighbors - _GAP) * self._spacing
+        return (low + high) / 2, jnp.where(is_finite, least((high - low) / 2, widest), widest)
 
-        # In spacings, from the middle of the first copy; or of any one, if they are endless.
-        middle = np.where(np.isinf(counts), 0, (counts - 1) / 2)
-        place = (point - center) * (1 / jnp.where(is_partial, spacing, 1)) + middle
-        earliest, latest = np.where(np.isinf(counts), -np.inf, 0), counts - window
+    @property
+    def _cut(self) -> tuple[Vector, Vector]:
+        """That layer, but endless along an axis on which the window holds every copy."""
+        center, half = self._layer
+        return center, jnp.where(self.counts > self._size, half, jnp.inf)
+
+    def _filled(self) -> "Window":
+        return self._filled_with(*self._cut, self._spacing)
+
+    def _filled_with(self, center: Vector, half: Vector, spacing: Any) -> "Window":
+        steps = np.array(list(itertools.product(*map(np.arange, self._size))))
+        part = assembled(Layered, self.shape, center, half)
+        copies = assembled(Union, (assembled(Translate, part, steps * spacing[None]),), None)
+        return assembled(Window, copies, self.spacing, self.extent, self.counts, self.neighbors)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        counts, size, spacing, (center, half) = self.counts, self._size, self._spacing, self._layer
+        place = (point - center) * (1 / jnp.where(counts > size, spacing, 1)) + self._middle
+        earliest, latest = namespace(counts).where(counts == np.inf, -np.inf, 0), counts - size
         first = clamp(jnp.floor(place) - (self.neighbors - 1), earliest, latest)
-
-        steps = np.array(list(itertools.product(*map(np.arange, window))))
-        part = _Layered(self.shape, center, jnp.where(is_partial, half, jnp.inf))
-        copies = Union((Translate(part, steps * spacing[None]),), None)
-        near, surface = copies._sample(point - (first - middle) * spacing, painted)
+        near, surface = self.shape._sample(point - (first - self._middle) * spacing, painted)
 
         before = jnp.where(first > earliest, (place - first + 1) * spacing - half, jnp.inf)
-        after = jnp.where(first < latest, (first + window - place) * spacing - half, jnp.inf)
+        after = jnp.where(first < latest, (first + size - place) * spacing - half, jnp.inf)
         # Those layers have no end, so the way to the box around them all may be a longer step.
         low, high = self._around_all(self._roomy)
         outside = least(highest(most(low - point, point - high)), near)
@@ -98,7 +146,7 @@ class _Grid(Shape):
         return self._around_all(hull(jnp.concatenate([self.shape._boxes(level), layers])))[None]
 
 
-class _Layered(Operator):
+class Layered(Operator):
     """What there is of a shape within `half` of `center`, along each axis."""
 
     center: Vector
@@ -139,11 +187,15 @@ def repeat(shape: Shape, spacing: Numbers, copies: Any, neighbors: int) -> Shape
     if len(given) != 3:
         raise ValueError(f"count must be one int or None, or three of them, got {copies!r}")
     counts = tuple(None if n is None else count(n, "count") for n in given)
-    grid = Repeat(shape, vector(spacing, "spacing", 3), counts, count(neighbors, "neighbors"))
+    fields = shape, vector(spacing, "spacing", 3), counts, count(neighbors, "neighbors")
+    grid = assembled(Repeat, *fields)
     broadcast_things(shape=shape._things, spacing=grid.spacing.shape[:-1])
     if not is_traced(spacing):
         _check_room(grid, floats(spacing, "spacing") + np.zeros(3))
-    return grid
+    return over(Repeat, *fields)
+
+
+_extents = eqx.filter_jit(extents)
 
 
 def _check_room(grid: Repeat, spacing: np.ndarray) -> None:
@@ -152,7 +204,9 @@ def _check_room(grid: Repeat, spacing: np.ndarray) -> None:
             f"spacing must be above 0 along each axis whose count is not 1, got {spacing.tolist()}"
         )
     is_partial = np.array([n is None or n > 2 * grid.neighbors for n in grid.count])
-    if not is_partial.any() or is_traced(extent := eqx.filter_jit(extents)(grid.shape)):
+    if not is_partial.any():
+        return
+    if is_traced(extent := _extents(grid.shape) if grid.shape._things else grid.shape.bounds):
         return
     width = np.diff(np.asarray(extent), axis=-2)[..., 0, :]
     spans = np.where(is_partial & np.isfinite(width), width, 0) / np.where(is_partial, spacing, 1)

@@ -9,15 +9,15 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, choice, count, instance, scalar
+from arraygfx._arguments import Numbers, choice, count, instance, positive, scalar
 from arraygfx._color import Color, one_rgba
 from arraygfx._displayed import Displayed
+from arraygfx._nodes import assembled, field_names
 from arraygfx._vectors import Scalar, dot
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._camera import Camera, Perspective, axes
 from arraygfx.sdf._light import Light, daylight
 from arraygfx.sdf._lighting import Lighting
-from arraygfx.sdf._march import march_options
 from arraygfx.sdf._media import Medium, boxes_of
 from arraygfx.sdf._paint import terms_of
 from arraygfx.sdf._shape import Boxes, Shape, hull, prepared
@@ -91,9 +91,18 @@ def _several(given: Any, name: str, kind: type, expected: str) -> tuple[Any, ...
     return items
 
 
+def with_shape(scene: Scene, shape: Shape | None) -> Scene:
+    return assembled(Scene, shape, *(getattr(scene, name) for name in field_names(Scene)[1:]))
+
+
 def as_scene(scene: Scene | Shape) -> Scene:
     instance(scene, "scene", (Scene, Shape), "a Scene or a shape")
     return scene if isinstance(scene, Scene) else Scene(scene)
+
+
+def march_options(steps: int, tolerance: Numbers, far: Numbers) -> tuple[int, Any, Any]:
+    tolerance = None if tolerance is None else positive(tolerance, "tolerance")
+    return count(steps, "steps"), tolerance, None if far is None else positive(far, "far")
 
 
 class Effort(NamedTuple):
@@ -143,7 +152,7 @@ def finite_hull(boxes: Boxes) -> Float[Array, "2 3"]:
     )
 
 
-def framing(boxes: Boxes, aspect: float) -> Camera:
+def framing(boxes: Boxes, aspect: Any) -> Camera:
     """A camera that just holds the `finite_hull` of `boxes`."""
     box = finite_hull(boxes)
     center, up = box.mean(axis=0), jnp.array([0.0, 1.0, 0.0])

@@ -57,7 +57,10 @@ def direct_light(
         total += jnp.where(faces[None], share * light, 0)
         return total, lax.stop_gradient(jnp.where(faces, blocked_at, BEHIND))
 
-    return lax.scan(add, jnp.zeros_like(start), tracer.world.lighting.sources)
+    def add_if_used(total: Vectors, source: Source) -> tuple[Vectors, Lanes]:
+        return source.if_used(lambda: add(total, source), (total, jnp.full_like(contact.t, BEHIND)))
+
+    return lax.scan(add_if_used, jnp.zeros_like(start), tracer.world.lighting.sources)
 
 
 class _Passage(NamedTuple):

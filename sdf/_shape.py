@@ -5,11 +5,12 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -19,8 +20,9 @@ from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf, ve
 from arraygfx._color import Color
 from arraygfx._displayed import Displayed
 from arraygfx._kernel import settled
+from arraygfx._nodes import Node
 from arraygfx._texture import Texture
-from arraygfx._unroll import lanewise, unrolled
+from arraygfx._unroll import unrolled
 from arraygfx._vectors import Scalar, Vector, unit
 from arraygfx.sdf._surface import Surface
 
@@ -48,7 +50,12 @@ def static() -> Any:
     return eqx.field(static=True)
 
 
-class Parameters(eqx.Module):
+class _Extent(NamedTuple):
+    leading_axes: tuple[int, ...]
+    depth: int  # of the tree
+
+
+class Parameters(Node, eqx.Module):
     """A node whose parameters may have leading axes, which make many things."""
 
     def _map_parameters(self, change: Callable[[Array, int], Any]) -> Self:
@@ -65,9 +72,38 @@ class Parameters(eqx.Module):
     @property
     def _things(self) -> tuple[int, ...]:
         """The leading axes."""
-        shapes: list[tuple[int, ...]] = []
-        self._map_parameters(lambda array, rank: shapes.append(array.shape[: array.ndim - rank]))
-        return jnp.broadcast_shapes(*shapes)
+        return self._extent.leading_axes
+
+    @property
+    def _depth(self) -> int:
+        return self._extent.depth
+
+    @property
+    def _extent(self) -> _Extent:
+        """Worked out once, so that a new node need not look past its children."""
+        waiting = [] if hasattr(self, "_memo") else [self]
+        while waiting:
+            values = vars(waiting[-1]).values()
+            parts = (x for value in values for x in (value if type(value) is tuple else [value]))
+            children = [x for x in parts if isinstance(x, Parameters)]
+            if unknown := [x for x in children if not hasattr(x, "_memo")]:
+                waiting += unknown
+            else:
+                waiting.pop()._note(1 + max((x._depth for x in children), default=0))
+        return self._memo  # type: ignore[attr-defined]
+
+    def _note(self, depth: int) -> None:
+        object.__setattr__(self, "_memo", _Extent(self._leading_axes(), depth))
+
+    def _leading_axes(self) -> tuple[int, ...]:
+        shapes: set[tuple[int, ...]] = {()}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, Parameters):
+                shapes.add(value._things)
+            elif "rank" in field.metadata and eqx.is_array(value):
+                shapes.add(value.shape[: value.ndim - field.metadata["rank"]])
+        return np.broadcast_shapes(*shapes) if len(shapes) > 1 else ()
 
 
 class Shape(Displayed, Parameters):
@@ -75,6 +111,8 @@ class Shape(Displayed, Parameters):
 
     Leading axes of its parameters make many solids. They broadcast, until `union` folds them.
     """
+
+    _is_whole: ClassVar[bool] = False  # a whole scene, which is already as a renderer wants it
 
     @abc.abstractmethod
     def _sample(self, point: Vector, painted: bool) -> Sample:
@@ -116,7 +154,7 @@ class Shape(Displayed, Parameters):
     def _at(self, function: Callable[["Shape", Vector], Array], points: Numbers) -> Array:
         points = coordinates(points, "points", 3)
         things = broadcast_things(shape=self._things, points=points.shape[:-1])
-        return _map_points(function, self, points, things)
+        return arraygfx.sdf._queries.at_points(function, self, points, things)
 
     def __call__(self, points: Numbers) -> Float[Array, "..."]:
         """The signed distance at `points[..., 3]`. After a boolean it is a lower bound."""
@@ -124,12 +162,12 @@ class Shape(Displayed, Parameters):
 
     def normal(self, points: Numbers) -> Float[Array, "... 3"]:
         """The field's gradient at `points[..., 3]`, with length 1, or 0 where it has none."""
-        return self._at(_normal, points)
+        return self._at(normal_at, points)
 
     @property
     def bounds(self) -> Float[Array, "2 3"]:
         """The lowest and highest corner of a box around it all; infinite where it has no end."""
-        return _bounds(self)
+        return arraygfx.sdf._queries.bounds(self)
 
     def translate(self, offset: Numbers) -> "Shape":
         """Moved by `offset`."""
@@ -197,7 +235,8 @@ class Shape(Displayed, Parameters):
 
     def repeat_around(self, count: int) -> "Shape":
         """`count` copies, turned evenly about the y axis. Move the shape off the axis first."""
-        return arraygfx.sdf._repetition.RepeatAround(self, _arguments.count(count, "count"))
+        node = arraygfx.sdf._repetition.RepeatAround
+        return arraygfx.sdf._chain.over(node, self, _arguments.count(count, "count"))
 
     def displace(
         self, function: Callable[..., Scalar], *params: Any, amplitude: Numbers, lipschitz: Numbers
@@ -221,7 +260,7 @@ class Shape(Displayed, Parameters):
 
     def _wrapped(self, node: Any, name: str, value: Array, rank: int = 0) -> "Shape":
         broadcast_things(shape=self._things, **{name: value.shape[: value.ndim - rank]})
-        return node(self, value)
+        return arraygfx.sdf._chain.over(node, self, value)
 
     def __or__(self, other: "Shape") -> "Shape":
         return arraygfx.sdf.union(self, other)
@@ -256,12 +295,15 @@ def distance(shape: Shape, point: Vector) -> Scalar:
     return shape._sample(point, painted=False).distance
 
 
-def _normal(shape: Shape, point: Vector) -> Vector:
+def normal_at(shape: Shape, point: Vector) -> Vector:
     return unit(jax.grad(functools.partial(distance, shape))(point))
 
 
 def prepared(shape: Shape) -> Shape:
     """`shape` as a renderer wants it: one thing, whose leaves are all the arrays that it uses."""
+
+    if shape._is_whole:
+        return shape
 
     def visit(node: Any) -> Any:
         if not isinstance(node, Shape):
@@ -275,17 +317,3 @@ def prepared(shape: Shape) -> Shape:
 def hull(boxes: Boxes) -> Float[Array, "2 3"]:
     boxes = settled(boxes)  # or their derivative may be NaN: see `highest`
     return jnp.stack([boxes[:, 0].min(0, initial=jnp.inf), boxes[:, 1].max(0, initial=-jnp.inf)])
-
-
-@eqx.filter_jit
-def _bounds(shape: Shape) -> Float[Array, "2 3"]:
-    return hull(arraygfx.sdf.union(shape)._boxes(jnp.zeros(())))
-
-
-@eqx.filter_jit
-def _map_points(function: Any, shape: Shape, points: Array, things: tuple[int, ...]) -> Array:
-    rows, one_of = shape._in_rows(things)
-    points = jnp.broadcast_to(points, (*things, 3)).reshape(-1, 3)
-    lanes = [jnp.moveaxis(array, 0, -1) for array in (points, *rows)]
-    results = lanewise(lambda point, *row: function(one_of(row), point), *lanes)
-    return jnp.moveaxis(results, -1, 0).reshape(things + results.shape[:-1])

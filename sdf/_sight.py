@@ -1,24 +1,24 @@
 """One sample of an image: ray, march, surface, shadows, shade."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._color import to_linear
-from arraygfx._kernel import settled
+from arraygfx._kernel import put, settled, take
+from arraygfx._loops import ZERO
 from arraygfx._unroll import lanewise
 from arraygfx._vectors import Scalar, Vector, dot, unit
 from arraygfx.sdf._camera import Pencil
-from arraygfx.sdf._contact import surface_at
+from arraygfx.sdf._contact import touched
 from arraygfx.sdf._device import Device
-from arraygfx.sdf._implicit import gradient_at
 from arraygfx.sdf._peeling import encoded, geometry_of, peeled
 from arraygfx.sdf._shadows import BEHIND
-from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._tracer import Tracer
+from arraygfx.sdf._tracer import Tracer, when
 from arraygfx.sdf._tracing import LIFT, Lanes, Range, Vectors, slack
 from arraygfx.sdf._world import Options, World
 
@@ -46,10 +46,6 @@ def lifted(point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar) -> Vec
     return point + LIFT * slack(tolerance, t) * unit(gradient)
 
 
-def color_at(shape: Shape, point: Vector) -> Vector:
-    return surface_at(shape, point)["color"]
-
-
 def channels(
     world: World, options: Options, t: Scalar, gradient: Vector, color: Vector, shadows: Array
 ) -> Float[Array, " channels"]:
@@ -63,9 +59,15 @@ def channels(
 
 
 def look(
-    device: Device, world: World, scope: Range, options: Options, positions: Float[Array, "2 rays"]
+    device: Device,
+    world: World,
+    scope: Range,
+    options: Options,
+    positions: Float[Array, "2 rays"],
+    aim: Callable[[Any], Any] = lambda rays: rays,
 ) -> Sight:
-    origin, direction = settled(lanewise(world.pencil.ray, positions))
+    """`aim` may put other rays in place of the camera's."""
+    origin, direction = settled(aim(lanewise(world.pencil.ray, positions)))
     tracer = Tracer.of(device, world, scope, options, origin)
     if options.is_plain:
         return Sight(positions, *_plainly(tracer, origin, direction))
@@ -74,30 +76,48 @@ def look(
     return Sight(positions, hit, t, origin + t[None] * direction, gradient, shadows, value)
 
 
+class _Lit(NamedTuple):
+    hit: Bool[Array, " rays"]
+    t: Lanes
+    gradient: Vectors
+    color: Vectors
+    start: Vectors  # of the next rays
+    shadows: Float[Array, "rows rays"]  # the first row is spare
+
+
 def _plainly(tracer: Tracer, origin: Vectors, direction: Vectors) -> tuple[Array, ...]:
-    world, options, stage = tracer.world, tracer.options, tracer.each
-    shape, hit, t = tracer.first(origin, direction, tracer.far, None)
-    point = settled(origin + t[None] * direction)
+    """The eye's rays and then each sun's, in one loop, so that the march is compiled once."""
+    world, sources = tracer.world, tracer.world.lighting.sources
+    suns = jnp.concatenate([jnp.zeros((1, 3)), sources.place])
+    count = world.lighting.shadows if sources.is_used is None else (sources.is_used > 0).sum()
 
-    def surface() -> tuple[Vectors, Array, Array]:
-        gradient = stage(functools.partial(gradient_at, shape), point)
-        start = stage(lifted, point, gradient, tracer.tolerance, t)
+    def cast(turn: Array, old: _Lit) -> _Lit:
+        is_eye, towards = turn == 0, settled(take(suns, turn))
+        faces = settled(old.hit & lanewise(lambda g: dot(g, towards) > 0, old.gradient))
+        rays = old.start, settled(jnp.where(is_eye, direction, towards[:, None]))
+        shape, hit, t = tracer.first(*rays, jnp.where(is_eye | faces, tracer.far, -1), None)
 
-        def shadow(towards: Vector) -> Lanes:
-            faces = hit & lanewise(lambda g: dot(g, towards) > 0, gradient)
-            rays = start, jnp.broadcast_to(towards[:, None], start.shape)
-            _, blocked, away = tracer.first(*rays, jnp.where(faces, tracer.far, -1), None)
-            return jnp.where(faces, jnp.where(blocked, away, jnp.inf), BEHIND)
+        def surface() -> tuple[Array, ...]:
+            point = settled(origin + t[None] * direction)
+            gradient, paint = touched(tracer.each, shape, point)
+            start = tracer.each(lifted, point, gradient, tracer.tolerance, t)
+            return hit, t, gradient, paint["color"], start
 
-        shadows = lax.map(shadow, world.lighting.sources.place)
-        # Not a stage of its own, so that an unpainted scene's colour is a constant.
-        color = lanewise(functools.partial(color_at, shape), point)
-        value = lanewise(functools.partial(channels, world, options), t, gradient, color, shadows)
-        return gradient, shadows, jnp.where(hit[None], value, 0)
+        shadow = jnp.where(faces, jnp.where(hit, t, jnp.inf), BEHIND)
+        seen = lax.cond(is_eye & hit.any(), surface, lambda: old[:-1])
+        return _Lit._make([*seen, put(old.shadows, turn, settled(shadow))])
 
-    def nothing() -> tuple[Vectors, Array, Array]:
-        rows = (3, 0), (world.lighting.shadows, BEHIND), (options.channels, 0)
-        gradient, shadows, value = (jnp.full((n, len(t)), x, t.dtype) for n, x in rows)
-        return gradient, shadows, value
+    zeros, unlit = jnp.zeros_like(origin), jnp.full((len(suns), len(tracer.far)), BEHIND)
+    begun = _Lit(zeros[0] > 0, zeros[0], zeros, zeros, origin, unlit)
+    _, (hit, t, gradient, color, _, shadows) = lax.while_loop(
+        lambda pair: (pair[0] == 0) | ((pair[0] <= count) & pair[1].hit.any()),
+        lambda pair: (pair[0] + 1, cast(*pair)),
+        (ZERO, begun),
+    )
 
-    return hit, t, point, *lax.cond(hit.any(), surface, nothing)
+    def shaded() -> Array:
+        shade = functools.partial(channels, world, tracer.options)
+        return jnp.where(hit[None], lanewise(shade, t, gradient, color, shadows[1:]), 0)
+
+    value = when(hit, shaded)
+    return hit, t, settled(origin + t[None] * direction), gradient, shadows[1:], value

@@ -14,7 +14,7 @@ from arraygfx._loops import ZERO, Indices, State, iota
 from arraygfx._mesh import Tree
 from arraygfx._staging import staged_linear
 from arraygfx._unroll import lanewise
-from arraygfx.sdf._device import Device, device_for
+from arraygfx.sdf._device import Device, TableDevice, device_for
 from arraygfx.sdf._pruning import Picks, only
 from arraygfx.sdf._shape import Shape, distance
 
@@ -122,7 +122,11 @@ def _fold_term(
         # Where too many things matter, all are looked at, for fewer items at a time.
         return in_chunks(crowded, min(device.crowded_chunk, term.size), some, whole, state)
 
+    def near(state: State, chunk: Chunk) -> State:
+        return apply(state, chunk, [jnp.tile(chunk.reach, len(chunk.points))])
+
     step = pruned if device.is_picked and term.is_local else whole
+    step = near if isinstance(device, TableDevice) and term.is_local else step
     return in_chunks(term.wanted, term.size, term.prepare, step, state)
 
 

@@ -1,12 +1,14 @@
 """Shapes to watertight meshes."""
 
-import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, float_dtype, floats, instance, is_traced
+from arraygfx.sdf._booleans import union
 from arraygfx.sdf._lattice import Box, Lattice, Points, Triangles, Values, checked_resolution
-from arraygfx.sdf._shape import Shape, prepared
+from arraygfx.sdf._queries import at_points
+from arraygfx.sdf._shape import Shape, distance
 
 # In cells. Not a round number, so that nodes miss the planes where parts touch or are cut flush:
 # the field is 0 there, whether that is inside the solid or outside.
@@ -107,6 +109,5 @@ def _sampled(shape: Shape, region: Box, lattice: Lattice) -> Values:
     return values
 
 
-@eqx.filter_jit
 def _distances(shape: Shape, points: Points) -> Float[Array, " points"]:
-    return prepared(shape)(points)
+    return at_points(distance, union(shape), jnp.asarray(points), points.shape[:-1])

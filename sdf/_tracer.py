@@ -95,7 +95,8 @@ class Tracer:
         def search(
             device: Device, scope: Range, rays: Any, tolerance: Lanes, far: Lanes, side: Any
         ) -> tuple[Shape, Any]:
-            shape, (hit, t, _) = device.march(scope.boxes, rays, tolerance, far, steps, side)
+            most = scope.steps_or(steps)
+            shape, (hit, t, _) = device.march(scope.boxes, rays, tolerance, far, most, side)
             return shape, (hit, jnp.where(hit, t, 0))
 
         given = (origin, direction), self.tolerance, far, side

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from arraygfx._arguments import namespace
 from arraygfx._kernel import clamp, least, most, settled
 from arraygfx._loops import ZERO
 from arraygfx._unroll import lanewise
@@ -21,12 +22,13 @@ from arraygfx.sdf._shape import Boxes, Shape, distance, hull
 
 Lanes = Float[Array, " rays"]
 Vectors = Float[Array, "3 rays"]
+Steps = Any  # the most that a ray takes: an int, or an array of one
 Field = Callable[..., Lanes]  # of x, y and z
 
 # The defaults, as multiples of the scene's radius: well under a pixel, and past a floor's horizon.
 _TOLERANCE, _FAR = 1e-4, 1e4
 # A value is inside when it is this part of the tolerance below zero, which rounding is not.
-_DEPTH = 1 / 64
+DEPTH = 1 / 64
 # A ray inside a solid takes this many times the steps: in haste it would pass a flush joint.
 _PATIENCE = 8
 # A ray starts this many least steps off a surface, so that it starts on the right side of it.
@@ -34,7 +36,7 @@ LIFT = 2
 
 
 class Range(NamedTuple):
-    """Where a march looks, and how closely. None is a default, from the scene's scale."""
+    """Where a march looks, and how closely. None or 0 is a default, from the scene's scale."""
 
     boxes: Boxes
     tolerance: Scalar | None
@@ -42,10 +44,14 @@ class Range(NamedTuple):
     center: Vector
     radius: Scalar  # of what is finite in the scene, or 0
     fineness: float = 1.0  # divides the tolerance
+    steps: Int[Array, ""] | None = None  # in place of the options' own
 
     @staticmethod
     def of(shape: Shape, tolerance: Scalar | None, far: Scalar | None) -> "Range":
-        boxes = lax.stop_gradient(shape)._boxes(jnp.zeros(()))
+        return Range.around(lax.stop_gradient(shape)._boxes(jnp.zeros(())), tolerance, far)
+
+    @staticmethod
+    def around(boxes: Boxes, tolerance: Scalar | None = None, far: Scalar | None = None) -> "Range":
         low, high = hull(boxes_where(boxes, is_finite(boxes)))
         some = (low <= high).all() & (low < high).any()
         center, radius = (
@@ -60,10 +66,17 @@ class Range(NamedTuple):
         """A ray's tolerance and reach. If nothing is finite, its origin sets the scale."""
         away = length(origin - self.center)
         scale = jnp.where(self.radius > 0, self.radius, jnp.where((origin != 0).any(), away, 1))
-        return (
-            (_TOLERANCE * scale if self.tolerance is None else self.tolerance) / self.fineness,
-            away + _FAR * scale if self.far is None else self.far,
+        tolerance, far = (
+            default if given is None else jnp.where(given == 0, default, given)
+            for given, default in (
+                (self.tolerance, _TOLERANCE * scale),
+                (self.far, away + _FAR * scale),
+            )
         )
+        return tolerance / self.fineness, far
+
+    def steps_or(self, steps: int) -> Steps:
+        return steps if self.steps is None else self.steps
 
     def reach(self, origin: Vector, t: Scalar) -> Scalar:
         """More than a hit at `t` is off its surface."""
@@ -155,23 +168,33 @@ class Search(NamedTuple):
     start: Lanes
     end: Lanes
     tolerance: Lanes
-    steps: int
+    steps: Steps
     # How a step's parts are kept apart, and how it is known whether any ray wants something.
     settle: Callable[[Any], Any] = settled
     any_ray: Callable[[Array], Array] = jnp.any
+    # What a loop does to a choice between an old value and a new one.
+    carried: Callable[[Any], Any] = lambda x: x
     # For rays that may be inside a solid: -1 for those, which look for the way out, and else 1.
     side: Lanes | None = None
 
     @staticmethod
     def within(
-        boxes: Boxes, rays: tuple[Vectors, Vectors], tolerance: Lanes, far: Lanes, steps: int
+        boxes: Boxes,
+        rays: tuple[Vectors, Vectors],
+        tolerance: Lanes,
+        far: Lanes,
+        steps: Steps,
     ) -> "Search":
         origin, direction = settled([tuple(vectors) for vectors in rays])
-        enter, leave = _span(boxes, Beams.of(origin, direction, jnp.inf, 0.0))
-        end = least(leave + slack(tolerance, leave), far)
-        start = jnp.where(enter <= end, most(enter - slack(tolerance, enter), 0), jnp.inf)
-        start, end, tolerance = settled((start, end, tolerance))
-        return Search(origin, direction, start, end, tolerance, steps)
+        whole = Search(origin, direction, jnp.zeros_like(far), far, settled(tolerance), steps)
+        return whole.between(*_span(boxes, Beams.of(origin, direction, jnp.inf, 0.0)))
+
+    def between(self, enter: Lanes, leave: Lanes) -> "Search":
+        """Narrowed to where each ray may meet anything."""
+        end = least(leave + slack(self.tolerance, leave), self.end)
+        start = most(enter - slack(self.tolerance, enter), self.start)
+        start, end = settled((jnp.where(enter <= end, start, jnp.inf), end))
+        return self._replace(start=start, end=end)
 
     def begun(self) -> Progress:
         full = functools.partial(jnp.full_like, self.start)
@@ -203,15 +226,18 @@ class Search(NamedTuple):
         if self.side is not None:
             # The way out is a least step early, so that glass ends where it stands on a floor.
             value = jnp.where(self.side < 0, -value - slack(self.tolerance, probe), value)
-        value = least(value, horizon - probe)
-        inside = value < -_DEPTH * slack(self.tolerance, probe)
-        near, gap, beyond, depth = self.settle(
-            [
-                jnp.where(going & ~inside, probe, old.near),
-                jnp.where(going & ~inside, value, old.gap),
-                jnp.where(going & inside, probe, old.beyond),
-                jnp.where(going & inside, value, old.depth),
-            ]
+        if horizon is not jnp.inf:
+            value = least(value, horizon - probe)
+        inside = value < -DEPTH * slack(self.tolerance, probe)
+        side = self.settle(jnp.where(going, jnp.where(inside, -1, 1), 0).astype(value.dtype))
+        near, gap, beyond, depth = (
+            self.settle(self.carried(x))
+            for x in (
+                jnp.where(side > 0, probe, old.near),
+                jnp.where(side > 0, value, old.gap),
+                jnp.where(side < 0, probe, old.beyond),
+                jnp.where(side < 0, value, old.depth),
+            )
         )
         safe = near + most(gap, 0) + slack(self.tolerance, near)
         is_late = turn >= self.steps // 2
@@ -220,7 +246,7 @@ class Search(NamedTuple):
         # Half a slack more, so that a probe that was made by a safe step always ends the search.
         found = safe + self.tolerance / 2 >= beyond
         more = ~found & (near + gap < self.end) & (near < self.end) & (old.steps < self.steps - 1)
-        probe = jnp.where(going, jnp.where(more, ahead, jnp.inf), probe)
+        probe = self.carried(jnp.where(going, jnp.where(more, ahead, jnp.inf), probe))
         if self.side is not None:
             going &= (self.side > 0) | (turn % _PATIENCE == 0)
         return Progress(probe, jnp.where(going, old.steps + 1, old.steps), near, gap, beyond, depth)
@@ -228,9 +254,9 @@ class Search(NamedTuple):
     def _haste(self, taken: Array, near: Lanes) -> Lanes:
         """A stride that reaches the end in time; gentle at first, as most rays are nearly there."""
         patient = self.steps // 2
-        hurried = max(self.steps - patient - self.steps // 8 - 2, 1)
+        hurried = namespace(self.steps).maximum(self.steps - patient - self.steps // 8 - 2, 1)
         late = (taken - patient).astype(near.dtype)
-        done, due = ((most(late + i, 0) / hurried) ** 3 for i in (0, 1))
+        done, due = ((most(late + i, 0) / hurried.astype(near.dtype)) ** 3 for i in (0, 1))
         share = jnp.where(due < 1, (due - done) / (1 - done), 1)
         so_far, whole = (t - self.start + self.tolerance for t in (near, self.end))
         return so_far * (jnp.exp(share * jnp.log(most(whole / so_far, 1))) - 1)

@@ -4,6 +4,8 @@ That stretches space, and more so further from the axis. So the field is divided
 the edge of the shape's bounds, and past that edge it is carried on without turning.
 """
 
+from typing import ClassVar
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -22,23 +24,26 @@ class Twist(Recipe):
     shape: Shape
     rate: Float[Array, "..."] = parameter()
 
+    _axes: ClassVar[tuple[int, int]] = 1, 1  # that it turns about, and that the angle grows along
+
     def _prepared(self) -> Shape:
-        return _wound(self.shape, self.rate, axis=1, along=1)
+        return Wound(
+            self.shape, self.rate, edge_of(extents(self.shape), self._axes[0]), *self._axes
+        )
 
 
 class Bend(Twist):
-    def _prepared(self) -> Shape:
-        return _wound(self.shape, self.rate, axis=2, along=0)
+    _axes: ClassVar[tuple[int, int]] = 2, 0
 
 
-def _wound(shape: Shape, rate: Array, axis: int, along: int) -> Shape:
-    reach = jnp.delete(highest(jnp.abs(extents(shape)).mT), axis, axis=-1)
+def edge_of(bounds: Float[Array, "... 2 3"], axis: int) -> Float[Array, "..."]:
+    reach = jnp.delete(highest(jnp.abs(bounds).mT), axis, axis=-1)
     is_bounded = jnp.isfinite(reach).all(axis=-1)
     radius = _CLEARANCE * length(jnp.where(is_bounded[..., None], reach, 1))
-    return _Wound(shape, rate, jnp.where(is_bounded, radius, jnp.inf), axis, along)
+    return jnp.where(is_bounded, radius, jnp.inf)
 
 
-class _Wound(Operator):
+class Wound(Operator):
     rate: Float[Array, "..."] = parameter()
     radius: Float[Array, "..."] = parameter()  # of the edge, from the axis; infinite if it has none
     axis: int = static()
@@ -49,6 +54,11 @@ class _Wound(Operator):
         shear = jnp.abs(self.rate) * radius
         # A twist shears at right angles to the way that its angle grows. A bend need not.
         return shear / 2 + jnp.sqrt(1 + shear**2 / 4) if self.along == self.axis else 1 + shear
+
+    @property
+    def _divisor(self) -> Scalar:
+        """Of the field, within the edge."""
+        return self._stretch(jnp.where(self.radius < jnp.inf, self.radius, 0))
 
     def _unturned(self, point: Vector) -> Vector:
         angle = self.rate * point[self.along]
@@ -74,7 +84,7 @@ class _Wound(Operator):
 
     def _boxes(self, level: Scalar) -> Boxes:
         is_bounded, sides = self.radius < jnp.inf, jnp.array([[[-1.0], [1.0]]])
-        boxes = self.shape._boxes(level * self._stretch(jnp.where(is_bounded, self.radius, 0)))
+        boxes = self.shape._boxes(level * self._divisor)
         # An endless one's field fades far from the axis, at any height.
         boxes = jnp.where(is_bounded | (level <= 0), boxes, sides * jnp.inf)
         return jnp.where(np.arange(3) == self.axis, boxes, sides * (self.radius + level))

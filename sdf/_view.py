@@ -14,6 +14,7 @@ from arraygfx._arguments import Numbers, image_size, is_traced
 from arraygfx._page import Page, page
 from arraygfx._vectors import Vector
 from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, axes
+from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._framing import camera_for
 from arraygfx.sdf._glsl_shader import TEXTURE_SIDE
 from arraygfx.sdf._march import poison
@@ -93,6 +94,7 @@ def _control(name: str, value: np.ndarray, radius: float) -> dict[str, Any]:
     return {"uniform": name, "label": " ".join(words), "range": None if is_color else span}
 
 
+@compiled_for_itself()
 def view(
     scene: Scene | Shape,
     width: int = 640,

@@ -39,9 +39,13 @@ class World(NamedTuple):
     background: Float[Array, "4"] | None
     occlusion: Scalar | None
     exposure: Scalar | None
+    tone: Scalar | None = None  # a place among `TONES`, for a program that has them all
 
     def toned(self, light: Vector, tone: str) -> Vector:
         light = light if self.exposure is None else light * jnp.exp2(self.exposure)
+        if self.tone is not None:
+            for i, curve in enumerate(list(TONES.values())[1:], 1):
+                light = jnp.where(self.tone == i, curve(most(light, 0)), light)
         return light if tone == "clip" else TONES[tone](most(light, 0))
 
     @property

@@ -132,6 +132,7 @@ def accelerator_layout(monkeypatch):
     """A function that switches both renderers to the loops of a GPU or TPU, in small chunks."""
     from arraygfx.raster import _device as raster_device
     from arraygfx.sdf import _device as sdf_device
+    from arraygfx.sdf._table import _choice
 
     def switch():
         monkeypatch.setattr(raster_device, "Serial", raster_device.Wide)
@@ -145,6 +146,7 @@ def accelerator_layout(monkeypatch):
         }.items():
             monkeypatch.setattr(raster_device.Wide, name, size)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
+        monkeypatch.setattr(_choice, "table_of", lambda *_, **__: None)
         jax.clear_caches()
 
     yield switch

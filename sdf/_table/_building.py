@@ -1,0 +1,144 @@
+"""From a tree to its table."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from arraygfx._arguments import float_dtype, namespace
+from arraygfx._jax_state import is_tracing
+from arraygfx._nodes import assembled
+from arraygfx.sdf._booleans import MOST_BOXES
+from arraygfx.sdf._chain import Chain
+from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._surface import DEFAULTS
+from arraygfx.sdf._table import _columns as columns
+from arraygfx.sdf._table._evaluation import Machine
+from arraygfx.sdf._table._flattening import Entry, Unsupported, flattened
+from arraygfx.sdf._table._kinds import COMMON, OPERATIONS
+from arraygfx.sdf._table._layout import Layout, layout_of
+from arraygfx.sdf._table._linking import Wiring, linked
+from arraygfx.sdf._table._shape import Table
+
+# The sets of terms that programs are compiled for: matte, translucent, glossy and any.
+_FAMILIES = (
+    ("color",),
+    ("color", "opacity"),
+    ("color", "gloss", "roughness", "metalness", "mirror", "ior", "emission"),
+    tuple(DEFAULTS),
+)
+# Each twist or grid inside another takes three registers more.
+_DEEPEST_WARP = columns.REGISTERS[-1] // 3
+
+
+class _Plan(NamedTuple):
+    """A layout, padded to a size that a program has."""
+
+    constants: np.ndarray
+    steps: np.ndarray
+    rows: np.ndarray
+    wiring: Wiring
+    machine: Machine
+    kinds: tuple[int, ...]
+    jumps: int
+
+
+def _jumps(layout: Layout, is_shared: bool) -> int:
+    """How many rounds of pointer jumping reach the top from the deepest step."""
+    parents, jumps = layout.step_wiring[:, 1:], 0
+    while parents.any():
+        parents, jumps = np.take_along_axis(parents, parents, 0), jumps + 1
+    return next(n for n in columns.JUMPS if n >= jumps) if is_shared else jumps
+
+
+def _shared(layout: Layout, counts: tuple[int, ...]) -> tuple[Any, Machine]:
+    shares = np.array([columns.STEPS_PER_ROW, 1, columns.BOXES_PER_ROW])
+    capacity = next((n for n in columns.CAPACITIES if (counts <= n * shares).all()), None)
+    if capacity is None:
+        raise Unsupported
+    is_common = all(operation.kind < COMMON for operation in layout.operations)
+    is_common &= layout.registers <= columns.REGISTERS[0]
+    return capacity * shares, Machine(
+        tuple(x for x in OPERATIONS if x.kind < COMMON or not is_common),
+        next(n for n in columns.REGISTERS[not is_common :] if n >= layout.registers),
+        next(family for family in _FAMILIES if layout.terms <= set(family)),
+    )
+
+
+def _fitted(layout: Layout, counts: tuple[int, ...]) -> tuple[Any, Machine]:
+    sizes = [(n // columns.BLOCK + 1) * columns.BLOCK for n in counts]
+    terms = tuple(name for name in DEFAULTS if name in layout.terms | {"color"})
+    return sizes, Machine(tuple(sorted(set(layout.operations))), layout.registers, terms)
+
+
+@functools.lru_cache(maxsize=16)
+def _plan(entries: tuple[Entry, ...], is_shared: bool) -> _Plan:
+    """One that `is_shared` suits a program for many scenes. Any other has only what it uses."""
+    layout = layout_of(entries)
+    counts = len(layout.steps), len(layout.rows), len(layout.box_wiring)
+    (steps, rows, boxes), machine = (_shared if is_shared else _fitted)(layout, counts)
+
+    def padded(array: Any, length: int) -> Any:
+        """With copies of the first row, whose numbers are valid."""
+        array = np.asarray(array, np.int32)
+        filling = array[:1] if len(array) else np.zeros((1, *array.shape[1:]), np.int32)
+        return np.concatenate([array, filling.repeat(length - len(array), axis=0)])
+
+    def box(index: np.ndarray) -> np.ndarray:
+        return np.where(index < 0, rows - index, index)
+
+    box_wiring = layout.box_wiring.copy()
+    box_wiring[:, 1:3] = box(box_wiring[:, 1:3])
+    branches = {operation: i for i, operation in enumerate(machine.operations)}
+    own = layout.row_wiring
+    wiring = Wiring(
+        padded(layout.step_wiring, steps),
+        padded(np.c_[[branches[x] for x in layout.operations], own[:, :5]], rows),
+        padded(np.c_[[x.kind for x in layout.operations], own[:, 5:8], box(own[:, 8])], rows),
+        padded(box_wiring, boxes),
+        padded(np.pad(box(layout.bounds), (0, MOST_BOXES - len(layout.bounds))), MOST_BOXES),
+        padded(counts, len(counts)),
+    )
+    kinds = tuple(sorted({operation.kind for operation in machine.operations}))
+    places = padded(layout.steps, steps), padded(layout.rows, rows)
+    return _Plan(layout.constants, *places, wiring, machine, kinds, _jumps(layout, is_shared))
+
+
+def table_of(
+    shape: Shape, is_wanted: Callable[[tuple[Entry, ...], list[Any]], bool], is_shared: bool = True
+) -> Table | None:
+    """The table of `shape`'s union, if it has one, and `is_wanted` for its nodes and arrays."""
+    try:
+        entries, arrays = flattened(shape, functools.partial(_extent, {}, 0))
+        return _table(entries, arrays, is_shared) if is_wanted(entries, arrays) else None
+    except Unsupported:
+        return None
+
+
+def _extent(known: dict[int, Any], depth: int, part: Chain) -> Float[np.ndarray, "2 3"]:
+    key = id(part.links[-1])
+    if depth > _DEEPEST_WARP or is_tracing():
+        raise Unsupported
+    if key not in known:
+        entries, arrays = flattened(part, functools.partial(_extent, known, depth + 1))
+        boxes = np.asarray(_table(entries, arrays, True).rows.bounds)
+        known[key] = _hull(boxes[(boxes[:, 0] <= boxes[:, 1]).all(axis=1)])
+    return known[key]
+
+
+def _table(entries: tuple[Entry, ...], arrays: list[Any], is_shared: bool) -> Table:
+    plan, xp = _plan(entries, is_shared), namespace(arrays)
+    parts = [xp.asarray(x).reshape(-1) for x in (*arrays, plan.constants)]
+    numbers = xp.concatenate(parts, dtype=float_dtype())
+    rows = linked(numbers[plan.steps], numbers[plan.rows], plan.wiring, plan.kinds, plan.jumps)
+    return assembled(Table, rows, plan.machine, None, None)
+
+
+def bounds_of(table: Table) -> Float[np.ndarray, "2 3"]:
+    return _hull(np.asarray(table.rows.bounds)) + np.asarray(table.rows.poison)
+
+
+def _hull(boxes: np.ndarray) -> Float[np.ndarray, "2 3"]:
+    return np.stack([boxes[:, 0].min(0, initial=np.inf), boxes[:, 1].max(0, initial=-np.inf)])

@@ -1,0 +1,83 @@
+"""Whether a call reads its shape from a table, or compiles code for that shape."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.sharding import Mesh
+
+from arraygfx._jax_state import default_device, is_tracing
+from arraygfx._programs import are_plain, calls_run_apart
+from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._table._building import table_of
+from arraygfx.sdf._table._columns import CAPACITIES
+from arraygfx.sdf._table._flattening import Entry, size_of
+from arraygfx.sdf._table._shape import Table
+
+# Past this many distinct nodes, a tree takes longer to compile for itself than as a table. An
+# accelerator runs a table far slower than such code, so there the limit is higher.
+MOST_COMPILED, MOST_COMPILED_FOR_ACCELERATOR = 40, 200
+
+
+def plainly(run: Callable[..., Any], shape: Shape, *others: Any, mesh: Mesh | None = None) -> Any:
+    """`run(table, *others)` on the CPU, for a call outside any transformation; or None.
+
+    `others` come as NumPy arrays, and the result goes to where the inputs were.
+    """
+    if mesh is not None or is_tracing():
+        return None
+    device = default_device()
+    try:
+        cpu = device if device.platform == "cpu" else jax.local_devices(backend="cpu")[0]
+    except RuntimeError:  # JAX was told to use no CPU
+        return None
+    places: set[Any] = set()
+
+    def is_wanted(entries: tuple[Entry, ...], arrays: list[Any]) -> bool:
+        given = (x for x in (*arrays, *jax.tree.leaves(others)) if isinstance(x, jax.Array))
+        places.update(x.sharding for x in given if x.committed)
+        is_whole = all(x.is_fully_replicated and x.is_fully_addressable for x in places)
+        devices = {d for x in places for d in x.device_set} or {device}
+        on_cpu = all(d.platform == "cpu" for d in devices)
+        return is_whole and ((on_cpu and not _is_swarm(entries)) or _is_large(entries, on_cpu))
+
+    with jax.default_device(cpu) if cpu is not device else contextlib.nullcontext():
+        table: Table | None = table_of(shape, is_wanted)
+        if table is None:
+            return None
+        result = run(table, *jax.device_get(others))
+    return jax.device_put(result, next(iter(places), None))
+
+
+def _is_large(entries: tuple[Entry, ...], on_cpu: bool) -> bool:
+    return size_of(entries).nodes > (MOST_COMPILED if on_cpu else MOST_COMPILED_FOR_ACCELERATOR)
+
+
+def _is_swarm(entries: tuple[Entry, ...]) -> bool:
+    """Thousands of like parts, which a loop compiled for them draws several times faster."""
+    return size_of(entries).parts > CAPACITIES[0]
+
+
+def shared_table(shape: Shape, *others: Any, mesh: Mesh | None, is_light: bool) -> Table | None:
+    """Its table, for a call under `grad`, `jvp` or `vmap` with no `jit` around, or in a fit.
+
+    A table's derivative is several times slower than one compiled for a small tree. So a small
+    tree gets one only if the work `is_light`, where compiling would take most of the time.
+    """
+    if mesh is not None or not is_tracing() or not calls_run_apart():
+        return None
+
+    def is_wanted(entries: tuple[Entry, ...], arrays: list[Any]) -> bool:
+        given = (x for x in (*arrays, *jax.tree.leaves(others)) if isinstance(x, jax.Array))
+        is_here = default_device().platform == "cpu" and are_plain(map(jax.typeof, given))
+        return is_here and ((is_light and not _is_swarm(entries)) or _is_large(entries, True))
+
+    return table_of(shape, is_wanted)
+
+
+def to_compile(shape: Shape) -> Shape:
+    """`shape`; or, if that is quicker to compile, a table with only the kinds that it uses."""
+    on_cpu = default_device().platform == "cpu"
+    table = table_of(shape, lambda entries, _: _is_large(entries, on_cpu), is_shared=False)
+    return shape if table is None else table

@@ -1,0 +1,85 @@
+"""The program behind plain calls of `render`, `layers` and `trace`."""
+
+import functools
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import float_dtype
+from arraygfx._programs import program
+from arraygfx._staging import shaped, staged
+from arraygfx._unroll import lanewise
+from arraygfx._vectors import unit
+from arraygfx.sdf._derivative import averaged, positions
+from arraygfx.sdf._device import device_for, tile_of
+from arraygfx.sdf._march import poison
+from arraygfx.sdf._peeling import backed
+from arraygfx.sdf._scene import Effort, Scene
+from arraygfx.sdf._sight import look
+from arraygfx.sdf._table._setting import backdrop, setting_of
+from arraygfx.sdf._table._shape import Table
+from arraygfx.sdf._table._windows import HEIGHT, WIDTH, Place, in_windows, over_rays
+from arraygfx.sdf._tracing import Range
+from arraygfx.sdf._world import Options, World
+
+
+def picture(
+    table: Table, scene: Scene, effort: Effort, size: tuple[int, int], samples: int, output: str
+) -> Float[np.ndarray, "height width channels"]:
+    draw = _drawer(table, scene, effort, (size[0] * samples, size[1] * samples), samples, output)
+    no_rays = [np.zeros((HEIGHT, WIDTH, 3), float_dtype())] * 2
+    return in_windows(lambda place: draw(place, *no_rays), size[1], size[0])
+
+
+def colors(table: Table, scene: Scene, effort: Effort, *rays: Any) -> Float[np.ndarray, "... 4"]:
+    pixels = over_rays(_drawer(table, scene, effort, (1, 1), 0, "image"), *rays)
+    return np.where(np.isnan(rays[0] + rays[1]).any(axis=-1, keepdims=True), np.nan, pixels)
+
+
+def _drawer(
+    table: Table, scene: Scene, effort: Effort, fine: tuple[int, int], samples: int, output: str
+) -> Any:
+    world, scope, options = setting_of(scene, table, fine, effort, output)
+    channels = options.channels
+    if output == "image" and not options.is_plain:  # beside such light, buffers cost nothing
+        options = options._replace(output="buffers")
+    given: Any = world, scope, options, backdrop(scene), np.array(samples, np.int32)
+    return lambda *window: np.asarray(_window(*given, *window))[..., :channels]
+
+
+@program
+def _window(
+    world: World,
+    scope: Range,
+    options: Options,
+    background: Array,
+    samples: Array,
+    place: Place,
+    *rays: Float[Array, "height width 3"],
+) -> Float[Array, "height width channels"]:
+    """A pixel is the mean of `samples` squared of the camera's rays; or, for 0, one of `rays`."""
+
+    def run(on_cpu: bool, given: Any) -> Array:
+        world, scope, samples, place, rays = given
+        device = device_for(on_cpu, *world)
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            def given() -> tuple[Array, Array]:
+                origin, direction = (tile_of(x, corner, size) for x in rays)
+                return origin, lanewise(unit, direction)
+
+            def aim(camera: Any) -> Any:
+                return lax.cond(samples > 0, lambda: camera, given)
+
+            look_at = functools.partial(look, device, world, scope, options, aim=aim)
+            pixels = positions(place[0], (corner[0], corner[1] + place[1]), size)
+            return averaged(look_at, options.channels, pixels, jnp.maximum(samples, 1))
+
+        return device.map_tiles(tile, HEIGHT, WIDTH, place[2:])
+
+    like = shaped(HEIGHT, WIDTH, options.channels)
+    pixels = staged(run, (world, scope, samples, place, rays), like)
+    return backed(pixels + poison(world), options.output, background)

@@ -1,0 +1,169 @@
+"""A tree as a list of its nodes, which is its structure, and a list of its numbers."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._arguments import float_dtype
+from arraygfx._nodes import assembled
+from arraygfx._programs import program
+from arraygfx.sdf._booleans import Union
+from arraygfx.sdf._chain import Chain, Previous
+from arraygfx.sdf._material import Material
+from arraygfx.sdf._operators import Rotate
+from arraygfx.sdf._paint import Paint
+from arraygfx.sdf._polyhedra import Polygonal, Prism
+from arraygfx.sdf._repetition import Repeat, RepeatAround, Window, window_of
+from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._table._kinds import MIRRORS
+from arraygfx.sdf._twisting import Bend, Twist, Wound, edge_of
+
+Bounds = Callable[[Any], Any]  # of a shape
+
+
+class Unsupported(Exception):
+    """The shape has no table, so it is compiled for itself."""
+
+
+class Field(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    rank: int  # of one copy's value
+
+    @property
+    def leading_axes(self) -> tuple[int, ...]:
+        return self.shape[: len(self.shape) - self.rank]
+
+
+class Entry(NamedTuple):
+    """A node. Its children follow it in the list."""
+
+    node: Any  # a class
+    statics: tuple[Any, ...]
+    fields: tuple[Field, ...]
+    children: int
+
+
+@functools.cache
+def _metadata(node: type) -> dict[str, Any]:
+    return {field.name: field.metadata for field in dataclasses.fields(node)}
+
+
+def flattened(shape: Shape, bounds: Bounds) -> tuple[tuple[Entry, ...], list[Any]]:
+    """The nodes of `shape`'s union, parents first; and their arrays.
+
+    A twist or a grid depends on the `bounds` of what is in it.
+    """
+    entries, arrays = [Entry(Union, (), (), 1)], []
+    waiting: list[tuple[Shape, tuple[Shape, ...]]] = [(shape, ())]
+    while waiting:
+        node, earlier = waiting.pop()
+        if type(node) in (Chain, Previous):
+            links = node.links if isinstance(node, Chain) else earlier
+            waiting.append((links[-1], links[:-1]))
+            continue
+        if type(node) in _REWRITES:
+            node = _REWRITES[type(node)](node, functools.partial(_within, bounds, earlier))
+        given = vars(node)
+        if type(node) is Paint and isinstance(node.color, Material):
+            given, node = {"shape": node.shape} | vars(node.color), node.color  # type: ignore[assignment]
+        metadata, statics, fields = _metadata(type(node)), [], []
+        children: list[Shape] = []
+        for name, value in given.items():
+            if isinstance(value, Shape) or name == "shapes":
+                children += value if name == "shapes" else [value]
+            elif isinstance(value, str | int) and metadata[name].get("static"):
+                statics.append(value)
+            elif eqx.is_array(value):
+                fields.append(Field(name, value.shape, metadata[name].get("rank", value.ndim)))
+                arrays.append(value)
+            elif value is not None:
+                raise Unsupported
+        entries.append(Entry(type(node), tuple(statics), tuple(fields), len(children)))
+        waiting += [(child, earlier) for child in reversed(children)]
+    return tuple(entries), arrays
+
+
+class Size(NamedTuple):
+    nodes: int  # that would be compiled one by one, where a union's like parts share a loop
+    parts: int  # primitives, with each copy along leading axes
+
+
+@functools.lru_cache(maxsize=16)
+def size_of(entries: tuple[Entry, ...]) -> Size:
+    names: dict[Any, int] = {}
+    later: list[tuple[int, Size, tuple[int, ...]]] = []  # each subtree's name, size and axes
+    for entry in reversed(entries):
+        children = [later.pop() for _ in range(entry.children)]
+        name = names.setdefault((entry, *children), len(names))
+        axes, parts = {field.leading_axes for field in entry.fields}, 0 if children else 1
+        if issubclass(entry.node, Union):
+            parts += sum(size.parts * math.prod(copies) for _, size, copies in children)
+            children = list(set(children))
+        else:
+            parts += sum(size.parts for _, size, _ in children)
+            axes |= {copies for _, _, copies in children}
+        size = Size(1 + sum(size.nodes for _, size, _ in children), parts)
+        later.append((name, size, np.broadcast_shapes(*axes) if axes - {()} else ()))
+    return later[0][1]
+
+
+def _within(bounds: Bounds, earlier: tuple[Shape, ...], shape: Shape) -> Float[Array, "2 3"]:
+    if shape._things:
+        raise Unsupported
+    return bounds(assembled(Chain, (*earlier, shape)))
+
+
+def _polygonal(prism: Prism, _: Bounds) -> Shape:
+    node = prism._polygonal
+    if len(node.mirrors) > MIRRORS:
+        raise Unsupported
+    mirrors = np.pad(node.mirrors, ((MIRRORS - len(node.mirrors), 0), (0, 0)))
+    return assembled(Polygonal, node.radius, node.height, node.reach, mirrors)
+
+
+def _ring(ring: RepeatAround, _: Bounds) -> Shape:
+    if ring._things:
+        raise Unsupported
+    angles, up = np.arange(ring.count) * (2 * np.pi / ring.count), np.array([0.0, 1, 0])
+    return assembled(Union, (assembled(Rotate, ring.shape, angles, up),), None)
+
+
+def _wound(twist: Twist, bounds: Bounds) -> Shape:
+    edge = _edge(bounds(twist.shape), twist._axes[0])
+    return assembled(Wound, twist.shape, twist.rate, edge, *twist._axes)
+
+
+@program
+def _edge(bounds: Float[Array, "2 3"], axis: int) -> Float[Array, ""]:
+    return edge_of(bounds, axis)
+
+
+def _window(grid: Repeat, bounds: Bounds) -> Shape:
+    if grid._things:
+        raise Unsupported
+    window = window_of(grid.shape, grid.spacing, bounds(grid.shape), grid.count, grid.neighbors)
+    counts, neighbors = (np.asarray(x, float_dtype()) for x in (window.counts, window.neighbors))
+    center, half, spacing = _layer(window.spacing, window.extent, counts, neighbors)
+    return window._filled_with(center, half, np.asarray(spacing))
+
+
+@program
+def _layer(*fields: Any) -> tuple[Array, Array, Array]:
+    window = assembled(Window, None, *fields)
+    return *window._cut, window._spacing
+
+
+_REWRITES: dict[type, Callable[[Any, Bounds], Shape]] = {
+    Prism: _polygonal,
+    RepeatAround: _ring,
+    Twist: _wound,
+    Bend: _wound,
+    Repeat: _window,
+}

@@ -1,0 +1,154 @@
+"""The kinds of row. Each runs a shape's own formula, with stand-ins for that shape's children."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._nodes import assembled
+from arraygfx._vectors import Scalar, Vector
+from arraygfx.sdf import _operators, _polyhedra, _primitives, _profile, _repetition, _rounds
+from arraygfx.sdf._shape import Boxes, Operator, Sample, Shape
+from arraygfx.sdf._twisting import Bend, Twist, Wound
+
+# The most numbers that a kind has. They leave room for a prism of 2 ** MIRRORS sides.
+WIDTH, MIRRORS = 16, 6
+
+Numbers = Float[Array, " width"]
+
+
+class Same(Operator):
+    """Its child's field, which a row then scales, offsets and joins."""
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return self.shape._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self.shape._boxes(level)
+
+
+class _Given(Shape):
+    """A child whose field or box is already known."""
+
+    field: Callable[[Vector], Scalar] | None
+    box: Float[Array, "2 3"] | None
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        assert self.field is not None
+        return Sample(self.field(point))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        assert self.box is not None
+        return self.box[None]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Kind:
+    node: type[Shape]
+    # The arrays in its row, in order, with the values that stand in for one that is None.
+    fields: dict[str, Any]
+    statics: tuple[Any, ...] = ()
+    children: int = 0
+    moves_point: bool = False  # its child is looked at somewhere else, or has other bounds
+    changes_value: bool = True
+
+    def _of(self, numbers: Numbers, *children: Shape) -> Shape:
+        ends = np.cumsum([np.size(x) for x in self.fields.values()], dtype=int)
+        fields = (
+            numbers[end - np.size(x) : end].reshape(np.shape(x))
+            for x, end in zip(self.fields.values(), ends, strict=True)
+        )
+        return assembled(self.node, *children, *fields, *self.statics)
+
+    def value(self, numbers: Numbers, point: Vector, *operands: Scalar) -> Scalar:
+        children = (assembled(_Given, lambda _, x=x: x, None) for x in operands[: self.children])
+        return self._of(numbers, *children)._sample(point, False).distance
+
+    def moved(self, numbers: Numbers, point: Vector) -> Vector:
+        """Where its child is looked at."""
+        asked = []
+
+        def field(where: Vector) -> Scalar:
+            asked.append(where)
+            return jnp.zeros((), point.dtype)
+
+        self._of(numbers, assembled(_Given, field, None))._sample(point, False)
+        return asked[0]
+
+    def box(self, numbers: Numbers, level: Scalar, inner: Any = None) -> Float[Array, "2 3"]:
+        """From its child's box, `inner`. For a mirror, it is only the image."""
+        children = [assembled(_Given, None, inner)] * self.children
+        return self._of(numbers, *children)._boxes(level)[-1]
+
+
+def _kind(node: type[Shape], statics: tuple[Any, ...] = (), **options: Any) -> Kind:
+    """A kind whose arrays are scalars, unless `options` give them a value."""
+    names = [field.name for field in dataclasses.fields(node)]
+    children = sum(name in ("shape", "first", "second") for name in names)
+    arrays = names[children : len(names) - len(statics)]
+    fields = {name: options.pop(name, 0.0) for name in arrays}
+    return Kind(node, fields, statics, children, **options)
+
+
+_VECTOR = np.zeros(3)
+_warp = functools.partial(_kind, moves_point=True)
+
+KINDS = (
+    _kind(Same),
+    _kind(_primitives.Sphere),
+    _kind(_primitives.Box, size=_VECTOR),
+    _kind(_primitives.Torus),
+    _kind(_primitives.Plane),
+    _kind(_rounds.RoundedBox, size=_VECTOR),
+    _kind(_rounds.Ellipsoid, size=_VECTOR),
+    _kind(_rounds.Cylinder),
+    _kind(_rounds.Cone),
+    _kind(_rounds.Capsule),
+    _kind(_operators.Shell),
+    _kind(_rounds.RoundCone),
+    _kind(_rounds.CappedTorus),
+    _kind(_rounds.Link),
+    _kind(_rounds.Gyroid),
+    *(_kind(_polyhedra.Platonic, (name,)) for name in _polyhedra.PLATONIC),
+    _kind(_polyhedra.Polygonal, reach=np.zeros(2), mirrors=np.zeros((MIRRORS, 2))),
+    _kind(_polyhedra.Pyramid),
+    _kind(_polyhedra.BoxFrame, size=_VECTOR),
+    _kind(_polyhedra.Slab, x0=-np.inf, x1=np.inf, y0=-np.inf, y1=np.inf, z0=-np.inf, z1=np.inf),
+    _kind(_profile.Circle),
+    _kind(_profile.Rectangle, size=np.zeros(2)),
+    _kind(_operators.Morph),
+    _kind(_repetition.Layered, center=_VECTOR, half=_VECTOR),
+    _warp(_operators.Mirror, side=_VECTOR, changes_value=False),
+    _warp(_operators.Elongate, size=_VECTOR, changes_value=False),
+    _warp(_profile.Revolve, changes_value=False),
+    _warp(_profile.Extrude),
+    _warp(Wound, Twist._axes),
+    _warp(Wound, Bend._axes),
+    _warp(_repetition.Window, spacing=_VECTOR, extent=np.zeros((2, 3)), counts=_VECTOR),
+)
+# A scene with only the first so many kinds has a program of its own, which is quicker to compile.
+COMMON = 11
+INDEX = {(kind.node, kind.statics): i for i, kind in enumerate(KINDS)}
+
+
+class Operation(NamedTuple):
+    """What a row computes: a kind's value, or one coordinate of where it looks at its child."""
+
+    kind: int
+    is_move: bool
+
+    def __call__(self, numbers: Numbers, axis: Scalar, point: Vector, *operands: Scalar) -> Scalar:
+        if not self.is_move:
+            return KINDS[self.kind].value(numbers, point, *operands)
+        x, y, z = KINDS[self.kind].moved(numbers, point)
+        return jnp.where(axis == 0, x, jnp.where(axis == 1, y, z))
+
+
+OPERATIONS = (
+    *(Operation(i, False) for i, kind in enumerate(KINDS) if kind.changes_value),
+    *(Operation(i, True) for i, kind in enumerate(KINDS) if kind.moves_point),
+)

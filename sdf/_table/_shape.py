@@ -1,0 +1,101 @@
+"""A table as a shape, which the renderer looks at one point at a time like any other."""
+
+import functools
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching
+
+from arraygfx._nodes import assembled
+from arraygfx._vectors import Scalar, Vector
+from arraygfx.sdf._shape import Boxes, Sample, Shape
+from arraygfx.sdf._surface import DEFAULTS, Surface
+from arraygfx.sdf._table._columns import named
+from arraygfx.sdf._table._derivative import anywhere
+from arraygfx.sdf._table._evaluation import Machine, contacts, distances
+from arraygfx.sdf._table._listing import Listing
+from arraygfx.sdf._table._rows import Rows
+
+
+class Table(Shape):
+    rows: Rows
+    machine: Machine = eqx.field(static=True)
+    listing: Listing | None = None  # the rows that matter to the tile at hand
+    # Without those, any points may be looked at. They are within this distance of the surface.
+    radius: Scalar | None = None
+    _is_whole: ClassVar[bool] = True
+
+    @property
+    def _terms(self) -> set[str]:
+        return set(self.machine.terms)
+
+    def among(self, listing: Listing) -> "Table":
+        return assembled(Table, self.rows, self.machine, listing, None)
+
+    def within(self, radius: Scalar) -> "Table":
+        return assembled(Table, self.rows, self.machine, None, radius)
+
+    def matte(self) -> "Table":
+        """For where surfaces do not matter, so that they choose no program."""
+        return assembled(Table, self.rows, self.machine._replace(terms=("color",)), None, None)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        distance, *rest = self._at_point(point, painted)
+        return Sample(distance, self._surface(rest[3:]) if painted else None)
+
+    def contact(self, point: Vector) -> tuple[Vector, Surface]:
+        """The gradient and the surface, from one pass over the rows."""
+        _, *rest = self._at_point(point, True)
+        return jnp.stack(rest[:3]), self._surface(rest[3:])
+
+    def _at_point(self, point: Vector, is_contact: bool) -> list[Scalar]:
+        arrays, tree = jax.tree.flatten((self.rows, self.listing))
+        radius = jnp.full_like(point[0], jnp.inf) if self.radius is None else self.radius
+        options = {"machine": self.machine, "tree": tree, "is_contact": is_contact}
+        return _field.bind(*point, radius, *arrays, **options)
+
+    def _surface(self, channels: list[Scalar]) -> Surface:
+        return named({name: DEFAULTS[name] for name in self.machine.terms}, jnp.stack(channels))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        """Only at a `level` of 0, since a table is a whole tree."""
+        return self.rows.bounds
+
+
+# The field at one point, and for a contact its gradient and surface. Mapping it over points runs
+# the machine on all of them together, which `vmap` by itself would not lay out well.
+_field = Primitive("arraygfx_table")
+_field.multiple_results = True
+
+
+@_field.def_abstract_eval
+def _result_types(x: Any, *_: Any, machine: Machine, tree: Any, is_contact: bool) -> Any:
+    return [x.update(weak_type=False)] * (4 + len(machine.channels) if is_contact else 1)
+
+
+def _batch(arrays: Any, axes: Any, *, machine: Machine, tree: Any, is_contact: bool) -> Any:
+    assert all(axis is None for axis in axes[4:])
+    rows, listing = jax.tree.unflatten(tree, arrays[4:])
+    *point, radius = jnp.broadcast_arrays(*arrays[:4])
+    if listing is None:
+        found = [*anywhere(machine, is_contact, rows, jnp.stack(point), radius)]
+    elif is_contact:
+        found = [*contacts(machine, rows, listing, *point)]
+    else:
+        found = [distances(machine, rows, listing, *point)]
+    return found, [0] * len(found)
+
+
+def _jvp(arrays: Any, tangents: Any, *, is_contact: bool, **params: Any) -> Any:
+    """By the point alone. A derivative by the rows is taken over many points, in `anywhere`."""
+    assert not is_contact and all(type(x) is ad.Zero for x in tangents[4:])
+    distance, *gradient = _field.bind(*arrays, is_contact=True, **params)[:4]
+    moves = map(ad.instantiate_zeros, tangents[:3])
+    return [distance], [functools.reduce(jnp.add, map(jnp.multiply, gradient, moves))]
+
+
+batching.primitive_batchers[_field] = _batch
+ad.primitive_jvps[_field] = _jvp
