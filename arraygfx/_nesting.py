@@ -16,6 +16,7 @@ class Nesting(NamedTuple):
     things: tuple[int, ...] = ()  # the leading axes of a transformed one
     limit: int = DEEPEST  # the depth at which to flatten it, which is less once that has been done
     rank: int = 0  # how many rounds of flattening made this group
+    nodes: int = 1  # under it, counting a shared one at each use
 
 
 # By identity. An attribute would become a part of the picture's tree structure.
@@ -38,5 +39,7 @@ def nesting_of(tree: Any) -> Nesting:
             pending += [node, *unknown]
             continue
         deepest = max((_known[id(child)][1] for child in inside), default=Nesting())
-        remember(node, Nesting(deepest.depth + node._levels, node._copies, deepest.limit))
+        nesting = Nesting(deepest.depth + node._levels, node._copies, deepest.limit)
+        nodes = 1 + sum(_known[id(child)][1].nodes for child in inside)
+        remember(node, nesting._replace(nodes=nodes))
     return _known[id(tree)][1] if tree._levels else Nesting()

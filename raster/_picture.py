@@ -36,6 +36,8 @@ JOINS = ("bevel", "round", "miter")
 LONGEST_DASH = 256
 # A flattened picture is about this deep, and grows by as much before it is flattened again.
 _SHALLOW = 64
+# Groups that share their parts can double at each level. Past this many, none could be drawn.
+_MOST_FLATTENED = 1 << 24
 
 Paint = Float[Array, "... 4"] | Texture
 
@@ -165,7 +167,8 @@ class Transformed(Picture):
 
 def _within_limit(picture: Any) -> Any:
     nesting = nesting_of(picture)
-    return picture if nesting.depth <= nesting.limit else flattened(picture, DEEPEST)
+    is_left = nesting.depth <= nesting.limit or nesting.nodes > _MOST_FLATTENED
+    return picture if is_left else flattened(picture, DEEPEST)
 
 
 def flattened(picture: Picture, deepest: int) -> Picture:
