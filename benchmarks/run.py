@@ -257,7 +257,7 @@ CASES = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
-    parser.add_argument("--one-core", action="store_true", help="without use_all_cores")
+    parser.add_argument("--one-core", action="store_true", help="under jit, no use_all_cores")
     options = parser.parse_args()
     names = options.names or list(CASES)
     if unknown := set(names) - set(CASES):
@@ -265,8 +265,8 @@ if __name__ == "__main__":
     if len(names) > 1:
         command = [sys.executable, __file__, *["--one-core"] * options.one_core]
         sys.exit(max(subprocess.run([*command, name]).returncode != 0 for name in names))
-    if not options.one_core:
-        ag.use_all_cores()
+    if names[0].startswith(("gradient", "vmap")) and not options.one_core:
+        ag.use_all_cores()  # for the cases under `jit`
     if names[0].endswith("4096"):
         ROUNDS, WARM_UP = 1, 0  # these are for memory
     CASES[names[0]](names[0])
