@@ -18,7 +18,6 @@ from arraygfx._animation import SUFFIXES as ANIMATION_SUFFIXES
 from arraygfx._arguments import count, image_size
 from arraygfx._files import check_suffix, save
 from arraygfx._image import Image
-from arraygfx._mesh import use_all_cores
 from arraygfx._notebook import image_tag
 from arraygfx._page import SUFFIXES as PAGE_SUFFIXES
 from arraygfx._page import Page, page
@@ -128,7 +127,6 @@ def configure_process(options: argparse.Namespace) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     if _is_svg(options):
         return
-    use_all_cores()
     # Our cache cannot keep a program that holds one of the script's functions, but JAX's can.
     if jax.config.values["jax_compilation_cache_dir"] is None and (ours := _disk_cache.folder()):
         jax.config.update("jax_compilation_cache_dir", str(ours.parent))

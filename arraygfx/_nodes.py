@@ -26,6 +26,12 @@ def assembled(kind: type[Kind], *values: Any) -> Kind:
     return node
 
 
+def replaced(node: Kind, **changes: Any) -> Kind:
+    """`dataclasses.replace`, for values that are already checked."""
+    names = field_names(cast(Any, type(node)))
+    return assembled(type(node), *(changes.get(name, getattr(node, name)) for name in names))
+
+
 class Node:
     """List it before `eqx.Module`. `_memo` is for what follows from a node's fields."""
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool
 
 from arraygfx._vectors import Vector, dot
 from arraygfx.sdf._light import Ambient, Direct, Light, Source, power
-from arraygfx.sdf._sky import Dome, Surround
+from arraygfx.sdf._sky import Dome, Ready, Surround
 
 # The shape of one source's value for each of its terms. One that lacks a term has zeros.
 _SHAPES = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}
@@ -31,6 +31,8 @@ class Lighting(NamedTuple):
                 )
             elif isinstance(light, Surround):
                 dome = Dome.of(light)
+            elif isinstance(light, Ready):
+                dome = light.dome
         sources = _table([light._source() for light in lights if isinstance(light, Direct)])
         return Lighting(sources, above, below, dome)
 

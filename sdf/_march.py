@@ -23,7 +23,7 @@ from arraygfx.sdf._device import SIDE, Device, device_for, tile_of
 from arraygfx.sdf._implicit import gradient_at, sliding
 from arraygfx.sdf._scene import march_options
 from arraygfx.sdf._shape import Shape, prepared
-from arraygfx.sdf._table._choice import plainly, to_compile
+from arraygfx.sdf._table._choice import in_own_windows, plainly, to_compile
 from arraygfx.sdf._table._setting import range_of
 from arraygfx.sdf._table._shape import Table
 from arraygfx.sdf._table._windows import HEIGHT, WIDTH, Place, over_rays
@@ -68,15 +68,21 @@ def march(
     )
     broadcast_things(origins=origins.shape[:-1], directions=directions.shape[:-1])
     given = shape, origins, directions, *march_options(steps, tolerance, far)
-    if origins.size and directions.size and (found := plainly(_in_windows, *given, mesh=mesh)):
+    is_some = origins.size and directions.size
+    if is_some and (found := plainly(_in_windows, *given, mesh=mesh)):
         return found
     with compiled_for_itself():
+        if is_some and (found := in_own_windows(_in_windows, *given, mesh=mesh)):
+            return found
         given = to_compile(shape), *given[1:]
         return _march(*given, mesh_for(mesh, given))
 
 
-def _in_windows(table: Table, origins: Array, directions: Array, *options: Any) -> Hits:
-    draw = functools.partial(_window, table.matte(), range_of(table, *options))
+def _in_windows(shape: Shape, origins: Array, directions: Array, *options: Any) -> Hits:
+    if isinstance(shape, Table):
+        draw = functools.partial(_window, shape.matte(), range_of(shape, *options))
+    else:
+        draw = functools.partial(_own_window, shape, *options)
     found = over_rays(draw, origins, directions)
     return Hits(found.distance, found.hit, found.steps)
 
@@ -85,6 +91,15 @@ def _in_windows(table: Table, origins: Array, directions: Array, *options: Any) 
 def _window(table: Table, scope: Range, place: Place, *rays: Array) -> Crossing:
     given = table, *rays, (scope, table.rows.poison)
     return _survey((HEIGHT, WIDTH), 0, given, False, place[2:])[0]
+
+
+@program
+def _own_window(
+    shape: Shape, steps: int, tolerance: Any, far: Any, place: Place, *rays: Array
+) -> Crossing:
+    shape = prepared(shape)
+    given = shape, *rays, (Range.of(shape, tolerance, far), poison(shape))
+    return _survey((HEIGHT, WIDTH), steps, given, False, place[2:])[0]
 
 
 def poison(tree: Any) -> Scalar:

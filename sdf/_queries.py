@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -13,7 +14,7 @@ from arraygfx._unroll import lanewise
 from arraygfx.sdf._booleans import union
 from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._device import device_for, tile_of
-from arraygfx.sdf._shape import Shape, distance, hull, prepared
+from arraygfx.sdf._shape import Shape, hull, prepared
 from arraygfx.sdf._table._building import bounds_of
 from arraygfx.sdf._table._choice import plainly, to_compile
 from arraygfx.sdf._table._listing import every_row
@@ -52,7 +53,7 @@ def _window(function: Any, table: Table, place: Place, points: Float[Array, "h w
 
         return device_for(on_cpu, table).map_tiles(tile, HEIGHT, WIDTH, place[2:])
 
-    axes = () if function is distance else (3,)
+    axes = jax.eval_shape(function, table, shaped(3)).shape
     return staged(run, (table, place, points), shaped(HEIGHT, WIDTH, *axes))
 
 

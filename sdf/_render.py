@@ -10,19 +10,19 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import Numbers, image_size
 from arraygfx._image import Image, shrink
 from arraygfx._mesh import in_bands, mesh_for
+from arraygfx._nodes import replaced
 from arraygfx._programs import program
 from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._derivative import Frame, trace_image
 from arraygfx.sdf._device import SIDE
 from arraygfx.sdf._march import poison
 from arraygfx.sdf._peeling import backed
-from arraygfx.sdf._scene import Effort, Scene, as_scene, with_shape, world_of
+from arraygfx.sdf._scene import Effort, Scene, as_scene, world_of
 from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._table._choice import plainly, shared_table, to_compile
+from arraygfx.sdf._table._choice import in_own_windows, plainly, shared_table, to_compile
 from arraygfx.sdf._table._drawing import picture
 from arraygfx.sdf._table._sampling import is_light_work, sampled_windows, stitched
 from arraygfx.sdf._table._setting import has_setting, setting_of
-from arraygfx.sdf._table._shape import Table
 from arraygfx.sdf._tracing import Range
 from arraygfx.sdf._world import World
 
@@ -92,10 +92,10 @@ def drawn(
     finish: Callable[[Any], Any],
 ) -> Any:
     """`finish` of a picture's channels, by whichever way has the least to compile."""
-    fine, around = (size[0] * samples, size[1] * samples), (with_shape(scene, None), effort)
+    fine, around = (size[0] * samples, size[1] * samples), (replaced(scene, shape=None), effort)
 
-    def plain(table: Table, scene: Scene, effort: Effort) -> Any:
-        return finish(picture(table, scene, effort, size, samples, output))
+    def plain(shape: Shape, scene: Scene, effort: Effort) -> Any:
+        return finish(picture(shape, scene, effort, size, samples, output))
 
     if has_setting(scene):
         if (found := plainly(plain, scene.shape, *around, mesh=mesh)) is not None:
@@ -106,7 +106,9 @@ def drawn(
             windows = sampled_windows(*setting_of(scene, table, fine, effort, output), fine)
             return _joined(windows, fine, samples, output, scene.background, finish)
     with compiled_for_itself():
-        scene = with_shape(scene, to_compile(scene.shape))
+        if (found := in_own_windows(plain, scene.shape, *around, mesh=mesh)) is not None:
+            return found
+        scene = replaced(scene, shape=to_compile(scene.shape))
         return _compiled(
             scene, size, samples, effort, output, mesh_for(mesh, (scene, effort)), finish
         )

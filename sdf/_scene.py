@@ -12,7 +12,6 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import Numbers, choice, count, instance, positive, scalar
 from arraygfx._color import Color, one_rgba
 from arraygfx._displayed import Displayed
-from arraygfx._nodes import assembled, field_names
 from arraygfx._vectors import Scalar, dot
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._camera import Camera, Perspective, axes
@@ -89,10 +88,6 @@ def _several(given: Any, name: str, kind: type, expected: str) -> tuple[Any, ...
     for item in items:
         instance(item, name, kind, expected)
     return items
-
-
-def with_shape(scene: Scene, shape: Shape | None) -> Scene:
-    return assembled(Scene, shape, *(getattr(scene, name) for name in field_names(Scene)[1:]))
 
 
 def as_scene(scene: Scene | Shape) -> Scene:

@@ -138,3 +138,9 @@ class Dome(NamedTuple):
 
     def scattered(self, normal: Vector) -> Vector:
         return most(dot(self.weights.T, jnp.stack(_harmonics(self._local(normal)))[None]), 0)
+
+
+class Ready(Light):
+    """A sky or environment whose dome is made already, for a picture that takes many calls."""
+
+    dome: Dome

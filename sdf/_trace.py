@@ -11,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates
+from arraygfx._nodes import replaced
 from arraygfx._staging import shaped, staged
 from arraygfx._vectors import unit
 from arraygfx.sdf._chain import compiled_for_itself
@@ -18,9 +19,9 @@ from arraygfx.sdf._device import device_for
 from arraygfx.sdf._march import poison
 from arraygfx.sdf._peeling import on_background, peeled
 from arraygfx.sdf._render import BOUNCES, LAYERS
-from arraygfx.sdf._scene import Effort, Scene, as_scene, with_shape, world_of
+from arraygfx.sdf._scene import Effort, Scene, as_scene, world_of
 from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._table._choice import plainly, to_compile
+from arraygfx.sdf._table._choice import in_own_windows, plainly, to_compile
 from arraygfx.sdf._table._drawing import colors
 from arraygfx.sdf._table._setting import has_setting
 from arraygfx.sdf._tracer import Replay, Tracer, replayed_together
@@ -52,12 +53,16 @@ def trace(
     rays = coordinates(origins, "origins", 3), coordinates(directions, "directions", 3)
     broadcast_things(origins=rays[0].shape[:-1], directions=rays[1].shape[:-1])
     scene, effort = as_scene(scene), Effort.of(steps, tolerance, far, bounces, layers)
-    if has_setting(scene) and rays[0].size and rays[1].size:
-        found = plainly(colors, scene.shape, with_shape(scene, None), effort, *rays)
-        if found is not None:
-            return found
+    given, is_some = (
+        (scene.shape, replaced(scene, shape=None), effort, *rays),
+        all(x.size for x in rays),
+    )
+    if is_some and has_setting(scene) and (found := plainly(colors, *given)) is not None:
+        return found
     with compiled_for_itself():
-        return _trace(with_shape(scene, to_compile(scene.shape)), *rays, effort)
+        if is_some and (found := in_own_windows(colors, *given, mesh=None)) is not None:
+            return found
+        return _trace(replaced(scene, shape=to_compile(scene.shape)), *rays, effort)
 
 
 @eqx.filter_jit

@@ -146,6 +146,8 @@ def accelerator_layout(monkeypatch):
         }.items():
             monkeypatch.setattr(raster_device.Wide, name, size)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
+        # As on an accelerator, a plain call is compiled whole, for its own shape.
+        monkeypatch.setattr(_choice, "is_tracing", lambda: True)
         monkeypatch.setattr(_choice, "table_of", lambda *_, **__: None)
         jax.clear_caches()
 

@@ -50,6 +50,15 @@ def plainly(run: Callable[..., Any], shape: Shape, *others: Any, mesh: Mesh | No
     return jax.device_put(result, next(iter(places), None))
 
 
+def in_own_windows(run: Callable[..., Any], shape: Shape, *others: Any, mesh: Mesh | None) -> Any:
+    """`run(shape, *others)`, for a plain call on a CPU with a shape that has no table; or None."""
+    if mesh is not None or is_tracing() or default_device().platform != "cpu":
+        return None
+    if any(getattr(x, "committed", False) for x in jax.tree.leaves((shape, others))):
+        return None
+    return jax.device_put(run(shape, *others))
+
+
 def _is_large(entries: tuple[Entry, ...], on_cpu: bool) -> bool:
     return size_of(entries).nodes > (MOST_COMPILED if on_cpu else MOST_COMPILED_FOR_ACCELERATOR)
 

@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import float_dtype
+from arraygfx._nodes import replaced
 from arraygfx._programs import program
 from arraygfx._staging import shaped, staged
 from arraygfx._unroll import lanewise
@@ -17,9 +18,10 @@ from arraygfx.sdf._derivative import averaged, positions
 from arraygfx.sdf._device import device_for, tile_of
 from arraygfx.sdf._march import poison
 from arraygfx.sdf._peeling import backed
-from arraygfx.sdf._scene import Effort, Scene
+from arraygfx.sdf._scene import Effort, Scene, world_of
+from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._sight import look
-from arraygfx.sdf._table._setting import backdrop, setting_of
+from arraygfx.sdf._table._setting import backdrop, setting_of, with_ready_dome
 from arraygfx.sdf._table._shape import Table
 from arraygfx.sdf._table._windows import HEIGHT, WIDTH, Place, in_windows, over_rays
 from arraygfx.sdf._tracing import Range
@@ -27,35 +29,46 @@ from arraygfx.sdf._world import Options, World
 
 
 def picture(
-    table: Table, scene: Scene, effort: Effort, size: tuple[int, int], samples: int, output: str
+    shape: Shape, scene: Scene, effort: Effort, size: tuple[int, int], samples: int, output: str
 ) -> Float[np.ndarray, "height width channels"]:
-    draw = _drawer(table, scene, effort, (size[0] * samples, size[1] * samples), samples, output)
+    draw = _drawer(shape, scene, effort, (size[0] * samples, size[1] * samples), samples, output)
     no_rays = [np.zeros((HEIGHT, WIDTH, 3), float_dtype())] * 2
     return in_windows(lambda place: draw(place, *no_rays), size[1], size[0])
 
 
-def colors(table: Table, scene: Scene, effort: Effort, *rays: Any) -> Float[np.ndarray, "... 4"]:
-    pixels = over_rays(_drawer(table, scene, effort, (1, 1), 0, "image"), *rays)
-    return np.where(np.isnan(rays[0] + rays[1]).any(axis=-1, keepdims=True), np.nan, pixels)
+def colors(shape: Shape, scene: Scene, effort: Effort, *rays: Any) -> Float[np.ndarray, "... 4"]:
+    pixels = over_rays(_drawer(shape, scene, effort, (1, 1), 0, "image"), *rays)
+    return np.where(
+        np.isnan(np.add(*map(np.asarray, rays))).any(axis=-1, keepdims=True), np.nan, pixels
+    )
 
 
 def _drawer(
-    table: Table, scene: Scene, effort: Effort, fine: tuple[int, int], samples: int, output: str
+    shape: Shape, scene: Scene, effort: Effort, fine: tuple[int, int], samples: int, output: str
 ) -> Any:
-    world, scope, options = setting_of(scene, table, fine, effort, output)
+    counts = np.array(samples, np.int32)
+    if not isinstance(shape, Table):
+        own = with_ready_dome(replaced(scene, shape=shape)), effort, output
+        return functools.partial(_own_window, *own, np.array(fine, float_dtype()), counts)
+    world, scope, options = setting_of(scene, shape, fine, effort, output)
     channels = options.channels
     if output == "image" and not options.is_plain:  # beside such light, buffers cost nothing
         options = options._replace(output="buffers")
-    given: Any = world, scope, options, backdrop(scene), np.array(samples, np.int32)
+    given: Any = world, scope, options, backdrop(scene), counts
     return lambda *window: np.asarray(_window(*given, *window))[..., :channels]
 
 
 @program
-def _window(
+def _own_window(scene: Scene, effort: Effort, output: str, fine: Any, *rest: Any) -> Array:
+    """For a scene that is compiled for itself. Its size is still data."""
+    return _pixels(*world_of(scene, fine, effort, output), scene.background, *rest)
+
+
+def _pixels(
     world: World,
     scope: Range,
     options: Options,
-    background: Array,
+    background: Array | None,
     samples: Array,
     place: Place,
     *rays: Float[Array, "height width 3"],
@@ -83,3 +96,6 @@ def _window(
     like = shaped(HEIGHT, WIDTH, options.channels)
     pixels = staged(run, (world, scope, samples, place, rays), like)
     return backed(pixels + poison(world), options.output, background)
+
+
+_window = program(_pixels)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import float_dtype, namespace
+from arraygfx._nodes import replaced
 from arraygfx._programs import program
 from arraygfx.sdf._booleans import covering
 from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Pencil, Perspective
@@ -17,7 +18,7 @@ from arraygfx.sdf._lighting import Lighting
 from arraygfx.sdf._media import Fog
 from arraygfx.sdf._scene import Effort, Scene, framing
 from arraygfx.sdf._shape import Boxes
-from arraygfx.sdf._sky import Dome, Surround
+from arraygfx.sdf._sky import Dome, Ready, Surround
 from arraygfx.sdf._table._columns import named
 from arraygfx.sdf._table._shape import Table
 from arraygfx.sdf._tracing import Range
@@ -155,6 +156,13 @@ def _view(bounds: Boxes, camera: Array, direct: Array, ambient: Array) -> _View:
 @program
 def _dome(light: Surround) -> Dome:
     return Dome.of(light)
+
+
+def with_ready_dome(scene: Scene) -> Scene:
+    if scene.lights is None:
+        return scene
+    lights = tuple(Ready(_dome(x)) if isinstance(x, Surround) else x for x in scene.lights)
+    return replaced(scene, lights=lights)
 
 
 def _number(value: Any) -> Any:
