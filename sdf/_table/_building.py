@@ -18,9 +18,10 @@ from arraygfx.sdf._table import _columns as columns
 from arraygfx.sdf._table._evaluation import Machine
 from arraygfx.sdf._table._flattening import Entry, Unsupported, flattened
 from arraygfx.sdf._table._kinds import COMMON, OPERATIONS
-from arraygfx.sdf._table._layout import Layout, layout_of
+from arraygfx.sdf._table._layout import layout_of
 from arraygfx.sdf._table._linking import Wiring, linked
 from arraygfx.sdf._table._shape import Table
+from arraygfx.sdf._table._writing import Layout
 
 # The sets of terms that programs are compiled for: matte, translucent, glossy and any.
 _FAMILIES = (

@@ -64,8 +64,8 @@ def _is_large(entries: tuple[Entry, ...], on_cpu: bool) -> bool:
 
 
 def _is_swarm(entries: tuple[Entry, ...]) -> bool:
-    """Thousands of like parts, which a loop compiled for them draws several times faster."""
-    return size_of(entries).parts > CAPACITIES[0]
+    """Thousands of parts along leading axes, which their own loop draws several times faster."""
+    return len(entries) <= MOST_COMPILED and size_of(entries).parts > CAPACITIES[0]
 
 
 def shared_table(shape: Shape, *others: Any, mesh: Mesh | None, is_light: bool) -> Table | None:
