@@ -32,6 +32,8 @@ Size = tuple[int, int]
 _SIDE = 512
 # With fewer curves than this, another thread costs more than it saves on one block.
 _FEWEST_SHARED = 256
+# A textured cell takes 12 KB in a gradient, and fresh memory is slow. Few layers get small windows.
+_FEW_CELLS = 512
 
 
 def draw_in_blocks(scene: Scene, size: Size, sampling: Sampling, channels: int) -> Array:
@@ -77,8 +79,8 @@ def raster_plan_pull(scene: Scene, channels: int, weights: Placed) -> list[Array
     return jax.tree.leaves(jax.vjp(*_placing(scene, channels, _used_fills(scene)))[1](weights))
 
 
-def _job(plan: Plan, region: Boxes, side: int) -> Job:
-    return Job(device_for(on_cpu=True), (side, side), plan, region)
+def _job(plan: Plan, region: Boxes, side: int, cells: int | None = None) -> Job:
+    return Job(device_for(on_cpu=True), (side, side), plan, region, cells)
 
 
 @program
@@ -92,8 +94,15 @@ def raster_block_push(plan: Plan, region: Boxes, side: int, change: Drawing) -> 
 
 
 @program
-def raster_block_pull(plan: Plan, region: Boxes, side: int, weights: Pixels) -> Drawing:
-    return _derivative.pull(_job(plan, region, side), weights)
+def raster_block_pull(
+    plan: Plan, region: Boxes, side: int, cells: int | None, weights: Pixels
+) -> Drawing:
+    return _derivative.pull(_job(plan, region, side, cells), weights)
+
+
+def _cells_to_pull(plan: Plan) -> int | None:
+    shown = np.count_nonzero(np.less(*map(np.asarray, plan.boxes)).all(axis=0))
+    return _FEW_CELLS if plan.structure.textured and 2 * shown <= _FEW_CELLS else None
 
 
 def _pixels_in(side: int, sampling: Sampling) -> Size:
@@ -182,6 +191,8 @@ class _Blocks(HostFunction):
         scene, weights = self._scene(arrays), weights.reshape(*self.shape[:2], -1)
         (plan, backdrop), (columns, rows) = self._plan(scene), _pixels_in(self._side, self.sampling)
 
+        cells = _cells_to_pull(plan)
+
         def pulled(block: _Block) -> Placed:
             used, behind = weights[block.pixels], None
             own: Any = aligned((rows, columns, self.channels), weights.dtype)
@@ -189,7 +200,7 @@ class _Blocks(HostFunction):
             if backdrop is not None or self.sampling.is_filtered:
                 given = None if backdrop is None else (self._samples(plan, block), backdrop)
                 own, behind = raster_pixels_pull(given, block.first, self.sampling, own, self._side)
-            drawing = raster_block_pull(plan, block.region, self._side, own)
+            drawing = raster_block_pull(plan, block.region, self._side, cells, own)
             return jax.tree.map(np.asarray, Placed(drawing, behind))
 
         # A few at a time, since each block's gradient is as large as the tables.

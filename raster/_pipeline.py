@@ -58,6 +58,7 @@ class Job:
     size: tuple[int, int]  # of the result, which has the region at its top left
     plan: Plan
     region: Boxes
+    given_cells: int | None = None  # at least one for each layer that shows
 
     @property
     def structure(self) -> Structure:
@@ -91,7 +92,8 @@ class Job:
     def cells(self) -> int:
         """At least one for each layer, so a window of a single tile always fits."""
         layers = len(self.drawing.colors)
-        return min(layers * self.tiles, max(self.device.cells, 3 * layers // 2))
+        own = min(layers * self.tiles, max(self.device.cells, 3 * layers // 2))
+        return self.given_cells or own
 
     def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
         """Fold `step` over the windows."""
