@@ -40,7 +40,9 @@ def lamplit(position):
 
 def lens(index):
     ball = sdf.sphere(0.8).translate((0, 0.8, 0))
-    floor = sdf.plane().paint(ag.stripes("teal", "wheat", size=1.5, softness=1))
+    # A disc, since stripes that run to the horizon alias, and their gradient is noise.
+    floor = sdf.cylinder(4, 0.2).translate((0, -0.1, 0))
+    floor = floor.paint(ag.stripes("teal", "wheat", size=1.5, softness=1))
     shape = ball.paint(sdf.Material(transmission=1, ior=index)) | floor
     return sdf.Scene(shape, camera=camera(), lights=sdf.sky())
 

@@ -32,9 +32,9 @@ def test_a_script_draws_its_picture(name):
     assert error.reshape(15, 5, 20, 5).mean(axis=(1, 3)).max() < 0.04
 
 
-def test_the_painting_compiles_its_render_once(caplog):
+def test_the_painting_compiles_its_render_once(new_programs):
     jax.clear_caches()
-    with jax.log_compiles():
+    with new_programs() as seen:
         script = runpy.run_path(str(SCRIPTS / "painting.py"))
         sdf.render(script["scene"], *script["size"], samples=2)
-    assert sum(text.startswith("Compiling jit(_render)") for text in caplog.messages) == 1
+    assert seen.count("_own_window") == 1

@@ -15,6 +15,7 @@ from jax.sharding import Mesh
 import arraygfx as ag
 from arraygfx import raster, sdf
 from arraygfx.sdf import _device, _narrowing, _pallas, _pruning
+from arraygfx.sdf._table import _choice
 
 pytestmark = pytest.mark.slow
 
@@ -140,6 +141,7 @@ def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypa
 
 def test_rounds_agree_with_one_list_for_a_whole_tile(monkeypatch):
     draw, numbers = swarm()
+    monkeypatch.setattr(_choice, "table_of", lambda *_, **__: None)
     whole = draw(numbers, None)
     monkeypatch.setattr(_device, "_DEEP", 1)
     monkeypatch.setattr(_narrowing, "_FEW", 2)
