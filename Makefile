@@ -16,7 +16,8 @@ test: $(VENV)/.dev
 
 # What depends most on XLA's version: kernels, and the programs that scenes share.
 test-compiler: $(VENV)/.dev
-	$(PYTEST) -m "not slow" tests/release tests/shared/test_kernel.py tests/sdf/test_table.py tests/raster/test_sharing.py
+	$(PYTEST) -m "not slow" tests/release tests/shared/test_kernel.py \
+		tests/sdf/test_table.py::test_a_window_is_one_kernel tests/sdf/test_table.py::test_edits_compile_nothing
 
 test-slow: $(VENV)/.dev
 	$(PYTEST) -m slow
