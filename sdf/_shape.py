@@ -51,7 +51,7 @@ def static() -> Any:
 
 
 class _Extent(NamedTuple):
-    leading_axes: tuple[int, ...]
+    leading_axes: tuple[int, ...] | None  # None if they do not broadcast
     depth: int  # of the tree
 
 
@@ -72,7 +72,8 @@ class Parameters(Node, eqx.Module):
     @property
     def _things(self) -> tuple[int, ...]:
         """The leading axes."""
-        return self._extent.leading_axes
+        known = self._extent.leading_axes
+        return self._leading_axes() if known is None else known
 
     @property
     def _depth(self) -> int:
@@ -93,7 +94,11 @@ class Parameters(Node, eqx.Module):
         return self._memo  # type: ignore[attr-defined]
 
     def _note(self, depth: int) -> None:
-        object.__setattr__(self, "_memo", _Extent(self._leading_axes(), depth))
+        try:
+            axes = self._leading_axes()
+        except ValueError:  # as within stacked trees, which is an error only if it is asked for
+            axes = None
+        object.__setattr__(self, "_memo", _Extent(axes, depth))
 
     def _leading_axes(self) -> tuple[int, ...]:
         shapes: set[tuple[int, ...]] = {()}

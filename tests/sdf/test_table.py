@@ -228,3 +228,10 @@ def test_a_large_tree_under_jit_has_the_closed_forms_gradient():
         return sdf.march(shape, centers / 2 + (0, 1, 0), (0, -1, 0)).distance @ np.arange(49.0)
 
     np.testing.assert_allclose(depths(jnp.full(49, 0.3)), np.arange(49) / 2, rtol=1e-3)
+
+
+def test_like_groups_with_their_own_leading_axes_stack():
+    group = sdf.union(sdf.sphere(0.5).translate(np.eye(3)))
+    pair = group.translate((0, 0, 0)) | group.translate((5, 0, 0))
+    distance = jax.jit(lambda shape: prepared(shape).round(0.1)._sample(jnp.zeros(3), False)[0])
+    np.testing.assert_allclose(distance(pair), 0.4, atol=1e-6)
