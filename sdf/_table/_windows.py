@@ -42,17 +42,24 @@ def in_windows(draw: Callable[[Place], Any], height: int, width: int) -> Any:
 
 def over_rays(draw: Callable[..., Any], *vectors: Any) -> Any:
     """`draw(place, *windows)` of vectors that broadcast, with its results in their leading axes."""
-    vectors = np.broadcast_arrays(*map(np.asarray, vectors))
-    axes = vectors[0].shape[:-1]
+    given = list(map(np.asarray, vectors))
+    axes = np.broadcast_shapes(*(x.shape for x in given))[:-1]
     # Neighbours in an image are near each other both ways; those in a list, only along it.
     is_image = len(axes) > 1 and min(axes[-2:]) >= SIDE
-    grids = [x.reshape(-1, axes[-1], 3) if is_image else _folded(x.reshape(-1, 3)) for x in vectors]
+    whole = (np.broadcast_to(x, (*axes, 3)) for x in given)
+    grids = [x.reshape(-1, axes[-1], 3) if is_image else _folded(x.reshape(-1, 3)) for x in whole]
+    # One origin for all, the common case, is written out only once.
+    same = [np.tile(x.ravel(), (HEIGHT, WIDTH, 1)) if x.size == 3 else None for x in given]
 
     def window(place: Place) -> Any:
         top, left, rows, columns = place
-        parts = (x[top : top + rows, left : left + columns] for x in grids)
         padding = (0, HEIGHT - rows), (0, WIDTH - columns), (0, 0)
-        return draw(place, *(np.pad(x, padding, "edge") for x in parts))
+
+        def part(grid: np.ndarray) -> np.ndarray:
+            own = grid[top : top + rows, left : left + columns]
+            return np.pad(own, padding, "edge") if np.any(padding) else np.ascontiguousarray(own)
+
+        return draw(place, *(part(x) if y is None else y for x, y in zip(grids, same, strict=True)))
 
     def unfolded(grid: np.ndarray) -> np.ndarray:
         rest = grid.shape[2:]
