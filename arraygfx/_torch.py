@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
 from arraygfx._extras import optional
-from arraygfx._mesh import on_cores
 from arraygfx._piecewise import piecewise
 
 
@@ -32,15 +31,6 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         raise TypeError(f"function must be callable, got {type(function).__name__}")
     torch = optional("torch", feature="to_torch", install="torch")
 
-    # Both copy: JAX takes its arrays to be immutable, and PyTorch changes tensors in place.
-    def as_array(tensor: Any) -> Array:
-        copy = tensor.detach().clone(memory_format=torch.contiguous_format)
-        return on_cores(jnp.from_dlpack(copy))
-
-    def as_tensor(array: Array) -> Any:
-        whole = jax.device_put(array, array.addressable_shards[0].device)
-        return torch.from_dlpack(whole).clone()
-
     @piecewise
     def run(layout: _Constants, differentiate: bool, *arrays: Array) -> tuple[PyTree, Any]:
         def call(*arrays: Array) -> PyTree:
@@ -55,23 +45,6 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     def pull(pullback: Any, cotangents: PyTree) -> tuple[Array, ...]:
         return pullback(cotangents)
 
-    class Bridge(torch.autograd.Function):  # type: ignore[name-defined]
-        """Ties results that JAX has already computed to the tensors that they came from."""
-
-        @staticmethod
-        def forward(context: Any, results: PyTree, pullback: Any, *tensors: Any) -> tuple[Any, ...]:
-            arrays, context.structure = jax.tree.flatten(results)
-            context.pullback, context.dtypes = pullback, [tensor.dtype for tensor in tensors]
-            return tuple(map(as_tensor, arrays))
-
-        @staticmethod
-        @torch.autograd.function.once_differentiable
-        def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
-            given = jax.tree.unflatten(context.structure, map(as_array, cotangents))
-            gradients = pull(context.pullback, given)
-            wanted = zip(gradients, context.dtypes, context.needs_input_grad[2:], strict=True)
-            return None, None, *(as_tensor(g).to(t) if need else None for g, t, need in wanted)
-
     @functools.wraps(function, updated=())
     def wrapped(*args: Any, **kwargs: Any) -> PyTree:
         leaves, structure = jax.tree.flatten((args, kwargs))
@@ -83,9 +56,47 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
                 raise TypeError(f"arguments must be tensors or hashable, got {got}")
         differentiate = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
         results, pullback = run(
-            _Constants(structure, constants), differentiate, *map(as_array, tensors)
+            _Constants(structure, constants), differentiate, *map(_as_array, tensors)
         )
-        outputs = Bridge.apply(results, pullback, *tensors)
+        outputs = _bridge(torch).apply(results, functools.partial(pull, pullback), *tensors)
         return jax.tree.unflatten(jax.tree.structure(results), outputs)
 
     return wrapped
+
+
+def _as_array(tensor: Any) -> Array:
+    """A copy: JAX takes its arrays to be immutable, and PyTorch changes tensors in place."""
+    import torch
+
+    return jnp.from_dlpack(tensor.detach().clone(memory_format=torch.contiguous_format))
+
+
+def _as_tensor(array: Array) -> Any:
+    import torch
+
+    whole = jax.device_put(array, array.addressable_shards[0].device)
+    return torch.from_dlpack(whole).clone()
+
+
+@functools.cache
+def _bridge(torch: Any) -> Any:
+    class Bridge(torch.autograd.Function):
+        """Ties results that JAX has already computed to the tensors that they came from."""
+
+        @staticmethod
+        def forward(context: Any, results: PyTree, pull: Any, *tensors: Any) -> tuple[Any, ...]:
+            arrays, context.structure = jax.tree.flatten(results)
+            context.pull, context.dtypes = pull, [tensor.dtype for tensor in tensors]
+            return tuple(map(_as_tensor, arrays))
+
+        @staticmethod
+        @torch.autograd.function.once_differentiable
+        def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
+            # A complex gradient in PyTorch is the conjugate of JAX's cotangent.
+            given = (_as_array(cotangent.conj()) for cotangent in cotangents)
+            pulled = context.pull(jax.tree.unflatten(context.structure, given))
+            wanted = zip(pulled, context.dtypes, context.needs_input_grad[2:], strict=True)
+            gradients = (_as_tensor(g).conj_physical().to(t) if w else None for g, t, w in wanted)
+            return None, None, *gradients
+
+    return Bridge

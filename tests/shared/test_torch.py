@@ -71,3 +71,24 @@ def test_without_torch_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match="pip install torch"):
         ag.to_torch(jnp.sin)
+
+
+COMPLEX = {
+    "squared modulus": lambda xp, x, z: xp.abs(z) ** 2,
+    "holomorphic": lambda xp, x, z: xp.exp(z) * x,
+    "real through an FFT": lambda xp, x, z: xp.fft.fft(x),
+    "parts": lambda xp, x, z: z.real * z.imag**2 + 1j * z.conj(),
+}
+
+
+@pytest.mark.parametrize("name", COMPLEX)
+def test_complex_gradients_match_torch(torch, name):
+    x = torch.tensor([0.5, -1.0, 2.0], requires_grad=True)
+    z = torch.tensor([1 + 2j, -1j, 0.5 - 1j], requires_grad=True)
+    weights = torch.tensor([2 - 1j, 1 + 3j, 1j])
+    found = []
+    for run, xp in (ag.to_torch(COMPLEX[name]), jnp), (COMPLEX[name], torch):
+        y = run(xp, x, z.conj())  # a view, whose conjugation PyTorch only notes
+        loss = (y * weights).real.sum()
+        found.append([y, *torch.autograd.grad(loss, (x, z), materialize_grads=True)])
+    torch.testing.assert_close(*found)
