@@ -13,7 +13,6 @@ import jax
 import numpy as np
 from jax.core import ShapedArray
 from jax.experimental import layout, serialize_executable
-from jax.extend.backend import register_backend_cache
 from jax.extend.mlir.passmanager import PassManager
 
 from arraygfx import _disk_cache
@@ -28,14 +27,13 @@ from arraygfx._jax_state import (
     trace_context,
 )
 from arraygfx._notice import announced
+from arraygfx._recent import Recent
 from arraygfx._routines import Routine, jitted
 
 Value = TypeVar("Value")
 
 # Events for `jax.monitoring`, with the routine's `name`.
 COMPILED, LOADED = "/arraygfx/program/compiled", "/arraygfx/program/loaded"
-
-_MOST_IN_MEMORY = 256
 
 
 class Signature(NamedTuple):
@@ -189,12 +187,9 @@ def _numpy_type(shape: tuple[int, ...], dtype: np.dtype, is_x64: bool) -> Shaped
     return ShapedArray(shape, jax.dtypes.canonicalize_dtype(dtype))
 
 
-@functools.lru_cache(_MOST_IN_MEMORY)
+@Recent
 def _in_memory(routine: Routine, types: tuple[ShapedArray, ...], settings: Any) -> Specialized:
     return Specialized(routine, types)
-
-
-register_backend_cache(_in_memory, "arraygfx programs")  # for `jax.clear_caches`
 
 
 class _Pickler(pickle.Pickler):

@@ -5,11 +5,11 @@ then run their own cached code, and the stretches between them are compiled as s
 """
 
 import collections
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 from jax.extend.core import JaxprEqn, Var, jaxprs_in_params
 
@@ -26,7 +26,8 @@ from arraygfx._jaxprs import (
 )
 from arraygfx._notice import announced
 from arraygfx._programs import RUN_APART, keeping_calls, program_call
-from arraygfx._routines import Call, split
+from arraygfx._recent import Recent
+from arraygfx._routines import Call, Layout, bounded_jit, split
 from arraygfx._staging import is_staged
 from arraygfx._threads import in_parallel
 
@@ -41,21 +42,25 @@ class _Task(NamedTuple):
 
 def piecewise(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `eqx.filter_jit(function)`, for calls outside any transformation."""
-    whole = eqx.filter_jit(function)
-    plans: dict[Any, tuple[Flat, Any]] = {}
+    whole = bounded_jit(function)
+
+    @Recent
+    def plans(arguments: Layout, types: tuple[Any, ...], settings: Any) -> list[Any]:
+        return []
 
     def call(*args: Any) -> Any:
         if is_debugging():
             return whole(*args)
         arrays, arguments = split((args, {}))
-        key = arguments, tuple(map(jax.typeof, arrays)), trace_context()
-        if plan := plans.get(key):
-            return plan[1].filled(plan[0](*arrays))
-        with announced():
-            with keeping_calls():
-                traced, like = jax.make_jaxpr(Call(function, arguments), return_shape=True)(*arrays)
-            plans[key] = _planned(traced), like.layout
-            return call(*args)
+        plan = plans(arguments, tuple(map(jax.typeof, arrays)), trace_context())
+        with contextlib.nullcontext() if plan else announced():
+            if not plan:
+                with keeping_calls():
+                    trace = jax.make_jaxpr(Call(function, arguments), return_shape=True)
+                    traced, like = trace(*arrays)
+                plan[:] = _planned(traced), like.layout
+            run, layout = plan
+            return layout.filled(run(*arrays))
 
     return call
 

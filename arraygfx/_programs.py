@@ -8,7 +8,7 @@ import contextlib
 import contextvars
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,12 +19,15 @@ from jax.interpreters import ad, batching, mlir
 from arraygfx._executables import specialized
 from arraygfx._jax_state import is_debugging, is_staging, is_tracing
 from arraygfx._routines import (
+    Arguments,
     Batched,
     Call,
     Forward,
+    Result,
     Routine,
     Tangent,
     Transposed,
+    bounded_jit,
     chosen,
     is_inexact,
     jitted,
@@ -32,8 +35,6 @@ from arraygfx._routines import (
     split,
 )
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 Types = tuple[ShapedArray, ...]
 
 _keeps_calls = contextvars.ContextVar("keeps_calls", default=False)
@@ -41,6 +42,7 @@ _keeps_calls = contextvars.ContextVar("keeps_calls", default=False)
 
 def program(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """`function`, compiled. Arrays in its arguments are data, and all else chooses the program."""
+    inline = bounded_jit(function)
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -56,9 +58,7 @@ def program(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
                     if is_closed and are_plain(types):
                         return layout.filled(_bind(routine, arrays, types))
         with keeping_calls(False):
-            results = jitted(routine)(*arrays)
-        assert results.layout is not None
-        return results.layout.filled(results.arrays)
+            return inline(*args, **kwargs)
 
     return call
 

@@ -7,17 +7,19 @@ in this process or another, without being traced.
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.core import ShapedArray
-from jax.extend.backend import register_backend_cache
+
+from arraygfx._recent import Recent
 
 Mask = tuple[bool, ...]
-
-_MOST_TRACED = 256
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def chosen(items: Iterable[Any], mask: Iterable[bool]) -> list[Any]:
@@ -154,9 +156,14 @@ def _linearized(
     return results, push, [isinstance(x, jax.core.Tracer) and id(x) not in given for x in leaves]
 
 
-@functools.lru_cache(_MOST_TRACED)
 def jitted(routine: Routine) -> Callable[..., Results]:
     """`routine` under `jit`, so that it is traced once for each list of types."""
+    return lambda *arrays: _jit_for(routine, tuple(map(np.shape, arrays)))(*arrays)
+
+
+@Recent
+def _jit_for(routine: Routine, shapes: tuple[tuple[int, ...], ...]) -> Callable[..., Results]:
+    """JAX frees traces and code only with their function, so each list of shapes has its own."""
 
     def run(*arrays: Any) -> Results:
         return routine(*arrays)
@@ -165,4 +172,14 @@ def jitted(routine: Routine) -> Callable[..., Results]:
     return jax.jit(run)
 
 
-register_backend_cache(jitted, "arraygfx routines")  # for `jax.clear_caches`
+def bounded_jit(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`eqx.filter_jit`, except that code for trees and sizes not used lately is freed."""
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        arrays, arguments = split((args, kwargs))
+        results = jitted(Call(function, arguments))(*arrays)
+        assert results.layout is not None
+        return results.layout.filled(results.arrays)
+
+    return call

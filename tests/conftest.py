@@ -14,7 +14,7 @@ jax.config.update("jax_num_cpu_devices", 3)
 NEVER_TRACED = {
     f"arraygfx.{name}"
     for name in "_animation _cache_keys _disk_cache _fit_display _notebook _notice".split()
-    + ["_threads", "_video"]
+    + ["_recent", "_threads", "_video"]
 }
 
 
