@@ -15,15 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
-from arraygfx._arguments import count, instance, leaf
+from arraygfx._arguments import count, leaf
 from arraygfx._displayed import summary
-from arraygfx._mesh import on_cores
 from arraygfx._notebook import in_notebook
 from arraygfx._packing import Packing
 from arraygfx._piecewise import piecewise
-
-# Adam moves a leaf by about its rate each step, and colours and 3D sizes are of order 1.
-_DEFAULT_RATE = 1e-2
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +34,7 @@ class Fit:
     stopped: str | None = None  # why it ended early: "interrupted" or "not finite"
     state: PyTree = dataclasses.field(default=None, repr=False)  # the optimizer's
     _panels: tuple[bytes | str, ...] = ()  # what `picture` showed at the end
+    _hyperparams: tuple[Any, ...] = ()  # those that the optimizer's state starts with
 
     def __repr__(self) -> str:
         loss = f", loss={self.losses[-1]:.4g}" if len(self.losses) else ""
@@ -72,7 +69,7 @@ def fit(
     Args:
         params: any pytree, or an earlier result, whose history and optimizer state then go on.
             A result does not hold the options below, so give them again.
-        optimizer: any of optax's that needs only gradients. By default `optax.adam(0.01)`.
+        optimizer: any of optax's, line searches included. By default `optax.adam(0.01)`.
         rates: what each leaf's step is multiplied by; 0 freezes the leaf. A pytree prefix of
             `params`, or a function of a leaf's key path as a string, such as `".path.points"`.
         project: maps the parameters to allowed ones after each step. It runs under `jit`.
@@ -83,16 +80,16 @@ def fit(
         progress: show the fit as it runs: in a notebook its curve and picture, and elsewhere a
             bar on standard error.
     """
-    import optax  # slow to import, and only a fit needs them
-    from tqdm import tqdm
+    from tqdm import tqdm  # slow to import, as optax is, and only a fit needs them
+
+    from arraygfx import _optimizers
 
     steps, every = count(steps, "steps", least=0), count(every, "every")
     functions = {"loss": loss, "project": project, "callback": callback, "picture": picture}
     for name, function in functions.items():
         if not callable(function) and (function is not None or name == "loss"):
             raise TypeError(f"{name} must be callable, got {type(function).__name__}")
-    optimizer = optax.adam(_DEFAULT_RATE) if optimizer is None else optimizer
-    instance(optimizer, "optimizer", optax.GradientTransformation, "such as optax.adam(0.01)")
+    optimizer = _optimizers.checked(optimizer)
     key = jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key
 
     start = params if isinstance(params, Fit) else Fit(params, np.zeros(0))
@@ -102,18 +99,19 @@ def fit(
     free, fixed = eqx.partition(params, moves)
     if not jax.tree.leaves(free):
         raise ValueError("params must hold a float that is not frozen, but there is none to fit")
-    packing = Packing(on_cores(free), optimizer)
+    packing = Packing(free, optimizer)
     free = jax.tree.map(jnp.asarray, packing.pack(free))
     state = optimizer.init(packing.for_optimizer(free))
+    hyperparams = _optimizers.hyperparams(state)
     if start.state is not None and _layout(start.state) == _layout(packing.unpack_state(state)):
         state = packing.pack_state(start.state, like=state)
+        state = _optimizers.with_changed(state, start._hyperparams, hyperparams)
     rates = packing.pack(eqx.filter(rates, moves))
     advance = _stepper(loss, optimizer, packing, rates, fixed, moves, project)
 
     def unpacked(free: list[Array]) -> PyTree:
         return eqx.combine(packing.unpack(free), fixed)
 
-    free, state = on_cores((free, state))
     losses, stopped = start.losses.tolist(), None
     # One tuple, so that Ctrl-C cannot land between changes to its parts.
     now = good = free, state, len(losses)
@@ -145,7 +143,7 @@ def fit(
     if monitor is not None:
         with contextlib.suppress(KeyboardInterrupt):  # which must not lose the work here either
             panels = monitor.update(params, losses, stopped)
-    return Fit(params, np.array(losses), stopped, packing.unpack_state(state), panels)
+    return Fit(params, np.array(losses), stopped, packing.unpack_state(state), panels, hyperparams)
 
 
 def _stepper(
@@ -158,6 +156,8 @@ def _stepper(
     project: Any,
 ) -> Callable[..., Any]:
     """One step, on the packed arrays."""
+    from arraygfx._optimizers import stepped  # as in `fit`
+
     fixed = jax.tree.map(lambda x: jnp.asarray(x) if eqx.is_array(x) else x, fixed)
 
     def scalar_loss(keys: tuple[Array, ...], free: PyTree) -> Float[Array, ""]:
@@ -181,10 +181,7 @@ def _stepper(
         keys = () if key is None else (jax.random.fold_in(key, step),)
         objective = functools.partial(packing.apply, functools.partial(scalar_loss, keys))
         value, gradient = jax.value_and_grad(objective)(free)
-        slopes, values = map(packing.for_optimizer, (gradient, free))
-        updates, state = optimizer.update(slopes, state, values)
-        changes = zip(free, jax.tree.leaves(updates), rates, strict=True)
-        free = [(x + rate * change).astype(x.dtype) for x, change, rate in changes]
+        free, state = stepped(optimizer, state, objective, free, value, gradient, rates, packing)
         if project is not None:
             free = packing.apply(allowed, free)
         finite = [jnp.isfinite(x).all() for x in (value, *gradient)]

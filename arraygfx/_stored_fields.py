@@ -26,7 +26,7 @@ def field_names(kind: Any) -> tuple[str, ...]:
     if issubclass(kind, tuple):
         return kind._fields
     # An optimizer's state is made of optax's private types, and the pictures are only for display.
-    left_out = ("state", "_panels") if kind is Fit else ()
+    left_out = ("state", "_panels", "_hyperparams") if kind is Fit else ()
     return tuple(field.name for field in dataclasses.fields(kind) if field.name not in left_out)
 
 

@@ -82,6 +82,50 @@ def test_resuming_with_another_optimizer_starts_its_state_afresh():
     assert (len(result.losses), result.params) == (3, pytest.approx(1))
 
 
+@pytest.mark.parametrize("params", [0.0, [0.0] * 6], ids=["one leaf", "packed"])
+def test_resuming_takes_a_new_injected_rate_and_keeps_the_momentum(params):
+    def sgd(rate):
+        return optax.chain(optax.inject_hyperparams(optax.sgd)(rate, 0.5))
+
+    def slope(params):
+        return -sum(jax.tree.leaves(params))
+
+    first = fit(slope, params, steps=1, optimizer=sgd(1.0))
+    second = fit(slope, first, steps=1, optimizer=sgd(0.01))
+    np.testing.assert_allclose(second.params, 1 + 0.01 * 1.5)
+    # A rate that is set in the state, as optax allows, holds while the optimizer is the same.
+    second.state[0].hyperparams["learning_rate"] = jnp.float32(2)
+    third = fit(slope, second, steps=1, optimizer=sgd(0.01))
+    np.testing.assert_allclose(third.params, 1.015 + 2 * 1.75)
+
+
+def test_gradients_accumulate_over_steps_and_across_a_resumption():
+    options = {"optimizer": optax.MultiSteps(optax.sgd(0.25), 3)}
+    result = fit(bowl, fit(bowl, 0.0, steps=2, **options), steps=4, **options)
+    assert (result.params, list(result.losses)) == (0.75, [1, 1, 1, 0.25, 0.25, 0.25])
+
+
+@pytest.mark.parametrize("rates", [1, [1, 30, 0]])
+def test_lbfgs_descends_rosenbrocks_valley_and_stays_at_the_bottom(rates):
+    def valley(p):
+        return (1 - p[0]) ** 2 + 100 * (p[1] - p[0] ** 2) ** 2
+
+    result = fit(valley, [-1.2, 1.0, 2.0], steps=80, optimizer=optax.lbfgs(), rates=rates)
+    np.testing.assert_allclose(result.params, [1, 1, 2], atol=1e-4)
+    assert result.stopped is None and (np.diff(result.losses) < 1e-9).all()
+
+
+def test_an_optimizer_is_given_the_loss_and_its_step_is_still_scaled():
+    # Polyak's step is the loss over the gradient: a half, from 0.
+    assert fit(bowl, 0.0, steps=1, optimizer=optax.polyak_sgd(), rates=0.5).params == 0.25
+
+
+@pytest.mark.parametrize("optimizer", [optax.sgd(0.25), optax.lbfgs()], ids=["sgd", "lbfgs"])
+def test_a_complex_number_descends(optimizer):
+    result = fit(lambda z: abs(z - 1 - 2j) ** 2, jnp.complex64(0), steps=15, optimizer=optimizer)
+    assert result.params == pytest.approx(1 + 2j, abs=1e-3)
+
+
 def test_ctrl_c_returns_the_work_so_far():
     def interrupt(*_):
         raise KeyboardInterrupt
