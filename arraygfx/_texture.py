@@ -26,6 +26,7 @@ from arraygfx._displayed import Displayed
 from arraygfx._kernel import take
 from arraygfx._nesting import nesting_of
 from arraygfx._nodes import Node
+from arraygfx._routines import bounded_jit
 from arraygfx._solid import (
     Normal,
     Point,
@@ -322,7 +323,7 @@ def _moved_in_space(texture: Texture, by: Transform) -> Solid:
     return _InSpace(texture._solid(Setting(3)), linear, inverse_in_space(linear), offset)
 
 
-@eqx.filter_jit
+@bounded_jit
 def _colors_at(texture: Texture, points: Array, things: tuple[int, ...]) -> Array:
     base, matrix = texture._unmoved()
     palette = base._palette([base]).prepared()
@@ -334,7 +335,7 @@ def _colors_at(texture: Texture, points: Array, things: tuple[int, ...]) -> Arra
     return straight(shades.reshape(*things, 4))
 
 
-@eqx.filter_jit
+@bounded_jit
 def _colors_in_space(texture: Texture, points: Array, normals: Array) -> Array:
     ready, (points, normals) = solid(texture), jnp.broadcast_arrays(points, normals)
 

@@ -1,6 +1,5 @@
 """A start for tracing: translucent ellipses, each laid where it most lowers the error."""
 
-import functools
 from typing import Any
 
 import jax
@@ -9,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._image import Image, grid
+from arraygfx._routines import bounded_jit
 
 # Translucent, so that a blob which ends up beneath others still gets a gradient.
 OPACITY = 0.8
@@ -29,7 +29,7 @@ def _inside(ellipse: Ellipse, x: Float[Array, " pixels"], y: Float[Array, " pixe
     return ((x * cos + y * sin) * a) ** 2 + ((y * cos - x * sin) * b) ** 2 < 1
 
 
-@functools.partial(jax.jit, static_argnames="n")
+@bounded_jit
 def blobs(
     image: Image, backdrop: Float[Array, "4"], n: int, key: Array
 ) -> tuple[Float[Array, "n 5"], Float[Array, "n 3"]]:

@@ -55,7 +55,8 @@ def trace(
 
     if is_traced(image):
         raise TypeError("image must be known, not traced: call trace outside jit, grad or vmap")
-    target, curves, steps = as_image(image), count(curves, "curves"), count(steps, "steps", least=0)
+    target: Any = np.asarray(as_image(image))  # JAX would compile each operation for each size
+    curves, steps = count(curves, "curves"), count(steps, "steps", least=0)
     if not np.isfinite(target).all():
         raise ValueError("image must be finite, but it holds NaN or infinity")
     height, width = target.shape[:2]

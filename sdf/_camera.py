@@ -22,6 +22,7 @@ from arraygfx._arguments import (
     scalar,
 )
 from arraygfx._image import grid
+from arraygfx._routines import bounded_jit
 from arraygfx._vectors import Scalar, Vector, dot, length, rotation, unit
 
 
@@ -134,7 +135,7 @@ class Camera(eqx.Module):
         return Calibrated(jnp.asarray(intrinsics), jnp.asarray(pose), size, convention)
 
 
-@eqx.filter_jit
+@bounded_jit
 def _project(camera: Camera, points: Float[Array, "... 3"], size: tuple[int, int]) -> Projection:
     project = jnp.vectorize(camera._pencil(*size).project, signature="(3)->(2),()")
     return Projection(*project(points))
@@ -173,7 +174,7 @@ def _constant(vector: Vector) -> Float[Array, "3 3"]:
     return jnp.pad(vector[:, None], ((0, 0), (2, 0)))
 
 
-@eqx.filter_jit
+@bounded_jit
 def _turned(vectors: Float[Array, "n 3"], angle: Scalar, axis: Vector) -> Float[Array, "n 3"]:
     return dot(rotation(angle, axis)[None], vectors[:, None])
 

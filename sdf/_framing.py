@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -11,6 +10,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import image_size
 from arraygfx._programs import program
+from arraygfx._routines import bounded_jit
 from arraygfx.sdf._booleans import boxes_where, is_finite, union
 from arraygfx.sdf._camera import Camera
 from arraygfx.sdf._chain import compiled_for_itself
@@ -35,7 +35,7 @@ def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, heig
     return _framing(box[None], np.asarray(width / height, box.dtype))
 
 
-@eqx.filter_jit
+@bounded_jit
 def _solids(shape: Shape) -> Boxes:
     return prepared(shape)._boxes(jnp.zeros(()))
 

@@ -12,6 +12,7 @@ from arraygfx._arguments import count as whole_number
 from arraygfx._color import Color, one_rgba
 from arraygfx._displayed import Displayed
 from arraygfx._image import over
+from arraygfx._routines import bounded_jit
 from arraygfx.sdf._peeling import on_background
 from arraygfx.sdf._render import BOUNCES, drawn
 from arraygfx.sdf._scene import Effort, Scene, as_scene
@@ -61,7 +62,7 @@ class Layers(Displayed, eqx.Module):
         return _merged(self, other)
 
 
-@eqx.filter_jit
+@bounded_jit
 def _merged(a: Layers, b: Layers) -> Layers:
     count, unknown = a.depth.shape[-1], jnp.minimum(a.beyond, b.beyond)[..., None]
     depth, color = jnp.concatenate([a.depth, b.depth], -1), jnp.concatenate([a.color, b.color], -2)

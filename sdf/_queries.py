@@ -3,12 +3,12 @@
 import functools
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._programs import program
+from arraygfx._routines import bounded_jit
 from arraygfx._staging import shaped, staged
 from arraygfx._unroll import lanewise
 from arraygfx.sdf._booleans import union
@@ -58,12 +58,12 @@ def _window(function: Any, table: Table, place: Place, points: Float[Array, "h w
     return staged(run, (table, place, points), shaped(HEIGHT, WIDTH, *axes))
 
 
-@eqx.filter_jit
+@bounded_jit
 def _bounds(shape: Shape) -> Float[Array, "2 3"]:
     return hull(shape._boxes(jnp.zeros(())))
 
 
-@eqx.filter_jit
+@bounded_jit
 def _map_points(function: Any, shape: Shape, points: Array, things: tuple[int, ...]) -> Array:
     rows, one_of = (shape if shape._things else prepared(shape))._in_rows(things)
     points = jnp.broadcast_to(points, (*things, 3)).reshape(-1, 3)

@@ -4,7 +4,6 @@ import itertools
 import math
 from typing import Any
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -20,6 +19,7 @@ from arraygfx._arguments import (
 )
 from arraygfx._kernel import clamp, least, most
 from arraygfx._nodes import assembled
+from arraygfx._routines import bounded_jit
 from arraygfx._vectors import Scalar, Vector, highest
 from arraygfx.sdf._booleans import Union, extents
 from arraygfx.sdf._chain import over
@@ -195,7 +195,7 @@ def repeat(shape: Shape, spacing: Numbers, copies: Any, neighbors: int) -> Shape
     return over(Repeat, *fields)
 
 
-_extents = eqx.filter_jit(extents)
+_extents = bounded_jit(extents)
 
 
 def _check_room(grid: Repeat, spacing: np.ndarray) -> None:

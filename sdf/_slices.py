@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
@@ -10,6 +9,7 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import Numbers, choice, image_size, instance, one_vector, positive
 from arraygfx._color import premultiply, saturate
 from arraygfx._image import Image
+from arraygfx._routines import bounded_jit
 from arraygfx._texture import Texture
 from arraygfx._vectors import Scalar
 from arraygfx.sdf._booleans import union
@@ -55,7 +55,7 @@ def cross_section(
     )
 
 
-@eqx.filter_jit
+@bounded_jit
 def _section(
     thing: Shape | Texture, pixels: tuple[int, int], axis: str, center: Any, size: Any, spacing: Any
 ) -> Image:

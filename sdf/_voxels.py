@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 import arraygfx.sdf
 from arraygfx._arguments import Numbers, choice, corners, count, leaf
+from arraygfx._routines import bounded_jit
 from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._eikonal import redistanced
 from arraygfx.sdf._primitives import centered_box
@@ -72,7 +73,7 @@ class Voxels(Shape):
         return dataclasses.replace(self, values=_redistance(self.values, self.box, band))
 
 
-@eqx.filter_jit
+@bounded_jit
 def _redistance(values: Array, box: Array, band: int | None) -> Array:
     def one(values: Array, box: Array) -> Array:
         return redistanced(values, (box[1] - box[0]) / (np.array(values.shape) - 1), band)
