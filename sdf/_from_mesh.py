@@ -6,13 +6,24 @@ import numpy as np
 from jaxtyping import Float
 
 from arraygfx._arguments import Numbers, choice, floats, is_traced
-from arraygfx.sdf._lattice import Lattice, Points, Triangles, checked_resolution, mesh_package
+from arraygfx.sdf._lattice import (
+    Lattice,
+    Points,
+    Triangles,
+    check_indices,
+    checked_resolution,
+    mesh_package,
+)
+from arraygfx.sdf._orientation import oriented, winding_number
+from arraygfx.sdf._thin_walls import warn_of_thin_walls
 from arraygfx.sdf._voxels import SUPPORT, Voxels, voxels
 
 # In cells: room for a cubic's support, and for the lid of a hole to bulge.
 _MARGIN = 3
 # A closed mesh is within half a cell of where the sign changes. Farther than this is a hole.
 _HOLE = 0.55
+# In cells: a point this near a face is on it.
+_SHEET = 0.1
 
 
 def from_mesh(
@@ -20,8 +31,8 @@ def from_mesh(
 ) -> Voxels:
     """The solid that triangles enclose, as a grid of distances, in the mesh's own place and units.
 
-    Inside is where the generalized winding number is beyond 1/2, of either sign. So the mesh may
-    have holes, parts that overlap, and faces that look inwards.
+    Inside is where the generalized winding number is beyond 1/2. The mesh may have holes, and
+    parts that overlap, are two-sided or face inwards. A part thinner than a cell gives a warning.
 
     Args:
         vertices: `[n, 3]` positions.
@@ -31,29 +42,34 @@ def from_mesh(
     """
     resolution = checked_resolution(resolution)
     choice(interpolation, "interpolation", SUPPORT)
-    corners = _corners(vertices, faces)
-    box = np.stack([corners.min(0), corners.max(0)])
+    vertices, faces = _checked(vertices, faces)
+    box = np.stack([vertices.min(0), vertices.max(0)])
     world = Lattice.around(box, resolution, _MARGIN)
     # The work is in cells, since libigl's winding numbers are float32 and have a scale built in.
     lattice = Lattice(np.zeros(3), 1, world.nodes)
-    mesh = _welded((corners - world.low) / world.cell)
+    mesh = oriented(Triangles((vertices - world.low) / world.cell, faces))
 
-    winding = mesh_package("igl").FastWindingNumberBVH()
-    winding.init(*mesh)
-    outside = 0.5 - np.abs(lattice.sampled(winding.winding_number))
+    winding = winding_number(mesh)
+    outside = 0.5 - np.minimum(np.abs(lattice.sampled(winding)), 1)
     outside[outside == 0] = np.finfo(outside.dtype).eps
     if not (outside < 0).any():
         raise ValueError(
             f"the mesh encloses nothing: it is an open sheet, or thinner than a cell "
             f"({world.cell:.3g}) at {resolution=}"
         )
-    distances = lattice.sampled(_distance_to(_with_lids(mesh, lattice.contour(outside))))
-    values = np.copysign(distances, outside) * np.float32(world.cell)
-    return voxels(values, world.box, interpolation=interpolation)
+    distance = _distance_to(_with_lids(mesh, lattice.contour(outside)))
+    values = np.copysign(lattice.sampled(distance), outside)
+
+    def field(points: Points) -> Float[np.ndarray, " points"]:
+        return np.copysign(distance(points), 0.5 - np.abs(winding(points)))
+
+    # An open sheet is lost too, though it has no inside.
+    warn_of_thin_walls(field, values, world, resolution, solid_below=_SHEET)
+    return voxels(values * np.float32(world.cell), world.box, interpolation=interpolation)
 
 
-def _corners(vertices: Numbers, faces: Numbers) -> Points:
-    """The three corners of each face in turn."""
+def _checked(vertices: Numbers, faces: Numbers) -> Triangles:
+    """Without the vertices that no face uses."""
     if is_traced((vertices, faces)):
         raise TypeError(
             "a mesh must be known, not traced: make the shape outside jit, grad or vmap"
@@ -64,25 +80,14 @@ def _corners(vertices: Numbers, faces: Numbers) -> Points:
     vertices, faces = np.asarray(vertices, float), np.asarray(faces)
     if faces.dtype.kind not in "iu":
         raise TypeError(f"faces must be ints, got {faces.dtype}")
-    if (wrong := faces[(faces < 0) | (faces >= len(vertices))]).size:
-        raise ValueError(f"faces must index the {len(vertices)} vertices from 0, got {wrong[0]}")
-    corners = vertices[faces.ravel()]
-    if not np.isfinite(corners).all():
+    check_indices(faces, vertices)
+    used, faces = np.unique(faces, return_inverse=True)
+    vertices = vertices[used]
+    if not np.isfinite(vertices).all():
         raise ValueError("vertices must be finite, but some are NaN or infinite")
-    if (corners == corners[0]).all():
+    if (vertices == vertices[0]).all():
         raise ValueError("the mesh encloses nothing: it is one point")
-    return corners
-
-
-def _welded(corners: Points) -> Triangles:
-    """Faces joined where they meet, each turned the way that most of its patch is."""
-    igl = mesh_package("igl")
-    vertices, _, indices = igl.remove_duplicate_vertices(corners, 0)
-    faces = indices.reshape(-1, 3).astype(np.int64)
-    alike, patch = igl.bfs_orient(faces)
-    # By a vote, since a cavity's faces rightly look the other way from those around it.
-    votes = np.bincount(patch, np.where((alike == faces).all(1), 1, -1))
-    return Triangles(vertices, np.where(votes[patch, None] < 0, alike[:, ::-1], alike))
+    return Triangles(vertices, faces.reshape(-1, 3).astype(np.int64))
 
 
 def _with_lids(mesh: Triangles, boundary: Triangles) -> Triangles:

@@ -31,6 +31,20 @@ def mesh_package(module: str) -> Any:
     return optional(module, feature="a mesh", install='"arraygfx[mesh]"')
 
 
+def check_indices(faces: np.ndarray, vertices: Points) -> None:
+    if (wrong := faces[(faces < 0) | (faces >= len(vertices))]).size:
+        raise ValueError(f"faces must index the {len(vertices)} vertices from 0, got {wrong[0]}")
+
+
+def in_chunks(function: Callable[[Points], Any], points: Points) -> Float[np.ndarray, " points"]:
+    """`function` at each point. It gets as many at a time as from `Lattice.sampled`."""
+    values = np.empty(len(points))
+    for start in range(0, len(points), _CHUNK):
+        chunk = points[np.minimum(np.arange(start, start + _CHUNK), len(points) - 1)]
+        values[start : start + _CHUNK] = function(chunk)[: len(points) - start]
+    return values
+
+
 def checked_resolution(resolution: int) -> int:
     if count(resolution, "resolution", least=2) > MAX_RESOLUTION:
         raise ValueError(f"resolution must be at most {MAX_RESOLUTION}, got {resolution}")

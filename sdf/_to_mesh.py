@@ -1,14 +1,25 @@
 """Shapes to watertight meshes."""
 
+import functools
+
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from arraygfx._arguments import Numbers, float_dtype, floats, instance, is_traced
 from arraygfx.sdf._booleans import union
-from arraygfx.sdf._lattice import Box, Lattice, Points, Triangles, Values, checked_resolution
+from arraygfx.sdf._lattice import (
+    Box,
+    Lattice,
+    Points,
+    Triangles,
+    Values,
+    checked_resolution,
+    in_chunks,
+)
 from arraygfx.sdf._queries import at_points
 from arraygfx.sdf._shape import Shape, distance
+from arraygfx.sdf._thin_walls import warn_of_thin_walls
 
 # In cells. Not a round number, so that nodes miss the planes where parts touch or are cut flush:
 # the field is 0 there, whether that is inside the solid or outside.
@@ -22,7 +33,7 @@ _SEARCH_RESOLUTION, _SEARCH_ROUNDS, _SHRINKAGE = 48, 12, 0.9
 def to_mesh(shape: Shape, *, resolution: int = 128, bounds: Numbers = None) -> Triangles:
     """The surface of `shape`, as NumPy `vertices` and `faces`: watertight, and facing outwards.
 
-    Edges are bevelled by up to a cell, and parts thinner than a cell may be lost.
+    Edges are bevelled by up to a cell, and a part that is thinner than one gives a warning.
 
     Args:
         resolution: how many cells to lay along the shape's longest side, up to 512.
@@ -37,7 +48,8 @@ def to_mesh(shape: Shape, *, resolution: int = 128, bounds: Numbers = None) -> T
 
     # STL, PLY and GLB hold float32, whose steps grow with distance from the origin.
     reach = np.abs(lattice.box).max()
-    gap = max(_GAP, 2 * float(np.spacing(np.float32(reach))) / lattice.cell)
+    rounding = 2 * float(np.spacing(np.float32(reach))) / lattice.cell
+    gap = max(_GAP, rounding)
     if gap > 1 / 4:
         raise ValueError(
             f"shape is too small for its distance from the origin: float32 cannot hold cells of "
@@ -49,6 +61,11 @@ def to_mesh(shape: Shape, *, resolution: int = 128, bounds: Numbers = None) -> T
         raise ValueError(
             f"shape is empty, or thinner than a cell ({lattice.cell:.3g}) at {resolution=}"
         )
+
+    def field(cells: Points) -> Float[np.ndarray, " points"]:
+        return in_chunks(functools.partial(_field, shape, region), lattice.at(cells)) / lattice.cell
+
+    warn_of_thin_walls(field, values, lattice, resolution, solid_below=-rounding)
     # Beside the surface a distance is under a cell. The clip tames a field that is not one.
     np.clip(np.abs(values, out=values), gap, 2, out=values)
     return lattice.contour(np.negative(values, out=values, where=inside))
@@ -94,12 +111,11 @@ def _sampled(shape: Shape, region: Box, lattice: Lattice) -> Values:
     """The field of what is in both `shape` and `region`, in cells."""
 
     def field(points: Points) -> Float[np.ndarray, " points"]:
-        beyond = np.maximum(region[0] - points, points - region[1]).T
-        distances = np.asarray(_distances(shape, points.astype(float_dtype())))
+        distances = _field(shape, region, points)
         if np.isnan(distances).any():
             where = points[np.isnan(distances).argmax()].round(6).tolist()
             raise ValueError(f"shape's field is NaN at {where}, so it has no mesh")
-        return np.maximum.reduce([distances, *beyond]) / lattice.cell
+        return distances / lattice.cell
 
     values = lattice.sampled(field)
     # Outside on the border, even if the field overstates distances, so the surface is closed.
@@ -109,5 +125,8 @@ def _sampled(shape: Shape, region: Box, lattice: Lattice) -> Values:
     return values
 
 
-def _distances(shape: Shape, points: Points) -> Float[Array, " points"]:
-    return at_points(distance, union(shape), jnp.asarray(points), points.shape[:-1])
+def _field(shape: Shape, region: Box, points: Points) -> Float[np.ndarray, " points"]:
+    beyond = np.maximum(region[0] - points, points - region[1]).T
+    at = jnp.asarray(points.astype(float_dtype()))
+    distances = np.asarray(at_points(distance, union(shape), at, points.shape[:-1]))
+    return np.maximum.reduce([distances, *beyond])

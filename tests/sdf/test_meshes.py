@@ -1,16 +1,22 @@
 import re
+import struct
 import sys
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.interpolate
+import shapely
 import trimesh
 
 from arraygfx import sdf
 from arraygfx.sdf import _mesh_files
 from arraygfx.sdf._lattice import Lattice
 from arraygfx.sdf._to_mesh import _MARGIN
+
+# So each test also shows that a sound mesh gives no warning.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 BALL = 4 / 3 * np.pi
 BOX = trimesh.creation.box((1, 2, 3))
@@ -42,6 +48,7 @@ def test_spot_goes_to_a_shape_and_back(data):
     np.testing.assert_allclose(trimesh.Trimesh(*back).bounds, true.bounds, atol=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:a part near")
 def test_a_surface_through_the_nodes_is_watertight():
     """Values of -1, 0 and 1 at random, on the very nodes that are meshed: every kind of tie."""
     region = np.array([[0.0] * 3, [8.0] * 3])
@@ -105,9 +112,13 @@ def test_a_traced_shape_is_refused():
         jax.jit(sdf.to_mesh)(sdf.sphere(1))
 
 
+def axes_of(shape):
+    box = np.asarray(shape.box)
+    return [np.linspace(*ends, n) for *ends, n in zip(*box, shape.values.shape, strict=True)]
+
+
 def nodes_of(shape):
-    axes = (np.linspace(*ends, n) for *ends, n in zip(*shape.box, shape.values.shape, strict=True))
-    return np.stack(np.meshgrid(*axes, indexing="ij"), -1)
+    return np.stack(np.meshgrid(*axes_of(shape), indexing="ij"), -1)
 
 
 @pytest.mark.parametrize("unit", [1, 1e-5, 1e5])
@@ -137,6 +148,124 @@ def test_a_cavity_is_outside_and_an_overlap_inside():
     mesh = SPHERE + inner + other
     shape = sdf.from_mesh(mesh.vertices, mesh.faces, resolution=24)
     assert np.sign(shape([(0, 0, 0), (0.75, 0, 0), (-0.7, 0, 0)])).tolist() == [1, -1, -1]
+
+
+def cube(center=(0, 0, 0), size=1, way="out"):
+    mesh = trimesh.creation.box(np.broadcast_to(size, 3))
+    faces = {"out": [mesh.faces], "in": [mesh.faces[:, ::-1]]}
+    faces["both"] = faces["out"] + faces["in"]
+    return trimesh.Trimesh(mesh.vertices + center, np.vstack(faces[way]), process=False)
+
+
+def mirrored(mesh):
+    return trimesh.Trimesh(mesh.vertices * (-1, 1, 1), mesh.faces, process=False)
+
+
+def with_mirror_image(mesh):
+    return [mesh, mirrored(mesh)]
+
+
+def cracked(mesh, width=1e-4):
+    corners = mesh.triangles.reshape(-1, 3)
+    corners = corners + np.random.default_rng(0).normal(0, width, corners.shape)
+    return trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False)
+
+
+def doubled(mesh):
+    return trimesh.Trimesh(mesh.vertices, np.vstack([mesh.faces] * 2), process=False)
+
+
+def lidless(mesh):
+    return trimesh.Trimesh(mesh.vertices, mesh.faces[mesh.face_normals[:, 1] < 0.9], process=False)
+
+
+# The parts, and then places along x that are solid, and that are air.
+ASSEMBLIES = {
+    "mirrored overlap": (with_mirror_image(cube((0.25, 0, 0))), [-0.5, 0, 0.5], [1]),
+    "mirrored with holes": (with_mirror_image(lidless(cube((0.25, 0, 0)))), [-0.5, 0, 0.5], [1]),
+    "mirrored and touching": (with_mirror_image(cube((0.5, 0, 0))), [-0.5, 0.5], [1.2]),
+    "mirrored and hollow": (
+        with_mirror_image(cube((0.7, 0, 0), 2) + cube((0.7, 0, 0), 1.2, "in")),
+        [-1.5, 0, 1.5],
+        [-0.8, 0.8],
+    ),
+    "mirrored bar with buried ends": (
+        [cube((-1, 0, 0), 1.6), cube((1, 0, 0), 1.6), cube(size=(3, 0.5, 0.5), way="in")],
+        [-1, 0, 1],
+        [2],
+    ),
+    "two-sided": ([cube(way="both")], [0], [0.7]),
+    "two-sided beside": ([cube(), cube((2, 0, 0), way="both")], [0, 2], [1]),
+    "two-sided overlap": ([cube(), cube((0.6, 0.1, 0.1), way="both")], [0, 0.3, 0.8], [1.3]),
+    "two-sided and hollow": ([cube(size=2, way="both"), cube(way="both")], [0.75], [0]),
+    "two-sided by a mirror": (with_mirror_image(cube()), [0], [0.7]),
+    "two-sided and touching": ([cube(way="both"), cube((1, 0, 0), way="both")], [0.3, 0.7], [2]),
+    "touching": ([cube(np.subtract(i, 1)) for i in np.ndindex(3, 3, 3)], [-1, 0, 1], [1.7]),
+    "doubled": ([cube(), cube()], [0], [0.7]),
+    "doubled with seams": ([doubled(cracked(cube(), 0))], [0], [0.7]),
+    "buried": ([cube(size=2), cube()], [0, 0.75], [1.2]),
+    "cavity": ([cube(size=2), cube(way="in")], [0.75], [0]),
+    "cavity with cracks": ([cracked(cube(size=2)), cracked(cube(way="in"))], [0.75], [0]),
+    "cavity with a hole outside": ([lidless(cube(size=2)), cube(size=0.6, way="in")], [0.7], [0]),
+    "hollow within a cavity": (
+        [cube(size=4 - i, way=("out", "in")[i % 2]) for i in range(4)],
+        [0.75, 1.75],
+        [0, 1.25],
+    ),
+}
+
+
+@pytest.mark.parametrize("is_inside_out", [False, True])
+@pytest.mark.parametrize("is_soup", [False, True], ids=["indexed", "as in STL"])
+@pytest.mark.parametrize("name", ASSEMBLIES)
+def test_parts_are_joined_and_cavities_kept(name, is_soup, is_inside_out):
+    parts, solid, air = ASSEMBLIES[name]
+    mesh = trimesh.util.concatenate(parts)
+    vertices, faces = mesh.vertices, mesh.faces[:, ::-1] if is_inside_out else mesh.faces
+    if is_soup:
+        vertices, faces = vertices[faces.ravel()], np.arange(faces.size).reshape(-1, 3)
+    shape = sdf.from_mesh(vertices, faces, resolution=21)
+    points = np.array([(x, 0.02, 0.03) for x in solid + air])
+    grid = axes_of(shape), np.asarray(shape.values)
+    found = scipy.interpolate.interpn(*grid, points, "nearest", bounds_error=False, fill_value=1)
+    assert np.sign(found).tolist() == [-1] * len(solid) + [1] * len(air)
+
+
+PLATE = sdf.box((10, 10, 0.01))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        PLATE.rotate(0.3, (1, 0, 1)),
+        sdf.box((10, 10, 0.2)).rotate(0.3, (1, 0, 1)),
+        PLATE | sdf.sphere(4),
+        sdf.box((10, 0.05, 0.05)).translate((0, 0.1, 0.15)) | sdf.sphere(3),
+    ],
+    ids=["crumbs", "holes", "fin", "wire"],
+)
+def test_a_part_too_thin_to_mesh_is_reported(shape):
+    with pytest.warns(UserWarning, match="thinner than a cell .* at resolution=32") as caught:
+        sdf.to_mesh(shape, resolution=32)
+    assert caught[0].filename == __file__
+    place = np.array(re.search(r"near \((.*?)\)", str(caught[0].message))[1].split(","), float)
+    assert abs(shape(place)) < 0.1
+
+
+def test_a_wall_thicker_than_a_cell_is_whole():
+    mesh = sdf.to_mesh(sdf.box((10, 10, 0.6)).rotate(0.3, (1, 0, 1)), resolution=32)
+    assert trimesh.Trimesh(*mesh).euler_number == 2
+
+
+@pytest.mark.parametrize(
+    "fin",
+    [cube(size=(4, 4, 0.01)), trimesh.Trimesh(3 * np.eye(3), [(0, 1, 2)])],
+    ids=["plate", "sheet"],
+)
+def test_a_part_too_thin_for_voxels_is_reported(fin):
+    mesh = fin.copy().apply_transform(trimesh.transformations.euler_matrix(0.3, 0.2, 0)) + cube()
+    with pytest.warns(UserWarning, match="thinner than a cell"):
+        sdf.from_mesh(mesh.vertices, mesh.faces, resolution=16)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +305,10 @@ FILES = {
     "relative.obj": RELATIVE.encode(),
     "binary.stl": BOX.export(file_type="stl"),
     "named solid.stl": b"solid \xe9" + BOX.export(file_type="stl")[7:],
+    "newline.stl": BOX.export(file_type="stl") + b"\n",
+    "padded.stl": BOX.export(file_type="stl").ljust(1024, b"\0"),
+    "wide.stl": STL.upper().encode("utf-16"),
+    "padded.ply": BOX.export(file_type="ply") + b"\r\n",
     "latin.stl": STL.replace("\n", "\r\n").encode("latin-1"),
     "marked.STL": STL.encode("utf-8-sig"),
     "binary.ply": BOX.export(file_type="ply"),
@@ -193,10 +326,73 @@ def test_a_box_is_read_however_it_was_saved(tmp_path, name):
     )
 
 
-# Twelve corners in three faces: as long as if all were quads.
-MIXED = FILES["binary.ply"][: -12 * 13].replace(b"face 12", b"face 3") + b"".join(
-    bytes([n]) + np.arange(n, dtype="<i4").tobytes() for n in (4, 3, 5)
-)
+def as_obj(vertices, polygons):
+    lines = [f"v {x} {y} {z}" for x, y, z in vertices]
+    return "\n".join(lines + ["f " + " ".join(str(i + 1) for i in p) for p in polygons]).encode()
+
+
+def as_stl(vertices, polygons):
+    loops = ("".join("vertex {} {} {}\n".format(*vertices[i]) for i in p) for p in polygons)
+    facets = (f"facet normal 0 0 0\nouter loop\n{loop}endloop\nendfacet\n" for loop in loops)
+    return f"solid\n{''.join(facets)}endsolid".encode()
+
+
+def as_ply(vertices, polygons, form="ascii"):
+    """With a number before each list, and an element after the faces."""
+    header = (
+        f"ply\nformat {form} 1.0\nelement vertex {len(vertices)}\n"
+        "property double x\nproperty double y\nproperty double z\n"
+        f"element face {len(polygons)}\nproperty short flags\n"
+        "property list uchar uint vertex_indices\nelement note 1\nproperty int a\nend_header\n"
+    )
+    rows = [("3d", vertex) for vertex in vertices]
+    rows += [(f"hB{len(p)}I", (7, len(p), *p)) for p in polygons] + [("i", [1])]
+    if form == "ascii":
+        return (header + "\n".join(" ".join(map(str, row)) for _, row in rows)).encode()
+    order = "<" if "little" in form else ">"
+    return header.encode() + b"".join(struct.pack(order + kinds, *row) for kinds, row in rows)
+
+
+WRITERS = {
+    "a.obj": as_obj,
+    "two-sided.obj": lambda vertices, faces: as_obj(vertices, faces + [p[::-1] for p in faces]),
+    "a.stl": as_stl,
+    "text.ply": as_ply,
+    "little.ply": lambda *mesh: as_ply(*mesh, "binary_little_endian"),
+    "big.ply": lambda *mesh: as_ply(*mesh, "binary_big_endian"),
+}
+OUTLINES = {
+    "U": [(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)],
+    "dart": [(0, 0), (1.5, 1), (3, 0), (1.5, 3)],
+    "L with straight corners": [(3, 0), (3, 1), (2, 1), (1, 1), (1, 3), (0, 3), (0, 1), (0, 0)],
+}
+
+
+@pytest.mark.parametrize("outline", OUTLINES)
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_prism_with_concave_ends_has_the_right_distances(tmp_path, name, outline):
+    ring, n = OUTLINES[outline], len(OUTLINES[outline])
+    turn = trimesh.transformations.euler_matrix(0.9, 2, 0.4)[:3, :3]
+    vertices = np.array([(x, y, z) for z in (-1, 1) for x, y in ring]) @ turn.T
+    sides = [[i, (i + 1) % n, (i + 1) % n + n, i + n] for i in range(n)]
+    ends = [list(range(n))[::-1], list(range(n, 2 * n))]
+    (tmp_path / name).write_bytes(WRITERS[name](vertices.tolist(), sides + ends))
+    shape = sdf.load_mesh(tmp_path / name, resolution=14)
+
+    local, polygon = nodes_of(shape) @ turn, shapely.Polygon(ring)
+    points = shapely.points(local[..., :2])
+    across = shapely.distance(polygon.exterior, points) * np.where(polygon.contains(points), -1, 1)
+    q = np.stack([across, np.abs(local[..., 2]) - 1], axis=-1)
+    true = np.linalg.norm(np.maximum(q, 0), axis=-1) + np.minimum(q.max(-1), 0)
+    np.testing.assert_allclose(shape.values, true, atol=1e-5)
+
+
+def test_triangles_beyond_an_stls_count_are_reported(tmp_path):
+    (tmp_path / "a.stl").write_bytes(FILES["binary.stl"] + FILES["binary.stl"][84:])
+    with pytest.warns(UserWarning, match="declares 12 triangles: 600 more bytes"):
+        sdf.load_mesh(tmp_path / "a.stl", resolution=7)
+
+
 BROKEN = {
     "empty.obj": (b"", "no faces"),
     "commas.obj": (OBJ.replace(".", ",").encode(), "numbers in 'v -0,5"),
@@ -205,7 +401,12 @@ BROKEN = {
     "short text.stl": (STL.encode()[:-200], "cut short"),
     "short.ply": (FILES["binary.ply"][:-20], "cut short"),
     "short text.ply": (PLY.encode()[:-20], "cut short"),
-    "mixed.ply": (MIXED, "mixes triangles with other polygons"),
+    "second solid cut.stl": (STL.encode() + STL.encode()[:-200], "cut short"),
+    "miscounted.ply": (PLY.replace("face 6", "face 5").encode(), "more numbers than its header"),
+    "huge count.ply": (PLY.replace("face 6", f"face {2**60}").encode(), "cut short"),
+    "beyond.ply": (as_ply(BOX.vertices, [(0, 1, 2, 99)]), "8 vertices from 0, got 99"),
+    "line.ply": (as_ply(BOX.vertices, [*QUADS, (0, 1)]), "three or more corners"),
+    "points.ply": (as_ply(BOX.vertices, []), "no faces"),
     "page.ply": (b"<html>", "not valid PLY"),
     "a.glb": (b"", "must end in"),
 }
