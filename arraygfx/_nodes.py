@@ -7,6 +7,7 @@ chain of n operators would take n squared steps.
 import dataclasses
 import functools
 import types
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import equinox as eqx
@@ -30,6 +31,19 @@ def replaced(node: Kind, **changes: Any) -> Kind:
     """`dataclasses.replace`, for values that are already checked."""
     names = field_names(cast(Any, type(node)))
     return assembled(type(node), *(changes.get(name, getattr(node, name)) for name in names))
+
+
+def unnested(visit: Generator[Any, Any, Kind]) -> Kind:
+    """Recursion of any depth: in place of a call, a generator yields another for its result."""
+    stack, result = [visit], None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as stop:
+            stack.pop()
+            result = stop.value
+    return cast(Kind, result)
 
 
 class Node:

@@ -16,7 +16,7 @@ from arraygfx._nodes import assembled
 from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._chain import chained, over
 from arraygfx.sdf._paint import terms_of
-from arraygfx.sdf._shape import Boxes, Sample, Scalars, Shape, hull, parameter
+from arraygfx.sdf._shape import Boxes, Distortion, Sample, Scalars, Shape, hull, parameter
 from arraygfx.sdf._surface import filled, mixed
 
 # The field of nothing. Finite, so that differences of it are too.
@@ -266,7 +266,7 @@ def _united(kind: type[Union], radius: Scalar | None, *shapes: Shape) -> Shape:
         parts += shape.shapes if isinstance(shape, Union) and is_plain else [shape]
         depth = max(depth, shape._depth + (not is_plain))
     node = assembled(kind, tuple(parts), radius)
-    node._note(depth)
+    node._note(depth, Distortion.of(shapes))
     return node
 
 

@@ -148,7 +148,8 @@ def _classify(world: World, scope: Range, a: Sight, b: Sight) -> _Kind:
     is_crease = of_shape & passing.hit & meet & (length(between) < 8 * width)
 
     origin, direction = pencil.ray(passing.position)
-    start = lifted(hits[1], passing.gradient, scope.limits(origin)[0], passing.t)
+    tolerance = scope.limits(origin)[0].at(passing.t)
+    start = lifted(scope, hits[1], passing.gradient, tolerance, passing.t)
     shadow_ray = start, _towards(world, source, start), jnp.minimum(*blocked_at)
     origin, direction, t = either(source.any(), shadow_ray, (origin, direction, stopped.t))
     exists, heading = of_shape | source.any(), pencil.ray(stopped.position)[1]

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from arraygfx._arguments import (
     floats,
     image_size,
     is_traced,
+    namespace,
     one_vector,
     positive,
     scalar,
@@ -24,6 +25,9 @@ from arraygfx._arguments import (
 from arraygfx._image import grid
 from arraygfx._routines import bounded_jit
 from arraygfx._vectors import Scalar, Vector, dot, length, rotation, unit
+
+# A matrix's entry counts as zero up to this part of its diagonal, as inverting one may leave it.
+_STRAY = 1e-5
 
 
 class Pencil(NamedTuple):
@@ -124,15 +128,44 @@ class Camera(eqx.Module):
         under `"opengl"`, along -z with y up. Either way `K` gives pixels from the image's top left
         corner, so the first pixel's centre is (0.5, 0.5), as in COLMAP. OpenCV's own calibration
         puts that centre at (0, 0): add 0.5 to its cx and cy.
+
+        Both matrices act on column vectors, and are homogeneous: `2 * K` is the same camera.
         """
         intrinsics, pose = floats(K, "K"), floats(camera_to_world, "camera_to_world")
         if intrinsics.shape != (3, 3):
             raise ValueError(f"K must have shape (3, 3), got {intrinsics.shape}")
         if pose.shape not in ((3, 4), (4, 4)):
             raise ValueError(f"camera_to_world must have shape (4, 4) or (3, 4), got {pose.shape}")
+        intrinsics, pose = _homogeneous(intrinsics, "K"), _homogeneous(pose, "camera_to_world")
+        if not is_traced(intrinsics):
+            _check_intrinsics(intrinsics)
         convention = choice(convention, "convention", ("opencv", "opengl"))
         size = image_size(width, height)
         return Calibrated(jnp.asarray(intrinsics), jnp.asarray(pose), size, convention)
+
+
+def _homogeneous(matrix: Any, name: str) -> Any:
+    """`matrix`, scaled so that its bottom row ends in 1. A row of zeros was just not filled in."""
+    if matrix.shape == (3, 4):
+        return matrix
+    if not is_traced(matrix):
+        *rest, corner = matrix[-1]
+        if corner < 0 or np.abs(rest).max() > _STRAY * corner:
+            hint = ": is it transposed?" if not matrix[:-1, -1].any() else ""
+            raise ValueError(
+                f"{name} must have a bottom row of {(0,) * len(rest) + (1,)}, or a positive "
+                f"multiple of it, got {matrix[-1].tolist()}{hint}"
+            )
+    xp = namespace(matrix)
+    return matrix / xp.where(matrix[-1, -1] == 0, 1, matrix[-1, -1])
+
+
+def _check_intrinsics(K: np.ndarray) -> None:
+    if not K[0, 0] or not K[1, 1] or abs(K[1, 0]) > _STRAY * abs(K[1, 1]):
+        raise ValueError(
+            f"K must be [[fx, skew, cx], [0, fy, cy], [0, 0, 1]] with fx and fy not 0, "
+            f"got {K.tolist()}"
+        )
 
 
 @bounded_jit

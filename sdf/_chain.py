@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from arraygfx._nodes import assembled
-from arraygfx.sdf._shape import Recipe, Shape, static
+from arraygfx.sdf._shape import Distortion, Recipe, Shape, static
 
 # Python's default limit on recursion leaves room to flatten, save and copy a tree this deep.
 DEEPEST = 250
@@ -20,6 +20,9 @@ class Chain(Recipe):
     def _leading_axes(self) -> tuple[int, ...]:
         return self.links[-1]._things
 
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return of_parts._replace(has_previous=False)
+
     def _prepared(self) -> Shape:
         raise too_deep()
 
@@ -29,6 +32,9 @@ class Previous(Recipe):
 
     def _leading_axes(self) -> tuple[int, ...]:
         return self.leading_axes
+
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return Distortion(has_previous=True)
 
     def _prepared(self) -> Shape:
         raise too_deep()

@@ -15,8 +15,9 @@ from arraygfx.sdf._implicit import gradient_at
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._surface import Surface, filled
 from arraygfx.sdf._table._shape import Table
+from arraygfx.sdf._tolerance import LIFT, step_off
 from arraygfx.sdf._tracer import Found, Tracer
-from arraygfx.sdf._tracing import LIFT, Lanes, Vectors, slack
+from arraygfx.sdf._tracing import Lanes, Vectors
 
 # A ray leaves a surface as if the field rose along it at least this steeply.
 _LEAST_SLOPE = 0.005
@@ -28,20 +29,21 @@ class Contact(NamedTuple):
     gradient: Float[Array, "3 *rays"]
     normal: Float[Array, "3 *rays"]  # for shading, with bumps
     surface: Surface
+    tolerance: Float[Array, "*rays"]  # for rays that leave it
+    step: Float[Array, "*rays"]  # the least that gets off the surface
 
-    def _clearance(self, tolerance: Scalar, slope: Scalar) -> Scalar:
+    def _clearance(self, slope: Scalar) -> Scalar:
         # A ray from inside stops one least step short of the surface, so it needs one more.
-        step = slack(tolerance, self.t + length(self.point))
-        return lax.stop_gradient((LIFT + 1) * step / most(slope, _LEAST_SLOPE))
+        return lax.stop_gradient((LIFT + 1) * self.step / most(slope, _LEAST_SLOPE))
 
-    def lifted(self, tolerance: Scalar, side: Scalar | int) -> Vector:
+    def lifted(self, side: Scalar | int) -> Vector:
         """A point just outside the surface if `side` is 1, and just inside if it is -1."""
-        away = side * self._clearance(tolerance, length(self.gradient))
+        away = side * self._clearance(length(self.gradient))
         return self.point + away * lax.stop_gradient(unit(self.gradient))
 
-    def beyond(self, direction: Vector, tolerance: Scalar) -> Scalar:
+    def beyond(self, direction: Vector) -> Scalar:
         """How far along its ray is just past the surface."""
-        return self.t + self._clearance(tolerance, jnp.abs(dot(self.gradient, direction)))
+        return self.t + self._clearance(jnp.abs(dot(self.gradient, direction)))
 
 
 def surface_at(shape: Shape, point: Vector, terms: Iterable[str] = ()) -> Surface:
@@ -68,4 +70,10 @@ def contact_at(
     tilted = surface.pop("tilted", gradient)
     if bumps and "bump" in terms:
         tilted = tracer.each(jax.jacfwd(lambda p: shape._sample(p, painted=True).distance), point)
-    return Contact(t, point, gradient, tracer.each(unit, tilted if bumps else gradient), surface)
+
+    def step(tolerance: Scalar, t: Scalar, point: Vector, gradient: Vector) -> Scalar:
+        return step_off(tolerance, t, tracer.scope.placed(point), gradient)
+
+    normal = tracer.each(unit, tilted if bumps else gradient)
+    least = tracer.each(step, *lax.stop_gradient((found.tolerance, t, point, gradient)))
+    return Contact(t, point, gradient, normal, surface, found.tolerance, least)

@@ -22,8 +22,8 @@ from arraygfx.sdf._pruning import Picks, Stack, only, picks_at, stacks_of
 from arraygfx.sdf._shape import Boxes, Shape
 from arraygfx.sdf._table._listing import listed
 from arraygfx.sdf._table._shape import Table
+from arraygfx.sdf._tolerance import DEPTH, Tolerance
 from arraygfx.sdf._tracing import (
-    DEPTH,
     Beams,
     Crossing,
     Lanes,
@@ -78,13 +78,13 @@ class Device:
         self,
         boxes: Boxes,
         rays: tuple[Vectors, Vectors],
-        tolerance: Lanes,
+        tolerance: Tolerance,
         far: Lanes,
         steps: Steps,
         side: Lanes | None = None,
     ) -> tuple[Shape, Crossing]:
         """Where a tile's rays cross the shape; and the shape, as far as it matters to them."""
-        listings = self._listings(*rays, far, tolerance)
+        listings = self._listings(*rays, far, tolerance.limit)
         shape, search = (
             only(self.shape, listings),
             Search.within(boxes, rays, tolerance, far, steps)._replace(side=side),
@@ -201,12 +201,12 @@ class TableDevice(Device):
         self,
         boxes: Boxes,
         rays: tuple[Vectors, Vectors],
-        tolerance: Lanes,
+        tolerance: Tolerance,
         far: Lanes,
         steps: Steps,
         side: Lanes | None = None,
     ) -> tuple[Shape, Crossing]:
-        listing, span = listed(self.shape.rows, Beams.of(*rays, far, DEPTH * tolerance))
+        listing, span = listed(self.shape.rows, Beams.of(*rays, far, DEPTH * tolerance.limit))
         search = Search.within(boxes, rays, tolerance, far, steps).between(*span)
         shape, search = self.shape.among(listing), search._replace(side=side, carried=unmasked)
         return shape, settled(search.finished(field_of(shape)).crossing(far))

@@ -19,6 +19,7 @@ from arraygfx._texture import Texture
 from arraygfx._vectors import Scalar, Vector
 from arraygfx.sdf._booleans import union
 from arraygfx.sdf._chain import compiled_for_itself
+from arraygfx.sdf._dimensions import to_size
 from arraygfx.sdf._glsl_functions import Translator
 from arraygfx.sdf._glsl_shader import Shader
 from arraygfx.sdf._glsl_text import AXES, identifier
@@ -83,7 +84,7 @@ def named(shape: Shape) -> Shape:
         ready = _prepare(inner) if isinstance(inner, Recipe) else inner._prepared()
         return _Named(ready, f"{'op' if _parts(node, Shape) else 'sd'}_{_label(node)}")
 
-    return visit(union(shape) if shape._things else shape)
+    return visit(to_size(union(shape) if shape._things else shape))
 
 
 class Variable(NamedTuple):

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._arguments import Numbers, broadcast_things, coordinates, instance
 from arraygfx._kernel import settled, take
 from arraygfx._loops import Indices, iota
-from arraygfx._mesh import in_bands, mesh_for
+from arraygfx._mesh import Workers, in_bands, mesh_for
 from arraygfx._programs import program
 from arraygfx._routines import bounded_jit
 from arraygfx._staging import shaped, staged
@@ -120,7 +120,7 @@ def _march(
     steps: int,
     tolerance: Any,
     far: Any,
-    mesh: Mesh | None,
+    mesh: Workers,
 ) -> Hits:
     rays = jnp.broadcast_shapes(origins.shape, directions.shape)[:-1]
     if not (total := math.prod(rays)):

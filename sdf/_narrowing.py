@@ -33,7 +33,7 @@ _State = tuple[Array, Progress, list[_Ahead]]
 def in_rounds(
     search: Search, shape: Shape, stacks: list[Stack], listings: list[Listing]
 ) -> Progress:
-    beams = Beams.of(search.origin, search.direction, search.end, search.tolerance)
+    beams = Beams.of(search.origin, search.direction, search.end, search.tolerance.limit)
 
     def one_round(state: _State) -> _State:
         turn, progress, lists = state

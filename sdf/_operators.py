@@ -24,7 +24,16 @@ from arraygfx.sdf._booleans import fewer
 from arraygfx.sdf._chain import over
 from arraygfx.sdf._distances import LEAST_LENGTH, reflected
 from arraygfx.sdf._primitives import centered_box, custom
-from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, distance, parameter
+from arraygfx.sdf._shape import (
+    Boxes,
+    Distortion,
+    Operator,
+    Recipe,
+    Sample,
+    Shape,
+    distance,
+    parameter,
+)
 from arraygfx.sdf._surface import mixed
 
 
@@ -101,6 +110,25 @@ class Stretch(Operator):
         factors = nonzero(self.factors)
         return _scaled(self.shape._boxes(level / jnp.abs(factors).min()), factors[None, None])
 
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return of_parts.stretched(self.factors)
+
+
+class Gain(Operator):
+    """The same surface, with its field times a `gain` above zero."""
+
+    gain: Float[Array, "..."] = parameter()
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        distance, surface = self.shape._sample(point, painted)
+        return Sample(distance * self.gain, surface)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self.shape._boxes(level / self.gain)
+
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return Distortion()  # `to_size` has seen to it
+
 
 class Mirror(Operator):
     side: Float[Array, "... 3"] = parameter(1)  # points to the half that is kept
@@ -165,6 +193,9 @@ class Displace(Operator):
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.shape._boxes(level + lax.stop_gradient(self.amplitude))
+
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return of_parts._replace(is_divided=True)
 
 
 class Morph(Shape):

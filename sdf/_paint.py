@@ -1,5 +1,6 @@
 """A shape in a colour or a material."""
 
+import equinox as eqx
 import jax
 from jaxtyping import Array, Float
 
@@ -35,6 +36,11 @@ class Paint(Shape):
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.shape._boxes(level)
+
+    @property
+    def _is_textured(self) -> bool:
+        terms = vars(self.color).values() if isinstance(self.color, Material) else ()
+        return any(x is not None and not eqx.is_array(x) for x in terms)
 
     @property
     def _terms(self) -> set[str]:

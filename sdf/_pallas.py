@@ -14,6 +14,7 @@ from arraygfx._arguments import float_dtype
 from arraygfx._staging import shaped
 from arraygfx.sdf._program import Program, program_of
 from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._tolerance import Tolerance
 from arraygfx.sdf._tracing import Progress, Search, field_of
 
 # Mosaic gives each block one warpgroup, of this many threads.
@@ -53,7 +54,7 @@ def _lower(program: Program) -> None:
     """Raises if this version of Mosaic lacks one of the program's operations."""
 
     def trial(numbers: list[Array], lane: Array) -> Progress:
-        search = Search((lane,) * 3, (lane,) * 3, lane, lane, lane, steps=2)
+        search = Search((lane,) * 3, (lane,) * 3, lane, lane, Tolerance(lane, lane, lane), steps=2)
         return launched(program._replace(numbers=numbers), search)
 
     numbers = [shaped(dtype=number.dtype) for number in program.numbers]
@@ -62,12 +63,13 @@ def _lower(program: Program) -> None:
 
 def launched(program: Program, search: Search) -> Progress:
     rays = len(search.start)
-    lanes = [*search.origin, *search.direction, search.start, search.end, search.tolerance]
+    lanes = [*search.origin, *search.direction, search.start, search.end, *search.tolerance]
     lanes = [jnp.pad(lane, (0, -rays % _BLOCK), "edge") for lane in lanes]
     bits = jnp.stack([_as_bits(number) for number in (*program.numbers, jnp.zeros(()))])
 
     def block(here: Any, bits: Any, *refs: Any) -> None:
-        *given, start, end, tolerance = [ref[here] for ref in refs[: len(lanes)]]
+        given = [ref[here] for ref in refs[: len(lanes)]]
+        (start, end), tolerance = given[6:8], Tolerance(*given[8:])
         numbers = [_from_bits(bits[i], x.dtype) for i, x in enumerate(program.numbers)]
         mine = Search(
             given[:3], given[3:6], start, end, tolerance, search.steps, lambda x: x, _any_ray

@@ -34,7 +34,8 @@ def peeled(
 
     def peel(i: Array, old: _Peeled) -> _Peeled:
         weight = jnp.where(old.is_going[None], jnp.ones_like(origin), 0)
-        light, seen = light_along(tracer, Ray(origin, direction, old.near, old.side, weight))
+        ray = Ray(origin, direction, old.near, old.side, weight, tracer.tolerance.start)
+        light, seen = light_along(tracer, ray)
         pixel = tracer.each(functools.partial(_pixel, tracer.world, options.tone), light, seen)
         if apart:
             layer = jnp.concatenate([pixel, seen.t[None], jnp.ones_like(seen.t)[None]])

@@ -14,7 +14,7 @@ from arraygfx._kernel import most
 from arraygfx._staging import shaped
 from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._distances import corner
-from arraygfx.sdf._shape import Boxes, Sample, Shape, parameter
+from arraygfx.sdf._shape import Boxes, Distortion, Sample, Shape, parameter
 
 
 def built(node: Callable[..., Shape], **given: Numbers) -> Shape:
@@ -99,6 +99,9 @@ class Custom(Shape):
 
     def _prepared(self) -> Shape:
         return Custom(*unclosed(lambda p: self._value(p), shaped(3)), self.box, self.lipschitz)
+
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return Distortion()  # a shape among its parameters is only the function's to read
 
 
 def sphere(radius: Numbers = 1) -> Shape:

@@ -14,6 +14,7 @@ from arraygfx._unroll import lanewise
 from arraygfx.sdf._booleans import union
 from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._device import device_for, tile_of
+from arraygfx.sdf._dimensions import to_size
 from arraygfx.sdf._shape import Shape, hull, prepared
 from arraygfx.sdf._table._building import bounds_of
 from arraygfx.sdf._table._choice import plainly, to_compile
@@ -60,7 +61,7 @@ def _window(function: Any, table: Table, place: Place, points: Float[Array, "h w
 
 @bounded_jit
 def _bounds(shape: Shape) -> Float[Array, "2 3"]:
-    return hull(shape._boxes(jnp.zeros(())))
+    return hull(to_size(shape)._boxes(jnp.zeros(())))
 
 
 @bounded_jit
@@ -68,5 +69,5 @@ def _map_points(function: Any, shape: Shape, points: Array, things: tuple[int, .
     rows, one_of = (shape if shape._things else prepared(shape))._in_rows(things)
     points = jnp.broadcast_to(points, (*things, 3)).reshape(-1, 3)
     lanes = [jnp.moveaxis(array, 0, -1) for array in (points, *rows)]
-    results = lanewise(lambda point, *row: function(one_of(row), point), *lanes)
+    results = lanewise(lambda point, *row: function(to_size(one_of(row)), point), *lanes)
     return jnp.moveaxis(results, -1, 0).reshape(things + results.shape[:-1])

@@ -12,11 +12,13 @@ from arraygfx._image import Image, shrink
 from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._nodes import replaced
 from arraygfx._programs import program
+from arraygfx.sdf._anchor import centered
 from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._derivative import Frame, trace_image
 from arraygfx.sdf._device import SIDE
 from arraygfx.sdf._march import poison
 from arraygfx.sdf._peeling import backed
+from arraygfx.sdf._precision import coarseness, warn_if_coarse
 from arraygfx.sdf._scene import Effort, Scene, as_scene, world_of
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._table._choice import in_own_windows, plainly, shared_table, to_compile
@@ -109,9 +111,10 @@ def drawn(
         if (found := in_own_windows(plain, scene.shape, *around, mesh=mesh)) is not None:
             return found
         scene = replaced(scene, shape=to_compile(scene.shape))
-        return _compiled(
-            scene, size, samples, effort, output, mesh_for(mesh, (scene, effort)), finish
-        )
+        devices = mesh_for(mesh, (scene, effort))
+        found, share = _compiled(scene, size, samples, effort, output, devices, finish)
+    warn_if_coarse(share)
+    return found
 
 
 @program
@@ -131,11 +134,13 @@ def _compiled(
     mesh: Mesh | None,
     finish: Callable[[Array], Any],
 ) -> Any:
-    world, scope, options = world_of(scene, (size[0] * samples, size[1] * samples), effort, output)
+    fine = size[0] * samples, size[1] * samples
+    world, scope, options = world_of(scene, fine, effort, output)
     frame = Frame(*size, samples, options)
 
     def band(given: tuple[World, Range], top: Array | None, rows: int) -> Array:
         return trace_image(frame, rows, top, *given)
 
-    pixels = in_bands(mesh, band, (world, scope), size[1], multiple=SIDE, uneven=True)
-    return finish(backed(pixels + poison(world), output, scene.background))
+    pixels = in_bands(mesh, band, centered(world, scope), size[1], multiple=SIDE, uneven=True)
+    found = finish(backed(pixels + poison(world), output, scene.background))
+    return found, coarseness(world, scope, fine)

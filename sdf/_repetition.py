@@ -23,6 +23,7 @@ from arraygfx._routines import bounded_jit
 from arraygfx._vectors import Scalar, Vector, highest
 from arraygfx.sdf._booleans import Union, extents
 from arraygfx.sdf._chain import over
+from arraygfx.sdf._dimensions import to_size
 from arraygfx.sdf._distances import LEAST_LENGTH
 from arraygfx.sdf._operators import Translate, _Turned
 from arraygfx.sdf._primitives import centered_box
@@ -195,7 +196,7 @@ def repeat(shape: Shape, spacing: Numbers, copies: Any, neighbors: int) -> Shape
     return over(Repeat, *fields)
 
 
-_extents = bounded_jit(extents)
+_extents = bounded_jit(lambda shape: extents(to_size(shape)))
 
 
 def _check_room(grid: Repeat, spacing: np.ndarray) -> None:

@@ -11,7 +11,7 @@ from arraygfx._vectors import Scalar, Vector, dot, length
 from arraygfx.sdf._distances import LEAST_LENGTH, corner, hypot, meridian, trapezoid
 from arraygfx.sdf._operators import Stretch
 from arraygfx.sdf._primitives import Box, Sphere, Torus, built, centered_box, require_positive
-from arraygfx.sdf._shape import Boxes, Sample, Shape, hull, parameter
+from arraygfx.sdf._shape import Boxes, Distortion, Sample, Shape, hull, parameter
 
 # The steepest that a gyroid's formula gets, per radian.
 _GYROID_SLOPE = math.sqrt(3)
@@ -46,6 +46,9 @@ class Ellipsoid(Shape):
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self._ball._boxes(level)
+
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return of_parts.stretched(self.size)
 
 
 class Cylinder(Shape):

@@ -15,7 +15,7 @@ from arraygfx._displayed import Displayed
 from arraygfx._vectors import Scalar, dot
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._camera import Camera, Perspective, axes
-from arraygfx.sdf._light import Light, daylight
+from arraygfx.sdf._light import Ambient, Light, Point, Spot, Sun, daylight
 from arraygfx.sdf._lighting import Lighting
 from arraygfx.sdf._media import Medium, boxes_of
 from arraygfx.sdf._paint import terms_of
@@ -30,6 +30,9 @@ _FOV = 0.5
 _MARGIN = 1.04
 # A hall of mirrors has faded by then, and the count of a tree of rays still fits an int32.
 _DEEPEST = 30
+# A subclass of `Light` itself has nothing that a renderer could read.
+_LIGHTS = Sun, Point, Spot, Ambient, Surround
+_MADE_BY = "lights from sun, point_light, spot_light, ambient, sky or environment"
 
 
 class Scene(Displayed, eqx.Module):
@@ -73,7 +76,7 @@ class Scene(Displayed, eqx.Module):
         self.shape, self.camera = shape, camera
         self.lights = None
         if lights is not None:
-            self.lights = _several(lights, "lights", Light, "lights, such as sun(direction)")
+            self.lights = _several(lights, "lights", _LIGHTS, _MADE_BY)
             if sum(isinstance(light, Surround) for light in self.lights) > 1:
                 raise ValueError("lights must have at most one sky or environment")
         self.background = None if background is None else one_rgba(background, "background")
@@ -83,7 +86,7 @@ class Scene(Displayed, eqx.Module):
         self.tone = choice(tone, "tone", TONES)
 
 
-def _several(given: Any, name: str, kind: type, expected: str) -> tuple[Any, ...]:
+def _several(given: Any, name: str, kind: Any, expected: str) -> tuple[Any, ...]:
     items = tuple(given if isinstance(given, Iterable) else [given])
     for item in items:
         instance(item, name, kind, expected)
@@ -134,7 +137,7 @@ def world_of(
     background = None if is_plain else scene.background
     return (
         World(shape, pencil, lighting, media, background, scene.occlusion, scene.exposure),
-        scope,
+        scope.seen_by(pencil, size[1]),
         Options(effort.steps, effort.bounces, effort.layers, scene.tone, terms, is_plain, output),
     )
 

@@ -31,7 +31,7 @@ def direct_light(
     tracer: Tracer, contact: Contact, direction: Vectors, matte: Vectors, wanted: Array
 ) -> tuple[Vectors, Float[Array, "sources rays"]]:
     """The sources' light that leaves along each ray; and how far off each one is blocked."""
-    start = tracer.each(lambda c, tolerance: c.lifted(tolerance, 1), contact, tracer.tolerance)
+    start = tracer.each(lambda contact: contact.lifted(1), contact)
 
     def unshadowed(
         source: Source, contact: Contact, direction: Vector, matte: Vector
@@ -48,11 +48,11 @@ def direct_light(
         )
         faces &= wanted
         far = jnp.where(faces, least(arrival.distance, tracer.shadow_reach), -1)
-        share, blocked_at = _unblocked(tracer, start, arrival.direction, far)
+        share, blocked_at = _unblocked(tracer, start, arrival.direction, far, contact.tolerance)
         if source.size is not None:
             is_clear = (far > 0) & (arrival.spread > 0) & (blocked_at == jnp.inf)
             rays = start, arrival.direction, jnp.where(is_clear, far, -1), arrival.spread
-            seen = when(is_clear, lambda: _penumbra(tracer, *rays, contact.gradient))
+            seen = when(is_clear, lambda: _penumbra(tracer, *rays, contact))
             share = either(is_clear, seen, share)
         total += jnp.where(faces[None], share * light, 0)
         return total, lax.stop_gradient(jnp.where(faces, blocked_at, BEHIND))
@@ -72,29 +72,26 @@ class _Passage(NamedTuple):
 
 
 def _unblocked(
-    tracer: Tracer, origin: Vectors, direction: Vectors, far: Lanes
+    tracer: Tracer, origin: Vectors, direction: Vectors, far: Lanes, tolerance: Lanes
 ) -> tuple[Vectors, Lanes]:
     """The share of light that gets along each ray, and how far off its first surface is."""
     if not tracer.options.is_clear:
-        _, hit, t = tracer.first(origin, direction, far, None)
+        _, hit, t, _ = tracer.first(origin, direction, far, None, tolerance)
         return jnp.where(hit[None], 0, jnp.ones_like(origin)), jnp.where(hit, t, jnp.inf)
 
-    def through(
-        contact: Contact, direction: Vector, side: Scalar, tolerance: Scalar
-    ) -> tuple[Vector, Scalar]:
+    def through(contact: Contact, direction: Vector, side: Scalar) -> tuple[Vector, Scalar]:
         surface, cosine = contact.surface, jnp.abs(dot(contact.normal, direction))
         share = passing(surface, cosine, side) * unabsorbed(surface, side, contact.t)
-        return share, contact.beyond(direction, tolerance)
+        return share, contact.beyond(direction)
 
     def cross(i: Array, old: _Passage) -> _Passage:
         start = origin + old.near[None] * direction
-        found = tracer.first(
-            start, direction, jnp.where(old.is_going, far - old.near, -1), old.side
-        )
+        rest = jnp.where(old.is_going, far - old.near, -1)
+        found = tracer.first(start, direction, rest, old.side, tracer.grown(tolerance, old.near))
 
         def surface() -> tuple[Vectors, Lanes]:
             contact = contact_at(tracer, found, start, direction, old.side, bumps=False)
-            return tracer.each(through, contact, direction, old.side, tracer.tolerance)
+            return tracer.each(through, contact, direction, old.side)
 
         share, further = when(found.hit, surface)
         share = either(found.hit, old.share * share, old.share)
@@ -109,10 +106,10 @@ def _unblocked(
 
 
 def _penumbra(
-    tracer: Tracer, origin: Vectors, direction: Vectors, far: Lanes, spread: Lanes, at: Vectors
+    tracer: Tracer, origin: Vectors, direction: Vectors, far: Lanes, spread: Lanes, at: Contact
 ) -> Vectors:
-    """The share of a source that is seen, where its centre is. `at` is the gradient at `origin`."""
-    shape, t = tracer.narrowest(origin, direction, far, spread)
+    """The share of a source that is seen, where its centre is. `origin` is just off `at`."""
+    shape, t = tracer.narrowest(origin, direction, far, spread, at.step)
     # The narrowest place may be the ray's end, which moves with a lamp.
     t *= far / lax.stop_gradient(far)
 
@@ -125,7 +122,7 @@ def _penumbra(
         surface, one = surface_at(shape, point, tracer.options.terms), jnp.ones(())
         return share + (1 - share) * passing(surface, one, one) * passing(surface, one, -one)
 
-    return tracer.each(seen, origin, direction, t, spread, at)
+    return tracer.each(seen, origin, direction, t, spread, at.gradient)
 
 
 def unoccluded(tracer: Tracer, contact: Contact, radius: Scalar) -> Lanes:

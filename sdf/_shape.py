@@ -4,7 +4,8 @@ import abc
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
@@ -16,15 +17,19 @@ from jaxtyping import Array, Float
 
 import arraygfx.sdf  # a shape's methods make its subclasses, which are looked up when called
 from arraygfx import _arguments
-from arraygfx._arguments import Numbers, broadcast_things, coordinates, leaf, vector
+from arraygfx._arguments import Numbers, broadcast_things, coordinates, is_traced, leaf, vector
 from arraygfx._color import Color
 from arraygfx._displayed import Displayed
 from arraygfx._kernel import settled
-from arraygfx._nodes import Node
+from arraygfx._nodes import Node, assembled, field_names
 from arraygfx._texture import Texture
 from arraygfx._unroll import unrolled
 from arraygfx._vectors import Scalar, Vector, unit
+from arraygfx._warnings import warn
 from arraygfx.sdf._surface import Surface
+
+# A wall or a rounding that is out by more than this factor is worth a warning.
+_UNEVEN = 1.1
 
 # Pairs of lowest and highest corners, which may be infinite.
 Boxes = Float[Array, "boxes 2 3"]
@@ -50,9 +55,31 @@ def static() -> Any:
     return eqx.field(static=True)
 
 
+class Distortion(NamedTuple):
+    """The ways in which a tree's field falls short of a distance."""
+
+    is_divided: bool = False  # by a twist, a bend or a displacement
+    has_previous: bool = False  # it goes on in another link of a `Chain`
+    unevenness: float = 1.0  # its longest stretch over its shortest, where those are known
+
+    @staticmethod
+    def of(nodes: Iterable["Parameters"]) -> "Distortion":
+        every = zip(Distortion(), *(node._extent.distortion for node in nodes), strict=True)
+        return Distortion._make(map(max, every))
+
+    def stretched(self, factors: Any) -> "Distortion":
+        if not eqx.is_array(factors) or is_traced(factors):
+            return self
+        sizes = np.abs(np.asarray(factors))
+        with np.errstate(all="ignore"):
+            ratio = (sizes.max(axis=-1) / sizes.min(axis=-1)).max(initial=1)
+        return self._replace(unevenness=self.unevenness * float(ratio))
+
+
 class _Extent(NamedTuple):
     leading_axes: tuple[int, ...] | None  # None if they do not broadcast
     depth: int  # of the tree
+    distortion: Distortion
 
 
 class Parameters(Node, eqx.Module):
@@ -90,15 +117,19 @@ class Parameters(Node, eqx.Module):
             if unknown := [x for x in children if not hasattr(x, "_memo")]:
                 waiting += unknown
             else:
-                waiting.pop()._note(1 + max((x._depth for x in children), default=0))
+                depth = 1 + max((x._depth for x in children), default=0)
+                waiting.pop()._note(depth, Distortion.of(children))
         return self._memo  # type: ignore[attr-defined]
 
-    def _note(self, depth: int) -> None:
+    def _note(self, depth: int, of_parts: Distortion) -> None:
         try:
             axes = self._leading_axes()
         except ValueError:  # as within stacked trees, which is an error only if it is asked for
             axes = None
-        object.__setattr__(self, "_memo", _Extent(axes, depth))
+        object.__setattr__(self, "_memo", _Extent(axes, depth, self._distorted(of_parts)))
+
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return of_parts
 
     def _leading_axes(self) -> tuple[int, ...]:
         shapes: set[tuple[int, ...]] = {()}
@@ -130,6 +161,28 @@ class Shape(Displayed, Parameters):
     def _prepared(self) -> "Shape":
         """The same node, with what does not depend on the point worked out."""
         return self
+
+    @property
+    def _parts(self) -> list["Shape"]:
+        """The shapes that it is made from."""
+        values = (x if type(x) is tuple else [x] for x in self._fields)
+        return [x for some in values for x in some if isinstance(x, Shape)]
+
+    def _with_parts(self, parts: list["Shape"]) -> Self:
+        if all(map(operator.is_, parts, self._parts)):
+            return self
+        rest = iter(parts)
+
+        def changed(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(changed, value))
+            return next(rest) if isinstance(value, Shape) else value
+
+        return assembled(type(self), *map(changed, self._fields))
+
+    @property
+    def _fields(self) -> list[Any]:
+        return [getattr(self, name) for name in field_names(type(self))]
 
     def _in_rows(self, things: tuple[int, ...]) -> tuple[list[Array], Callable[..., "Shape"]]:
         """The arrays that vary, with a row for each of `things`; and a shape from one row each."""
@@ -193,10 +246,12 @@ class Shape(Displayed, Parameters):
 
     def round(self, radius: Numbers) -> "Shape":
         """Grown by `radius` all over, which rounds its edges."""
+        self._warn_if_uneven("round")
         return self._wrapped(arraygfx.sdf._operators.Round, "radius", leaf(radius, "radius"))
 
     def shell(self, thickness: Numbers) -> "Shape":
         """Hollow, with a wall of `thickness` that is centered on its surface."""
+        self._warn_if_uneven("shell")
         node = arraygfx.sdf._operators.Shell
         return self._wrapped(node, "thickness", leaf(thickness, "thickness"))
 
@@ -263,6 +318,14 @@ class Shape(Displayed, Parameters):
         """All in a colour, a texture or a `Material`, whatever its parts had before."""
         return arraygfx.sdf._paint.paint(self, color)
 
+    def _warn_if_uneven(self, name: str) -> None:
+        if (ratio := self._extent.distortion.unevenness) > _UNEVEN:
+            warn(
+                f"{name} after stretch or ellipsoid is stretched too, to {ratio:.3g} times its "
+                f"size along the longest axis. To ask for that, put {name} before stretch. For an "
+                "even wall, cut a smaller shape from a larger one"
+            )
+
     def _wrapped(self, node: Any, name: str, value: Array, rank: int = 0) -> "Shape":
         broadcast_things(shape=self._things, **{name: value.shape[: value.ndim - rank]})
         return arraygfx.sdf._chain.over(node, self, value)
@@ -316,7 +379,7 @@ def prepared(shape: Shape) -> Shape:
         inner = jax.tree.map(visit, node, is_leaf=lambda x: x is not node and isinstance(x, Shape))
         return inner._prepared()
 
-    return visit(arraygfx.sdf.union(shape))
+    return visit(arraygfx.sdf._dimensions.to_size(arraygfx.sdf.union(shape)))
 
 
 def hull(boxes: Boxes) -> Float[Array, "2 3"]:

@@ -18,8 +18,9 @@ from arraygfx.sdf._contact import touched
 from arraygfx.sdf._device import Device
 from arraygfx.sdf._peeling import encoded, geometry_of, peeled
 from arraygfx.sdf._shadows import BEHIND
+from arraygfx.sdf._tolerance import LIFT, step_off
 from arraygfx.sdf._tracer import Tracer, when
-from arraygfx.sdf._tracing import LIFT, Lanes, Range, Vectors, slack
+from arraygfx.sdf._tracing import Lanes, Range, Vectors
 from arraygfx.sdf._world import Options, World
 
 Position = Float[Array, "2"]  # in pixels
@@ -42,8 +43,8 @@ def point_at(pencil: Pencil, position: Position, t: Scalar) -> Vector:
     return origin + t * direction
 
 
-def lifted(point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar) -> Vector:
-    return point + LIFT * slack(tolerance, t) * unit(gradient)
+def lifted(scope: Range, point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar) -> Vector:
+    return point + LIFT * step_off(tolerance, t, scope.placed(point), gradient) * unit(gradient)
 
 
 def channels(
@@ -82,6 +83,7 @@ class _Lit(NamedTuple):
     gradient: Vectors
     color: Vectors
     start: Vectors  # of the next rays
+    tolerance: Lanes  # there
     shadows: Float[Array, "rows rays"]  # the first row is spare
 
 
@@ -95,21 +97,24 @@ def _plainly(tracer: Tracer, origin: Vectors, direction: Vectors) -> tuple[Array
         is_eye, towards = turn == 0, settled(take(suns, turn))
         faces = settled(old.hit & lanewise(lambda g: dot(g, towards) > 0, old.gradient))
         rays = old.start, settled(jnp.where(is_eye, direction, towards[:, None]))
-        shape, hit, t = tracer.first(*rays, jnp.where(is_eye | faces, tracer.far, -1), None)
+        far = jnp.where(is_eye | faces, tracer.far, -1)
+        shape, hit, t, tolerance = tracer.first(*rays, far, None, old.tolerance)
 
         def surface() -> tuple[Array, ...]:
             point = settled(origin + t[None] * direction)
             gradient, paint = touched(tracer.each, shape, point)
-            start = tracer.each(lifted, point, gradient, tracer.tolerance, t)
-            return hit, t, gradient, paint["color"], start
+            start = tracer.each(
+                functools.partial(lifted, tracer.scope), point, gradient, tolerance, t
+            )
+            return hit, t, gradient, paint["color"], start, tolerance
 
         shadow = jnp.where(faces, jnp.where(hit, t, jnp.inf), BEHIND)
         seen = lax.cond(is_eye & hit.any(), surface, lambda: old[:-1])
         return _Lit._make([*seen, put(old.shadows, turn, settled(shadow))])
 
     zeros, unlit = jnp.zeros_like(origin), jnp.full((len(suns), len(tracer.far)), BEHIND)
-    begun = _Lit(zeros[0] > 0, zeros[0], zeros, zeros, origin, unlit)
-    _, (hit, t, gradient, color, _, shadows) = lax.while_loop(
+    begun = _Lit(zeros[0] > 0, zeros[0], zeros, zeros, origin, tracer.tolerance.start, unlit)
+    _, (hit, t, gradient, color, *_, shadows) = lax.while_loop(
         lambda pair: (pair[0] == 0) | ((pair[0] <= count) & pair[1].hit.any()),
         lambda pair: (pair[0] + 1, cast(*pair)),
         (ZERO, begun),

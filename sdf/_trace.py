@@ -53,6 +53,7 @@ def trace(
     rays = coordinates(origins, "origins", 3), coordinates(directions, "directions", 3)
     broadcast_things(origins=rays[0].shape[:-1], directions=rays[1].shape[:-1])
     scene, effort = as_scene(scene), Effort.of(steps, tolerance, far, bounces, layers)
+    scene = replaced(scene, camera=None)  # whose pixels would set the tolerance
     given, is_some = (
         (scene.shape, replaced(scene, shape=None), effort, *rays),
         all(x.size for x in rays),

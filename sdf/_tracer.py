@@ -24,6 +24,7 @@ from arraygfx.sdf._implicit import RIM, gradient_at, sliding
 from arraygfx.sdf._penumbra import narrowest
 from arraygfx.sdf._pruning import stacks_of
 from arraygfx.sdf._shape import Shape, distance
+from arraygfx.sdf._tolerance import Tolerance
 from arraygfx.sdf._tracing import Lanes, Range, Vectors
 from arraygfx.sdf._world import Options, World
 
@@ -38,6 +39,7 @@ class Found(NamedTuple):
     shape: Shape  # as far as it matters there
     hit: Bool[Array, " rays"]
     t: Lanes  # 0 for a miss
+    tolerance: Lanes  # for rays that leave the hit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Tracer:
     world: World
     scope: Range
     options: Options
-    tolerance: Lanes
+    tolerance: Tolerance  # of the first rays
     far: Lanes
 
     @classmethod
@@ -61,6 +63,10 @@ class Tracer:
     def shadow_reach(self) -> Lanes:
         """How far off a surface can be and still cast a shadow."""
         return self.far
+
+    def grown(self, tolerance: Lanes, t: Lanes) -> Lanes:
+        """What a ray's `tolerance` has become, `t` further on."""
+        return self.tolerance._replace(start=tolerance).at(lax.stop_gradient(t))
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """A stage: `function` of one ray, for all."""
@@ -88,29 +94,35 @@ class Tracer:
     def _searched(self, search: Search, like: Any, *lanes: Any) -> tuple[Shape, Any]:
         return search(self.device, self.scope, *lanes)
 
-    def first(self, origin: Vectors, direction: Vectors, far: Lanes, side: Lanes | None) -> Found:
-        """Where each ray next crosses a surface. `side` is -1 inside a solid, and otherwise 1."""
+    def first(
+        self, origin: Vectors, direction: Vectors, far: Lanes, side: Lanes | None, tolerance: Lanes
+    ) -> Found:
+        """Where each ray next crosses a surface, given the `tolerance` at its origin.
+
+        `side` is -1 inside a solid, and otherwise 1.
+        """
         steps = self.options.steps
 
         def search(
-            device: Device, scope: Range, rays: Any, tolerance: Lanes, far: Lanes, side: Any
+            device: Device, scope: Range, rays: Any, tolerance: Tolerance, far: Lanes, side: Any
         ) -> tuple[Shape, Any]:
             most = scope.steps_or(steps)
-            shape, (hit, t, _) = device.march(scope.boxes, rays, tolerance, far, most, side)
-            return shape, (hit, jnp.where(hit, t, 0))
+            shape, found = device.march(scope.boxes, rays, tolerance, far, most, side)
+            t = jnp.where(found.hit, found.distance, 0)
+            return shape, (found.hit, t, settled(tolerance.after(t, found.overshoot)))
 
-        given = (origin, direction), self.tolerance, far, side
-        shape, (hit, t) = self._searched(search, (far > 0, far), *given)
-        return Found(shape, hit, t)
+        given = (origin, direction), self.tolerance._replace(start=tolerance), far, side
+        shape, found = self._searched(search, (far > 0, far, far), *given)
+        return Found(shape, *found)
 
     def followed(self, found: Found, origin: Vectors, direction: Vectors, side: Lanes) -> Lanes:
         """How far off a hit is, as a function of the world and the ray."""
         return found.t
 
     def narrowest(
-        self, origin: Vectors, direction: Vectors, far: Lanes, spread: Lanes
+        self, origin: Vectors, direction: Vectors, far: Lanes, spread: Lanes, tolerance: Lanes
     ) -> tuple[Shape, Lanes]:
-        return self._searched(narrowest, far, origin, direction, far, spread, self.tolerance)
+        return self._searched(narrowest, far, origin, direction, far, spread, tolerance)
 
     def around(self, point: Vectors, radius: Lanes) -> Shape:
         """The shape, as far as it matters within `radius` of each point."""

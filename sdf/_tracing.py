@@ -18,21 +18,25 @@ from arraygfx._loops import ZERO
 from arraygfx._unroll import lanewise
 from arraygfx._vectors import Scalar, Vector, length
 from arraygfx.sdf._booleans import boxes_where, is_finite
+from arraygfx.sdf._camera import Pencil
 from arraygfx.sdf._shape import Boxes, Shape, distance, hull
+from arraygfx.sdf._tolerance import Tolerance
 
 Lanes = Float[Array, " rays"]
 Vectors = Float[Array, "3 rays"]
 Steps = Any  # the most that a ray takes: an int, or an array of one
 Field = Callable[..., Lanes]  # of x, y and z
 
-# The defaults, as multiples of the scene's radius: well under a pixel, and past a floor's horizon.
+# The defaults, as multiples of the scene's radius: the tolerance's limit, and past the horizon.
 _TOLERANCE, _FAR = 1e-4, 1e4
-# A value is inside when it is this part of the tolerance below zero, which rounding is not.
-DEPTH = 1 / 64
+# Under that limit, the tolerance is this part of a pixel, in a picture of at least so many rows.
+_PIXEL_SHARE, _FEWEST_ROWS = 1 / 64, 512
+# Rays that have no pixels are as fine as those of a picture half a radian tall.
+_RATE = 0.5 * _PIXEL_SHARE / _FEWEST_ROWS
+# The tolerance is at least this part of its limit, so that a ray from the origin gets going.
+_FINEST = 1e-12
 # A ray inside a solid takes this many times the steps: in haste it would pass a flush joint.
 _PATIENCE = 8
-# A ray starts this many least steps off a surface, so that it starts on the right side of it.
-LIFT = 2
 
 
 class Range(NamedTuple):
@@ -45,6 +49,9 @@ class Range(NamedTuple):
     radius: Scalar  # of what is finite in the scene, or 0
     fineness: float = 1.0  # divides the tolerance
     steps: Int[Array, ""] | None = None  # in place of the options' own
+    # The tolerance that suits a camera's pixels: at the camera, and for each unit of distance.
+    pixel: tuple[Any, Any] = (0.0, _RATE)
+    anchor: Vector | None = None  # where the origin is in the user's axes, if it was moved
 
     @staticmethod
     def of(shape: Shape, tolerance: Scalar | None, far: Scalar | None) -> "Range":
@@ -62,36 +69,49 @@ class Range(NamedTuple):
             boxes_where(boxes, jnp.ones(len(boxes), bool)), tolerance, far, center, radius / 2
         )
 
-    def limits(self, origin: Vector) -> tuple[Scalar, Scalar]:
+    def seen_by(self, pencil: Pencil, rows: Any) -> "Range":
+        """For the rays of a picture with so many `rows`."""
+        share = _PIXEL_SHARE * least(jnp.asarray(rows / _FEWEST_ROWS), 1.0)
+        width, growth = (share * length(x[:, 1]) for x in lax.stop_gradient(pencil))
+        return self._replace(pixel=(width, growth))
+
+    def limits(self, origin: Vector) -> tuple[Tolerance, Scalar]:
         """A ray's tolerance and reach. If nothing is finite, its origin sets the scale."""
         away = length(origin - self.center)
-        scale = jnp.where(self.radius > 0, self.radius, jnp.where((origin != 0).any(), away, 1))
-        tolerance, far = (
+        scale = jnp.where(
+            self.radius > 0, self.radius, jnp.where((origin != self.center).any(), away, 1)
+        )
+        limit, far = (
             default if given is None else jnp.where(given == 0, default, given)
             for given, default in (
                 (self.tolerance, _TOLERANCE * scale),
                 (self.far, away + _FAR * scale),
             )
         )
-        return tolerance / self.fineness, far
+        width, rate = self.pixel
+        # Coordinates are rounded in proportion to their size, so that counts as distance too.
+        start = width + rate * length(origin) + _FINEST * limit
+        start = start if self.tolerance is None else jnp.where(self.tolerance == 0, start, limit)
+        parts = start, jnp.full_like(start, rate), limit
+        return Tolerance(*(x / self.fineness for x in parts)), far
+
+    def placed(self, point: Vector) -> Vector:
+        """`point`, in the user's axes."""
+        return point if self.anchor is None else point + self.anchor
 
     def steps_or(self, steps: int) -> Steps:
         return steps if self.steps is None else self.steps
 
     def reach(self, origin: Vector, t: Scalar) -> Scalar:
         """More than a hit at `t` is off its surface."""
-        return 16 * slack(self.limits(origin)[0], t)
+        return 16 * self.limits(origin)[0].widest_step(t)
 
 
 class Crossing(NamedTuple):
     hit: Bool[Array, " rays"]
     distance: Lanes
     steps: Int[Array, " rays"]
-
-
-def slack(tolerance: Array, t: Array) -> Array:
-    """The least step at distance `t`: the tolerance, and enough that rounding does not undo it."""
-    return tolerance + 8 * jnp.finfo(t.dtype).eps * t
+    overshoot: Any = None  # how far below zero the field is, just past each hit
 
 
 class Beams(NamedTuple):
@@ -153,7 +173,8 @@ class Progress(NamedTuple):
     def crossing(self, far: Lanes) -> Crossing:
         secant = self.near + (self.beyond - self.near) * self.gap / (self.gap - self.depth)
         hit = self.beyond < jnp.inf
-        return Crossing(hit, jnp.where(hit, clamp(secant, 0, self.beyond), far), self.steps)
+        t = jnp.where(hit, clamp(secant, 0, self.beyond), far)
+        return Crossing(hit, t, self.steps, -self.depth)
 
 
 class Search(NamedTuple):
@@ -167,7 +188,7 @@ class Search(NamedTuple):
     direction: Any
     start: Lanes
     end: Lanes
-    tolerance: Lanes
+    tolerance: Tolerance
     steps: Steps
     # How a step's parts are kept apart, and how it is known whether any ray wants something.
     settle: Callable[[Any], Any] = settled
@@ -181,7 +202,7 @@ class Search(NamedTuple):
     def within(
         boxes: Boxes,
         rays: tuple[Vectors, Vectors],
-        tolerance: Lanes,
+        tolerance: Tolerance,
         far: Lanes,
         steps: Steps,
     ) -> "Search":
@@ -191,8 +212,8 @@ class Search(NamedTuple):
 
     def between(self, enter: Lanes, leave: Lanes) -> "Search":
         """Narrowed to where each ray may meet anything."""
-        end = least(leave + slack(self.tolerance, leave), self.end)
-        start = most(enter - slack(self.tolerance, enter), self.start)
+        end = least(leave + self.tolerance.widest_step(leave), self.end)
+        start = most(enter - self.tolerance.widest_step(enter), self.start)
         start, end = settled((jnp.where(enter <= end, start, jnp.inf), end))
         return self._replace(start=start, end=end)
 
@@ -225,10 +246,10 @@ class Search(NamedTuple):
         value = self.settle(field(*point))
         if self.side is not None:
             # The way out is a least step early, so that glass ends where it stands on a floor.
-            value = jnp.where(self.side < 0, -value - slack(self.tolerance, probe), value)
+            value = jnp.where(self.side < 0, -value - self.tolerance.step(probe), value)
         if horizon is not jnp.inf:
             value = least(value, horizon - probe)
-        inside = value < -DEPTH * slack(self.tolerance, probe)
+        inside = value < -self.tolerance.depth(probe)
         side = self.settle(jnp.where(going, jnp.where(inside, -1, 1), 0).astype(value.dtype))
         near, gap, beyond, depth = (
             self.settle(self.carried(x))
@@ -239,12 +260,12 @@ class Search(NamedTuple):
                 jnp.where(side < 0, value, old.depth),
             )
         )
-        safe = near + most(gap, 0) + slack(self.tolerance, near)
+        safe = near + most(gap, 0) + self.tolerance.step(near)
         is_late = turn >= self.steps // 2
         stride = lax.cond(is_late, self._haste, lambda _, t: t * 0, old.steps, near)
         ahead = least(most(safe, near + least(stride, (beyond - near) / 2)), self.end)
-        # Half a slack more, so that a probe that was made by a safe step always ends the search.
-        found = safe + self.tolerance / 2 >= beyond
+        # Half a step more, so that a probe that was made by a safe step always ends the search.
+        found = safe + self.tolerance.at(near) / 2 >= beyond
         more = ~found & (near + gap < self.end) & (near < self.end) & (old.steps < self.steps - 1)
         probe = self.carried(jnp.where(going, jnp.where(more, ahead, jnp.inf), probe))
         if self.side is not None:
@@ -258,5 +279,5 @@ class Search(NamedTuple):
         late = (taken - patient).astype(near.dtype)
         done, due = ((most(late + i, 0) / hurried.astype(near.dtype)) ** 3 for i in (0, 1))
         share = jnp.where(due < 1, (due - done) / (1 - done), 1)
-        so_far, whole = (t - self.start + self.tolerance for t in (near, self.end))
+        so_far, whole = (t - self.start + self.tolerance.at(near) for t in (near, self.end))
         return so_far * (jnp.exp(share * jnp.log(most(whole / so_far, 1))) - 1)

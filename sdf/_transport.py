@@ -33,6 +33,7 @@ class Ray(NamedTuple):
     near: Float[Array, "*rays"]  # surfaces before this are passed over
     side: Float[Array, "*rays"]  # -1 inside a solid, and otherwise 1
     weight: Float[Array, "3 *rays"]
+    tolerance: Float[Array, "*rays"]  # at its origin
 
 
 class Seen(NamedTuple):
@@ -93,7 +94,8 @@ def _visit(tracer: Tracer, ray: Ray, level: Array) -> tuple[Vectors, Seen, list[
     world, is_bright = tracer.world, settled(_is_bright(ray))
     start = settled(ray.origin + ray.near[None] * ray.direction)
     far = jnp.where(is_bright, tracer.far - ray.near, -1)
-    found = tracer.first(start, ray.direction, far, ray.side if tracer.options.is_clear else None)
+    side = ray.side if tracer.options.is_clear else None
+    found = tracer.first(start, ray.direction, far, side, tracer.grown(ray.tolerance, ray.near))
     light, seen, children = when(found.hit, lambda: _shaded(tracer, ray, level, found, start))
     escapes = is_bright & ~found.hit & (ray.side > 0) & ((level > 0) | world.shows_sky)
     distant = when(escapes, lambda: tracer.each(functools.partial(_distant, world), ray.direction))
@@ -101,7 +103,8 @@ def _visit(tracer: Tracer, ray: Ray, level: Array) -> tuple[Vectors, Seen, list[
     unveiled = jnp.ones_like(light)
     if world.media:
         length = jnp.where(found.hit, seen.t, tracer.far)
-        glow, unveiled = crossed(world.media, tracer.each, ray.origin, ray.direction, length)
+        origin = tracer.each(tracer.scope.placed, ray.origin)
+        glow, unveiled = crossed(world.media, tracer.each, origin, ray.direction, length)
         light = glow + unveiled * light
     carried = settled(jnp.where(found.hit[None], ray.weight * unveiled, 0))
     children = [child._replace(weight=settled(child.weight * carried)) for child in children]
@@ -138,7 +141,7 @@ def _shaded(
     openness = jnp.ones_like(contact.t)
     if world.occlusion is not None:
         openness = unoccluded(tracer, contact, world.occlusion)
-    given = contact, ray, parts, direct, openness, tracer.tolerance
+    given = contact, ray, parts, direct, openness
     light, beyond, children = tracer.each(functools.partial(_outcome, tracer, level), *given)
     opacity = jnp.broadcast_to(term(contact.surface, "opacity"), contact.t.shape)
     t, unveiled = ray.near + contact.t, jnp.ones_like(light)
@@ -153,13 +156,12 @@ def _outcome(
     parts: Split,
     direct: Vector,
     openness: Scalar,
-    tolerance: Scalar,
 ) -> tuple[Vector, Scalar, list[Ray]]:
     options, ambient, surface = tracer.options, tracer.world.lighting.ambient, contact.surface
     matte, mirrored, refracted = parts.shares
     kept = settled(unabsorbed(surface, ray.side, contact.t))
     light = term(surface, "emission") + direct + openness * matte * ambient(contact.normal)
-    beyond = ray.near + contact.beyond(ray.direction, tolerance)
+    beyond = ray.near + contact.beyond(ray.direction)
     if "gloss" not in surface:
         return kept * light, beyond, []
 
@@ -169,7 +171,8 @@ def _outcome(
     light = opacity * (light + (1 - sharp) * openness * mirrored * ambient(parts.mirrored))
 
     def child(direction: Vector, side: Scalar, weight: Vector) -> Ray:
-        return Ray(contact.lifted(tolerance, side), direction, jnp.zeros(()), side, kept * weight)
+        origin = contact.lifted(side)
+        return Ray(origin, direction, jnp.zeros(()), side, kept * weight, contact.tolerance)
 
     children = [child(parts.mirrored, ray.side, sharp * opacity * mirrored)]
     if options.is_clear:

@@ -14,7 +14,16 @@ from arraygfx._kernel import clamp, least, most
 from arraygfx._vectors import Scalar, Vector, highest, length
 from arraygfx.sdf._booleans import extents
 from arraygfx.sdf._distances import FARTHEST, hypot
-from arraygfx.sdf._shape import Boxes, Operator, Recipe, Sample, Shape, parameter, static
+from arraygfx.sdf._shape import (
+    Boxes,
+    Distortion,
+    Operator,
+    Recipe,
+    Sample,
+    Shape,
+    parameter,
+    static,
+)
 
 # The edge is this much further out than the bounds, so that no surface lies on it.
 _CLEARANCE = 1.01
@@ -30,6 +39,9 @@ class Twist(Recipe):
         return Wound(
             self.shape, self.rate, edge_of(extents(self.shape), self._axes[0]), *self._axes
         )
+
+    def _distorted(self, of_parts: Distortion) -> Distortion:
+        return of_parts._replace(is_divided=True)
 
 
 class Bend(Twist):

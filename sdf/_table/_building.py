@@ -160,8 +160,9 @@ def _extent(known: dict[int, Any], depth: int, part: Chain) -> Float[np.ndarray,
     if key not in known:
         flat = flattened(part, functools.partial(_extent, known, depth + 1), GuestList())
         boxes = np.asarray(_table(*flat, True).rows.bounds)
-        known[key] = _hull(boxes[(boxes[:, 0] <= boxes[:, 1]).all(axis=1)])
-    return known[key]
+        # The part is kept, so that no other takes its id.
+        known[key] = _hull(boxes[(boxes[:, 0] <= boxes[:, 1]).all(axis=1)]), part
+    return known[key][0]
 
 
 def _table(entries: tuple[Entry, ...], arrays: list[Any], is_shared: bool) -> Table:

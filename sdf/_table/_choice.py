@@ -8,6 +8,7 @@ import jax
 from jax.sharding import Mesh
 
 from arraygfx._jax_state import default_device, is_tracing
+from arraygfx._mesh import Workers
 from arraygfx._programs import are_plain, calls_run_apart
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._table._building import table_of
@@ -77,7 +78,7 @@ def _is_swarm(entries: tuple[Entry, ...]) -> bool:
     return len(entries) <= MOST_COMPILED and size_of(entries).parts > CAPACITIES[0]
 
 
-def shared_table(shape: Shape, *others: Any, mesh: Mesh | None, is_plain: bool) -> Table | None:
+def shared_table(shape: Shape, *others: Any, mesh: Workers, is_plain: bool) -> Table | None:
     """Its table, for a call under `grad`, `jvp` or `vmap` with no `jit` around, or in a fit.
 
     Where light bounces, a table's derivative is several times slower than one compiled for a small

@@ -30,6 +30,7 @@ STEP: dict[str, Any] = {
     "angle": 0,
     "axis": (0, 0, 1),
     "factors": (1, 1, 1),
+    "gain": 1,
     "radius": 0,
     # The rest only change the level at which the parts below have their surface: a shell,
     "thickness": 0,

@@ -14,11 +14,13 @@ from arraygfx._nodes import replaced
 from arraygfx._programs import program
 from arraygfx._staging import shaped, staged
 from arraygfx._unroll import lanewise
-from arraygfx._vectors import unit
+from arraygfx._vectors import Scalar, unit
+from arraygfx.sdf._anchor import centered
 from arraygfx.sdf._derivative import averaged, positions
 from arraygfx.sdf._device import device_for, tile_of
 from arraygfx.sdf._march import poison
 from arraygfx.sdf._peeling import backed
+from arraygfx.sdf._precision import coarseness, warn_if_coarse
 from arraygfx.sdf._scene import Effort, Scene, world_of
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._sight import look
@@ -34,11 +36,21 @@ def picture(
 ) -> Float[np.ndarray, "height width channels"]:
     draw = _drawer(shape, scene, effort, (size[0] * samples, size[1] * samples), samples, output)
     no_rays = [aligned((HEIGHT, WIDTH, 3), float_dtype(), zeroed=False)] * 2
-    return in_windows(lambda place: draw(place, *no_rays), size[1], size[0])
+    shares = []
+
+    def window(place: Place) -> Any:
+        pixels, share = draw(place, *no_rays)
+        shares.append(share)
+        return pixels
+
+    pixels = in_windows(window, size[1], size[0])
+    warn_if_coarse(float(shares[0]))
+    return pixels
 
 
 def colors(shape: Shape, scene: Scene, effort: Effort, *rays: Any) -> Float[np.ndarray, "... 4"]:
-    pixels = over_rays(_drawer(shape, scene, effort, (1, 1), 0, "image"), *rays)
+    draw = _drawer(shape, scene, effort, (1, 1), 0, "image")
+    pixels = over_rays(lambda *window: draw(*window)[0], *rays)
     return np.where(
         np.isnan(np.add(*map(np.asarray, rays))).any(axis=-1, keepdims=True), np.nan, pixels
     )
@@ -47,22 +59,27 @@ def colors(shape: Shape, scene: Scene, effort: Effort, *rays: Any) -> Float[np.n
 def _drawer(
     shape: Shape, scene: Scene, effort: Effort, fine: tuple[int, int], samples: int, output: str
 ) -> Any:
-    counts = np.array(samples, np.int32)
+    counts, size = np.array(samples, np.int32), np.array(fine, float_dtype())
     if not isinstance(shape, Table):
         own = with_ready_dome(replaced(scene, shape=shape)), effort, output
-        return functools.partial(_own_window, *own, np.array(fine, float_dtype()), counts)
+        return functools.partial(_own_window, *own, size, counts)
     world, scope, options = setting_of(scene, shape, fine, effort, output)
     channels = options.channels
     if output == "image" and not options.is_plain:  # beside such light, buffers cost nothing
         options = options._replace(output="buffers")
-    given: Any = world, scope, options, backdrop(scene), counts
-    return lambda *window: np.asarray(_window(*given, *window))[..., :channels]
+    given: Any = world, scope, options, backdrop(scene), size, counts
+
+    def draw(*window: Any) -> Any:
+        pixels, share = _window(*given, *window)
+        return np.asarray(pixels)[..., :channels], share
+
+    return draw
 
 
 @program
-def _own_window(scene: Scene, effort: Effort, output: str, fine: Any, *rest: Any) -> Array:
+def _own_window(scene: Scene, effort: Effort, output: str, fine: Any, *rest: Any) -> Any:
     """For a scene that is compiled for itself. Its size is still data."""
-    return _pixels(*world_of(scene, fine, effort, output), scene.background, *rest)
+    return _pixels(*world_of(scene, fine, effort, output), scene.background, fine, *rest)
 
 
 def _pixels(
@@ -70,14 +87,19 @@ def _pixels(
     scope: Range,
     options: Options,
     background: Array | None,
+    fine: Float[Array, "2"],
     samples: Array,
     place: Place,
     *rays: Float[Array, "height width 3"],
-) -> Float[Array, "height width channels"]:
-    """A pixel is the mean of `samples` squared of the camera's rays; or, for 0, one of `rays`."""
+) -> tuple[Float[Array, "height width channels"], Scalar]:
+    """A window of a picture of `fine` samples, and the scene's `coarseness`.
 
+    A pixel is the mean of `samples` squared of the camera's rays; or, for 0, one of `rays`.
+    """
     if isinstance(world.shape, Table):
         world = world._replace(shape=world.shape._prepared())
+    share, invalid = coarseness(world, scope, fine), poison(world)
+    world, scope = centered(world, scope, samples > 0)
 
     def run(on_cpu: bool, given: Any) -> Array:
         world, scope, samples, place, rays = given
@@ -99,7 +121,7 @@ def _pixels(
 
     like = shaped(HEIGHT, WIDTH, options.channels)
     pixels = staged(run, (world, scope, samples, place, rays), like)
-    return backed(pixels + poison(world), options.output, background)
+    return backed(pixels + invalid, options.output, background), share
 
 
 _window = program(_pixels)

@@ -13,9 +13,9 @@ from jaxtyping import Array, Float
 from arraygfx._arguments import float_dtype
 from arraygfx._nodes import assembled
 from arraygfx._programs import program
-from arraygfx._texture import Texture
 from arraygfx.sdf._booleans import Union
 from arraygfx.sdf._chain import Chain, Previous
+from arraygfx.sdf._dimensions import to_size
 from arraygfx.sdf._material import Material
 from arraygfx.sdf._operators import Rotate
 from arraygfx.sdf._outline import Outline
@@ -65,7 +65,8 @@ def flattened(
     a tree that has any is unsupported.
     """
     entries, arrays = [Entry(Union, (), (), 1)], []
-    waiting: list[tuple[Shape, tuple[Shape, ...]]] = [(shape, ())]
+    sized = to_size(shape, functools.partial(_within, bounds))
+    waiting: list[tuple[Shape, tuple[Shape, ...]]] = [(sized, ())]
     while waiting:
         node, earlier = waiting.pop()
         if type(node) in (Chain, Previous):
@@ -97,15 +98,14 @@ def flattened(
 
 def _hosted(node: Shape, guests: GuestList | None) -> Shape:
     """`node`, or what stands for it if it is a guest."""
-    material = node.color if type(node) is Paint and isinstance(node.color, Material) else None
-    is_textured = material and any(isinstance(x, Texture) for x in vars(material).values())
+    is_textured = type(node) is Paint and node._is_textured
     if not is_textured and type(node) not in (Custom, Voxels, Outline):
         return node
     if guests is None:
         raise Unsupported
     given: Any = node
-    if material:
-        return guests.painted(given.shape, material)
+    if is_textured:
+        return guests.painted(given.shape, given.color)
     return guests.outline(given) if type(node) is Outline else guests.field(given)
 
 

@@ -13,10 +13,12 @@ import math
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
+from arraygfx._nodes import unnested
 from arraygfx.sdf._booleans import Difference, Intersection, Union
 from arraygfx.sdf._material import Material
 from arraygfx.sdf._operators import (
     Displace,
+    Gain,
     Mirror,
     Morph,
     Rotate,
@@ -36,7 +38,7 @@ from arraygfx.sdf._table._kinds import INDEX, KINDS, TEXTURED, Operation, Same
 from arraygfx.sdf._table._writing import MOST_ROWS, Context, Join, Layout, Places, Writer
 
 # From the outermost in, the order in which one step can hold several transforms.
-_TRANSFORMS = {Translate: 0, Rotate: 1, Spin: 1, Scale: 2, Stretch: 2, Round: 3}
+_TRANSFORMS = {Translate: 0, Rotate: 1, Spin: 1, Scale: 2, Stretch: 2, Gain: 3, Round: 4}
 _RENAMED = {"factor": "factors"}
 
 
@@ -55,16 +57,7 @@ _Visit = Generator["_Visit", _Done, _Done]
 
 def layout_of(entries: tuple[Entry, ...]) -> Layout:
     planner = _Planner(entries)
-    # Recursion, on a stack of our own.
-    stack, done = [planner.visit(0, Context())], None
-    while stack:
-        try:
-            stack.append(stack[-1].send(done))  # type: ignore[arg-type]
-            done = None
-        except StopIteration as stop:
-            stack.pop()
-            done = stop.value
-    assert done is not None
+    done = unnested(planner.visit(0, Context()))
     planner.keep(done.needed, done.reach)
     return planner.finished(done.bounds)
 
@@ -92,7 +85,7 @@ class _Planner(Writer):
             given |= {_RENAMED.get(k, k): x for k, x in self.places(i, at.copy).items()}
             i = self.children[i][0]
         step = self.step(at, given)
-        gain = step if at.gain or given.keys() & {"factors", "radius"} else 0
+        gain = step if at.gain or given.keys() & {"factors", "gain", "radius"} else 0
         done = yield self.visit(i, at._replace(level=step, frame=step, gain=gain))
         bounds = [self.box(BoxOperation.STEP, box, step=step) for box in done.bounds]
         return done._replace(bounds=bounds)

@@ -53,12 +53,18 @@ class _Frame(NamedTuple):
     inwards: Float[Array, "... 3 3"]
     outwards: Float[Array, "... 3 3"]
     center: Float[Array, "... 3"]
+    remainder: Float[Array, "... 3"]  # of the center, which matters in a group that is far out
 
     def around(self, inner: "_Frame") -> "_Frame":
+        offset = dot(self.outwards, inner.center[..., None, :])
+        center = self.center + offset
+        a, b, total, outwards = lax.stop_gradient((self.center, offset, center, self.outwards))
+        lost = (a - (total - (total - a))) + (b - (total - a))  # Knuth's two-sum
         return _Frame(
             _product(inner.inwards, self.inwards),
             _product(self.outwards, inner.outwards),
-            self.center + dot(self.outwards, inner.center[..., None, :]),
+            center,
+            self.remainder + dot(outwards, inner.remainder[..., None, :]) + lost,
         )
 
 
@@ -93,9 +99,10 @@ def linked(
     step, row = named(STEP, steps), named(ROW, rows)
     kind, frame, gain, _, _ = wiring.links.T
     factors, turns = nonzero(step["factors"]), jax.vmap(rotation)(step["angle"], step["axis"])
-    own = _Frame(turns.mT / factors[:, :, None], turns * factors[:, None], step["offset"])
+    matrices = turns.mT / factors[:, :, None], turns * factors[:, None]
+    own = _Frame(*matrices, step["offset"], jnp.zeros_like(step["offset"]))
     frames = _composed(own, wiring.steps[:, 1], _Frame.around, jumps)
-    scale = -highest(-jnp.abs(factors))
+    scale = -highest(-jnp.abs(factors)) * step["gain"]
     gains, offsets = _composed(
         (scale, scale * step["radius"]),
         wiring.steps[:, 2],
@@ -127,6 +134,7 @@ def linked(
         bounds,
         wiring.counts[1],
         jnp.where(jnp.isnan(steps).any() | jnp.isnan(rows).any(), jnp.nan, 0).astype(rows.dtype),
+        take(frames.remainder, frame),
     )
 
 
@@ -241,7 +249,7 @@ def _derived(
 
         def moved() -> Array:
             is_step = operation == BoxOperation.STEP
-            _, matrix, center = settled(
+            _, matrix, center, _ = settled(
                 jax.tree.map(lambda x, y: jnp.where(is_step, take(x, step), take(y, step)), *frames)
             )
             return at_each_level(lambda box, _: mapped(box[None], matrix)[0] + center[None])

@@ -12,7 +12,7 @@ from arraygfx._vectors import Scalar, Vector, dot
 from arraygfx.sdf._booleans import Fillet, minimum
 from arraygfx.sdf._shape import Boxes, Sample
 from arraygfx.sdf._surface import term
-from arraygfx.sdf._table._columns import WIDTH, named
+from arraygfx.sdf._table._columns import POINT, WIDTH, named
 from arraygfx.sdf._table._guests import Guests
 from arraygfx.sdf._table._kinds import Numbers, Operation
 
@@ -28,7 +28,19 @@ class Rows(NamedTuple):
     bounds: Boxes
     used: Int[Array, ""]
     poison: Scalar  # NaN if any number of the shape is, and otherwise 0
+    remainders: Float[Array, "rows 3"]  # what rounding took from each row's center
     guests: Guests = Guests()
+
+    def from_anchor(self, anchor: Vector) -> "Rows":
+        """Moved by `-anchor`. Rows within a twist or a grid move with it."""
+        is_outermost = self.wiring[:, 3:4] == POINT
+        before, centers, after = jnp.split(self.numbers, [_CENTER, _CENTER + 3], axis=1)
+        centers = centers - jnp.where(is_outermost, anchor[None], 0) + self.remainders
+        return self._replace(
+            numbers=jnp.concatenate([before, centers, after], axis=1),
+            boxes=self.boxes - jnp.append(jnp.tile(anchor, 2), 0)[None, :, None],
+            bounds=self.bounds - anchor[None, None],
+        )
 
 
 class Row(NamedTuple):
@@ -73,5 +85,6 @@ class Row(NamedTuple):
 
 _SHAPES = (3, 3), (3,), (), (), (WIDTH,), *[()] * 8, (2,), ()
 _COLUMNS = {str(i): np.zeros(shape) for i, shape in enumerate(_SHAPES)}
+_CENTER = math.prod(_SHAPES[0])  # the column where `center` starts
 FIRST_NUMBER = sum(map(math.prod, _SHAPES[:4]))  # the column where `numbers` start
 _TREE = jax.tree.structure(Row._make([*range(5), Fillet._make(range(4)), *range(6)]))

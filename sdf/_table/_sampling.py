@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._programs import program
+from arraygfx.sdf._anchor import centered
 from arraygfx.sdf._chain import DEEPEST
 from arraygfx.sdf._derivative import HALO, changed, surveyed
 from arraygfx.sdf._march import poison
@@ -39,7 +40,7 @@ def sampled_windows(
 ) -> list[list[Window]]:
     (width, height), (across, down) = size, map(_stride, size)
     used = np.array([down, across], np.int32) + 2 * HALO
-    draw: Any = functools.partial(_window, options, *_tied((world, scope)))
+    draw: Any = functools.partial(_window, options, *_centered(world, scope))
     return [
         [
             draw(np.array([top - HALO, left - HALO, height, width], np.int32), used)
@@ -56,9 +57,9 @@ def stitched(windows: list[list[Window]], size: tuple[int, int]) -> Float[Array,
 
 
 @program
-def _tied(tree: Any) -> Any:
-    """`tree`, with a tangent for every array if any has one, so that those choose no program."""
-    return tree
+def _centered(world: World, scope: Range) -> tuple[World, Range]:
+    """As one program, it gives every array a tangent if any has one, so those choose no other."""
+    return centered(world, scope)
 
 
 @program

@@ -150,7 +150,8 @@ def _view(bounds: Boxes, camera: Array, direct: Array, ambient: Array) -> _View:
     above, below = (power(around[x], around["intensity"]).sum(0) for x in ("color", "ground"))
     lighting = Lighting(_sources(named(_LIGHT, direct)), above, below, None)
     pencil = _pencil(named(_CAMERA, camera), scope.boxes)
-    return _View(pencil, lighting, scope._replace(boxes=covering(scope.boxes)))
+    scope = scope._replace(boxes=covering(scope.boxes))
+    return _View(pencil, lighting, scope.seen_by(pencil, named(_CAMERA, camera)["size"][1]))
 
 
 @program
@@ -177,7 +178,8 @@ def _limited(scope: Range, steps: Any, tolerance: Any, far: Any) -> Range:
 
 def range_of(table: Table, steps: int, tolerance: Any, far: Any) -> Range:
     view = _view(table.rows.bounds, _camera_row(None, (1, 1)), _padded([]), _padded([]))
-    return _limited(view.scope, steps, tolerance, far)
+    pixel: Any = tuple(np.array(x, float_dtype()) for x in Range._field_defaults["pixel"])
+    return _limited(view.scope._replace(pixel=pixel), steps, tolerance, far)
 
 
 def backdrop(scene: Scene) -> Float[Array, "4"]:

@@ -43,6 +43,9 @@ class Table(Shape):
     def hosting(self, guests: Guests) -> "Table":
         return replaced(self, rows=self.rows._replace(guests=guests))
 
+    def from_anchor(self, anchor: Vector) -> "Table":
+        return replaced(self, rows=self.rows.from_anchor(anchor))
+
     def matte(self) -> "Table":
         """For where surfaces do not matter, so that they choose no program."""
         bare = self.hosting(self.rows.guests._replace(materials=()))

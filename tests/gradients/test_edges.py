@@ -15,14 +15,17 @@ TABLE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/edge_gradient
 
 
 # The ring's outline stays within a pixel of the target's: see "What is missed" in the manual.
-MISSED = {"the camera, circling a ring": pytest.mark.xfail(reason="over 5% low from one side")}
+MISSED = {"the camera, circling a ring": "over 5% low from one side"}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [pytest.param(n, marks=MISSED.get(n, ())) for n in TABLE["CASES"]])
-def test_squared_error_from_both_sides(name):
+@pytest.mark.parametrize("name", TABLE["CASES"])
+def test_squared_error_from_both_sides(name, request):
     (below, true_below), (above, true_above) = TABLE["measure"](name)
-    assert true_below < 0 < true_above
+    assert true_below < 0 < true_above and below < 0 < above
+    if name in MISSED:
+        np.testing.assert_allclose([below, above], [true_below, true_above], rtol=0.07)
+        request.applymarker(pytest.mark.xfail(reason=MISSED[name], strict=True))
     np.testing.assert_allclose([below, above], [true_below, true_above], rtol=0.05)
 
 

@@ -78,3 +78,31 @@ def test_camera_for_holds_every_scene_and_its_volumes():
     cloud = sdf.volume(ag.texture(lambda point: point), [(5, -1, -1), (7, 1, 1)])
     scenes = sdf.sphere(1).translate((-3, 0, 0)), sdf.Scene(sdf.sphere(1), media=cloud)
     np.testing.assert_allclose(sdf.camera_for(iter(scenes), 40, 24).target, (1.5, 0, 0), atol=1e-6)
+
+
+SQUARE = np.r_[POSE, [[0, 0, 0, 1]]]
+
+
+def test_matrices_are_homogeneous():
+    expected = rays(CAMERAS["opencv"], 12, 8)
+    unfilled = K * [[1], [1], [0]], SQUARE * [[1], [1], [1], [0]]
+    for matrices in (2 * K, 3 * SQUARE), (K, np.linalg.inv(np.linalg.inv(SQUARE))), unfilled:
+        got = rays(sdf.Camera.from_matrices(*matrices, 24, 16), 12, 8)
+        np.testing.assert_allclose(got, expected, atol=1e-6)
+    traced = jax.jit(lambda K: sdf.Camera.from_matrices(K, POSE, 24, 16))(2.0 * K)
+    np.testing.assert_allclose(traced.K, K)
+
+
+@pytest.mark.parametrize(
+    ("matrices", "message"),
+    [
+        ((K.T, POSE), "K must have a bottom row .* transposed"),
+        ((K, SQUARE.T), "camera_to_world must have a bottom row .* transposed"),
+        ((-K, POSE), "K must have a bottom row"),
+        ((K + np.diag([5, 0], -1), POSE), "K must be .*skew"),
+        ((K * [[0], [1], [1]], POSE), "fx and fy not 0"),
+    ],
+)
+def test_matrices_of_no_camera_are_refused(matrices, message):
+    with pytest.raises(ValueError, match=message):
+        sdf.Camera.from_matrices(*matrices, 24, 16)

@@ -12,6 +12,7 @@ from arraygfx import sdf
 from arraygfx.sdf import _pallas
 from arraygfx.sdf._program import program_of
 from arraygfx.sdf._shape import prepared
+from arraygfx.sdf._tolerance import Tolerance
 from arraygfx.sdf._tracing import Search
 
 CENTERS = np.random.default_rng(0).uniform(-1, 1, (6, 3))
@@ -51,7 +52,7 @@ def test_the_kernel_finds_a_ball_in_mosaics_interpreter(monkeypatch):
     shape, x = prepared(sdf.sphere(0.8)), jnp.linspace(-1, 1, 200)
     zero, one = jnp.zeros_like(x), jnp.ones_like(x)
     rays = (x, zero, -3 * one), (zero, zero, one)
-    search = Search.within(shape._boxes(zero[0]), rays, 1e-4 * one, 9 * one, 128)
+    search = Search.within(shape._boxes(zero[0]), rays, Tolerance(*[1e-4 * one] * 3), 9 * one, 128)
     found = jax.jit(lambda: _pallas.launched(program_of(shape), search).crossing(9 * one))()
     expected = np.where(np.abs(x) < 0.8, 3 - np.sqrt(np.abs(0.64 - x**2)), 9)
     np.testing.assert_allclose(found.distance, expected, atol=1e-4)

@@ -271,3 +271,11 @@ def test_new_numbers_do_not_recompile_and_a_nan_shows(compilations):
 def test_bad_input_is_named(call, words):
     with pytest.raises((ValueError, TypeError), match=words):
         call()
+
+
+def test_a_light_that_no_renderer_could_read_is_refused():
+    class Torch(sdf.Light):
+        power: float = 1.0
+
+    with pytest.raises(TypeError, match=r"lights must be lights from sun, .* got Torch"):
+        sdf.Scene(sdf.sphere(), lights=[sdf.sun((0, 1, 0)), Torch()])
