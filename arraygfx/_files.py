@@ -2,23 +2,21 @@
 
 import io
 import os
-import re
-import struct
-import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
-import imageio.v3 as iio
 import jax.numpy as jnp
 import numpy as np
+import PIL.Image
 from jaxtyping import Float, UInt8
 
-from arraygfx._arguments import Numbers, float_dtype, image_size, instance, is_traced
+from arraygfx._arguments import Numbers, instance, is_traced
 from arraygfx._atomic import File, write_atomically
 from arraygfx._color import Color, one_rgba
+from arraygfx._decoding import PNG_START, decoded
 from arraygfx._image import Image, as_image, over
+from arraygfx._warnings import warn
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm")
 _OTHER_WRITERS = (
@@ -27,16 +25,17 @@ _OTHER_WRITERS = (
     | dict.fromkeys((".glb", ".obj", ".ply", ".stl"), "sdf.save_mesh")
     | {".html": "sdf.view(scene).save", ".npz": "ag.save_scene"}
 )
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".ppm": "PPM", ".pgm": "PPM"}
 # Drawings have sharp coloured edges, which Pillow's defaults smear.
 _JPEG: dict[str, Any] = {"quality": 95, "subsampling": 0}
 
-_PNG_START = b"\x89PNG\r\n\x1a\n"
 _OTHER_STARTS = (b"\xff\xd8", b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")
-_PPM_HEADER = re.compile(rb"P[36]_(?P<width>\d+)_\d+_(?P<top>\d+)".replace(b"_", rb"(?:\s|#.*\n)+"))
 # The weights of red, green and blue in grey, from ITU-R BT.709.
 _LUMA = (0.2126, 0.7152, 0.0722)
 # Netpbm keeps lines to 70 characters: so many samples of three digits and a space.
 _PLAIN_LINE = 17
+# Highlights and overshoot pass 1. An image that is mostly above this is on another scale.
+_FAR_TOO_BRIGHT = 2
 
 
 def check_suffix(file: File, suffixes: Collection[str] = SUFFIXES) -> str:
@@ -62,13 +61,13 @@ def save(file: File, image: Numbers, *, plain: bool = False, background: Color =
         raise ValueError(f"plain is for .ppm and .pgm, but file is {str(file)!r}")
     backdrop = np.asarray(one_rgba(background, "background"))
     levels = as_levels(image, file, None if suffix == ".png" else backdrop, gray=suffix == ".pgm")
-    options = _JPEG if suffix in (".jpg", ".jpeg") else {}
-    data = (
-        _plain(levels)
-        if plain
-        else iio.imwrite("<bytes>", levels, plugin="pillow", extension=suffix, **options)
-    )
-    write_atomically(file, data)
+    write_atomically(file, _plain(levels) if plain else encoded(levels, _FORMATS[suffix]))
+
+
+def encoded(levels: UInt8[np.ndarray, "height width *channels"], kind: str) -> bytes:
+    data = io.BytesIO()
+    PIL.Image.fromarray(levels).save(data, kind, **(_JPEG if kind == "JPEG" else {}))
+    return data.getvalue()
 
 
 def as_levels(
@@ -80,6 +79,7 @@ def as_levels(
     pixels = as_image(image)
     if np.isnan(pixels).any():
         raise ValueError(f"image holds NaN, so {str(file)!r} was not written")
+    _check_scale(np.asarray(pixels), file)
     pixels = np.clip(pixels, 0, 1)
     alpha = pixels[..., 3:]
     if backdrop is None:
@@ -88,6 +88,21 @@ def as_levels(
         pixels = over(pixels[..., :3], backdrop[:3] * backdrop[3], alpha)
         pixels = pixels @ np.array(_LUMA, pixels.dtype) if gray else pixels
     return np.rint(np.clip(pixels, 0, 1, out=pixels) * 255).astype(np.uint8)
+
+
+def _check_scale(pixels: Float[np.ndarray, "height width 4"], file: File) -> None:
+    if pixels.max() <= _FAR_TOO_BRIGHT:
+        return
+    brightest = pixels[..., :3].max(axis=-1)
+    # Black is the same on any scale, and infinity is the background of a depth map.
+    lit = brightest[(brightest > 0) & np.isfinite(brightest)]
+    if 2 * (lit > _FAR_TOO_BRIGHT).sum() > lit.size or pixels[..., 3].max() > _FAR_TOO_BRIGHT:
+        # With no figure in it, so that Python shows it once for a whole animation.
+        warn(
+            f"image is mostly above {_FAR_TOO_BRIGHT}, but runs from 0 to 1 unless it is uint8, so "
+            f"{repr(str(file)) if file else 'its picture'} is clipped: divide it by 255, "
+            "or by its largest value"
+        )
 
 
 def _plain(levels: np.ndarray) -> bytes:
@@ -100,50 +115,11 @@ def _plain(levels: np.ndarray) -> bytes:
 
 
 def load(file: File) -> Image:
-    """Read a PNG, JPEG, PPM, PGM or PBM file as an image. A JPEG is turned upright."""
+    """Read a PNG, JPEG, PPM, PGM or PBM file as an image: upright, and converted to sRGB."""
     data = Path(file).read_bytes()
     try:
-        if not data.startswith((_PNG_START, *_OTHER_STARTS)):
+        if not data.startswith((PNG_START, *_OTHER_STARTS)):
             raise ValueError("it is not a PNG, JPEG, PPM, PGM or PBM file")
         return jnp.asarray(decoded(data))
     except ValueError as error:
         raise ValueError(f"cannot read {str(file)!r} as an image: {error}") from error
-
-
-def decoded(data: bytes) -> np.ndarray:
-    try:
-        levels = _png(data) if data.startswith(_PNG_START) else _other(data)
-    except Exception as error:  # the decoders raise many kinds
-        raise ValueError(str(error.__cause__ or error)) from error
-    top = 255 if levels.dtype == np.uint8 else 65535
-    pixels = np.atleast_3d(levels).astype(float_dtype()) / top
-    has_alpha = pixels.shape[2] in (2, 4)
-    color, alpha = (pixels[..., :-1], pixels[..., -1:]) if has_alpha else (pixels, 1)
-    image = np.empty((*pixels.shape[:2], 4), pixels.dtype)
-    image[..., :3], image[..., 3:] = color * alpha, alpha
-    return image
-
-
-def _png(data: bytes) -> np.ndarray:
-    # Not Pillow, which misreads 16-bit grey, and grey with a transparent value.
-    if b"IEND" not in data:
-        raise ValueError("it is cut short")
-    image_size(*struct.unpack_from(">II", data, 16))
-    return np.asarray(imagecodecs.png_decode(data))
-
-
-def _other(data: bytes) -> np.ndarray:
-    if (header := _PPM_HEADER.match(data)) and int(header["top"]) > 255:
-        # Pillow rounds deep colour to 8 bits, but not deep grey: read it as grey, thrice as wide.
-        width, kind = int(header["width"]), b"P2" if data.startswith(b"P3") else b"P5"
-        grey = b"%s %d%s" % (kind, 3 * width, data[header.end("width") :])
-        return _other(grey).reshape(-1, width, 3)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Image size")  # the limit is checked here instead
-        with iio.imopen(io.BytesIO(data), "r", plugin="pillow") as reader:
-            about = reader.properties(index=0)
-            image_size(*about.shape[1::-1])
-            mode = "RGB" if len(about.shape) == 3 else "L" if about.dtype == bool else None
-            mode = "RGBA" if data.startswith((b"GIF", b"RIFF")) else mode  # which SVG files embed
-            options: Any = {"rotate": True, "mode": mode}
-            return reader.read(index=0, **options)

@@ -7,7 +7,7 @@ import PIL.Image
 
 import arraygfx as ag
 from arraygfx import raster
-from arraygfx._files import decoded
+from arraygfx._decoding import decoded
 from arraygfx.raster._svg import _values
 from arraygfx.raster._svg._document import Place
 from arraygfx.raster._svg._limits import MOST_BYTES, MOST_TEXELS, Cost, Refusal

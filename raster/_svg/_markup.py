@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-import imageio.v3 as iio
 import numpy as np
 from lxml import etree
 
 from arraygfx._color import straight
+from arraygfx._files import encoded
 from arraygfx._path import Contour
 from arraygfx.raster._svg._source import NAMESPACE, XLINK, Node
 from arraygfx.raster._svg._values import IDENTITY, Box, Matrix, corners
@@ -75,7 +75,7 @@ class Markup:
 
     def image(self, parent: Node, pixels: Any, matrix: Matrix = IDENTITY) -> Node:
         levels = np.rint(np.clip(straight(pixels), 0, 1) * 255).astype(np.uint8)
-        data = base64.b64encode(iio.imwrite("<bytes>", levels, plugin="pillow", extension=".png"))
+        data = base64.b64encode(encoded(levels, "PNG"))
         size = {
             "width": str(levels.shape[1]),
             "height": str(levels.shape[0]),
