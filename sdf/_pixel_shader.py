@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from arraygfx._loops import WideLoops
+from arraygfx._routines import bounded_jit
 from arraygfx._staging import shaped
 from arraygfx._vectors import Scalar, Vector, dot
 from arraygfx.sdf._camera import Camera
@@ -115,7 +115,7 @@ def _linked(translator: Translator, shape: Variable, terms: frozenset[str]) -> _
     return _Linked(field, tilted, lambda point: as_surface(surface(jax.lax.stop_gradient(point))))
 
 
-@eqx.filter_jit
+@bounded_jit
 def surveyed(scene: Scene, effort: Effort) -> tuple[Range, Options]:
     _, scope, options = world_of(scene, (1, 1), effort, "image")
     return scope, options

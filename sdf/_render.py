@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, overload
 
-import equinox as eqx
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
@@ -12,6 +11,7 @@ from arraygfx._image import Image, shrink
 from arraygfx._mesh import in_bands, mesh_for
 from arraygfx._nodes import replaced
 from arraygfx._programs import program
+from arraygfx._routines import bounded_jit
 from arraygfx.sdf._anchor import centered
 from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._derivative import Frame, trace_image
@@ -124,7 +124,7 @@ def _joined(
     return finish(backed(shrink(stitched(windows, fine), samples), output, background))
 
 
-@eqx.filter_jit
+@bounded_jit
 def _compiled(
     scene: Scene,
     size: tuple[int, int],
