@@ -66,16 +66,17 @@ class Specialized:
         if is_debugging():
             return jitted(self._routine)(*arrays).arrays
         places = tuple([x.sharding if getattr(x, "committed", False) else None for x in arrays])
-        return (self._executables.get(places) or self._executable(places))(*arrays)
+        return (self._executables.get(places) or self.executable(places))(*arrays)
 
-    def _executable(self, places: tuple[Any, ...]) -> Any:
+    def executable(self, places: tuple[Any, ...]) -> Any:
+        """For arrays that are committed to these shardings, or are free where there is None."""
         with self._lock:
             if places in self._executables:
                 return self._executables[places]
             placed = set(places) - {None}
             if len(placed) == 1 and _is_default(*placed):
                 # Arrays that are committed to the default device need no code of their own.
-                free = self._executable((None,) * len(places))
+                free = self.executable((None,) * len(places))
                 self._executables[places] = lambda *x: jax.device_put(free(*x), *placed)
             else:
                 self._executables[places] = self._load_or_compile(places)

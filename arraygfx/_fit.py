@@ -137,6 +137,11 @@ def fit(
                     callback(step + 1, unpacked(free), losses[-1])
     except KeyboardInterrupt:
         stopped = "interrupted"
+    except (ValueError, jax.errors.JaxRuntimeError) as error:
+        # This is how Ctrl-C leaves a callback, such as the one that shares a render among cores.
+        if "\nKeyboardInterrupt" not in str(error):
+            raise
+        stopped = "interrupted"
     free, state, done = now
     params, losses = unpacked(free), losses[:done]
     panels: tuple[bytes | str, ...] = ()

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 from jax._src import config, core
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace
+from jax._src.lib import xla_client
 from jax._src.mesh import get_concrete_mesh
 
 # Importing Pallas adds settings, which matter only inside its kernels and must not change a key.
@@ -60,6 +61,20 @@ def is_debugging() -> bool:
 def default_device() -> Any:
     chosen = config.default_device.value
     return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str | None) else chosen
+
+
+@functools.cache
+def private_cpu() -> Any:
+    """The sharding of a CPU device whose calls run at once, and share no thread with JAX's own."""
+    client = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    return jax.sharding.make_single_device_sharding(client.devices()[0])
+
+
+def can_call_back(context: Any) -> bool:
+    """Whether the program that is being lowered is for one device of this process."""
+    module = context.module_context
+    is_alone = getattr(module.axis_context, "num_devices", None) == 1
+    return is_alone and len(module.platforms) == 1 and not module.lowering_parameters.for_export
 
 
 def code_settings() -> dict[str, Any]:

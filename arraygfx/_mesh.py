@@ -1,9 +1,11 @@
 """Work shared among devices: an image in bands of rows, and a batch in runs of items.
 
-XLA runs a native loop on one core, so a CPU's cores are shared in the same way, as devices.
+XLA runs a native loop on one core, so a CPU's cores share an image in the same way, on threads.
 """
 
+import dataclasses
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +16,10 @@ from jax import P, lax
 from jax.sharding import AbstractMesh, Mesh, NamedSharding
 from jaxtyping import Array
 
-from arraygfx._arguments import instance, is_traced
-from arraygfx._threads import in_parallel as in_parallel
+from arraygfx._arguments import instance
+from arraygfx._jax_state import default_device, is_debugging
+from arraygfx._programs import are_plain
+from arraygfx._threaded_map import threaded_map
 from arraygfx._threads import usable_cores
 
 Tree = Any
@@ -23,17 +27,32 @@ Tree = Any
 # For an even load a device takes up to this many bands, from far apart, if they are this tall.
 _MOST_TURNS, _SHORTEST_TURN = 4, 64
 
+# XLA aborts the process when one CPU device keeps another waiting this long: by default, a minute.
+_TIMEOUT_FLAG, _A_YEAR = "--xla_cpu_collective_call_terminate_timeout_seconds", 365 * 24 * 3600
+
 _every_core = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Cores:
+    """So many cores, which share the work of one device."""
+
+    size: int
+
+
+Workers = Mesh | Cores | None
 
 
 def use_all_cores() -> None:
     """Share every later render, and its gradient, among the CPU's cores, under `jit` too.
 
     Call it before any other JAX call: it gives JAX one CPU device for each core, unless their
-    number is already set. It changes nothing where JAX runs on a GPU or TPU.
+    number is already set. Results stay on one device. It changes nothing on a GPU or TPU.
     """
     global _every_core
-    if jax.config.values["jax_num_cpu_devices"] < 0:
+    flags = os.environ.get("XLA_FLAGS", "")
+    is_set = "--xla_force_host_platform_device_count" in flags
+    if jax.config.values["jax_num_cpu_devices"] < 0 and not is_set:
         try:
             jax.config.update("jax_num_cpu_devices", usable_cores())
         except RuntimeError:
@@ -41,44 +60,24 @@ def use_all_cores() -> None:
                 "use_all_cores must be called before any other JAX call, such as making a scene; "
                 "in a notebook, restart the kernel"
             ) from None
+    # For a mesh that the user makes of those devices. A value that is no flag names a file of them.
+    if _TIMEOUT_FLAG not in flags and flags.strip()[:1] in ("", "-"):
+        os.environ["XLA_FLAGS"] = f"{flags} {_TIMEOUT_FLAG}={_A_YEAR}".strip()
     _every_core = True
 
 
-@functools.cache
-def _cores() -> Mesh | None:
-    devices = jax.local_devices()
-    shared = devices[0].platform == "cpu" and len(devices) > 1
-    return Mesh(np.array(devices), ("cores",)) if shared else None
-
-
-def mesh_for(mesh: Mesh | None, inputs: Tree) -> Mesh | None:
-    """The mesh to render on: the one given; or the cores, if the user has not placed `inputs`."""
+def mesh_for(mesh: Mesh | None, inputs: Tree) -> Workers:
+    """What to render on: the mesh given; or the cores, if the user has not sharded `inputs`."""
     instance(mesh, "mesh", (Mesh, type(None)), "a jax.sharding.Mesh or None")
-    if mesh is not None or not _every_core or (cores := _cores()) is None:
+    if mesh is not None or not _every_core or default_device().platform != "cpu" or is_debugging():
         return mesh
-
-    def is_free(array: Array) -> bool:
-        if is_traced(array):
-            own = jax.typeof(array).sharding.mesh
-            return own.empty or own == cores.abstract_mesh
-        return not array.committed or getattr(array.sharding, "mesh", None) == cores
-
+    cores = jax.local_device_count("cpu")
     arrays = (x for x in jax.tree.leaves(inputs) if isinstance(x, jax.Array))
-    return cores if jax.sharding.get_abstract_mesh().empty and all(map(is_free, arrays)) else None
-
-
-def on_cores(tree: Tree) -> Tree:
-    """`tree`, placed where a render on every core leaves its results, unless it is shared out."""
-    arrays = [x for x in jax.tree.leaves(tree) if isinstance(x, jax.Array)]
-    cores = mesh_for(None, ()) if jax.process_count() == 1 else None
-    if cores is None or any(is_traced(x) or len(x.devices()) > 1 for x in arrays):
-        return tree
-    whole = NamedSharding(cores, P())
-    return jax.tree.map(lambda x: jax.device_put(x, whole) if isinstance(x, jax.Array) else x, tree)
+    return Cores(cores) if cores > 1 and are_plain(map(jax.typeof, arrays)) else None
 
 
 def in_bands(
-    mesh: Mesh | None,
+    mesh: Workers,
     draw: Callable[[Tree, Array | None, int], Tree],
     inputs: Tree,
     height: int,
@@ -86,16 +85,23 @@ def in_bands(
     multiple: int,
     uneven: bool = False,
 ) -> Tree:
-    """Arrays of `height` rows, from `draw(inputs, top, rows)` on each device.
+    """Arrays of `height` rows, from `draw(inputs, top, rows)` on each device or core.
 
     Without a mesh that is one call, whose `top` is None. With one, `rows` is a `multiple`, and may
     run past the end. `uneven` says that some rows cost far more than others.
     """
     if mesh is None or mesh.size == 1:
         return draw(inputs, None, height)
-    axes, devices = mesh.axis_names, mesh.size
+    devices = mesh.size
     turns = int(np.clip(height // (devices * _SHORTEST_TURN), 1, _MOST_TURNS)) if uneven else 1
     rows = -(-height // (devices * turns * multiple)) * multiple
+    if isinstance(mesh, Cores):
+        if rows >= height:
+            return draw(inputs, None, height)
+        tops = jnp.arange(0, height, rows, dtype=jnp.int32)
+        bands = threaded_map(lambda inputs, top: draw(inputs, top, rows), inputs, tops)
+        return jax.tree.map(lambda x: lax.collapse(x, 0, 2)[:height], bands)
+    axes = mesh.axis_names
     # In each turn a device draws for the one so many places on, and then hands the band over.
     shifts = np.arange(turns, dtype=np.int32) * -(-devices // turns)
 

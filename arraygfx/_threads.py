@@ -3,13 +3,17 @@
 XLA runs a native loop on one core, and releases the interpreter's lock while it does.
 """
 
+import collections
 import contextlib
 import contextvars
 import functools
+import math
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import TypeVar
 
 import jax
@@ -23,8 +27,38 @@ _THREAD_NAME = "arraygfx-worker"
 
 
 def usable_cores() -> int:
+    """The cores that the process may run on, or fewer if its container has time for fewer."""
     allowed = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1
+    cores = len(allowed(0)) if allowed else os.cpu_count() or 1
+    return math.ceil(min(cores, _cpu_quota(Path("/"))))
+
+
+@functools.cache
+def _cpu_quota(root: Path) -> float:
+    """The least limit on our Linux control group and those above it, in cores."""
+    mount, limits = root / "sys/fs/cgroup", [math.inf]
+    for controllers, group in re.findall(
+        r"^\d+:([^:]*):/(.*)", _text(root / "proc/self/cgroup"), re.M
+    ):
+        # A container may have its own group mounted as the top one, so that only that exists.
+        for folder in Path(group), *Path(group).parents:
+            if not controllers:  # version 2
+                files = [mount / folder / "cpu.max"]
+            elif "cpu" in controllers.split(","):
+                files = [mount / "cpu" / folder / f"cpu.cfs_{x}_us" for x in ("quota", "period")]
+            else:
+                continue
+            # Where there is no limit, the quota is "max" or -1.
+            if found := re.fullmatch(r"([1-9]\d*)\s+([1-9]\d*)\s*", " ".join(map(_text, files))):
+                limits.append(int(found[1]) / int(found[2]))
+    return min(limits)
+
+
+def _text(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -50,6 +84,40 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     except RuntimeError:  # no thread can start, as when the interpreter is exiting
         return [function(item) for item in items]
     return list(results)
+
+
+def share_out(work: Callable[[int], None], count: int) -> None:
+    """`work(i)` for each i below `count`, on this thread and on any of the pool's that are free.
+
+    It never waits for a busy pool. However it ends, no `work` is still running.
+    """
+    waiting = iter(range(count))
+
+    def drain() -> None:
+        for i in waiting:
+            work(i)
+
+    cores, helpers = usable_cores(), []
+    try:
+        with contextlib.suppress(RuntimeError):  # no thread can start
+            for _ in range(min(count, cores) - 1):
+                helpers.append(_pool(os.getpid(), cores).submit(drain))
+        drain()
+    finally:
+        collections.deque(waiting, maxlen=0)
+        started = [helper for helper in helpers if not helper.cancel()]
+        _wait_out(started)
+    for helper in started:
+        helper.result()
+
+
+def _wait_out(futures: list[Future[None]]) -> None:
+    """Wait even through Ctrl-C, since the work may write to memory that the caller then frees."""
+    try:
+        wait(futures)
+    except KeyboardInterrupt:
+        _wait_out(futures)
+        raise
 
 
 def _on_one_cpu() -> bool:

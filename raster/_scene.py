@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
 from arraygfx._image import over
-from arraygfx._mesh import in_bands
+from arraygfx._mesh import Workers, in_bands
 from arraygfx._programs import program
 from arraygfx._transform import Matrix
 from arraygfx.raster._cells import TILE
@@ -51,7 +50,7 @@ def resolved(fine: Pixels, backdrop: Array | None, sampling: Sampling) -> Pixels
 
 @program
 def draw(
-    scene: Scene, size: tuple[int, int], sampling: Sampling, channels: int, mesh: Mesh | None
+    scene: Scene, size: tuple[int, int], sampling: Sampling, channels: int, mesh: Workers
 ) -> Array:
     """An image; or with one channel, its alpha, as `[height, width]`."""
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, image_size
 from arraygfx._image import Image, shrink
-from arraygfx._mesh import in_bands, mesh_for
+from arraygfx._mesh import Workers, in_bands, mesh_for
 from arraygfx._nodes import replaced
 from arraygfx._programs import program
 from arraygfx._routines import bounded_jit
@@ -131,7 +131,7 @@ def _compiled(
     samples: int,
     effort: Effort,
     output: str,
-    mesh: Mesh | None,
+    mesh: Workers,
     finish: Callable[[Array], Any],
 ) -> Any:
     fine = size[0] * samples, size[1] * samples

@@ -7,8 +7,8 @@ import pytest
 from jax import lax
 
 from arraygfx import _threads
-from arraygfx._mesh import in_parallel
 from arraygfx._programs import program
+from arraygfx._threads import in_parallel
 
 X, Y = np.array([0.5, 1.0, 2.0], np.float32), np.array([1.0, -2.0, 3.0], np.float32)
 
