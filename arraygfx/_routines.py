@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
 
+from arraygfx._promotion import standard_promotion
 from arraygfx._recent import Recent
 
 Mask = tuple[bool, ...]
@@ -166,7 +167,8 @@ def _jit_for(routine: Routine, shapes: tuple[tuple[int, ...], ...]) -> Callable[
     """JAX frees traces and code only with their function, so each list of shapes has its own."""
 
     def run(*arrays: Any) -> Results:
-        return routine(*arrays)
+        with standard_promotion():
+            return routine(*arrays)
 
     run.__name__ = run.__qualname__ = routine.name
     return jax.jit(run)

@@ -20,6 +20,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from arraygfx._mesh import Tree, map_shared
+from arraygfx._promotion import standard_promotion
 
 
 class _Map(NamedTuple):
@@ -72,7 +73,8 @@ def _uncollected() -> Iterator[None]:
 
 def _lowering(on_cpu: bool) -> Callable[..., Any]:
     def run(*arrays: Any, forward: _Map, backward: _Map | None, fixed: int) -> Sequence[Any]:
-        return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
+        with standard_promotion():
+            return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
 
     def lower(context: Any, *arrays: Any, **params: Any) -> Any:
         # The functions are written for one device, so they are not told of any others.
