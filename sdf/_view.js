@@ -1,7 +1,7 @@
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("data").textContent);
 const [width, height] = data.size;
-const canvas = document.querySelector("canvas");
+let canvas = document.querySelector("canvas");
 let values = structuredClone(data.uniforms);
 
 // Drawing. A change is drawn coarsely at once, and then in strips, so that no frame is long.
@@ -11,10 +11,11 @@ const FEWEST_RAYS = 256;
 // Where in a pixel each pass looks: the samples of `render(samples=2)`.
 const SAMPLES = [[0.25, 0.25], [0.75, 0.75], [0.25, 0.75], [0.75, 0.25]];
 
-function fail(text) {
+// Shows `text` in place of the picture; or with none, the picture again.
+function say(text) {
   element("message").textContent = text;
-  element("message").hidden = false;
-  canvas.hidden = true;
+  element("message").hidden = !text;
+  canvas.hidden = Boolean(text);
 }
 
 function programOf(gl) {
@@ -54,8 +55,6 @@ function painter() {
   [canvas.width, canvas.height] = [width, height].map((x) => Math.ceil(x * density));
   const gl = canvas.getContext("webgl2", { antialias: false, depth: false, preserveDrawingBuffer: true });
   if (!gl) throw Error("This page needs WebGL2, which this browser lacks or has turned off.");
-  canvas.addEventListener("webglcontextlost", () =>
-    fail("The browser stopped this picture: it may be too heavy, or too many are open. Reload to try again."));
   const [columns, rows] = [gl.drawingBufferWidth, gl.drawingBufferHeight];
   const program = programOf(gl);
   uploadTables(gl);
@@ -70,6 +69,9 @@ function painter() {
   const set = (name, value) => gl[`uniform${value.length}fv`](gl.getUniformLocation(program, name), value);
   let rays = FEWEST_RAYS;
   let frames = null;
+  // Its buffers and program go with the context, even if that is restored before the next frame.
+  let isLost = false;
+  canvas.addEventListener("webglcontextlost", () => (isLost = true), { once: true });
 
   // Mixes a `share` of rows `from` to `to` of a grid into the framebuffer, and adjusts `rays`.
   function draw([across, down], [from, to], [x, y], share) {
@@ -104,9 +106,11 @@ function painter() {
   }
 
   function advance() {
+    if (isLost || gl.isContextLost()) return;
     if (frames.next().done) frames = null;
     else requestAnimationFrame(advance);
     canvas.ariaBusy = String(frames !== null);
+    if (!frames && !gl.isContextLost()) losses = 0;
   }
 
   return () => {
@@ -115,6 +119,45 @@ function painter() {
     canvas.ariaBusy = "true";
   };
 }
+
+// A browser takes the context away when it resets the graphics card, or has too many open.
+
+// A scene that itself causes the reset is not tried for ever.
+const MOST_LOSSES = 3;
+let losses = 0; // since a picture was last finished
+let redraw = () => {};
+
+function start() {
+  element("retry").hidden = true;
+  try {
+    redraw = painter();
+    say("");
+    redraw();
+  } catch (error) {
+    say(error.message);
+  }
+}
+
+function lost(event) {
+  if (++losses < MOST_LOSSES) event.preventDefault(); // which asks for it back
+  say("The browser stopped this picture: it may be too heavy, or too many are open.");
+  element("retry").hidden = false;
+}
+
+function attach() {
+  Object.assign(canvas, handlers);
+  canvas.addEventListener("webglcontextlost", lost);
+  canvas.addEventListener("webglcontextrestored", start);
+  start();
+}
+
+// A canvas keeps its context for life, so one that the browser does not restore is replaced.
+element("retry").onclick = () => {
+  canvas.removeEventListener("webglcontextlost", lost);
+  canvas.removeEventListener("webglcontextrestored", start);
+  canvas.replaceWith((canvas = canvas.cloneNode()));
+  attach();
+};
 
 // The camera.
 
@@ -168,23 +211,48 @@ function python() {
   return data.python.replace(/\{(\w+)\}/g, (_, name) => text(values[`u_${name}`] ?? matrix));
 }
 
-canvas.onpointerdown = (down) => {
-  let last = down;
-  canvas.setPointerCapture(down.pointerId);
-  canvas.onlostpointercapture = () => (canvas.onpointermove = null);
-  canvas.onpointermove = (move) => {
-    if (move.pointerId != down.pointerId) return;
-    const by = [move.clientX - last.clientX, move.clientY - last.clientY];
-    last = move;
-    (down.shiftKey || down.button ? pan : orbit)(...times(by, 1 / canvas.clientHeight));
-  };
+// Where each pointer that is down was last, in heights from the picture's middle.
+const pointers = new Map();
+
+function place(event) {
+  const { left, top, width, height } = canvas.getBoundingClientRect();
+  return times([event.clientX - left - width / 2, event.clientY - top - height / 2], 1 / height);
+}
+
+// The middle of the pointers, and how far they are from it.
+function grip() {
+  const places = [...pointers.values()];
+  const middle = times(sum(...places), 1 / places.length);
+  return [middle, Math.hypot(...places.flatMap((x) => sum(x, times(middle, -1))))];
+}
+
+const handlers = {};
+let pans = false;
+handlers.onpointerdown = (event) => {
+  pans = event.shiftKey || event.button > 0;
+  canvas.setPointerCapture(event.pointerId);
+  pointers.set(event.pointerId, place(event));
 };
-canvas.oncontextmenu = (event) => event.shiftKey; // the right button pans
-canvas.onwheel = (event) => {
+handlers.onpointerup = handlers.onpointercancel = handlers.onlostpointercapture = (event) =>
+  pointers.delete(event.pointerId);
+handlers.onpointermove = (event) => {
+  if (!pointers.has(event.pointerId)) return;
+  const [from, spread] = grip();
+  pointers.set(event.pointerId, place(event));
+  const [to, newSpread] = grip();
+  if (pointers.size == 1) return (pans ? pan : orbit)(...sum(to, times(from, -1)));
+  // What was between the fingers, at the target's depth, stays between them.
+  pan(...times(from, -1));
+  if (spread && newSpread) zoom(Math.log(spread / newSpread));
+  pan(...to);
+};
+handlers.oncontextmenu = (event) => event.shiftKey; // the right button pans
+handlers.onwheel = (event) => {
   event.preventDefault();
-  zoom(clamp(event.deltaY, -100, 100) / 600);
+  // A pinch on a trackpad comes as a wheel with Ctrl, in hundredths of the scale's logarithm.
+  zoom(clamp(event.deltaY / (event.ctrlKey ? 100 : 600), -1 / 6, 1 / 6));
 };
-canvas.onkeydown = (event) => {
+handlers.onkeydown = (event) => {
   const STEP = 0.04;
   const by = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
   const out = { "-": 1, "+": -1, "=": -1 }[event.key];
@@ -243,8 +311,6 @@ function reset() {
   changed();
 }
 
-let redraw = () => {};
-
 function changed() {
   element("python").value = python();
   element("copy").textContent = "Copy camera";
@@ -266,9 +332,5 @@ element("copy").onclick = async () => {
   }
 };
 
-try {
-  redraw = painter();
-} catch (error) {
-  fail(error.message);
-}
+attach();
 reset();

@@ -169,6 +169,73 @@ def test_dragging_right_turns_the_scene_that_way(opened):
     np.testing.assert_allclose(copied(tab).eye, LENS.orbit(-np.pi / 4).eye, atol=1e-4)
 
 
+def touch(tab, *paths):
+    """Each finger goes from its first place to its second, in pixels of the picture."""
+    box, session = tab.locator("canvas").bounding_box(), tab.context.new_cdp_session(tab)
+    starts, ends = np.swapaxes(paths, 0, 1) + (box["x"], box["y"])
+    for kind, share in ("Start", 0), ("Move", 0.5), ("Move", 1), ("End", None):
+        places = [] if share is None else (starts + share * (ends - starts)).tolist()
+        points = [{"id": i, "x": x, "y": y} for i, (x, y) in enumerate(places)]
+        session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+
+def seen_at(camera, point):
+    """Where a camera like LENS shows a point, and in what direction it looks."""
+    forward = np.subtract(camera.target, camera.eye)
+    forward /= np.linalg.norm(forward)
+    right = np.cross(forward, (0, 1, 0)) / np.hypot(forward[0], forward[2])
+    x, y, z = np.stack([right, np.cross(forward, right), forward]) @ np.subtract(point, camera.eye)
+    return np.divide(SIZE, 2) + np.array([x, y]) / z * SIZE[1] / 2 / np.tan(0.3), forward
+
+
+def test_the_scene_follows_two_fingers_and_turns_with_one(opened):
+    tab = opened(sdf.view(sdf.Scene(toy(), camera=LENS), *SIZE))
+    # Two points as deep as the target.
+    points = [np.add(LENS.target, np.multiply(k, (5, 0, -1))) for k in (-0.05, 0.2)]
+    (a, forward), (b, _) = (seen_at(LENS, point) for point in points)
+    for ends in (
+        (a + (-9, 12), b + (-9, 12)),
+        (a - (b - a) / 2, b),
+        (a + (2, 5), (a + b) / 2 + (0, 5)),
+    ):
+        touch(tab, (a, ends[0]), (b, ends[1]))
+        camera = copied(tab)
+        for point, end in zip(points, ends, strict=True):
+            place, direction = seen_at(camera, point)
+            np.testing.assert_allclose(place, end, atol=0.05)
+            np.testing.assert_allclose(direction, forward, atol=1e-4)
+        tab.click("#reset")
+    touch(tab, [(20, 20), (20 + SIZE[1] / 2, 20)])
+    np.testing.assert_allclose(copied(tab).eye, LENS.orbit(-np.pi / 2).eye, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_lost_context_comes_back_with_the_same_view(opened):
+    # Voxels are in a texture, which must come back too.
+    tab = opened(sdf.view(sdf.Scene(sdf.voxels(toy(), resolution=32), camera=LENS), *SIZE))
+    drag(tab, 12, -8)
+    before = picture(tab)
+
+    def lose():
+        tab.evaluate("""window.loser = document.querySelector("canvas").getContext("webgl2")
+            .getExtension("WEBGL_lose_context"); loser.loseContext()""")
+        assert "stopped this picture" in tab.get_by_role("alert").inner_text()
+
+    for is_drawing in False, True, False:
+        if is_drawing:
+            tab.dispatch_event("#shadows", "change")
+        lose()
+        tab.evaluate("loser.restoreContext()")
+        tab.wait_for_selector("canvas")
+        np.testing.assert_array_equal(picture(tab), before)
+
+    lose()  # and the browser never restores it
+    tab.get_by_role("button", name="Try again").click()
+    np.testing.assert_array_equal(picture(tab), before)
+    drag(tab, -12, 8)
+    assert np.abs(picture(tab) - before).mean() > 0.005
+
+
 def test_controls_are_the_parameters_that_they_name(opened):
     def scene(radius, color, intensity):
         return on_floor(toy(radius, color), lights=sdf.sun((1, 2, 1), intensity=intensity))
