@@ -19,6 +19,7 @@ from arraygfx._show import show
 
 # About one for each pixel of a slider's track.
 _STOPS = 200
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 class _Range(NamedTuple):
@@ -57,7 +58,9 @@ def interact(function: Callable[..., Any], /, **ranges: Sequence[float]) -> None
 
     for slider in sliders.values():
         slider.observe(redraw, "value")
-    live = widgets.VBox([*sliders.values(), screen])._repr_mimebundle_()
+    box = widgets.VBox([*sliders.values(), screen])
+    # Version 2 of the widget protocol, which ipywidgets 7 and 8 both speak.
+    live = {_WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": box.model_id}}
     # The still is for a reader with no kernel.
     _notebook.display(live | {"image/png": still, "text/plain": f"<sliders: {', '.join(spans)}>"})
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +30,7 @@ def outputs(monkeypatch):
         sent.append(states := [bundle])
         return SimpleNamespace(update=lambda bundle, raw: states.append(bundle))
 
-    shell = SimpleNamespace(kernel=object())
+    shell = SimpleNamespace(kernel=Mock())
     monkeypatch.setattr(pytest.importorskip("IPython"), "get_ipython", lambda: shell)
     monkeypatch.setattr(_notebook, "display", display)
     return sent
@@ -352,4 +353,7 @@ def test_in_a_real_kernel():
     assert after.text == "after\n"
     assert "step 30 of 30" in live.data["text/html"]
     assert result.data["text/html"] == live.data["text/html"]
-    assert {"application/vnd.jupyter.widget-view+json", "image/png"} <= set(widget.data)
+    models = notebook.metadata.widgets["application/vnd.jupyter.widget-state+json"]["state"]
+    box = models[widget.data["application/vnd.jupyter.widget-view+json"]["model_id"]]
+    assert box["model_name"] == "VBoxModel" and len(box["state"]["children"]) == 2
+    assert "image/png" in widget.data
