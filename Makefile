@@ -1,9 +1,16 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
+SCRIPTS := bin
+endif
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(VENV)/$(SCRIPTS)
+LOWEST := $(VENV)/lowest
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow lint notebooks docs bench clean
+.PHONY: demo test test-slow test-lowest lint notebooks docs bench clean
 
 demo: $(VENV)/.base
 	mkdir -p out
@@ -16,6 +23,17 @@ test: $(VENV)/.dev
 
 test-slow: $(VENV)/.dev
 	$(PYTEST) -m slow
+
+# Files, text and sliders, with each dependency at the bound that we declare.
+test-lowest: $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+	    --extra mesh --extra video --extra text --extra notebooks pyproject.toml > $(LOWEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt \
+	    pypng pytest pytest-xdist resvg-py shapely
+	$(PYTEST:$(BIN)/%=$(LOWEST)/$(SCRIPTS)/%) -m "not slow" tests/sdf/test_meshes.py tests/shared/test_files.py \
+	    tests/shared/test_animation.py tests/raster/test_text.py \
+	    tests/shared/test_display.py::test_in_a_real_kernel
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

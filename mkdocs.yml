@@ -31,6 +31,7 @@ plugins:
 nav:
   - index.md
   - Start:
+      - installing.md
       - tutorials.md
       - notebooks.md
       - gallery.md

@@ -1,6 +1,12 @@
 """Graphics as whole-array JAX functions. The renderers are `arraygfx.sdf` and `arraygfx.raster`."""
 
+import os as _os
+
 import lazy_loader as _lazy_loader
+
+# Git on Windows checks the links to sdf/ and raster/ out as text files, so look beside this folder.
+if _os.path.isfile(_os.path.join(__path__[0], "sdf")):
+    __path__.append(_os.path.dirname(__path__[0]))
 
 # Each name in __init__.pyi is imported on first use, so that `arraygfx --help` needs no JAX.
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

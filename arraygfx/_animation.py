@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import struct
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -121,7 +122,8 @@ def _write_looping(path: Path, levels: Levels, fps: float, suffix: str) -> None:
     kind = "GIF" if suffix == ".gif" else "PNG"
     try:
         first.save(path, kind, save_all=True, append_images=rest, duration=durations, loop=0)
-    except OverflowError:  # Pillow joins frames that repeat
+    # Pillow joins frames that repeat, and each version has its own error if they last too long.
+    except (OverflowError, ValueError, struct.error):
         raise ValueError(f"frames stay the same for longer than {suffix} can show one") from None
 
 

@@ -31,20 +31,22 @@ def write_mp4(path: Path, frames: Iterator[UInt8[np.ndarray, "h w 3"]], fps: flo
     with tempfile.TemporaryFile() as log:
         ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
         assert ffmpeg.stdin
+        is_cut_off = False
         try:
             for frame in itertools.chain([first], frames):
                 try:
                     ffmpeg.stdin.write(frame.tobytes())
-                except BrokenPipeError:
-                    break  # it has stopped, and its log says why
+                except OSError:  # a broken pipe, which on Windows is EINVAL
+                    is_cut_off = True  # it has stopped, and its log says why
+                    break
         except BaseException:
             ffmpeg.kill()
             raise
         finally:
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(OSError):
                 ffmpeg.stdin.close()
             ffmpeg.wait()
-        if ffmpeg.returncode:
+        if ffmpeg.returncode or is_cut_off:
             log.seek(0)
             said = log.read().decode(errors="replace").strip()
             raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {said}")

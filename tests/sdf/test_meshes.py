@@ -38,7 +38,9 @@ def volume(mesh):
 )
 def test_a_saved_mesh_is_watertight_with_the_right_volume(tmp_path, suffix, shape, true):
     sdf.save_mesh(tmp_path / f"a.{suffix}", shape, resolution=40)
-    assert volume(trimesh.load_mesh(tmp_path / f"a.{suffix}")) == pytest.approx(true, rel=0.01)
+    assert volume(trimesh.load(tmp_path / f"a.{suffix}", force="mesh")) == pytest.approx(
+        true, rel=0.01
+    )
 
 
 def test_spot_goes_to_a_shape_and_back(data):

@@ -1,4 +1,6 @@
+import errno
 import re
+import subprocess
 import sys
 import weakref
 
@@ -78,6 +80,11 @@ def test_a_still_lasts_as_long_as_its_frames(tmp_path, name):
     assert np.array(PIL.Image.open(tmp_path / name).convert("RGB"))[0, 0].tolist() == [0, 204, 51]
 
 
+def test_a_still_can_outlast_an_apngs_count_of_milliseconds(tmp_path):
+    ag.save_animation(tmp_path / "a.apng", [frame(0)] * 70 + [frame(1)], fps=1)
+    assert sum(list(played(tmp_path / "a.apng"))[1]) == 71_000
+
+
 @pytest.mark.filterwarnings("ignore:os.fork")  # by the reader
 def test_mp4_keeps_colors_and_time_and_pads_odd_sides(tmp_path):
     ag.save_animation(tmp_path / "a.mp4", frame, count=25, fps=12.5, background="blue")
@@ -117,8 +124,31 @@ def test_a_failure_leaves_what_was_there_and_nothing_else(tmp_path, name, error)
     assert contents(tmp_path) == before
 
 
+class WindowsPipe:
+    """There, writing to a process that has ended is EINVAL, and not EPIPE."""
+
+    def __init__(self, pipe):
+        self.pipe = pipe
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            try:
+                return getattr(self.pipe, name)(*arguments)
+            except BrokenPipeError:
+                raise OSError(errno.EINVAL, "Invalid argument") from None
+
+        return call
+
+
 @pytest.mark.parametrize("count", [1, 300])
-def test_ffmpeg_failing_is_an_error(tmp_path, monkeypatch, count):
+@pytest.mark.parametrize("pipe", [lambda pipe: pipe, WindowsPipe], ids=["POSIX", "Windows"])
+def test_ffmpeg_failing_is_an_error(tmp_path, monkeypatch, count, pipe):
+    class Process(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            self.stdin = self.stdin and pipe(self.stdin)
+
+    monkeypatch.setattr(subprocess, "Popen", Process)
     monkeypatch.setattr(_video, "_ENCODING", ["-c:v", "nonesuch", "-f", "mp4"])
     with pytest.raises(OSError, match=r"ffmpeg failed.*nonesuch"):
         ag.save_animation(tmp_path / "a.mp4", frame, count=count)
