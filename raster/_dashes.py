@@ -116,8 +116,10 @@ def dash_span(
     start, size, first = spines.run
     rounds, dash = jnp.divmod(first.astype(jnp.int32) + index, most(layout.pairs, 1))
     ends = jnp.take_along_axis(pattern, jnp.stack([2 * dash, 2 * dash + 1]), axis=0)
-    shares = (ends + (rounds * pattern[-1] - start)[None]) / jnp.where(size > 0, size, 1)[None]
-    steps = _step_lengths(spines.controls) + jnp.finfo(size.dtype).tiny ** 0.25
+    size = jnp.where(size > 0, size, 1)[None]
+    shares = (ends + (rounds * pattern[-1] - start)[None]) / size
+    # As shares too, so that what keeps them above zero is negligible in any units.
+    steps = _step_lengths(spines.controls) / size + jnp.finfo(size.dtype).tiny ** 0.25
     sums = settled(jnp.cumsum(steps, axis=0))
     within = ((shares * sums[-1:])[:, None] - (sums - steps)[None]) / steps[None]
     # Half open, so that only one step has a slope at the place where two meet.

@@ -17,7 +17,7 @@ from arraygfx._kernel import clamp, most, settled
 from arraygfx.raster._flatten import position, velocity
 from arraygfx.raster._picture import CAPS, JOINS
 from arraygfx.raster._plane import Vectors, cross, dot, length, perpendicular, unit
-from arraygfx.raster._spines import Lanes, Spines, legs_of
+from arraygfx.raster._spines import Lanes, Spines, is_even, legs_of
 
 # But for miters, an outline's control points are within this many half widths of its curve's hull.
 REACH = 1.7
@@ -116,7 +116,9 @@ def _tangents(pieces: Pieces, times: Array, half: Array) -> Float[Array, "2 sect
     # Turning a section only slides its ends along the sides. Near a cusp that is fast, and is left
     # out of the derivative, where it would magnify the small error of the steps.
     is_inner = np.arange(len(times))[:, None] % (len(times) - 1) > 0
-    is_slow = is_inner & (length(speed) < half)
+    # So it is at the round end of a dash.
+    is_round = (pieces.cap == CAPS.index("round")) & is_even(pieces.spines.controls)
+    is_slow = (is_inner | is_round[None]) & (length(speed) < half)
     speed = jnp.where(is_slow[None], lax.stop_gradient(speed), speed)
     at_end = jnp.where(times[None] < 0.5, first, last)
     return jnp.where(

@@ -8,7 +8,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._kernel import most, settled, take
 from arraygfx._loops import iota
+from arraygfx._transform import stretch
 from arraygfx.raster._flatten import as_cubics
+from arraygfx.raster._picture import CAPS, JOINS
 from arraygfx.raster._plane import length, unit
 from arraygfx.raster._structure import Stroked, Structure, Tables
 
@@ -21,6 +23,10 @@ Lanes = Float[Array, " n"]
 _SHORTEST_LEG = 3e-3
 # A curve within this many roundings of its own coordinates is a point.
 _ROUNDINGS = 4
+# A control polygon this many pixels long keeps its curve within 1/20 of a pixel of the chord.
+_SPECK = 1 / 8
+# Widths that differ by less than this share are one width.
+_EVEN = 1e-2
 
 
 class Run(NamedTuple):
@@ -69,12 +75,52 @@ def strokes_of(structure: Structure, tables: Tables, to_pixels: Array) -> Stroke
     halves = most(tables.scalars, 0)[stroked.widths, None] / 2
     points = jnp.concatenate([tables.points[stroked.controls], halves], axis=-1)
     controls = settled(as_cubics(points, stroked.degree))
-    tangents = settled(_end_tangents(controls, stroked.degree))
     links = links_of(stroked, controls)
+    is_round = _has_round_ends(structure, links) & is_even(controls)
+    controls = settled(_without_specks(structure, controls, is_round, to_pixels))
+    # A disc is the same however it is turned, but the polygon that stands for it is not. Where a
+    # curve is slow, its tangent turns fast, which would magnify that error without bound.
+    speeds = 3 * length((controls[1::2, :2] - controls[::2, :2]).swapaxes(0, 1))
+    is_still = is_round[None] & (speeds < controls[::3, 2])
+    tangents = _end_tangents(controls, stroked.degree)
+    tangents = settled(jnp.where(is_still[:, None], lax.stop_gradient(tangents), tangents))
     after = links.neighbors[1]
     joins, pieces = (x.astype(controls.dtype) for x in (links.has_neighbor, links.is_drawn))
     spines = Spines(controls, tangents, controls[0][:, after], tangents[0][:, after], joins, pieces)
     return Strokes(spines, Pens(jnp.moveaxis(to_pixels, 0, -1), tables.scalars[penned.miter_limit]))
+
+
+def _is_solid(structure: Structure) -> Bool[Array, " n"] | bool:
+    assert structure.stroked
+    return not structure.dashed or structure.dashed.dash_lengths[structure.stroked.layer] == 0
+
+
+def _has_round_ends(structure: Structure, links: Links) -> Bool[Array, " n"]:
+    """Whether both ends of each curve are round, and those of its dashes."""
+    stroked, penned = structure.stroked, structure.penned
+    assert stroked and penned
+    cap = penned.cap[stroked.layer] == CAPS.index("round")
+    join = penned.join[stroked.layer] == JOINS.index("round")
+    start, end = jnp.where(links.has_neighbor, join[None], cap[None])
+    return start & end & (cap | _is_solid(structure))
+
+
+def is_even(controls: Controls) -> Bool[Array, " n"]:
+    """Whether the pen keeps its width along each curve."""
+    first, *others = controls[:, 2]
+    return sum(jnp.abs(half - first) for half in others) <= _EVEN * first
+
+
+def _without_specks(
+    structure: Structure, controls: Controls, is_round: Array, to_pixels: Array
+) -> Controls:
+    """A curve too small to see is its chord, or a round pen would go over its rim at each turn."""
+    assert structure.stroked
+    size = sum(jnp.unstack(jnp.abs(controls[1:, :2] - controls[:-1, :2]).reshape(6, -1)))
+    zoom = most(*stretch(to_pixels).T)[structure.stroked.layer]
+    is_speck = is_round & _is_solid(structure) & (size * zoom < _SPECK) & (size < controls[0, 2])
+    chord = jnp.stack([controls[0], controls[0], controls[3], controls[3]])
+    return jnp.where(is_speck[None, None], chord, controls)
 
 
 def legs_of(controls: Controls) -> Float[Array, "3 2 n"]:

@@ -171,6 +171,44 @@ def test_a_contour_of_no_length_is_its_caps():
         )
 
 
+STUB = np.array([[0, 0], [0.9, 0.2], [0.1, 0.8], [0.6, 0.5]])
+WEIGHTS = np.random.default_rng(0).random((SIDE, SIDE), np.float32)
+
+
+@jax.value_and_grad
+def ink(points, degree=3, closed=False, **style):
+    picture = raster.stroke(raster.bezier(points, degree=degree, closed=closed), width=4, **style)
+    return (raster.render(picture, SIDE, SIDE)[..., 3] * WEIGHTS).sum()
+
+
+@pytest.mark.parametrize(
+    ("points_at", "options"),
+    [
+        (lambda x: x * STUB, {"cap": "round"}),
+        (lambda x: x * STUB[[0, 0, 1, 1]], {"cap": "round"}),
+        (lambda x: x * STUB[[0, 1, 2, 0]], {"cap": "round"}),
+        (lambda x: x * STUB, {"cap": "round", "join": "round", "degree": 1}),
+        (lambda x: x * STUB, {"closed": True, "join": "round", "degree": 2}),
+        (lambda x: [(-5, -2), (0, 0), x * STUB[1], (3, -5)], {"join": "round", "degree": 1}),
+    ],
+)
+def test_a_round_pen_has_a_bounded_gradient_as_a_curve_vanishes(points_at, options):
+    """A point moves at most a pen's width of edge on each side, and those are weighted by 1."""
+    for length in (1, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5):
+        _, gradient = ink(np.float32(8.3 + np.array(points_at(length))), **options)
+        assert np.abs(gradient).max() < 8, length
+
+
+def test_a_stub_with_round_caps_tends_to_a_disc_and_moves_as_one():
+    def disc(center):
+        return (raster.coverage(raster.circle(center, 2), SIDE, SIDE) * WEIGHTS).sum()
+
+    expected, slope = jax.value_and_grad(disc)(np.float32([8.3, 8.3]))
+    value, gradient = ink(np.float32(8.3 + 1e-3 * STUB), cap="round")
+    assert value == pytest.approx(expected, 0.01)
+    np.testing.assert_allclose(gradient.sum(0), slope, atol=0.1)
+
+
 def test_dashes_have_their_closed_form_areas():
     def area(path, **style):
         return alpha(raster.stroke(raster.path(path), width=4, **style)).sum()
