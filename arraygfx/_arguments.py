@@ -131,7 +131,7 @@ def count(value: Any, name: str, *, least: int = 1) -> int:
 def choice(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
-    return value
+    return next(own for own in choices if own == value)  # Equinox takes NumPy's for an array
 
 
 def instance(value: Any, name: str, kind: type | tuple[type, ...], expected: str) -> None:

@@ -1,7 +1,7 @@
 """Paths: control points joined by lines and Beziers."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -29,11 +29,31 @@ class Path(Displayed, eqx.Module, Movable["Path"]):
     points: Float[Array, "*paths points 2"]
     _contours: tuple[Contour, ...] = eqx.field(static=True, repr=False)
 
+    def __check_init__(self) -> None:
+        contours: Any = self._contours
+        if type(contours) is not tuple or not set(map(type, contours)) <= {Contour}:
+            raise TypeError(
+                f"a Path's contours must be those of another path, got {contours!r:.80}: make one "
+                "with raster.bezier, polygon or path, and join several with compound"
+            )
+        shape, needed = getattr(self.points, "shape", None), point_count(contours)
+        if shape is None:
+            got = type(self.points).__name__
+            raise TypeError(f"points must be an array, got {got}")
+        if shape[-2:] != (needed, 2):
+            raise ValueError(
+                f"points must have shape [..., {needed}, 2] for these contours, got {shape}"
+            )
+
     def _moved(self, transform: Transform) -> "Path":
         broadcast_things(path=self.points.shape[:-2], transform=transform.things)
         xp = namespace(self, transform)
         points = apply(xp.asarray(transform.matrix())[..., None, :, :], xp.asarray(self.points))
         return Path(leaf(points, "points"), self._contours)
+
+
+def point_count(contours: tuple[Contour, ...]) -> int:
+    return sum(sum(map(int, degrees)) + (not closed) for degrees, closed in contours)
 
 
 class Listed(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from arraygfx._path import Path
+from arraygfx._path import Path, point_count
 
 Axes = tuple[str, ...]  # each a length, or a name that stands for one length throughout an object
 
@@ -77,14 +77,10 @@ def _annotated(annotation: Any) -> Iterator[str]:
 def _lengths_from_structure(name: str, fields: Mapping[str, Any]) -> dict[str, int]:
     """The lengths of the named axes that are set by other fields than arrays."""
     if isinstance(fields.get("path"), Path):
-        return {"points": _point_count(fields["path"]._contours)}
+        return {"points": point_count(fields["path"]._contours)}
     if name in ("path", "sdf.outline"):
-        return {"points": _point_count(fields["_contours" if name == "path" else "contours"])}
+        return {"points": point_count(fields["_contours" if name == "path" else "contours"])}
     return {}
-
-
-def _point_count(contours: Any) -> int:
-    return sum(sum(map(int, degrees)) + (not closed) for degrees, closed in contours)
 
 
 def _fits(shape: tuple[int, ...], axes: Axes, lengths: Mapping[str, int]) -> bool:

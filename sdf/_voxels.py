@@ -28,6 +28,9 @@ class Voxels(Shape):
     box: Float[Array, "... 2 3"] = parameter(2)
     interpolation: str = eqx.field(static=True, default="linear")
 
+    def __check_init__(self) -> None:
+        choice(self.interpolation, "interpolation", SUPPORT)
+
     def _sample(self, point: Vector, painted: bool) -> Sample:
         low, high = lax.stop_gradient(self.box)
         # Not `clip`, which would halve the gradient on the box's faces.

@@ -30,6 +30,10 @@ class Svg(Group):
     size: tuple[int, int] = eqx.field(static=True, default=(0, 0))
     _is_document: ClassVar[bool] = True
 
+    def __check_init__(self) -> None:
+        instance(self.pictures, "pictures", tuple, "a tuple of pictures, as load_svg makes")
+        instance(self.size, "size", tuple, "a tuple (width, height)")
+
     @property
     def ids(self) -> tuple[str, ...]:
         """Those of the elements that draw something."""

@@ -27,6 +27,11 @@ DISC = raster.circle((0, 0), 1)
         (lambda: raster.trace("a.png", 4), "ag.load"),
         (lambda: raster.save_svg("a.svg", ag.Fit(0.0, np.ones(1)), 8, 8), r"\.params"),
         (lambda: sdf.save_mesh("a.stl", sdf.Scene(sdf.box())), r"\.shape"),
+        (lambda: raster.Path(DISC.points, [2]), "raster.bezier"),
+        (lambda: raster.Path(DISC.points, (2,)), "raster.bezier"),
+        (lambda: raster.Path(DISC.points[1:], DISC._contours), r"\[\.\.\., 24, 2\]"),
+        (lambda: raster.Svg((), size=[8, 8]), "size must be a tuple"),
+        (lambda: sdf.Voxels(IMAGE, IMAGE[0], ["cubic"]), "interpolation must be one of"),
         (lambda: raster.load_svg("<svg/>"), "io.StringIO"),
         (lambda: raster.text("Hi", "DejaVu Sans", 9), "must be a file"),
     ],
@@ -41,3 +46,8 @@ def test_the_error_says_what_to_do(mistake, advice, tmp_path, monkeypatch):
 def test_a_light_may_be_brighter_than_white():
     for color in (4, 4, 4), (255.0, 128.0, 0):
         assert sdf.Material(emission=color).emission.tolist() == list(color)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_option_may_be_a_string_from_a_numpy_array():
+    assert type(raster.stroke(DISC, cap=np.array(["round"])[0]).cap) is str
