@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, PyTree
 
 from arraygfx._arguments import instance
 from arraygfx._packing import Packing
+from arraygfx._promotion import standard_promotion
 
 # Adam moves a leaf by about its rate each step, and colours and 3D sizes are of order 1.
 _DEFAULT_RATE = 1e-2
@@ -32,6 +33,7 @@ class _LineSearchError(Exception):
     """The optimizer evaluates the loss at points of its own."""
 
 
+@standard_promotion()
 def stepped(
     optimizer: optax.GradientTransformationExtraArgs,
     state: PyTree,

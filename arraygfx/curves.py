@@ -42,7 +42,7 @@ def linear_step(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
     """From 0 at `low` straight to 1 at `high`. If the two are equal, it is a step there."""
     x, low, high = _arrays(x=x, low=low, high=high)
     share = saturate((x - low) / jnp.where(high == low, 1, high - low))
-    return jnp.where(high == low, x >= low, share)
+    return jnp.where(high == low, (x >= low).astype(share.dtype), share)
 
 
 def smoothstep(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._arguments import Numbers, choice, leaf, one_vector
 from arraygfx._image import grid
 from arraygfx._kernel import least
+from arraygfx._promotion import standard_promotion
 
 RULES = ("nonzero", "evenodd")
 
@@ -21,6 +22,7 @@ def area_to_right(height: Array, start_x: Array, end_x: Array) -> Array:
     return height * (1 - (start_x + end_x) / 2)
 
 
+@standard_promotion()
 def signed_area(a: Numbers, b: Numbers, corner: Numbers) -> Float[Array, ""]:
     """What the segment from `a` to `b` adds to the winding of the pixel at `corner`."""
     corner = one_vector(corner, "corner", 2)

@@ -10,6 +10,7 @@ from arraygfx._arguments import choice, image_size, instance, is_traced
 from arraygfx._bitmap import bitmap
 from arraygfx._image import Image
 from arraygfx._path import Path, curves_of
+from arraygfx._promotion import standard_promotion
 from arraygfx.raster._coverage import RULES, area_to_right, covered
 from arraygfx.raster._flatten import as_cubics
 from arraygfx.raster._lettering import lettering
@@ -47,6 +48,7 @@ class Stages(NamedTuple):
     figure: Image
 
 
+@standard_promotion()
 def explain(
     path: Path, width: int, height: int, *, rule: str = "nonzero", tolerance: float = 0.1
 ) -> Stages:
