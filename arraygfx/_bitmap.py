@@ -146,6 +146,9 @@ class _Texels(Palette):
     places: Int[Any, "rows 2"]  # of a ripmap's first texel, and its width
     sizes: Int[Any, "rows 2 2 levels"]  # for x and y: each level's side, and where it starts
 
+    def softness(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(np.asarray(self.styles)[rows, 0] == list(FILTERS).index("nearest"), 0, 1)
+
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         (first, width), sizes = take(self.places, row), take(self.sizes, row)
         style = take(self.styles, row)

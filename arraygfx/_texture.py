@@ -79,6 +79,10 @@ class Palette(eqx.Module):
     ) -> Shades:
         """A texture at some points. `pixel` is how far a pixel reaches along x and y there."""
 
+    def softness(self, rows: Int[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
+        """A length that each one's sharpest change is spread over, in its own units."""
+        return np.zeros(len(rows))
+
     def prepared(self) -> "Palette":
         """The same, with what does not depend on the point worked out. It runs under `jit`."""
         return self

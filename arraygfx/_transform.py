@@ -9,9 +9,11 @@ from typing import Any, Generic, TypeVar
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, leaf, namespace, vector
+from arraygfx._promotion import standard_promotion
 from arraygfx._vectors import rotation
 
 # (x, y) goes to matrix @ (x, y, 1). A NumPy array where the parameters are known.
@@ -21,12 +23,19 @@ Spatial = tuple[Float[Array, "3 3"], Float[Array, "3"]]
 
 Moved = TypeVar("Moved")
 
+# NumPy warns of NaN and infinity, where JAX, given the same numbers under `jit`, does not.
+quietly = np.errstate(all="ignore")
 
+
+@quietly
+@standard_promotion()
 def apply(matrix: Matrix, points: Float[Array, "... 2"]) -> Float[Array, "... 2"]:
     # Not a matrix product, which a GPU or TPU would do at reduced precision.
     return matrix[..., 0] * points[..., :1] + matrix[..., 1] * points[..., 1:] + matrix[..., 2]
 
 
+@quietly
+@standard_promotion()
 def compose(outer: Matrix, inner: Matrix) -> Matrix:
     xp = namespace(outer, inner)
     outer, inner = xp.asarray(outer), xp.asarray(inner)
@@ -34,6 +43,7 @@ def compose(outer: Matrix, inner: Matrix) -> Matrix:
     return xp.concatenate([linear[..., :2], linear[..., 2:] + outer[..., 2:]], axis=-1)
 
 
+@quietly
 def inverse(matrix: Matrix) -> Matrix:
     """Zeros, for a matrix that has none."""
     xp = namespace(matrix)
@@ -85,6 +95,7 @@ class Rotation(Transform):
     def things(self) -> tuple[int, ...]:
         return broadcast_things(angle=self.angle.shape, center=_leading(self.center))
 
+    @quietly
     def matrix(self) -> Matrix:
         xp = namespace(self.angle)
         cos, sin = xp.cos(xp.asarray(self.angle)), xp.sin(xp.asarray(self.angle))
@@ -184,6 +195,7 @@ def _matrix(*entries: Any) -> Matrix:
     return flat.reshape(*flat.shape[:-1], 2, 3)
 
 
+@quietly
 def _about(center: Float[Array, "... 2"] | None, a: Any, b: Any, c: Any, d: Any) -> Matrix:
     """The linear map [[a, b], [c, d]], moved so that `center` stays in place."""
     x, y = (0, 0) if center is None else _components(center)

@@ -1,4 +1,7 @@
-"""The coverage rasterizer: paths, painted with the exact area that they cover of each pixel."""
+"""The coverage rasterizer: paths, painted with the area that they cover of each pixel.
+
+That area is exact, except in a pixel where edges of one path cross or overlap.
+"""
 
 from arraygfx._path import Path
 from arraygfx._path_data import path

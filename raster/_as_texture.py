@@ -4,15 +4,27 @@ from collections.abc import Hashable, Sequence
 from typing import Self
 
 import equinox as eqx
+import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, choice, count, image_size, instance, leaf
+from arraygfx._arguments import (
+    Numbers,
+    choice,
+    count,
+    floats,
+    image_size,
+    instance,
+    is_traced,
+    leaf,
+)
 from arraygfx._bitmap import BITMAP_SPREADS, FILTERS, Bitmap
 from arraygfx._color import Color, one_rgba
 from arraygfx._solid import Setting, Solid
 from arraygfx._texture import Palette, Sampled, Texture
 from arraygfx.raster._picture import Picture
-from arraygfx.raster._render import render, window_of
+from arraygfx.raster._precision import COARSEST, warn_of_rounding
+from arraygfx.raster._render import render
+from arraygfx.raster._view import window_of
 
 
 class Drawn(Sampled):
@@ -72,10 +84,18 @@ def texture(
         spread = "none" if background is None else "pad"
     return Drawn(
         picture,
-        None if view is None else leaf(window_of(view), "view"),
+        None if view is None else _view_leaf(view, size),
         None if background is None else one_rgba(background, "background"),
         size,
         count(samples, "samples"),
         choice(filter, "filter", FILTERS),
         choice(spread, "spread", BITMAP_SPREADS),
     )
+
+
+def _view_leaf(view: Numbers, size: tuple[int, int]) -> Float[Array, "4"]:
+    if not is_traced(window := window_of(view)):
+        rounding = np.abs(floats(window, "view") - window).reshape(2, 2)
+        if (rounding * size > COARSEST * np.abs(window[2:] - window[:2])).any():
+            warn_of_rounding("view")
+    return leaf(window, "view")

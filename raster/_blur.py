@@ -79,7 +79,9 @@ def _blurred(
 ) -> Picture:
     own_size, box = (size[0] + 2 * _MARGIN, size[1] + 2 * _MARGIN), _box((0, 0), size)
     is_known = not is_traced((picture, sigma, to_pixels))
-    content = apply(to_pixels, corners_of(picture)) if is_known else None
+    with np.errstate(all="ignore"):  # what overflows shows in the image
+        to_pixels = floats(to_pixels, "transform")
+        content = floats(apply(to_pixels, corners_of(picture)), "picture") if is_known else None
     to_own: Any
     extent: Any
     to_own, extent = _canvas(sigma, to_pixels, box, content, floats(own_size, "size"))

@@ -1,4 +1,4 @@
-"""The exact derivative of the fast rasterizer, forwards and transposed.
+"""The derivative of the fast rasterizer's mean windings, forwards and transposed.
 
 An edge that moves sweeps out area at the rate of its length times its speed across itself. So the
 derivative of coverage is a sum over the same edge samples as its value, with no prefix sum.

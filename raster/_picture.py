@@ -72,6 +72,13 @@ class Picture(Displayed, Node, eqx.Module, Movable["Picture"]):
         broadcast_things(picture=self._things, transform=transform.things)
         return _within_limit(Transformed(self, transform))
 
+    def translate(self, offset: Numbers) -> "Picture":
+        """Moved by `offset`, which is `(x, y)`."""
+        moved = Movable.translate(self, offset)
+        if isinstance(moved, Transformed) and moved.picture is self and not is_traced(offset):
+            object.__setattr__(moved, "_memo", np.array(offset, float))  # for `_rounding`
+        return moved
+
 
 class Painted(Picture):
     path: Path
@@ -159,6 +166,14 @@ class Transformed(Picture):
     @property
     def _copies(self) -> tuple[int, ...]:
         return broadcast_things(picture=self.picture._things, transform=self.by.things)
+
+    @property
+    def _rounding(self) -> Float[np.ndarray, "2"] | None:
+        """How far a translation is from the one that was asked for, if that is known."""
+        if (given := getattr(self, "_memo", None)) is None:
+            return None
+        lost = np.abs(given - floats(given, "offset")) + np.zeros(2)
+        return lost.reshape(-1, 2).max(0, initial=0)
 
     @property
     def _children(self) -> tuple[Picture, ...]:
@@ -262,6 +277,9 @@ def stroke(
     blend: str = "over",
 ) -> Stroke:
     """The line along `path`, painted once, even where it overlaps itself.
+
+    Only where two of its edges share a pixel are their areas added, up to 1. So a line thinner
+    than a pixel is darker where it is drawn twice.
 
     Leading axes of `path`, `paint`, `width` or `widths`, and `dash_offset` are many strokes.
 

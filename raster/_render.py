@@ -19,7 +19,6 @@ from arraygfx._arguments import (
     instance,
     is_traced,
     leaf,
-    namespace,
     positive,
 )
 from arraygfx._color import Color, one_rgba
@@ -39,10 +38,12 @@ from arraygfx.raster._drawing import place
 from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
 from arraygfx.raster._lower import lower
 from arraygfx.raster._picture import Picture, fill, flattened
+from arraygfx.raster._precision import hidden_magnitude, is_coarse, warn_of_rounding
 from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
 from arraygfx.raster._scene import Scene, draw
 from arraygfx.raster._shapes import rect
 from arraygfx.raster._structure import Structure, Tables
+from arraygfx.raster._view import measured_from, view_of
 
 _CLEAR = (0, 0, 0, 0)
 
@@ -61,9 +62,11 @@ def render(
     view: Numbers = None,
     mesh: Mesh | None = None,
 ) -> Image:
-    """Draw `picture` as an image, with each shape's exact coverage of each pixel.
+    """Draw `picture` as an image, with the area that each shape covers of each pixel.
 
-    A texture is drawn all over the image.
+    That area is exact, except in a pixel where edges of one path or stroke cross or overlap.
+    A texture is drawn all over the image. A plain call warns if the numbers that place what is in
+    view are too large for float32.
 
     Args:
         background: a colour to put under the finished picture, or None for transparent.
@@ -89,12 +92,16 @@ def render(
     if subpixel and background is None:
         raise ValueError("subpixel needs a background, since one alpha cannot serve three stripes")
     size = image_size(width, height, max(sampling.per_pixel))
-    matrix = _to_samples(view, size, sampling)
+    seen = view_of(view, size, sampling)
+    hidden, matrix = hidden_magnitude(picture, seen), seen.to_samples
+    if seen.origin is not None:
+        picture = measured_from(picture, seen.origin)
     if isinstance(picture, Texture):
         columns, rows = sampling.grid(*size)
         picture = fill(rect(-1, -1, columns + 2, rows + 2).transform(inverse(matrix)), picture)
     tolerance = positive(tolerance, "tolerance")
-    return _on_cores(_rendered(picture, matrix, size, sampling, background, tolerance, mesh), ())
+    image = _rendered(picture, matrix, size, sampling, background, tolerance, mesh, hidden)
+    return _on_cores(image, ())
 
 
 def _rendered(
@@ -105,19 +112,21 @@ def _rendered(
     background: Color,
     tolerance: Array,
     mesh: Mesh | None,
+    hidden: float,
     channels: int = 4,
 ) -> Array:
     if has_blur(picture):
         if nesting_of(picture).depth > DEEPEST_BLURRED:
             picture = flattened(picture, DEEPEST_BLURRED)
-        own = functools.partial(
-            _rendered, sampling=Sampling(), background=None, tolerance=tolerance, mesh=mesh
-        )
+        given: Any = {"tolerance": tolerance, "mesh": mesh, "hidden": hidden}
+        own = functools.partial(_rendered, sampling=Sampling(), background=None, **given)
         picture = baked(picture, matrix, sampling.grid(*size), own)
         matrix = floats(np.eye(2, 3), "view")
     background = one_rgba(_CLEAR if background is None else background, "background")
     options = matrix, tolerance, background
     scene = Scene(*lower(picture, may_share=mesh is None and is_plain(options)), *options)
+    if is_coarse(*scene[:3], sampling.grid(*size), hidden, min(sampling.per_pixel)):
+        warn_of_rounding()
     if scene.structure.is_shared and default_device().platform == "cpu":
         return draw_in_blocks(scene, size, sampling, channels)
     return draw(scene, size, sampling, channels, mesh_for(mesh, scene))
@@ -142,15 +151,24 @@ def coverage(
 ) -> Float[Array, "*paths height width"]:
     """The part of each pixel that is inside `path`. Leading axes give a mask each.
 
+    It is exact, except in a pixel where the path crosses or overlaps itself.
     `tolerance`, `view` and `mesh` are as for `render`.
     """
     instance(path, "path", Path, "a path")
     size = image_size(width, height)
-    matrix = _to_samples(view, size, Sampling())
+    seen = view_of(view, size, Sampling())
+    hidden, matrix = hidden_magnitude(path, seen), seen.to_samples
+    if seen.origin is not None:
+        path = measured_from(path, seen.origin)
     tolerance = positive(tolerance, "tolerance")
+    # The numbers are not known under `vmap`, so these are checked first.
+    is_many = path.points.ndim > 2 and not is_traced(path)
+    if is_many and is_coarse(*lower(fill(path)), matrix, size, hidden, 1):
+        warn_of_rounding()
 
     def one(path: Path) -> Float[Array, "height width"]:
-        return _rendered(fill(path, rule=rule), matrix, size, Sampling(), None, tolerance, mesh, 1)
+        picture = fill(path, rule=rule)
+        return _rendered(picture, matrix, size, Sampling(), None, tolerance, mesh, hidden, 1)
 
     for _ in path.points.shape[:-2]:
         one = jax.vmap(one)
@@ -183,20 +201,3 @@ def _counted(structure: Structure, tables: Tables, tolerance: Array) -> tuple[Ar
 def _segments(cubics: Array, counts: Array, curve: Array, index: Array) -> Array:
     weights = (vertex_weights(index + end, counts[curve], cubics.dtype) for end in (0, 1))
     return jnp.stack([vertices(w, cubics[..., curve]).T for w in weights], axis=1)
-
-
-def window_of(view: Numbers) -> Float[Any, "4"]:
-    window = floats(view, "view")
-    if window.shape != (4,):
-        raise ValueError(f"view must be (x0, y0, x1, y1), got shape {window.shape}")
-    if not is_traced(window) and not (np.isfinite(window).all() and all(window[:2] != window[2:])):
-        raise ValueError(f"view must be finite, with x0 != x1 and y0 != y1, got {view}")
-    return window
-
-
-def _to_samples(view: Numbers, size: tuple[int, int], sampling: Sampling) -> Matrix:
-    window = window_of((0, 0, *size) if view is None else view)
-    xp = namespace(window)
-    zoom = xp.asarray(size, window.dtype) / (window[2:] - window[:2])
-    to_pixels = xp.column_stack([xp.diag(zoom), np.array(sampling.margin) - window[:2] * zoom])
-    return floats(to_pixels * np.array(sampling.per_pixel)[:, None], "view")

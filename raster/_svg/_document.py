@@ -20,6 +20,7 @@ from arraygfx.raster._svg._limits import (
     Refusal,
     require,
 )
+from arraygfx.raster._svg._origins import is_far
 from arraygfx.raster._svg._parts import Part, together
 from arraygfx.raster._svg._source import Node, href, kind
 from arraygfx.raster._svg._style import INITIAL, Style, check_invalid, computed
@@ -44,6 +45,7 @@ class Loading:
     fonts: Sequence[Path]
     left_out: dict[str, None] = dataclasses.field(default_factory=dict)
     spent: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    is_far: bool = False  # whether any element's origin is far from the canvas
 
     def leave_out(self, message: str) -> None:
         if self.strict:
@@ -160,7 +162,11 @@ class Place(NamedTuple):
         return self._replace(open=(*self.open, node), **changes)
 
     def through(self, matrix: Matrix | None) -> "Place":
-        return self if matrix is None else self._replace(to_pixels=self.to_pixels @ matrix)
+        if matrix is None:
+            return self
+        to_pixels = self.to_pixels @ matrix
+        self.loading.is_far |= is_far(to_pixels)
+        return self._replace(to_pixels=to_pixels)
 
     def children(self, node: Node) -> Part:
         return together(self.loading.draw(child, self) for child in node)

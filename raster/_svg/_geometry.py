@@ -1,12 +1,12 @@
 """The outlines of SVG's shapes."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from arraygfx._arguments import leaf
-from arraygfx._path import Contour, Path, curves_of
+from arraygfx._path import Contour, Path, curves_of, point_count
 from arraygfx._path_data import traced
 from arraygfx.raster._flatten import as_cubics
 from arraygfx.raster._svg import _values
@@ -28,6 +28,21 @@ class Outline(NamedTuple):
 
     def path(self) -> Path:
         return Path(leaf(self.points, "points"), self.contours)
+
+    def distinct(self, *, either_way: bool) -> "Outline":
+        """Without contours that repeat an earlier one; if `either_way`, backwards too."""
+        if len(self.contours) < 2:
+            return self
+        ends = np.cumsum([point_count((contour,)) for contour in self.contours])
+        kept: dict[Any, tuple[np.ndarray, Contour]] = {}
+        for points, contour in zip(np.split(self.points, ends[:-1]), self.contours, strict=True):
+            back = Contour(contour.degrees[::-1], closed=False), points[::-1].tobytes()
+            if not (either_way and not contour.closed and back in kept):
+                kept[contour, points.tobytes()] = points, contour
+        if len(kept) == len(self.contours):
+            return self
+        each, contours = zip(*kept.values(), strict=True)
+        return Outline(np.concatenate(each), contours)
 
     def cubics(self) -> np.ndarray:
         """`[4, curves, 2]`."""

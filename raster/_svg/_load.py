@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from arraygfx import raster
-from arraygfx._arguments import MAX_SIDE, count
+from arraygfx._arguments import MAX_SIDE, count, float_dtype
 from arraygfx._atomic import File
+from arraygfx.raster._picture import Picture
 from arraygfx.raster._svg import _values
 from arraygfx.raster._svg._document import Document, Loading, Place
 from arraygfx.raster._svg._effects import finished, transform_of
 from arraygfx.raster._svg._elements import draw, viewport
 from arraygfx.raster._svg._limits import MOST_BYTES, MOST_PIXELS, Refusal, require
+from arraygfx.raster._svg._origins import with_near_origins
 from arraygfx.raster._svg._paints import color_of
 from arraygfx.raster._svg._parts import Part, together
 from arraygfx.raster._svg._pictures import Svg
@@ -41,7 +45,7 @@ def load(
         None if x is None else count(x, name) for name, x in (("width", width), ("height", height))
     ]
     given = [fonts] if isinstance(fonts, str | os.PathLike) else fonts
-    loading = Loading(draw, _embedded, strict, list(map(Path, given)))
+    font_files = list(map(Path, given))
     allowed = None if folder is None else Path(folder)
     if hasattr(file, "read"):
         name, base, data = getattr(file, "name", "the SVG"), allowed, file.read(MOST_BYTES + 1)
@@ -52,16 +56,23 @@ def load(
                 Path(file).absolute().parent,
                 stream.read(MOST_BYTES + 1),
             )
-    try:
+
+    def read() -> tuple[Picture | None, Size, Loading]:
+        loading = Loading(draw, _embedded, strict, font_files)
         place = _opened(data, loading, base, allowed or base)
         size = _canvas(_own_size(place), *wanted)
-        part = _root(place, (0, 0, *size))
+        return _root(place, (0, 0, *size)).picture, size, loading
+
+    try:
+        content, size, loading = read()
+        if loading.is_far and float_dtype() == np.float32:
+            content = with_near_origins(lambda: read()[0])
     except Refusal as error:
         raise ValueError(f"cannot load {name!r}: {error}") from None
     except RecursionError:  # in style sheets, whose parser has no limit of its own
         raise ValueError(f"cannot load {name!r}: it is nested too deeply") from None
     width, height = (math.ceil(side - 1e-3) or 1 for side in size)
-    picture = Svg((part.picture,) if part.picture else (), size=(width, height))
+    picture = Svg((content,) if content else (), size=(width, height))
     return picture, [f"{name}: {message}" for message in loading.left_out]
 
 

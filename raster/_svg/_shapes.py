@@ -38,7 +38,9 @@ def shape(
                 )
             )
         elif name == "stroke" and style["stroke"][:2] != (None, "none"):
-            parts.append(_stroke(path, target, place))
+            # Edges that lie on each other would add their coverage, and darken a thin line.
+            once = outline.distinct(either_way=not style["stroke-dasharray"])
+            parts.append(_stroke(path if once is outline else once.path(), target, place))
         elif name == "markers" and has_markers and any(map(style.get, MARKERS)):
             parts.append(markers(outline, place))
     picture, _, cost = together(parts) if parts[1:] else parts[0]

@@ -17,6 +17,8 @@ Box = tuple[Any, ...]  # x, y, width and height
 Rgba = tuple[float, ...]
 
 IDENTITY = np.eye(3)
+# A matrix's offset is a coordinate times a zoom. Up to here, float64 keeps its place in a pixel.
+_FARTHEST = 1e14
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _DIMENSION = re.compile(rf"[\s,]*({_NUMBER})(%|[a-zA-Z]*)", re.ASCII)
@@ -41,8 +43,8 @@ class Length(NamedTuple):
         return bounded(self.value * (_PIXELS.get(self.unit) or em * _EMS[self.unit]))
 
 
-def bounded(value: float) -> float:
-    return max(-LARGEST, min(value, LARGEST))
+def bounded(value: float, largest: float = LARGEST) -> float:
+    return max(-largest, min(value, largest))
 
 
 def dimensions(text: str) -> tuple[list[Length], bool]:
@@ -141,7 +143,8 @@ def corners(box: Box, matrix: Matrix) -> np.ndarray:
 def is_usable(matrix: Matrix) -> bool:
     """Whether what it maps can be seen, and stays finite."""
     (a, c, x), (b, d, y), _ = matrix.tolist()
-    return abs(a * d - b * c) > LARGEST**-3 and max(map(abs, (a, b, c, d, x, y))) <= LARGEST
+    is_bounded = max(map(abs, (a, b, c, d))) <= LARGEST and max(abs(x), abs(y)) <= _FARTHEST
+    return abs(a * d - b * c) > LARGEST**-3 and is_bounded
 
 
 def transform(text: str) -> Matrix | None:
@@ -204,4 +207,4 @@ def fitted(view: Box, box: Box, aspect: str | None) -> Matrix:
     shares = {"Min": 0, "Mid": 0.5, "Max": 1}
     left = box[0] + shares[across] * (box[2] - x * view[2]) - x * view[0]
     top = box[1] + shares[down] * (box[3] - y * view[3]) - y * view[1]
-    return affine(bounded(x), 0, 0, bounded(y), bounded(left), bounded(top))
+    return affine(bounded(x), 0, 0, bounded(y), bounded(left, _FARTHEST), bounded(top, _FARTHEST))

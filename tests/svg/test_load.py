@@ -190,3 +190,11 @@ def test_the_command_line_draws_a_file(tmp_path, capsys):
     np.testing.assert_allclose(ag.load(tmp_path / "flag.png").sum((0, 1)), (2400, 0, 0, 2400))
     assert capsys.readouterr().err.count("foreignObject") == 1
     assert main([*arguments, "--strict"]) == 1
+
+
+@pytest.mark.parametrize("again", ["", "M1 2.5H7", "m0 0zM7 2.5H1 M1 2.5H7"])
+def test_a_thin_line_that_a_path_repeats_is_no_darker(again):
+    text = f"""<svg width="8" height="8"><path d="M1 2.5H7 {again} M1 5.5H7" fill="none"
+        stroke="black" stroke-width="0.25"/></svg>"""
+    image = raster.render(raster.load_svg(io.StringIO(text)), 8, 8)
+    np.testing.assert_allclose(image[2::3, 1:7, 3], 0.25, atol=1e-5)
