@@ -44,10 +44,8 @@ class Nearest(NamedTuple):
 
 
 def parts_of(world: World, scope: Range) -> Boxes:
-    """The boxes of a scene's parts, of which a table's `scope` has only the hull."""
-    return lax.stop_gradient(
-        world.shape.rows.bounds if isinstance(world.shape, Table) else scope.boxes
-    )
+    """The boxes of a scene's parts. A tree has one for them all, if they are many."""
+    return world.shape.rows.primitives if isinstance(world.shape, Table) else scope.boxes
 
 
 def centered(world: World, scope: Range, is_wanted: Any = True) -> tuple[World, Range]:
@@ -55,7 +53,9 @@ def centered(world: World, scope: Range, is_wanted: Any = True) -> tuple[World, 
     shape, sources = world.shape, world.lighting.sources
     eye = lax.stop_gradient(world.pencil.origin[:, 2])
     center, radius, away = Nearest.of(parts_of(world, scope), eye)
-    anchor = jnp.where(away <= radius, eye, jnp.where(length(center) > away + radius, center, 0))
+    # From outside, the part itself is better than the eye: a long lens sees it in fine detail.
+    outside = jnp.where(length(center) > away + radius, center, 0)
+    anchor = jnp.where(away <= 2 * radius, eye, outside)
     anchor = settled(jnp.where(is_wanted, anchor, 0))
     if sources.is_lamp is not None:
         sources = sources._replace(place=sources.place - sources.is_lamp[:, None] * anchor[None])

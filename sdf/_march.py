@@ -58,7 +58,8 @@ def march(
         steps: the most that a ray takes. One that has used half of them lengthens its stride, and
             may then pass a thin part, but always ends at a true hit or at `far`.
         tolerance: the least step, and so the thinnest part that is sure to be hit. Distances are
-            far closer than this. By default 1e-4 of the radius of the shape's finite parts.
+            far closer than this. By default it grows along the ray, as a small part of a pixel
+            does, up to 1e-4 of the radius of the shape's finite parts.
         far: where a ray gives up. By default 1e4 of that radius, past the shape.
         mesh: devices to share the rays among.
     """

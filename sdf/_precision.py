@@ -15,8 +15,8 @@ from arraygfx.sdf._booleans import is_finite
 from arraygfx.sdf._tracing import Beams, Range
 from arraygfx.sdf._world import World
 
-# Edges that move by this part of the picture's height change about one pixel in 200.
-_COARSEST = 1 / 2000
+# Edges that move by this part of the picture's height change a few pixels in a thousand.
+_COARSEST = 1 / 1000
 # A hit is lifted off its surface by this many times the rounding of its distance, at least.
 _ALONG_RAYS = 8
 
@@ -33,11 +33,11 @@ def coarseness(world: World, scope: Range, size: Any) -> Scalar:
     places = jnp.array([[0, 0], [0, 1], [1, 0], [1, 1], [0.5, 0.5]]) * jnp.asarray(size)[None]
     beams = Beams.of(*jax.vmap(pencil.ray, out_axes=1)(places), jnp.inf, 0.0)
     enter, leave = jax.vmap(beams.through)(boxes)
-    is_seen = (enter <= leave) & is_finite(boxes)[:, None]
     sides = -highest(boxes[:, 0] - boxes[:, 1])[:, None] / 2
+    is_seen = (enter <= leave) & is_finite(boxes)[:, None] & (sides > radius)
     huge = jnp.where(is_seen, sides * near / most(enter, near), 0).max(initial=0)
 
-    largest = highest(jnp.stack([highest(jnp.abs(eye)), _ALONG_RAYS * away, huge]))
+    largest = highest(jnp.stack([highest(jnp.abs(eye)), _ALONG_RAYS * (away - radius), huge]))
     return jnp.finfo(eye.dtype).eps * largest / height
 
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Int
 
+from arraygfx._loops import iota
 from arraygfx._vectors import Scalar, Vector, dot
 from arraygfx.sdf._booleans import Fillet, minimum
 from arraygfx.sdf._shape import Boxes, Sample
@@ -30,6 +32,13 @@ class Rows(NamedTuple):
     poison: Scalar  # NaN if any number of the shape is, and otherwise 0
     remainders: Float[Array, "rows 3"]  # what rounding took from each row's center
     guests: Guests = Guests()
+
+    @property
+    def primitives(self) -> Boxes:
+        """Each primitive's box, and an endless one for every other row."""
+        boxes = self.boxes[:, :6].mT.reshape(-1, 2, 3)
+        is_one = (self.numbers[:, _IS_LEAF] > 0) & (iota(len(boxes)) < self.used)
+        return lax.stop_gradient(jnp.where(is_one[:, None, None], boxes, jnp.inf))
 
     def from_anchor(self, anchor: Vector) -> "Rows":
         """Moved by `-anchor`. Rows within a twist or a grid move with it."""
@@ -86,5 +95,6 @@ class Row(NamedTuple):
 _SHAPES = (3, 3), (3,), (), (), (WIDTH,), *[()] * 8, (2,), ()
 _COLUMNS = {str(i): np.zeros(shape) for i, shape in enumerate(_SHAPES)}
 _CENTER = math.prod(_SHAPES[0])  # the column where `center` starts
+_IS_LEAF = sum(map(math.prod, _SHAPES[:-3]))
 FIRST_NUMBER = sum(map(math.prod, _SHAPES[:4]))  # the column where `numbers` start
 _TREE = jax.tree.structure(Row._make([*range(5), Fillet._make(range(4)), *range(6)]))

@@ -94,7 +94,22 @@ def test_a_wide_round_ground_looks_flat_until_float32_cannot_hold_it():
     for radius in 3e3, 1e4:
         image, has_warned = drawn(on_a_globe(radius))
         assert not has_warned and changed(image, flat) < 0.005
-    assert drawn(on_a_globe(1e6))[1]
+    vast = on_a_globe(1e6)
+    crowd = sdf.sphere(0.1).translate(np.random.default_rng(0).uniform(0, 1, (30, 3)))
+    assert drawn(vast)[1] and drawn(sdf.Scene(vast.shape | crowd, camera=vast.camera))[1]
+
+
+@pytest.mark.parametrize("lens", ["perspective", "orthographic"])
+def test_a_crowd_that_is_far_out_and_has_a_far_part(lens):
+    spots = np.random.default_rng(0).uniform(-1, 1, (30, 3))
+
+    def crowd(at, *extra):
+        camera = getattr(sdf.Camera, lens)(at + 3.0, at, {"perspective": 0.6}.get(lens, 3))
+        shape = sdf.union(sdf.torus(0.2, 0.02).translate(at + spots), *extra)
+        return drawn(sdf.Scene(shape, camera=camera))
+
+    image, has_warned = crowd(np.full(3, 4e3), sdf.sphere().translate((-1e7, -2e6, -5e6)))
+    assert not has_warned and changed(image, crowd(np.zeros(3))[0]) < 0.005
 
 
 def test_rays_without_pixels_hit_a_thin_part_beside_a_far_one():
