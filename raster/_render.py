@@ -6,8 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import P
-from jax.sharding import Mesh, NamedSharding
+from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
 from arraygfx._arguments import (
@@ -100,8 +99,7 @@ def render(
         columns, rows = sampling.grid(*size)
         picture = fill(rect(-1, -1, columns + 2, rows + 2).transform(inverse(matrix)), picture)
     tolerance = positive(tolerance, "tolerance")
-    image = _rendered(picture, matrix, size, sampling, background, tolerance, mesh, hidden)
-    return _on_cores(image, ())
+    return _rendered(picture, matrix, size, sampling, background, tolerance, mesh, hidden)
 
 
 def _rendered(
@@ -130,13 +128,6 @@ def _rendered(
     if scene.structure.is_shared and default_device().platform == "cpu":
         return draw_in_blocks(scene, size, sampling, channels)
     return draw(scene, size, sampling, channels, mesh_for(mesh, scene))
-
-
-def _on_cores(image: Array, inputs: Any) -> Array:
-    """After `use_all_cores`, an image is on every core's device, as it is under `jit`."""
-    if is_traced(image) or image.committed or (cores := mesh_for(None, inputs)) is None:
-        return image
-    return jax.device_put(np.asarray(image), NamedSharding(cores, P()))  # which copies nothing
 
 
 def coverage(
@@ -172,7 +163,7 @@ def coverage(
 
     for _ in path.points.shape[:-2]:
         one = jax.vmap(one)
-    return _on_cores(one(path), path)
+    return one(path)
 
 
 def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2"]:
