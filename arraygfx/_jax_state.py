@@ -66,7 +66,7 @@ def default_device() -> Any:
 @functools.cache
 def private_cpu() -> Any:
     """The sharding of a CPU device whose calls run at once, and share no thread with JAX's own."""
-    client = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
     return jax.sharding.make_single_device_sharding(client.devices()[0])
 
 

@@ -24,7 +24,7 @@ def checked(optimizer: Any) -> optax.GradientTransformationExtraArgs:
     if optimizer is None:
         optimizer = optax.adam(_DEFAULT_RATE)
     if isinstance(optimizer, optax.MultiSteps):
-        return optax.GradientTransformationExtraArgs(optimizer.init, optimizer.update)  # type: ignore[arg-type]
+        return optax.GradientTransformationExtraArgs(optimizer.init, optimizer.update)
     instance(optimizer, "optimizer", optax.GradientTransformation, "such as optax.adam(0.01)")
     return optax.with_extra_args_support(optimizer)
 
