@@ -11,7 +11,15 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._arguments import Numbers, broadcast_things, choice, leaf, namespace, vector
+from arraygfx._arguments import (
+    Numbers,
+    broadcast_things,
+    choice,
+    is_traced,
+    leaf,
+    namespace,
+    vector,
+)
 from arraygfx._color import Color, rgba, saturate
 from arraygfx._kernel import most, settled, take
 from arraygfx._solid import Normal, Point, Rgba, Setting, Solid
@@ -41,6 +49,11 @@ class Gradient(Sampled):
     @staticmethod
     @abc.abstractmethod
     def _position(x: Coordinate, y: Coordinate, *geometry: Array) -> Position: ...
+
+    @staticmethod
+    def _span(*geometry: np.ndarray) -> np.ndarray:
+        """The least distance from one end of the ramp to the other."""
+        return np.zeros_like(geometry[0])
 
     @property
     def _things(self) -> tuple[int, ...]:
@@ -96,6 +109,14 @@ class _Ramps(Palette):
     spreads: Int[Any, " rows"]  # places in `SPREADS`
     geometry: Float[Array, "rows numbers"]
     stops: Float[Array, "rows stops 5"]
+
+    def softness(self, rows: np.ndarray) -> np.ndarray:
+        if is_traced(self):
+            return np.full(len(rows), np.inf)  # what is not known is not warned of
+        steps = np.abs(np.diff(np.asarray(self.stops)[rows], axis=1))
+        gaps = np.where(steps[..., 1:].any(-1), steps[..., 0], 1).min(-1)
+        has_seam = np.asarray(self.spreads)[rows] == SPREADS.index("repeat")
+        return np.where(has_seam, 0, gaps * self.kind._span(*np.asarray(self.geometry)[rows].T))
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         t, exists = self.kind._position(x, y, *take(self.geometry, row))
@@ -172,6 +193,11 @@ class Linear(Gradient):
         dx, dy = x1 - x0, y1 - y0
         return _quotient((x - x0) * dx + (y - y0) * dy, dx**2 + dy**2, _END), True
 
+    @staticmethod
+    def _span(*geometry: np.ndarray) -> np.ndarray:
+        x0, y0, x1, y1 = geometry
+        return np.hypot(x1 - x0, y1 - y0)
+
 
 class Radial(Gradient):
     center: Float[Array, "... 2"]
@@ -204,6 +230,11 @@ class Radial(Gradient):
         )
         t = jnp.where(has_first & ~(has_second & (second > first)), first, second)
         return t, (discriminant >= 0) & (has_first | has_second)
+
+    @staticmethod
+    def _span(*geometry: np.ndarray) -> np.ndarray:
+        x1, y1, x0, y0, r1, r0 = geometry
+        return np.maximum(np.abs(r1 - r0) - np.hypot(x1 - x0, y1 - y0), 0)
 
 
 class Conic(Gradient):

@@ -45,7 +45,7 @@ class Loading:
     fonts: Sequence[Path]
     left_out: dict[str, None] = dataclasses.field(default_factory=dict)
     spent: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
-    is_far: bool = False  # whether any element's origin is far from the canvas
+    is_far: bool = False  # whether any element's or gradient's origin is far from the canvas
 
     def leave_out(self, message: str) -> None:
         if self.strict:

@@ -14,6 +14,7 @@ from arraygfx._gradients import SPREADS
 from arraygfx.raster._svg import _values
 from arraygfx.raster._svg._document import Place
 from arraygfx.raster._svg._limits import MOST_ELEMENTS, MOST_TEXELS
+from arraygfx.raster._svg._origins import is_far
 from arraygfx.raster._svg._parts import Part
 from arraygfx.raster._svg._source import Node, kind
 from arraygfx.raster._svg._style import Paint, Style
@@ -100,6 +101,7 @@ def _gradient(node: Node, make: Make, target: Part, place: Place, opacity: float
         matrix, place = onto(box) @ matrix, place._replace(viewport=(1, 1))
     if not stops or not is_usable(matrix):
         return None
+    place.loading.is_far |= is_far(place.to_pixels @ matrix)
     offsets, colors = zip(*stops, strict=True)
     colors, spread = np.array(colors) * (1, 1, 1, opacity), given.get("spreadMethod")
     ramp = {"colors": colors, "offsets": offsets, "spread": spread if spread in SPREADS else "pad"}

@@ -142,6 +142,13 @@ def test_a_huge_edge_warns_only_if_rounding_moves_it():
     assert drawn(slanted, draw=raster.coverage)[1]
 
 
+def test_a_huge_gradient_warns_only_if_it_has_a_sharp_step():
+    for offsets in (0, 1), (0.5, 0.5):
+        paint = ag.linear_gradient((0, 0), (1, 0), ["red", "blue"], offsets=offsets)
+        backdrop = raster.fill(raster.rect(-1, -1, 3, 3), paint.scale(2e5).translate(-1e5))
+        assert drawn(raster.group(backdrop, drawing(0)))[1] == (offsets[0] > 0)
+
+
 def svg(at, scale):
     def p(x, y, names=None):
         x, y = (at + scale * np.array([x, y])).tolist()
