@@ -205,7 +205,7 @@ def test_a_stub_with_round_caps_tends_to_a_disc_and_moves_as_one():
 
     expected, slope = jax.value_and_grad(disc)(np.float32([8.3, 8.3]))
     value, gradient = ink(np.float32(8.3 + 1e-3 * STUB), cap="round")
-    assert value == pytest.approx(expected, 0.01)
+    np.testing.assert_allclose(value, expected, rtol=0.01)
     np.testing.assert_allclose(gradient.sum(0), slope, atol=0.1)
 
 
@@ -224,6 +224,7 @@ def test_dashes_have_their_closed_form_areas():
     assert area(square, dash=(30, 10), dash_offset=15, join="bevel") == pytest.approx(4 * 118, 1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:float32 cannot hold")
 def test_a_pattern_of_millions_of_dashes_is_drawn_as_its_average():
     for path, dash in (("M 0 30 H 64", (1e-6, 3e-6)), ("M -1e9 30 H 1e9", (1, 3))):
         found = alpha(raster.stroke(raster.path(path), width=4, dash=dash))

@@ -84,6 +84,7 @@ def test_cycles_are_cut():
     assert drawn(svg(knot + others))[..., 3].sum() == pytest.approx(200)
 
 
+@pytest.mark.filterwarnings("ignore:float32 cannot hold")
 def test_absurd_numbers_give_a_picture():
     body = """<circle r="1e30" transform="scale(1e30)"/>
         <path d="M0 0H1e30V1e300H0z" fill="red"/><path d="M0 9A1e-300 1e300 0 0 0 9 9"/>
