@@ -96,8 +96,9 @@ def test_a_chain_too_deep_to_be_one_tree_keeps_its_sizes():
 def test_a_wall_that_a_stretch_makes_uneven_warns():
     for shape in sdf.sphere().stretch((2, 1, 1)), sdf.ellipsoid((2, 1, 1)).paint("red") | ROD:
         for change in shape.shell, shape.round:
-            with pytest.warns(UserWarning, match="2 times its size"):
+            with pytest.warns(UserWarning, match="2 times its size") as caught:
                 change(0.1)
+            assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):
         sdf.sphere().shell(0.1).stretch((2, 1, 1))
         BAR.stretch((-2, 2, 2)).shell(0.1)

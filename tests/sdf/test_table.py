@@ -17,6 +17,9 @@ from arraygfx.sdf._shape import prepared
 from arraygfx.sdf._table._building import table_of
 from arraygfx.sdf._table._drawing import picture
 
+# Random trees round what they have stretched.
+pytestmark = pytest.mark.filterwarnings("ignore:.* after stretch or ellipsoid")
+
 CAMERA = sdf.Camera.perspective((1, 2, 4), (0, 0, 0), 0.7)
 PRIMITIVES = (
     lambda s: sdf.sphere(s),
@@ -83,7 +86,7 @@ def test_a_table_has_the_trees_field_colours_and_bounds(seed):
     def compiled(shape):
         paint = jax.vmap(lambda point: surface_at(prepared(shape), point)["color"])
         return (
-            shape._boxes(jnp.zeros(())),
+            prepared(shape)._boxes(jnp.zeros(())),
             jax.vmap(lambda point: prepared(shape)._sample(point, False).distance)(points),
             paint(found),
         )
