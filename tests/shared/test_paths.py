@@ -118,12 +118,15 @@ def result(name, mesh=None):
     return jax.device_get(both(numbers))
 
 
-def assert_alike(found, expected):
+def assert_alike(found, expected, *, is_exact=False):
+    """In 2D only rounding may differ. In 3D, a ray that grazes a surface falls to either side."""
     (image, gradient), (expected_image, expected_gradient) = found, expected
-    # A ray that grazes a surface may fall to either side.
+    if is_exact:
+        np.testing.assert_allclose(image, expected_image, rtol=0, atol=1e-4)
     assert (np.abs(image - expected_image) > 2e-3).mean() < 2e-3
+    share = 2e-5 if is_exact else 0.02
     for key, wanted in expected_gradient.items():
-        assert np.linalg.norm(gradient[key] - wanted) < 0.02 * np.linalg.norm(wanted), key
+        assert np.linalg.norm(gradient[key] - wanted) < share * np.linalg.norm(wanted), key
 
 
 @pytest.mark.parametrize("name", ["blobs", "decorated", "swarm", "crowd"])
@@ -136,7 +139,7 @@ def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypa
         jax.clear_caches()
     plain = result(name)
     for found in paths.values():
-        assert_alike(found, plain)
+        assert_alike(found, plain, is_exact=name in ("blobs", "decorated"))
 
 
 def test_rounds_agree_with_one_list_for_a_whole_tile(monkeypatch):
@@ -151,24 +154,31 @@ def test_rounds_agree_with_one_list_for_a_whole_tile(monkeypatch):
 
 
 def test_the_gpu_kernel_agrees_with_the_plain_path(accelerator_layout, monkeypatch):
-    launches = []
+    on_cpu, launches = jax.default_backend() == "cpu", []
+    if not on_cpu and not _pallas._is_supported(jax.devices()[0]):
+        pytest.skip("the kernel needs a Hopper GPU or later")
 
     def interpreted(block, like):
         def body(*refs):
             block(pallas.ds(pallas.program_id(0) * 128, 128), *refs)
 
-        launches.append(block)
         return pallas.pallas_call(body, like, grid=(like[0].size // 128,), interpret=True)
+
+    launch = interpreted if on_cpu else _pallas._over_blocks
+
+    def counted(block, like):
+        launches.append(like[0].size)
+        return launch(block, like)
 
     accelerator_layout()
     plain = result("pair")
     monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
-    if jax.default_backend() == "cpu":
+    monkeypatch.setattr(_pallas, "_over_blocks", counted)
+    if on_cpu:
         monkeypatch.setattr(_pallas, "_PLATFORM", "cpu")
-        monkeypatch.setattr(_pallas, "_over_blocks", interpreted)
     jax.clear_caches()
     assert_alike(result("pair"), plain)
-    assert launches or jax.default_backend() != "cpu"
+    assert max(launches, default=0) > 128  # one block is only the trial, which may have failed
 
 
 def test_a_pruned_and_sharded_gradient_lowers_for_every_platform():

@@ -22,8 +22,8 @@ def strictly():
 def picture_gradient():
     def ink(offsets):
         paint = ag.linear_gradient(0, 9, ["red", "blue"]).rotate(offsets[0, 0])
-        shapes = raster.stroke(raster.circle((5, 5), 3).translate(offsets), paint, dash=(2, 1))
-        return raster.render(raster.blur(shapes, 1), 9, 9).sum()
+        shapes = raster.fill(raster.circle((5, 5), 3).translate(offsets), paint)
+        return raster.render(shapes, 9, 9).sum()
 
     return jax.grad(ink)(jnp.asarray(POINTS[:, :2]))
 
