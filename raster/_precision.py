@@ -40,13 +40,13 @@ def warn_of_rounding(what: str = "picture") -> None:
 @quietly
 def hidden_magnitude(picture: Any, view: View) -> float:
     """The magnitude, in samples, of the numbers that subtracting the view's origin makes small."""
-    if view.origin is None:
+    if (origin := view.origin) is None:
         return 0
 
     def one(node: Any) -> Any:
         if isinstance(node, Transformed) and (rounding := node._rounding) is not None:
             return rounding / np.finfo(float_dtype()).eps
-        return np.abs(view.origin)
+        return np.abs(origin)
 
     nodes = filter(is_placed, jax.tree.leaves(picture, is_leaf=is_placed))
     zoom = np.abs(np.diag(view.to_samples))
