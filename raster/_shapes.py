@@ -15,6 +15,7 @@ from arraygfx._arguments import (
     vector,
 )
 from arraygfx._path import Contour, Path
+from arraygfx._promotion import standard_promotion
 
 # Eight cubics stay within 5e-6 of the radius. The usual four are out by 3e-4, which shows.
 _CIRCLE_ARCS = 8
@@ -58,6 +59,7 @@ def rect(x: Numbers, y: Numbers, width: Numbers, height: Numbers) -> Path:
     return polygon(xp.stack([xs, ys], -1))
 
 
+@standard_promotion()
 def circle(center: Numbers, radius: Numbers) -> Path:
     """A circle, as cubics. A radius below zero counts as zero."""
     center, radius = floats(vector(center, "center", 2), "center"), floats(radius, "radius")

@@ -40,6 +40,7 @@ def solid_gradient():
     [
         lambda: raster.render(raster.fill(raster.circle((4, 4), 3)).rotate(0.1), 9, 9),
         lambda: raster.segment_coverage(POINTS.reshape(3, 2, 2), 3, 3),
+        lambda: jax.jit(lambda x: raster.circle((1, 2), x).rotate(x).points)(POINTS[0]),
         lambda: ag.wood().rotate(1)(POINTS[:, :2]),
         lambda: ag.curves.smoothstep(POINTS),
         lambda: (sdf.sphere() | sdf.box())(POINTS),
