@@ -120,6 +120,7 @@ def test_rays_without_pixels_hit_a_thin_part_beside_a_far_one():
     assert (sdf.trace(plate | far, origins, (0, 0, -1))[:, 3] == 1).all()
 
 
+@pytest.mark.slow
 def test_a_far_part_changes_no_gradient():
     camera = sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 1)
 
