@@ -31,8 +31,8 @@ Field = Callable[..., Lanes]  # of x, y and z
 _TOLERANCE, _FAR = 1e-4, 1e4
 # Under that limit, the tolerance is this part of a pixel, in a picture of at least so many rows.
 _PIXEL_SHARE, _FEWEST_ROWS = 1 / 64, 512
-# Rays that have no pixels are as fine as those of a picture half a radian tall.
-_RATE = 0.5 * _PIXEL_SHARE / _FEWEST_ROWS
+# A march has no pixels. Its rays are as fine as those of a picture one radian tall.
+_RATE = _PIXEL_SHARE / _FEWEST_ROWS
 # The tolerance is at least this part of its limit, so that a ray from the origin gets going.
 _FINEST = 1e-12
 # A ray inside a solid takes this many times the steps: in haste it would pass a flush joint.
