@@ -31,8 +31,8 @@ test-lowest: $(VENV)/.dev
 	    --extra mesh --extra video --extra text --extra notebooks pyproject.toml > $(LOWEST)/pins.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt \
 	    pypng pytest pytest-xdist resvg-py shapely
-	$(PYTEST:$(BIN)/%=$(LOWEST)/$(SCRIPTS)/%) -m "not slow" tests/sdf/test_meshes.py tests/shared/test_files.py \
-	    tests/shared/test_animation.py tests/raster/test_text.py \
+	$(PYTEST:$(BIN)/%=$(LOWEST)/$(SCRIPTS)/%) -m "not slow" tests/sdf/test_meshes.py tests/sdf/test_mesh_files.py \
+	    tests/shared/test_files.py tests/shared/test_animation.py tests/raster/test_text.py \
 	    tests/shared/test_display.py::test_in_a_real_kernel
 
 lint: $(VENV)/.dev
