@@ -66,6 +66,7 @@ def warps(x):
     return fields(
         brick.twist(x[5]),
         brick.bend(x[6]),
+        sdf.box(x[:3]).twist(x[5]).shell(x[9] / 4),
         sdf.plane().rotate(x[7], (1, 0, 0)).twist(x[8]),
         sdf.sphere(x[9]).translate((0.2, 0, 0)).repeat(x[10:13], count=(None, 2, 4)),
         sdf.sphere(0.2).translate((x[13], 0, 0)).repeat_around(5),
