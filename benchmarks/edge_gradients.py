@@ -58,7 +58,10 @@ CASES = {
 def measure(name):
     """The gradient and the finite difference, below the target's value and above it."""
     scene, value, off = CASES[name]
-    fine = jax.jit(lambda x: sdf.render(scene(x), SIDE, SIDE, samples=SAMPLES))
+
+    def fine(x):
+        return sdf.render(scene(x), SIDE, SIDE, samples=SAMPLES)
+
     target, step = fine(value), off / 10
 
     def error(image):
