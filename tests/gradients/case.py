@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from arraygfx._compiler import compiler_options
+
 
 class Case(NamedTuple):
     function: Callable
@@ -33,7 +35,9 @@ def check(case):
 
     backward = jax.jit(jax.vmap(jax.grad(loss)))(jnp.stack([x + step, x]))[1]
     forward = jax.jit(jax.vmap(lambda v: jax.jvp(loss, (x,), (v,))[1]))(basis)
-    reference = jax.jit(smooth or function)
+    # A supersampled render runs for longer than it takes to optimize.
+    options = compiler_options(jax.default_backend()) if smooth else None
+    reference = jax.jit(smooth or function, compiler_options=options)
     differences = np.array(
         [
             ((reference(x + step * v) - reference(x - step * v)) * weights).sum() / (2 * step)

@@ -306,11 +306,16 @@ CASES = {
 # These compile for long.
 SLOW = cases_shapes.CASES | cases_light.CASES
 CASES |= cases_cameras.CASES | cases_textures.CASES | SLOW
+# Each renderer's derivatives, as a user's `jit` compiles them.
+OPTIMIZED = "drawing", "march", "lit scene"
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CASES]
-)
+def marked(name):
+    marks = [pytest.mark.slow] * (name in SLOW) + [pytest.mark.optimized] * (name in OPTIMIZED)
+    return pytest.param(name, marks=marks)
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in CASES])
 def test_grad_jvp_and_finite_differences_agree(name):
     check(CASES[name])
 

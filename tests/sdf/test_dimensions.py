@@ -26,9 +26,8 @@ def crossings(field, start, direction):
 
 def compiled(shape):
     """Its field from the tree's own code, where a plain call reads a table."""
-    options = {"xla_backend_optimization_level": 0}
     field = jax.vmap(lambda shape, point: distance(prepared(shape), point), (None, 0))
-    return lambda points: jax.jit(field, compiler_options=options)(shape, points)
+    return lambda points: jax.jit(field)(shape, points)
 
 
 # Each has a surface at this distance along this line, that its distortion leaves square to it.

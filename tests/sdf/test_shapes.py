@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from arraygfx import sdf
+from arraygfx._vectors import dot
 
 # Many, since XLA compiles large reductions another way.
 POINTS = np.random.default_rng(0).uniform(-3, 3, (16000, 3)).astype(np.float32)
@@ -36,6 +37,15 @@ def test_transforms_move_the_field():
         box.rotate(0.7, axis).scale(2).translate([1, 0, 3])(2 * turned + [1, 0, 3]), 2 * box(POINTS)
     )
     close(box.round(0.2)(POINTS), box(POINTS) - 0.2)
+
+
+@pytest.mark.optimized
+def test_dot_products_are_right_at_many_points_under_jit():
+    """Some versions of XLA compile these wrongly, if `dot` is a reduction."""
+    axis = np.float32([1, 2, -2]) / 3
+    close(jax.jit(lambda p: dot(p, axis)[:, None] * axis)(POINTS), np.outer(POINTS @ axis, axis))
+    dome = jax.jit(lambda p: jnp.sqrt(1 - dot(p - 16, p - 16) / 10_000))
+    close(dome(POINTS), np.sqrt(1 - norm(POINTS - 16, axis=1) ** 2 / 10_000))
 
 
 def smooth_min(a, b, k):

@@ -47,7 +47,7 @@ class Survey(NamedTuple):
     boxes: np.ndarray
 
 
-@functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+@jax.jit
 def _survey(shape, points):
     def slopes(point):
         return jax.value_and_grad(distance, 1)(prepared(shape), point)

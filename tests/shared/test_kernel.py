@@ -8,6 +8,8 @@ from jax import lax
 from arraygfx._compiler import compiler_options
 from arraygfx._kernel import kernel, put, settled, take
 
+pytestmark = pytest.mark.optimized
+
 STEPS, LANES = 200, 64
 # Large enough that XLA would rather read them on a thread each.
 TABLES = list(np.random.default_rng(0).uniform(size=(10, 2048, LANES)).astype(np.float32))

@@ -308,6 +308,7 @@ def test_a_bad_argument_is_named(call, error, words):
         call()
 
 
+@pytest.mark.optimized
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_a_root_of_a_sum_is_right_at_many_points(dimensions):
     """Some versions of XLA fuse this wrongly, unless the sum is unrolled."""
