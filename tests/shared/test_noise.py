@@ -143,6 +143,7 @@ def test_octaves_are_a_weighted_mean():
     np.testing.assert_allclose(noise.turbulence(points, **options), mean(np.abs(layers)), atol=1e-5)
 
 
+@pytest.mark.optimized  # or `x * 3 + shift` may round two ways, which shows near a site
 @pytest.mark.parametrize("kind", ("simplex", "cellular"))
 def test_a_sum_is_no_steeper_than_its_bound(kind):
     options = {"octaves": 2, "lacunarity": 3, "gain": 0.4}
