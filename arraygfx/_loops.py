@@ -21,6 +21,22 @@ def iota(length: int) -> Indices:
     return lax.iota(jnp.int32, length)
 
 
+def sums_in_runs(values: Array, before: Indices, longest: int, radix: int = 8) -> Array:
+    """Running sums down the first axis, each over its own row and so many `before` it.
+
+    A step reaches `radix` times as far as the last (Hillis and Steele's scan). For a GPU, that is
+    one kernel to compile, where `jnp.cumsum` takes seconds.
+    """
+    before = lax.expand_dims(before, range(1, values.ndim))
+
+    def widen(sums: Array, reach: Array) -> tuple[Array, None]:
+        shifts = (k * reach for k in range(1, radix))
+        return sum((jnp.where(before >= n, jnp.roll(sums, n, 0), 0) for n in shifts), sums), None
+
+    reaches = [radix**i for i in range(32) if radix**i < longest]
+    return lax.scan(widen, values, np.array(reaches, np.int32))[0]
+
+
 class WideLoops:
     """Few, large steps, in plain array code that any back end runs."""
 
@@ -33,7 +49,7 @@ class WideLoops:
         return step(state, *arrays)
 
     def cumsum(self, counts: Indices) -> Indices:
-        return jnp.cumsum(counts, dtype=jnp.int32)
+        return sums_in_runs(counts, iota(len(counts)), len(counts))
 
     def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Indices]:
         """The indices where `wanted` holds, padded with ones past the end; and its cumsum."""

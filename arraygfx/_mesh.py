@@ -4,7 +4,6 @@ XLA runs a native loop on one core, so a CPU's cores share an image in the same 
 """
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -122,23 +121,21 @@ def in_bands(
 
 
 def map_shared(function: Callable[[Tree, Tree], Tree], common: Tree, items: Tree) -> Tree:
-    """`function(common, item)` for each item in turn, on the devices that the arrays are on."""
-
-    def in_turn(common: Tree, items: Tree) -> Tree:
-        return lax.map(functools.partial(function, common), items)
-
+    """`function(common, items)`, for a run of the items on each device that the arrays are on."""
     meshes = (jax.typeof(array).sharding.mesh for array in jax.tree.leaves((items, common)))
     mesh = next((mesh for mesh in meshes if not mesh.empty), None)
     count = len(jax.tree.leaves(items)[0])
     if mesh is None or mesh.manual_axes or not count:
-        return in_turn(common, items)
+        return function(common, items)
     rows = P(mesh.axis_names)
     if spare := -count % mesh.size:
         items = jax.tree.map(
             lambda x: jnp.concatenate([x, jnp.repeat(x[:1], spare, axis=0)]),
             _placed(items, mesh, P()),
         )
-    split = jax.shard_map(in_turn, mesh=mesh, in_specs=(P(), rows), out_specs=rows, check_vma=False)
+    split = jax.shard_map(
+        function, mesh=mesh, in_specs=(P(), rows), out_specs=rows, check_vma=False
+    )
     return _first(split(_placed(common, mesh, P()), _placed(items, mesh, rows)), mesh, count)
 
 

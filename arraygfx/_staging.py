@@ -2,8 +2,8 @@
 
 JAX cannot transpose a `while_loop`. So a renderer gives its value, its tangent map and that map's
 transpose as three functions, and one opaque primitive runs whichever is asked for. Transposing
-the primitive swaps the two maps, and batching it maps over them. A function is traced only when
-it is lowered, and then only for the platform at hand.
+the primitive swaps the two maps, and batching it only notes the new axis. A function is traced when
+it is lowered, and then only for the platform at hand, which decides how many items run together.
 """
 
 import contextlib
@@ -16,11 +16,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Primitive
+from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
+from arraygfx._batches import Batch, in_parts
+from arraygfx._fusing import with_loops_unrolled
+from arraygfx._lockstep import in_lockstep, most_in_lockstep
 from arraygfx._mesh import Tree, map_shared
 from arraygfx._promotion import standard_promotion
+
+# The items that run together have at most this many numbers in their operands and results.
+_PART_ON_CPU, _PART_ON_ACCELERATOR = 1 << 22, 1 << 27
+
+
+# For a function that can also take and give arrays with an axis of items in front, of length 1
+# where they share the array: the most items that it takes, given `on_cpu`.
+Together = Callable[[bool], int]
 
 
 class _Map(NamedTuple):
@@ -28,20 +39,25 @@ class _Map(NamedTuple):
 
     run: Callable[[bool, Sequence[Any], Sequence[Any]], Sequence[Any]]
     results: tuple[jax.core.ShapedArray, ...]
+    together: Together | None
 
 
-# Parameters: `forward` and `backward`, two maps that are each other's transpose, and `fixed`,
-# how many of the operands come before the linear ones.
+# Parameters: `forward` and `backward`, two maps that are each other's transpose; `fixed`, how many
+# of the operands come before the linear ones; and the `batch`, which may have no axes.
 _staged = Primitive("arraygfx_staged")
 _staged.multiple_results = True
 
 
 @_staged.def_abstract_eval
-def _result_types(*types: Any, forward: _Map, **params: Any) -> Any:
+def _result_types(*types: Any, forward: _Map, batch: Batch, **params: Any) -> Any:
     # Inside a `shard_map`, results vary over the devices as the operands do.
     mesh = next((t.sharding.mesh for t in types if not t.sharding.mesh.empty), None)
     placed = {} if mesh is None else {"sharding": jax.NamedSharding(mesh, jax.P())}
-    return [r.update(manual_axis_type=types[0].manual_axis_type, **placed) for r in forward.results]
+    results = (
+        jax.core.ShapedArray(batch.shape_of(axes) + one.shape, one.dtype)
+        for one, axes in zip(forward.results, batch.results, strict=True)
+    )
+    return [r.update(manual_axis_type=types[0].manual_axis_type, **placed) for r in results]
 
 
 def _call(*arrays: Any, **params: Any) -> Any:
@@ -71,24 +87,51 @@ def _uncollected() -> Iterator[None]:
             gc.enable()
 
 
-def _lowering(on_cpu: bool) -> Callable[..., Any]:
-    def run(*arrays: Any, forward: _Map, backward: _Map | None, fixed: int) -> Sequence[Any]:
-        with standard_promotion():
-            return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
+def expanded(on_cpu: bool, *arrays: Any, forward: _Map, fixed: int, batch: Batch, **_: Any) -> Any:
+    """What the primitive stands for, on a CPU or else on a GPU or TPU."""
 
+    def run(arrays: Sequence[Any]) -> Sequence[Any]:
+        return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
+
+    with standard_promotion():
+        pairs = zip(arrays, batch.operands, strict=True)
+        own = [jax.core.ShapedArray(x.shape[sum(axes) :], x.dtype) for x, axes in pairs]
+        if together := forward.together:
+            one, most = run, together(on_cpu)
+        elif on_cpu:  # whose loops are small, and run only as long as their own item needs
+            one, most = run, 1
+        else:
+            traced = with_loops_unrolled(jax.make_jaxpr(run)(own))
+            one, most = lambda x: jaxpr_as_fun(traced)(*x), most_in_lockstep(traced.jaxpr)
+        if not batch.shape:
+            return one(arrays)
+
+        def many(arrays: Sequence[Any]) -> Sequence[Any]:
+            is_many = any(len(array) > 1 for array in arrays)
+            return run(arrays) if is_many and together else in_lockstep(one, arrays)
+
+        numbers = sum(x.size for x in (*own, *forward.results))
+        most = min(most, (_PART_ON_CPU if on_cpu else _PART_ON_ACCELERATOR) // numbers)
+        return in_parts(many, max(most, 1), batch, arrays, forward.results)
+
+
+def _lowering(on_cpu: bool) -> Callable[..., Any]:
     def lower(context: Any, *arrays: Any, **params: Any) -> Any:
         # The functions are written for one device, so they are not told of any others.
         plain = [jax.core.ShapedArray(t.shape, t.dtype, t.weak_type) for t in context.avals_in]
         with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())), _uncollected():
-            rule = mlir.lower_fun(run, multiple_results=True)
+            rule = mlir.lower_fun(functools.partial(expanded, on_cpu), multiple_results=True)
             return rule(context.replace(avals_in=plain), *arrays, **params)
 
     return lower
 
 
-def _transpose(cotangents: Any, *arrays: Any, forward: _Map, backward: _Map, fixed: int) -> Any:
-    dense = map(ad.instantiate_zeros, cotangents)
-    pulled = _call(*arrays[:fixed], *dense, forward=backward, backward=forward, fixed=fixed)
+def _transpose(
+    cotangents: Any, *arrays: Any, forward: _Map, backward: _Map, fixed: int, batch: Batch
+) -> Any:
+    given = *arrays[:fixed], *map(ad.instantiate_zeros, cotangents)
+    batch = Batch(batch.shape, batch.operands[:fixed] + batch.results, batch.operands[fixed:])
+    pulled = _call(*given, forward=backward, backward=forward, fixed=fixed, batch=batch)
     wanted = map(ad.is_undefined_primal, arrays[fixed:])
     return [None] * fixed + [x if want else None for x, want in zip(pulled, wanted, strict=True)]
 
@@ -100,15 +143,15 @@ def _jvp(arrays: Any, tangents: Any, *, fixed: int, **params: Any) -> Any:
     return bind(*arrays[fixed:]), bind(*map(ad.instantiate_zeros, tangents[fixed:]))
 
 
-def _batch(arrays: Any, axes: Any, **params: Any) -> Any:
-    # In turn rather than in lockstep: each item's loops then run only as long as it needs.
-    def one(common: dict[int, Any], item: dict[int, Any]) -> Any:
-        return _call(*((common | item)[i] for i in range(len(arrays))), **params)
+def _batch(arrays: Any, axes: Any, *, batch: Batch, **params: Any) -> Any:
+    def run(common: dict[int, Any], items: dict[int, Any]) -> Any:
+        outer = batch.within(len(items[min(items)]), [axis is not None for axis in axes])
+        return _call(*((common | items)[i] for i in range(len(arrays))), batch=outer, **params)
 
     mapped = {
         i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None
     }
-    results = map_shared(one, {i: x for i, x in enumerate(arrays) if i not in mapped}, mapped)
+    results = map_shared(run, {i: x for i, x in enumerate(arrays) if i not in mapped}, mapped)
     return results, [0] * len(results)
 
 
@@ -119,7 +162,9 @@ ad.primitive_jvps[_staged] = _jvp
 batching.primitive_batchers[_staged] = _batch
 
 
-def _bind(fixed: Tree, linear: Tree, forward: Any, like: Tree, backward: Any = None) -> Tree:
+def _bind(
+    fixed: Tree, linear: Tree, forward: Any, like: Tree, together: Any, backward: Any = None
+) -> Tree:
     """Stage `forward(on_cpu, fixed, linear)`, whose result is shaped `like`."""
     fixed_arrays, fixed_tree = jax.tree.flatten(fixed)
 
@@ -131,11 +176,12 @@ def _bind(fixed: Tree, linear: Tree, forward: Any, like: Tree, backward: Any = N
             return jax.tree.leaves(function(on_cpu, *trees))
 
         types = (jax.core.ShapedArray(x.shape, x.dtype) for x in jax.tree.leaves(target))
-        return _Map(run, tuple(types))
+        return _Map(run, tuple(types), together)
 
+    arrays = fixed_arrays + jax.tree.leaves(linear)
     results = _call(
-        *fixed_arrays,
-        *jax.tree.leaves(linear),
+        *arrays,
+        batch=Batch((), ((),) * len(arrays), ((),) * len(jax.tree.leaves(like))),
         forward=flat(forward, linear, like),
         backward=backward and flat(backward, like, linear),
         fixed=len(fixed_arrays),
@@ -143,9 +189,15 @@ def _bind(fixed: Tree, linear: Tree, forward: Any, like: Tree, backward: Any = N
     return jax.tree.unflatten(jax.tree.structure(like), results)
 
 
-def staged(function: Callable[[bool, Tree], Tree], inputs: Tree, like: Tree) -> Tree:
+def staged(
+    function: Callable[[bool, Tree], Tree],
+    inputs: Tree,
+    like: Tree,
+    together: Together | None = None,
+) -> Tree:
     """`function(on_cpu, inputs)`, with no derivative. Its result is shaped `like`."""
-    return _bind(lax.stop_gradient(inputs), (), lambda on_cpu, x, _: function(on_cpu, x), like)
+    inputs = lax.stop_gradient(inputs)
+    return _bind(inputs, (), lambda on_cpu, x, _: function(on_cpu, x), like, together)
 
 
 def staged_linear(
@@ -154,9 +206,10 @@ def staged_linear(
     fixed: Tree,
     tangents: Tree,
     like: Tree,
+    together: Together | None = None,
 ) -> Tree:
     """`push(on_cpu, fixed, tangents)`, which is linear in `tangents`, and transposes to `pull`."""
-    return _bind(fixed, tangents, push, like, pull)
+    return _bind(fixed, tangents, push, like, together, pull)
 
 
 def is_staged(primitive: Primitive, *_: Any, **__: Any) -> bool:

@@ -20,8 +20,8 @@ _LARGEST_STEP = 1 << 20
 _GROWTH = 4
 
 
-def padded_length(length: int) -> int:
-    step = min(max(_SHORTEST, 1 << (length - 1).bit_length()), _LARGEST_STEP)
+def padded_length(length: int, shortest: int = _SHORTEST) -> int:
+    step = min(max(shortest, 1 << (length - 1).bit_length()), _LARGEST_STEP)
     return max(-(-length // step), 1) * step
 
 

@@ -43,10 +43,11 @@ class Lengths(NamedTuple):
 @functools.lru_cache(maxsize=16)
 def own_layout(sketch: Sketch, used: Lengths) -> tuple[Structure, Lengths]:
     """Padded to powers of two, so that a user's `jit` traces little again for a similar picture."""
+    length = functools.partial(padded_length, shortest=1)
     structure = jax.tree.map(
-        lambda x: _padded(x, padded_length(len(x))) if x.ndim else x, structure_of(sketch)
+        lambda x: _padded(x, length(len(x))) if x.ndim else x, structure_of(sketch)
     )
-    return structure, Lengths(*map(padded_length, used))
+    return structure, Lengths(*map(length, used))
 
 
 @functools.lru_cache(maxsize=16)

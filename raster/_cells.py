@@ -48,7 +48,7 @@ class Cells(NamedTuple):
     stride: Int[Array, " layers"]
     boxes: Boxes  # of the layers, from the window's corner
     layer: Indices
-    tile: Indices  # counted along the window's rows
+    tile: Indices  # counted along the window's rows, and on through each item of a batch
     row_start: Indices  # the first cell in this one's row
     exists: Bool[Array, " n"]
 
@@ -96,7 +96,7 @@ class Limits(NamedTuple):
     """The most that a window may have."""
 
     cells: int
-    tiles: int
+    tiles: int  # in each item of a batch
     used_tiles: Array | int  # fewer, if levels of groups share the canvas
 
 
@@ -148,14 +148,17 @@ def _layers_over_tiles(device: Wide, boxes: Boxes, grid: tuple[int, int]) -> Ind
     return device.cumsum(down.T.ravel()).reshape(rows + 1, columns + 1)[:rows, :columns].ravel()
 
 
-def window_cells(device: Wide, boxes: Boxes, window: Boxes, most_cells: int) -> Cells:
+def window_cells(device: Wide, boxes: Boxes, window: Boxes, most_cells: int, items: int) -> Cells:
     inside = boxes.within(window)
     (left, top), (stride, rows) = inside.low, inside.size
     ends = device.cumsum(stride * rows)
     starts = ends - stride * rows
     cell, layer = iota(most_cells), device.owners(ends, ZERO, most_cells)
     row, column = divide(cell - take(starts, layer), take(stride, layer))
-    tile = take(top * window.size[0] + left, layer) + row * window.size[0] + column
+    first = top * window.size[0] + left
+    if items > 1:
+        first += iota(items).repeat(len(first) // items) * window.size[0] * window.size[1]
+    tile = take(first, layer) + row * window.size[0] + column
     origin = starts - top * stride - left
     return Cells(origin, stride, inside, layer, tile, cell - column, cell < ends[-1])
 

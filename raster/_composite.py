@@ -11,10 +11,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._blend import BLENDS
 from arraygfx._image import over
-from arraygfx._kernel import put, settled, take
+from arraygfx._kernel import add, put, settled, take
 from arraygfx._loops import iota
 from arraygfx._solid import LUMINANCE_WEIGHTS
-from arraygfx.raster._cells import TILE, divide
+from arraygfx.raster._cells import TILE
 from arraygfx.raster._shading import Shaded
 from arraygfx.raster._structure import LUMINANCE
 from arraygfx.raster._window import Windings, Window
@@ -22,7 +22,7 @@ from arraygfx.raster._window import Windings, Window
 # The tiles of each level in turn. Alpha is the last channel, and pixels are [x, y], as in a slab.
 Canvas = Float[Array, "tiles channels 256"]
 Tile = Float[Array, "... channels 256"]
-# The image, cut into rows of a tile's width.
+# The image, cut into rows of a tile's width. A batch's images are one below the other.
 Strips = Float[Array, "rows 16 columns 16 channels"]
 
 # Rounding leaves less than this in a pixel that a shape misses.
@@ -53,10 +53,16 @@ def _painted(blend: str, source: Tile, backdrop: Tile, mask: Array) -> Tile:
 @dataclasses.dataclass(frozen=True)
 class Painter:
     window: Window
-    tiles: int  # the most that a window has
+    tiles: int  # the most that a window has, over all items
     stride: Array | int  # the tiles in each level of the canvas
     slots: int  # and in all levels
     origin: Int[Array, "2"]  # the tile at the image's corner
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether `_over_tree.py` composites the cells. Otherwise they are painted in turn."""
+        structure = self.window.structure
+        return self.window.device.is_wide and structure.levels == 1 and structure.blend is None
 
     def paint(self, cell: Array, stack: Stack, mask: Array, color: Tile) -> Stack:
         structure, above = self.window.structure, stack.above
@@ -113,7 +119,9 @@ class Painter:
         drawn = windings.touched | solid | take(structure.is_end, cells.layer)
         return cells.exists & drawn & (cell >= floor)
 
-    def blank(self, background: Float[Array, " channels"]) -> Canvas:
+    def blank(self, background: Float[Array, "*items channels"]) -> Canvas:
+        if background.ndim > 1:
+            background = take(background, self.window.place_of(iota(self.slots))[0])
         colors = jnp.where(iota(self.slots)[:, None] < self.stride, background, 0)
         return jnp.broadcast_to(colors[..., None], (*colors.shape, TILE * TILE))
 
@@ -154,23 +162,28 @@ class Painter:
         blank = self.blank(jnp.zeros(image.shape[-1], image.dtype))
         return self.window.device.each(copy, blank, *self._used_tiles())
 
-    def total(self, canvas: Canvas) -> Float[Array, " channels"]:
+    def total(self, canvas: Canvas) -> Float[Array, "items channels"]:
         """The transpose of `blank`, over the window's own tiles."""
+        window, (tiles, used) = self.window, self._used_tiles()
 
-        def accumulate(total: Tile, tile: Array) -> Tile:
+        def accumulate(totals: Tile, tile: Array) -> Tile:
             own = jnp.where((tile < self.tiles)[..., None, None], take(canvas, tile), 0)
-            return total + (own.sum(0) if tile.ndim else own)
+            return add(totals, window.place_of(tile)[0], own)
 
-        zero = jnp.zeros(canvas.shape[1:], canvas.dtype)
-        return self.window.device.each(accumulate, zero, *self._used_tiles()).sum(-1)
+        if window.device.is_wide:  # where many tiles add to one total at once
+            canvas = canvas.sum(-1, keepdims=True)
+        zero = jnp.zeros((window.items, *canvas.shape[1:]), canvas.dtype)
+        return window.device.each(accumulate, zero, tiles, used).sum(-1)
 
     def _used_tiles(self) -> tuple[Array, Array]:
-        used = self.window.box.size.prod(dtype=jnp.int32)
+        used = self.window.box.size.prod(dtype=jnp.int32) * self.window.items
         return jnp.where(iota(self.tiles) < used, iota(self.tiles), self.slots), used
 
     def _place(self, tile: Array, image: Strips) -> tuple[Array, Array]:
-        box = self.window.box
-        (row, column), (left, top) = divide(tile, box.size[0]), box.low - self.origin
+        window = self.window
+        (item, row, column), (left, top) = window.place_of(tile), window.box.low - self.origin
+        if window.items > 1:
+            top += item * (len(image) // window.items)
         return jnp.where(tile < self.tiles, top + row, len(image)), left + column
 
     def _of_layer(self, table: Array, cell: Array) -> Array:

@@ -8,12 +8,12 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import clamp, least, most, settled, take
-from arraygfx._loops import iota
+from arraygfx._loops import iota, sums_in_runs
 from arraygfx._transform import stretch
 from arraygfx.raster._flatten import velocity
 from arraygfx.raster._plane import length
 from arraygfx.raster._spines import Controls, Lanes, Run, Spines, Strokes, links_of
-from arraygfx.raster._structure import Dashed, Stroked, Structure, Tables
+from arraygfx.raster._structure import Dashed, Structure, Tables
 
 # A curve is measured in this many steps, which places a dash within 1/2000 of its length.
 _STEPS = 32
@@ -67,7 +67,7 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
 
     offset = tables.scalars[layout.dash_offset]
     offset = (offset - period * jnp.floor(offset / period))[layer]
-    end = _along_contours(stroked, lengths)
+    end = sums_in_runs(lengths, stroked.before, len(lengths), radix=2)
     start, end = jnp.where(stroked.before > 0, jnp.roll(end, 1), 0) + offset, end + offset
     own = pattern[:, layer], pairs[layer]
     is_opening = ~links.has_neighbor[0] | (links.neighbors[0] >= iota(len(layer)))
@@ -80,15 +80,6 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
     joins = spines.joins * (is_on & beyond)
     spines = spines._replace(joins=joins, pieces=pieces, run=Run(start, lengths, first))
     return Strokes(spines, pens._replace(pattern=pattern)), fade
-
-
-def _along_contours(stroked: Stroked, lengths: Lanes) -> Lanes:
-    """Running sums that start again in each contour, by doubling."""
-
-    def double(sums: Lanes, reach: Array) -> tuple[Lanes, None]:
-        return sums + jnp.where(stroked.before >= reach, jnp.roll(sums, reach), 0), None
-
-    return lax.scan(double, lengths, 1 << iota((len(lengths) - 1).bit_length()))[0]
 
 
 def _passed(

@@ -16,7 +16,8 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._kernel import add, clamp, most, put, settled, take
 from arraygfx._loops import State
-from arraygfx._staging import shaped, staged, staged_linear
+from arraygfx._staging import Together, shaped, staged, staged_linear
+from arraygfx.raster._batch import joined_drawing, joined_structure, joined_tolerance, split_drawing
 from arraygfx.raster._cells import TILE, Boxes
 from arraygfx.raster._composite import Canvas, Painter, Stack, Strips
 from arraygfx.raster._coverage import covered
@@ -24,13 +25,16 @@ from arraygfx.raster._device import device_for
 from arraygfx.raster._drawing import Drawing
 from arraygfx.raster._edges import SLAB, Samples, Segments
 from arraygfx.raster._flatten import Cubics, blend
-from arraygfx.raster._pipeline import Job, Pixels, draw, grid_of, planned
+from arraygfx.raster._over_tree import composited
+from arraygfx.raster._pipeline import Job, Pixels, draw, grid_of, items_together, planned
 from arraygfx.raster._shading import Shaded, blank_shades, pull_shades, push_shades, shaded
 from arraygfx.raster._sources import Batch, CubicRows
 from arraygfx.raster._structure import Structure
-from arraygfx.raster._window import Deposits, Windings, Window
+from arraygfx.raster._window import Deposits, Slabs, Windings, Window
 
 Masks = Float[Array, " flat"]  # laid out as slabs are
+
+_Given = tuple[Structure, Drawing, Array]  # the last is the tolerance
 
 # A segment this near a pixel's side for all its length lies on that side. Above float32's rounding
 # on a canvas of a few thousand pixels, and below any step that finite differences would take.
@@ -54,6 +58,7 @@ def rasterize(
         lambda *given: draw(_job(size, *given), at_points=at_points),
         (structure, drawing, tolerance),
         shaped(size[1], size[0], len(drawing.background)),
+        _together(size, structure),
     )
 
 
@@ -62,18 +67,35 @@ def _rasterize_jvp(
     size: tuple[int, int], at_points: bool, primals: Any, tangents: Any
 ) -> tuple[Pixels, Pixels]:
     image = rasterize(size, at_points, *primals)
-    return image, staged_linear(
-        lambda on_cpu, given, change: push(_job(size, on_cpu, given), change),
-        lambda on_cpu, given, weights: pull(_job(size, on_cpu, given), weights),
-        primals,
-        eqx.filter(tangents[1], jax.tree.map(eqx.is_inexact_array, primals[1])),
-        shaped(*image.shape),
-    )
+
+    def pushed(on_cpu: bool, given: _Given, change: Drawing) -> Pixels:
+        job = _job(size, on_cpu, given, change)
+        return push(job, joined_drawing(change, job.items) if job.batch else change)
+
+    def pulled(on_cpu: bool, given: _Given, weights: Pixels) -> Drawing:
+        job = _job(size, on_cpu, given, weights)
+        total = pull(job, jnp.broadcast_to(weights, job.batch + like.shape))
+        return split_drawing(total) if job.batch else total
+
+    change = eqx.filter(tangents[1], jax.tree.map(eqx.is_inexact_array, primals[1]))
+    like, together = shaped(*image.shape), _together(size, primals[0])
+    return image, staged_linear(pushed, pulled, primals, change, like, together)
 
 
-def _job(size: tuple[int, int], on_cpu: bool, given: tuple[Structure, Drawing, Array]) -> Job:
+def _together(size: tuple[int, int], structure: Structure) -> Together:
+    like = jax.eval_shape(lambda: structure)  # so that this keeps no tracer
+    return lambda on_cpu: items_together(device_for(on_cpu), size, like)
+
+
+def _job(size: tuple[int, int], on_cpu: bool, given: _Given, linear: Any = None) -> Job:
+    structure, drawing, tolerance = given
+    if tolerance.ndim:
+        items = max(map(len, jax.tree.leaves((given, linear))))
+        structure, drawing = joined_structure(structure, items), joined_drawing(drawing, items)
+        tolerance = joined_tolerance(tolerance, len(drawing.colors))
     grid = jnp.int32(grid_of(size))
-    return Job(device_for(on_cpu), size, planned(*given, grid), Boxes(0 * grid, grid))
+    plan = planned(structure, drawing, tolerance, grid)
+    return Job(device_for(on_cpu), size, plan, Boxes(0 * grid, grid))
 
 
 def _fold_sides(
@@ -104,11 +126,14 @@ def _on_side(segments: Segments) -> Bool[Array, "2 n"]:
     return settled(most(jnp.abs(segments.a - boundary), jnp.abs(segments.b - boundary)) < _ON_SIDE)
 
 
-def _windings(window: Window) -> Windings:
+def _windings(painter: Painter) -> Windings:
     """A window's windings, with a slab for every cell that an edge could move into."""
+    window = painter.window
 
     def deposit(state: Deposits, segments: Segments) -> Deposits:
         deltas, touched = window.deposit_areas(state, segments)
+        if painter.is_tree and not window.structure.textured:  # which pays for every cell anyway
+            return deltas, jnp.ones_like(touched)
         return deltas, _fold_sides(window, segments, window.touch, touched, others=False)
 
     return window.windings(window.blank_slabs(), deposit)
@@ -156,12 +181,17 @@ def push(job: Job, change: Drawing) -> Pixels:
 
     def push_window(image: Strips, painter: Painter) -> Strips:
         window = painter.window
-        windings = _windings(window)
+        windings = _windings(painter)
         push_edges = functools.partial(_push_edges, window, windings, change)
         masks = window.fold_batches(push_edges, window.blank_slabs()).reshape(-1, SLAB)
         live = painter.live(windings, colors, seen_through=1)
         shades = shaded(window, paints, live, blank_shades(paints, job.cells))
         shade_changes = push_shades(window, paints, live, change.paints)
+        if painter.is_tree:
+            given = window.masks(windings), colors, shades, background
+            moved = masks[:-1, : TILE * TILE], change.colors, shade_changes, change.background
+            _, canvas = jax.jvp(functools.partial(composited, painter, live), given, moved)
+            return painter.store(image, canvas)
 
         def paint(canvases: tuple[Canvas, Canvas], cell: Array) -> tuple[Canvas, Canvas]:
             stack, stack_change = settled([painter.read(c, cell) for c in canvases])
@@ -202,11 +232,12 @@ def _push_edges(
 
 
 class _Pulled(NamedTuple):
-    """The gradients for a window's cells."""
+    """The gradients for what a window is painted with."""
 
-    masks: Array
-    colors: Float[Array, "cells channels"]
+    masks: Slabs
+    colors: Float[Array, "layers channels"]
     shades: Shaded | None
+    background: Float[Array, "*items channels"]
 
 
 def pull(job: Job, weights: Pixels) -> Drawing:
@@ -215,16 +246,21 @@ def pull(job: Job, weights: Pixels) -> Drawing:
 
     def pull_window(state: tuple[Drawing, Stack], painter: Painter) -> tuple[Drawing, Stack]:
         (total, tape), window = state, painter.window
-        windings = _windings(window)
+        windings = _windings(painter)
         live = painter.live(windings, job.drawing.colors, seen_through=1)
-        tape, cells, background = _pull_paint(job, painter, windings, live, strips, tape)
-        pull_edges = functools.partial(_pull_edges, window, windings, cells.masks.ravel())
+        shades = shaded(window, paints, live, blank_shades(paints, job.cells))
+        given = job, painter, windings, live, shades, painter.load(strips)
+        if painter.is_tree:
+            masks, colors, shades, background = _pull_tree(*given)
+        else:
+            tape, (masks, colors, shades, background) = _pull_sweep(*given, tape)
+        pull_edges = functools.partial(_pull_edges, window, windings, masks.ravel())
         total = window.fold_batches(
             lambda x, batch: batch.pull(x, functools.partial(pull_edges, batch)), total
         )
         return total._replace(
-            paints=pull_shades(window, paints, live, cells.shades, total.paints),
-            colors=add(total.colors, window.cells.layer, cells.colors),
+            paints=pull_shades(window, paints, live, shades, total.paints),
+            colors=total.colors + colors,
             background=total.background + background,
         ), tape
 
@@ -239,16 +275,31 @@ def pull(job: Job, weights: Pixels) -> Drawing:
     return with_curves(job.fold(pull_window, (with_curves(zero, -1, 0), tape))[0], 0, -1)
 
 
-def _pull_paint(
-    job: Job, painter: Painter, windings: Windings, live: Array, weights: Strips, tape: Stack
-) -> tuple[Stack, _Pulled, Array]:
-    """Paint a window again, keeping on `tape` what each cell found below it, and then undo it.
+def _pull_tree(
+    job: Job,
+    painter: Painter,
+    windings: Windings,
+    live: Array,
+    shades: Shaded | None,
+    weights: Canvas,
+) -> _Pulled:
+    given = painter.window.masks(windings), job.drawing.colors, shades, job.drawing.background
+    masks, *rest = jax.vjp(functools.partial(composited, painter, live), *given)[1](weights)
+    return _Pulled(jnp.pad(masks, ((0, 1), (0, TILE))), *rest)
 
-    Returns the tape, and the gradients for the cells and for the background.
-    """
+
+def _pull_sweep(
+    job: Job,
+    painter: Painter,
+    windings: Windings,
+    live: Array,
+    shades: Shaded | None,
+    weights: Canvas,
+    tape: Stack,
+) -> tuple[Stack, _Pulled]:
+    """Paint a window again, keeping on `tape` what each cell found below it, and then undo it."""
     window, (_, _, paints, colors, background) = painter.window, job.drawing
     sweep = functools.partial(job.device.sweep, live=live, tile=window.cells.tile, tiles=job.tiles)
-    shades = shaded(window, paints, live, blank_shades(paints, job.cells))
 
     def inputs(tape: Stack, cell: Array) -> tuple[Stack, Array, Array]:
         stack = jax.tree.map(lambda kept: take(kept, cell), tape)
@@ -261,7 +312,7 @@ def _pull_paint(
 
     _, tape = sweep(record, (painter.blank(background), tape))
 
-    def undo(state: tuple[Canvas, _Pulled], cell: Array) -> tuple[Canvas, _Pulled]:
+    def undo(state: tuple[Canvas, Any], cell: Array) -> tuple[Canvas, Any]:
         canvas, pulled = state
         _, unpaint = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
         stack, mask, shade = settled(unpaint(settled(painter.read(canvas, cell))))
@@ -269,17 +320,18 @@ def _pull_paint(
         color = settled(sum(jnp.split(shade, 8, axis=-1))).sum(axis=-1)
         if paints:
             color = jnp.where(painter.is_textured(cell)[..., None], 0, color)
-        own = _Pulled(jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)]), color, paints and shade)
+        own = jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)]), color, paints and shade
         pulled = jax.tree.map(lambda rows, row: put(rows, cell, row), pulled, own)
         return painter.write(canvas, cell, stack), pulled
 
-    blank = _Pulled(
+    blank = (
         window.blank_slabs().reshape(-1, SLAB),
-        jnp.zeros((job.cells, weights.shape[-1]), weights.dtype),
+        jnp.zeros((job.cells, colors.shape[-1]), colors.dtype),
         blank_shades(paints, job.cells),
     )
-    canvas, pulled = sweep(undo, (painter.load(weights), blank), reverse=True)
-    return tape, pulled, painter.total(canvas)
+    canvas, (masks, by_cell, by_shade) = sweep(undo, (weights, blank), reverse=True)
+    by_layer = add(jnp.zeros_like(colors), window.cells.layer, by_cell)
+    return tape, _Pulled(masks, by_layer, by_shade, painter.total(canvas).reshape(background.shape))
 
 
 def _pull_edges(

@@ -4,20 +4,35 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._kernel import kernel, least, put, settled, take
-from arraygfx._loops import ZERO, Indices, SerialLoops, State, WideLoops, iota
+from arraygfx._kernel import add, kernel, least, most, put, settled, take
+from arraygfx._loops import ZERO, Indices, SerialLoops, State, WideLoops, iota, sums_in_runs
+
+# Layers of each tile that a GPU paints between two waits for the host.
+_ROUND = 16
 
 
 class Wide(WideLoops):
-    segments = 1 << 17  # in a chunk
-    runs = 1 << 18  # of edge samples, in a chunk
-    cells = 1 << 16  # in a window, unless there are more layers
+    """The host waits at each turn of a loop of unknown length, so most drawings take one turn."""
+
+    is_wide = True
+    segments = 1 << 20  # in a chunk
+    runs = 1 << 21  # of edge samples, in a chunk
+    cells = 1 << 18  # in a window, unless there are more layers
     tiles = 1 << 14  # in a window
-    pieces = 1 << 13  # of strokes, outlined at once
-    shades = 1 << 12  # cells whose texture is sampled at once
+    pieces = 1 << 14  # of strokes, outlined at once
+    shades = 1 << 13  # cells whose texture is sampled at once
+
+    # A step costs as much as it has room for. So below those limits, room goes by the drawing.
+
+    def cells_for(self, layers: int, tiles: int) -> int:
+        return min(self.cells, max(1 << 16, 32 * layers, 8 * tiles))
+
+    def segments_for(self, curves: int, cells: int) -> int:
+        return min(self.segments, max(32 * curves, 2 * cells))
 
     def columns(self, table: Array, rows: Indices) -> Array:
         """`table[rows]`, with the rows along the last axis."""
@@ -25,8 +40,8 @@ class Wide(WideLoops):
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
         """For `length` numbers from `first`, which of the ranges that stop at `ends` holds each."""
-        found = jnp.searchsorted(ends, first + iota(length), side="right", method="scan_unrolled")
-        return least(found.astype(jnp.int32), len(ends) - 1)
+        marks = add(jnp.zeros(length, jnp.int32), most(ends - first, 0), jnp.ones_like(ends))
+        return least(self.cumsum(marks), len(ends) - 1)
 
     def each(
         self, step: Callable[[State, Array], State], state: State, indices: Indices, count: Array
@@ -46,37 +61,43 @@ class Wide(WideLoops):
     ) -> State:
         """Apply `step` to the live cells, in order within each tile."""
         keys, cells = lax.sort((jnp.where(live, tile, tiles), iota(len(live))), num_keys=1)
-        bounds = jnp.searchsorted(keys, iota(tiles + 1), method="scan_unrolled").astype(jnp.int32)
-        depths = jnp.diff(bounds)
+        depths = add(jnp.zeros(tiles, jnp.int32), keys, jnp.ones_like(keys))
+        starts = self.cumsum(depths) - depths
 
         def rank(i: Array, state: State) -> State:
-            position = bounds[:-1] + (depths - 1 - i if reverse else i)
+            position = starts + (depths - 1 - i if reverse else i)
             return step(state, jnp.where(i < depths, take(cells, position), len(live)))
 
-        return lax.fori_loop(ZERO, depths.max(), rank, state)
+        def one_round(i: Array, state: State) -> State:
+            steps = i * _ROUND + iota(_ROUND)
+            return lax.scan(lambda state, step: (rank(step, state), None), state, steps)[0]
+
+        return lax.fori_loop(ZERO, -(-depths.max() // _ROUND), one_round, state)
 
     def cleared(self, rows: Array, used: Bool[Array, " n"]) -> Array:
         """Zeros, in place of `rows` of which only the `used` ones are not."""
         return jnp.zeros_like(rows)
 
     def prefix_sum(
-        self, deltas: Float[Array, "n x y"], touched: Indices, count: Array, row_start: Indices
+        self,
+        deltas: Float[Array, "n x y"],
+        touched: Indices,
+        count: Array,
+        row_start: Indices,
+        longest_row: int,
     ) -> Float[Array, "n x y"]:
         """Sum the `touched` slabs along x, running on through each row of cells."""
-
-        def join(left: Any, right: Any) -> Any:
-            return left[0] | right[0], jnp.where(right[0], 0, left[1]) + right[1]
-
         size = len(row_start)
-        within = jnp.cumsum(deltas[:size], axis=1)
-        fresh = (row_start == iota(size))[:, None]
-        passed_on = jnp.where(fresh, 0, jnp.roll(within[:, -1], 1, axis=0))
-        _, carried = lax.associative_scan(join, (fresh, passed_on))
+        is_left = np.tri(deltas.shape[1], dtype=bool)[None, :, :, None]
+        within = jnp.where(is_left, deltas[:size, None], 0).sum(2)
+        passed_on = sums_in_runs(within[:, -1], iota(size) - row_start, longest_row)
+        carried = jnp.where((row_start < iota(size))[:, None], jnp.roll(passed_on, 1, axis=0), 0)
         is_touched = put(jnp.zeros(size, bool), touched, True)[:, None, None]
         return deltas.at[:size].set(jnp.where(is_touched, within + carried[:, None], 0))
 
 
 class Serial(SerialLoops, Wide):
+    is_wide = False
     segments = 1 << 10
     runs = 1 << 8
     # A gradient's scratch then stays under 32 MiB for images up to 512 x 512. Past that size,
@@ -85,6 +106,12 @@ class Serial(SerialLoops, Wide):
     tiles = 1 << 8
     pieces = 1 << 7
     shades = 1 << 6
+
+    def cells_for(self, layers: int, tiles: int) -> int:
+        return self.cells
+
+    def segments_for(self, curves: int, cells: int) -> int:
+        return min(self.segments, 16 * curves)
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
         def mark(state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -127,7 +154,12 @@ class Serial(SerialLoops, Wide):
         return self.each(lambda rows, i: put(rows, i, 0), rows, listed, ranks[-1])
 
     def prefix_sum(
-        self, deltas: Float[Array, "n x y"], touched: Indices, count: Array, row_start: Indices
+        self,
+        deltas: Float[Array, "n x y"],
+        touched: Indices,
+        count: Array,
+        row_start: Indices,
+        longest_row: int,
     ) -> Float[Array, "n x y"]:
         columns, rows = deltas.shape[1:]
 

@@ -27,7 +27,7 @@ class Drawing(NamedTuple):
     strokes: Strokes | None
     paints: Paints | None
     colors: Float[Array, "layers channels"]  # premultiplied
-    background: Float[Array, " channels"]
+    background: Float[Array, "*items channels"]  # with an axis of items, if it is a batch
 
 
 def _frames(structure: Structure, tables: Tables) -> Matrix:

@@ -1,6 +1,7 @@
 """The fast rasterizer: Beziers, edge samples, prefix sum, composite, one window at a time."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,12 +22,13 @@ from arraygfx.raster._chunks import RowMap, all_rows
 from arraygfx.raster._composite import Canvas, Painter, Strips
 from arraygfx.raster._device import Wide
 from arraygfx.raster._drawing import Drawing
+from arraygfx.raster._over_tree import composited
 from arraygfx.raster._shading import Shaded, blank_shades, shaded
-from arraygfx.raster._sources import Curves, curves_in
+from arraygfx.raster._sources import Curves, Tolerance, curves_in
 from arraygfx.raster._structure import Structure
 from arraygfx.raster._window import Slabs, Window, zero_slabs
 
-Pixels = Float[Array, "height width channels"]
+Pixels = Float[Array, "*items height width channels"]
 
 
 class Plan(NamedTuple):
@@ -34,7 +36,7 @@ class Plan(NamedTuple):
 
     structure: Structure
     drawing: Drawing
-    tolerance: Float[Array, ""]
+    tolerance: Tolerance
     curves: Curves
     boxes: Boxes  # of the layers
 
@@ -48,6 +50,12 @@ def planned(
 
 def grid_of(size: tuple[int, int]) -> tuple[int, int]:
     return -(-size[0] // TILE), -(-size[1] // TILE)
+
+
+def items_together(device: Wide, size: tuple[int, int], structure: Structure) -> int:
+    """How many drawings of a batch share a window."""
+    tiles = math.prod(grid_of(size)) * structure.levels
+    return min(device.tiles // tiles, device.cells // len(structure.level))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,14 +81,23 @@ class Job:
         return grid_of(self.size)
 
     @property
+    def batch(self) -> tuple[int, ...]:
+        return self.drawing.background.shape[:-1]
+
+    @property
+    def items(self) -> int:
+        return math.prod(self.batch)
+
+    @property
     def tiles(self) -> int:
-        return min(self.grid[0] * self.grid[1], self.device.tiles)
+        """In a window, over all items. `items_together` leaves room for each one's whole canvas."""
+        return min(self.items * self.grid[0] * self.grid[1], self.device.tiles)
 
     @property
     def slots(self) -> int:
         """How many tiles a window's canvas has, over all levels."""
         levels = self.structure.levels
-        return max(min(self.tiles * levels, self.device.tiles), levels)
+        return max(min(self.tiles * levels, self.device.tiles), levels * self.items)
 
     @property
     def used_tiles(self) -> Array | int:
@@ -92,31 +109,34 @@ class Job:
     def cells(self) -> int:
         """At least one for each layer, so a window of a single tile always fits."""
         layers = len(self.drawing.colors)
-        own = min(layers * self.tiles, max(self.device.cells, 3 * layers // 2))
-        return self.given_cells or own
+        wanted = max(self.device.cells_for(layers, self.tiles), 3 * layers // 2)
+        return self.given_cells or min(layers * self.tiles // self.items, wanted)
 
     def fold(self, step: Callable[[State, Painter], State], state: State) -> State:
         """Fold `step` over the windows."""
-        tolerance, boxes = self.plan.tolerance, self.plan.boxes
+        tolerance, boxes, items = self.plan.tolerance, self.plan.boxes, self.items
         sources = self.plan.curves.sources(self.device, self.structure, tolerance)
-        limits = Limits(self.cells, self.tiles, self.used_tiles)
+        limits = Limits(self.cells, self.tiles // items, self.used_tiles // items)
 
         def one(state: State, box: Boxes) -> State:
-            cells = window_cells(self.device, boxes, box, self.cells)
-            window = Window(self.device, self.structure, sources, tolerance.dtype, box, cells)
+            cells = window_cells(self.device, boxes, box, self.cells, items)
+            given = sources, tolerance.dtype, box, cells, items, self.grid[0]
+            window = Window(self.device, self.structure, *given)
             return step(
-                state, Painter(window, self.tiles, limits.used_tiles, self.slots, self.region.low)
+                state, Painter(window, self.tiles, self.used_tiles, self.slots, self.region.low)
             )
 
         return fold_windows(self.device, boxes, self.region, self.grid, limits, one, state)
 
     def blank_image(self) -> Strips:
         background, (columns, rows) = self.drawing.background, self.grid
-        return jnp.zeros((rows, TILE, columns, TILE, len(background)), background.dtype)
+        return jnp.zeros(
+            (self.items * rows, TILE, columns, TILE, background.shape[-1]), background.dtype
+        )
 
     def crop(self, image: Strips) -> Pixels:
         (columns, rows), (width, height) = self.grid, self.size
-        return image.reshape(rows * TILE, columns * TILE, -1)[:height, :width]
+        return image.reshape(*self.batch, rows * TILE, columns * TILE, -1)[..., :height, :width, :]
 
 
 # The image so far; and the last window's shades and slabs, and which of those it touched.
@@ -127,13 +147,14 @@ def draw(job: Job, *, at_points: bool) -> Pixels:
     """With each shape's coverage of a pixel's area, or else of the point at its centre."""
     _, _, paints, colors, background = job.drawing
     # Geometry that is not finite has no place on the canvas, so it shows everywhere.
-    poison = jnp.where(job.plan.curves.were_finite, 0, jnp.nan).astype(colors.dtype)
+    poison = jnp.where(job.plan.curves.were_finite, 0, jnp.nan).astype(colors.dtype)[..., None]
+    poisoned = (colors.reshape(*job.batch, -1) + poison).reshape(colors.shape)
 
     def draw_window(state: _Drawn, painter: Painter) -> _Drawn:
         (image, shades, *last), window = state, painter.window
         deposit = window.deposit_crossings if at_points else window.deposit_areas
         windings = window.windings(job.device.cleared(*last), deposit)
-        live = painter.live(windings, colors + poison, seen_through=0)
+        live = painter.live(windings, poisoned, seen_through=0)
         shades = shaded(window, paints, live, shades)
 
         def paint(canvas: Canvas, cell: Array) -> Canvas:
@@ -142,8 +163,12 @@ def draw(job: Job, *, at_points: bool) -> Pixels:
                 canvas, cell, painter.paint(cell, painter.read(canvas, cell), mask, color)
             )
 
-        canvas = painter.blank(background + poison)
-        canvas = job.device.sweep(paint, canvas, live, window.cells.tile, job.tiles)
+        if painter.is_tree:
+            masks = window.masks(windings)
+            canvas = composited(painter, live, masks, colors, shades, background + poison)
+        else:
+            canvas = painter.blank(background + poison)
+            canvas = job.device.sweep(paint, canvas, live, window.cells.tile, job.tiles)
         return painter.store(image, canvas), shades, windings.slabs, windings.touched
 
     # Each window takes over the last one's slabs, of which most are still zero.

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._kernel import put, settled, take
+from arraygfx._kernel import add, clamp, most, put, settled, take
 from arraygfx._loops import ZERO, Indices, State, iota
+from arraygfx._texture import Palette
 from arraygfx._transform import stretch
-from arraygfx.raster._cells import TILE, divide
+from arraygfx.raster._cells import TILE
 from arraygfx.raster._drawing import Paints
 from arraygfx.raster._window import Window
 
@@ -28,7 +29,10 @@ def blank_shades(paints: Paints | None, cells: int) -> Shaded | None:
 def _shade(window: Window, number: int, cells: Indices, paints: Paints) -> Shaded:
     assert window.structure.textured
     layer, pixel = take(window.cells.layer, cells), iota(TILE * TILE)
-    row, column = divide(take(window.cells.tile, cells), window.box.size[0])
+    if window.items > 1:  # or an item with no cells would be padded with another's
+        each = len(paints.opacity) // window.items
+        layer = layer % each + each * iota(window.items).repeat(len(cells) // window.items)
+    _, row, column = window.place_of(take(window.cells.tile, cells))
     x, y = (
         ((low + tile)[:, None] * TILE + within[None]).astype(paints.opacity.dtype) + 0.5
         for low, tile, within in zip(
@@ -38,8 +42,16 @@ def _shade(window: Window, number: int, cells: Indices, paints: Paints) -> Shade
     matrix = settled(take(paints.from_pixels, layer))
     x, y = settled([m[:, :1] * x + m[:, 1:2] * y + m[:, 2:] for m in matrix.swapaxes(0, 1)])
     rows = take(window.structure.textured.palette_row, layer)
-    shades = jax.vmap(paints.palettes[number].shade)(rows, x, y, stretch(matrix))
+    shades = _sampled(paints.palettes[number], window.items, rows, x, y, stretch(matrix))
     return shades * take(paints.opacity, layer)[:, None, None]
+
+
+def _sampled(palette: Palette, items: int, *cells: Array) -> Shaded:
+    """In a batch, each item has its own palette, and an equal run of the cells."""
+    if items == 1:
+        return jax.vmap(palette.shade)(*cells)
+    runs = (x.reshape(items, -1, *x.shape[1:]) for x in cells)
+    return lax.collapse(jax.vmap(lambda own, *run: _sampled(own, 1, *run))(palette, *runs), 0, 2)
 
 
 def _fold(
@@ -48,19 +60,26 @@ def _fold(
     """Fold `step(state, cells, shade)` over chunks of the cells of each palette."""
     assert window.structure.textured
     palette = take(window.structure.textured.palette, window.cells.layer)
-    size = min(window.device.shades, len(live))
+    size = -(-min(window.device.shades, len(live)) // window.items)
 
     def one_palette(state: State, number: int) -> State:
-        listed, ranks = window.device.chosen(live & (palette == number + 1))
+        wanted = live & (palette == number + 1)
+        listed, ranks = window.device.chosen(wanted)
+        ends = ranks[-1:]  # of each item's run of the list
+        if window.items > 1:
+            item = window.place_of(window.cells.tile)[0]
+            counts = add(jnp.zeros(window.items, jnp.int32), item, wanted.astype(jnp.int32))
+            ends = window.device.cumsum(counts)
+        starts = jnp.pad(ends[:-1], (1, 0))
 
         def one_chunk(i: Array, state: State) -> State:
-            places = i * size + iota(size)
+            places = starts[:, None] + i * size + iota(size)[None]
             # Padding repeats a real cell, since what it computes must be finite.
-            cells = take(listed, jnp.minimum(places, ranks[-1] - 1))
+            cells = take(listed, clamp(places, 0, most(ends, 1)[:, None] - 1)).ravel()
             shade = functools.partial(_shade, window, number, cells)
-            return step(state, jnp.where(places < ranks[-1], cells, len(live)), shade)
+            return step(state, jnp.where((places < ends[:, None]).ravel(), cells, len(live)), shade)
 
-        return lax.fori_loop(ZERO, -(-ranks[-1] // size), one_chunk, state)
+        return lax.fori_loop(ZERO, -(-(ends - starts).max() // size), one_chunk, state)
 
     return functools.reduce(one_palette, range(len(paints.palettes)), state)
 

@@ -1,6 +1,7 @@
 """Where a window's curves come from. Fills have theirs, and strokes make theirs in chunks."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ from arraygfx.raster._structure import Structure
 
 # Cubics, or their gradient, with a row for each.
 CubicRows = Float[Array, "curves 4 2"]
+# One for each layer only where it differs among the items of a batch.
+Tolerance = Float[Array, "*layers"]
 
 
 class Extents(NamedTuple):
@@ -51,6 +54,10 @@ def _bounded(array: Array) -> Array:
     return clamp(jnp.nan_to_num(array), -FARTHEST, FARTHEST)
 
 
+def _tolerance_of(tolerance: Tolerance, layer: Indices) -> Array:
+    return take(tolerance, layer) if tolerance.ndim else tolerance
+
+
 class FillSource(NamedTuple):
     rows: CubicRows
     segments: Int[Array, " curves"]
@@ -68,7 +75,7 @@ class FillSource(NamedTuple):
 class StrokeSource:
     device: Wide
     structure: Structure
-    tolerance: Float[Array, ""]
+    tolerance: Tolerance
     strokes: Strokes
     extents: Extents
 
@@ -121,8 +128,9 @@ class StrokeSource:
         low, high = hull(cubics)
         is_long = jnp.tile(exists, copies) & ((low[0] < high[0]) | (low[1] < high[1]))
         degree = jnp.where(is_long, jnp.where(is_curved, 3, 1), 0).astype(jnp.int32)
-        segments = segment_counts(cubics, degree, self.tolerance)
-        return Batch(cubics, segments, jnp.tile(layer, copies), push, pull)
+        layers = jnp.tile(layer, copies)
+        segments = segment_counts(cubics, degree, _tolerance_of(self.tolerance, layers))
+        return Batch(cubics, segments, layers, push, pull)
 
     def _pieces(self, strokes: Strokes, curve: Indices, layer: Indices, index: Indices) -> Pieces:
         (spines, pens), structure = strokes, self.structure
@@ -153,7 +161,7 @@ class Curves(NamedTuple):
 
     fills: FillSource | None
     strokes: tuple[Strokes, Extents] | None
-    were_finite: Bool[Array, ""]
+    were_finite: Bool[Array, "*items"]
 
     def sources(self, device: Wide, structure: Structure, tolerance: Array) -> list[Source]:
         sources: list[Source] = [self.fills] if self.fills else []
@@ -173,7 +181,8 @@ def curves_in(
         assert filled
         given = settled(cut(drawing.cubics, 2))
         cubics = settled(_bounded(given))
-        segments = segment_counts(cubics, cut(filled.degree, 0), tolerance, len(filled.degree))
+        own = _tolerance_of(tolerance, cut(filled.layer, 0))
+        segments = segment_counts(cubics, cut(filled.degree, 0), own, len(filled.degree))
         poison = sum(jnp.unstack(given.reshape(8, -1) * 0))
         return jnp.moveaxis(cubics, -1, 0), segments, *hull(cubics), poison
 
@@ -186,7 +195,9 @@ def curves_in(
     if drawing.strokes:
         bounded = jax.tree.map(_bounded, drawing.strokes)
         strokes = bounded, _stroke_extents(structure, bounded)
-    return Curves(fills, strokes, jnp.isfinite(sum(x.sum() for x in poisons)))
+    items = drawing.background.shape[:-1]
+    poison = sum(x.reshape(math.prod(x.shape[:-1]), *items, -1).sum((0, -1)) for x in poisons)
+    return Curves(fills, strokes, jnp.isfinite(poison))
 
 
 def _stroke_extents(structure: Structure, strokes: Strokes) -> Extents:

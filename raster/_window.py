@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, DTypeLike, Float
 
 from arraygfx._kernel import add, most, put, settled, take
 from arraygfx._loops import ZERO, Indices, State, iota
-from arraygfx.raster._cells import TILE, Boxes, Cells
+from arraygfx.raster._cells import TILE, Boxes, Cells, divide
 from arraygfx.raster._coverage import area_to_right, covered
 from arraygfx.raster._device import Wide, fold_expanded
 from arraygfx.raster._edges import SLAB, Places, Samples, Segments, fold_crossings, fold_samples
@@ -55,6 +55,8 @@ class Window:
     dtype: DTypeLike
     box: Boxes
     cells: Cells
+    items: int
+    widest: int  # the most columns of tiles that it may have
 
     @property
     def places(self) -> Places:
@@ -68,6 +70,13 @@ class Window:
     @property
     def corner(self) -> Float[Array, "2 1"]:
         return (self.box.low[:, None] * TILE).astype(self.dtype)
+
+    def place_of(self, tile: Array) -> tuple[Array, Array, Array]:
+        """A tile's item, and its row and column in the window."""
+        (columns, rows), item = self.box.size, jnp.zeros_like(tile)
+        if self.items > 1:
+            item, tile = divide(tile, columns * rows)
+        return item, *divide(tile, columns)
 
     def even_odd(self, layer: Array) -> Array | bool:
         return take(self.structure.even_odd, layer) if self.structure.any_even_odd else False
@@ -92,7 +101,7 @@ class Window:
             a, b = settled([vertices(w, cubics) - corner for w in weights])
             return step(state, Segments(a, b, exists, curve, weights, take(batch.layer, curve)))
 
-        chunk = min(self.device.segments, 16 * len(rows))
+        chunk = device.segments_for(len(rows), len(self.cells.layer))
         return device.native(lambda: fold_expanded(device, batch.segments, chunk, one_chunk, state))
 
     def fold_samples(
@@ -145,7 +154,8 @@ class Window:
         touched = touched[:cells]
         listed, rank = device.chosen(touched)
         slabs = deltas.reshape(cells + 1, TILE + 1, TILE)
-        slabs = device.prefix_sum(slabs, listed, rank[-1], self.cells.row_start).reshape(-1, SLAB)
+        slabs = device.prefix_sum(slabs, listed, rank[-1], self.cells.row_start, self.widest)
+        slabs = slabs.reshape(-1, SLAB)
         # An untouched cell has the whole number that the last touched one in its row passed on.
         previous = take(listed, most(rank - 1, 0))
         passed_on = jnp.round(take(slabs.ravel(), previous * SLAB + TILE * TILE))
@@ -155,6 +165,9 @@ class Window:
 
     def solid(self, windings: Windings) -> Bool[Array, " cells"]:
         return covered(windings.uniform, self.even_odd(self.cells.layer)) > 0
+
+    def masks(self, windings: Windings) -> Float[Array, "cells 256"]:
+        return self.mask(windings, iota(len(self.cells.layer)))
 
     def mask(self, windings: Windings, cell: Array) -> Float[Array, "... 256"]:
         even_odd = self.even_odd(take(self.cells.layer, cell))
