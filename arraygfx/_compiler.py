@@ -4,6 +4,9 @@ import jax
 
 
 def compiler_options(platform: str) -> dict[str, bool | int | str]:
+    if platform == "gpu":
+        # The autotuner compiles each of our hundreds of kernels once more, to choose an emitter.
+        return {"xla_gpu_experimental_enable_fusion_autotuner": False}
     if platform != "cpu":
         return {}
     options: dict[str, bool | int | str] = {

@@ -42,9 +42,8 @@ def _peak_bytes(jaxpr: Jaxpr) -> int:
     """The most that is live at once, if every result is stored."""
 
     def size(variables: Any) -> int:
-        return sum(
-            x.aval.size * x.aval.dtype.itemsize for x in variables if hasattr(x.aval, "size")
-        )
+        arrays = (x.aval for x in variables if hasattr(x.aval, "size"))
+        return sum(x.size * x.dtype.itemsize for x in arrays)
 
     live = {x for x in jaxpr.outvars if not isinstance(x, Literal)}
     peak = held = size(live)

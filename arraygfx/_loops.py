@@ -30,8 +30,11 @@ def sums_in_runs(values: Array, before: Indices, longest: int, radix: int = 8) -
     before = lax.expand_dims(before, range(1, values.ndim))
 
     def widen(sums: Array, reach: Array) -> tuple[Array, None]:
-        shifts = (k * reach for k in range(1, radix))
-        return sum((jnp.where(before >= n, jnp.roll(sums, n, 0), 0) for n in shifts), sums), None
+        padded, size = jnp.pad(sums, [(len(sums), 0)] + [(0, 0)] * (sums.ndim - 1)), len(sums)
+        for shift in (k * reach for k in range(1, radix)):
+            row = lax.dynamic_slice_in_dim(padded, size - shift, size, allow_negative_indices=False)
+            sums += jnp.where(before >= shift, row, 0)
+        return sums, None
 
     reaches = [radix**i for i in range(32) if radix**i < longest]
     return lax.scan(widen, values, np.array(reaches, np.int32))[0]

@@ -20,7 +20,6 @@ from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
 from arraygfx._batches import Batch, in_parts
-from arraygfx._fusing import with_loops_unrolled
 from arraygfx._lockstep import in_lockstep, most_in_lockstep
 from arraygfx._mesh import Tree, map_shared
 from arraygfx._promotion import standard_promotion
@@ -98,10 +97,10 @@ def expanded(on_cpu: bool, *arrays: Any, forward: _Map, fixed: int, batch: Batch
         own = [jax.core.ShapedArray(x.shape[sum(axes) :], x.dtype) for x, axes in pairs]
         if together := forward.together:
             one, most = run, together(on_cpu)
-        elif on_cpu:  # whose loops are small, and run only as long as their own item needs
+        elif on_cpu or not batch.shape:  # a CPU's loops then run only as long as each item needs
             one, most = run, 1
         else:
-            traced = with_loops_unrolled(jax.make_jaxpr(run)(own))
+            traced = jax.make_jaxpr(run)(own)
             one, most = lambda x: jaxpr_as_fun(traced)(*x), most_in_lockstep(traced.jaxpr)
         if not batch.shape:
             return one(arrays)

@@ -1,5 +1,6 @@
 """An image, and its derivative: that of each hit's shading, plus that of every edge."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -50,14 +51,18 @@ def positions(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> A
     return jnp.stack([corner[1] + column, row]).astype(float)
 
 
+def _offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
+    """Of a sample from its pixel's corner."""
+    return jnp.stack([index % samples, index // samples]).astype(float) + 0.5
+
+
 def averaged(
     look_at: Callable[[Array], Sight], channels: int, pixels: Array, samples: Any
 ) -> Float[Array, "channels rays"]:
     """The mean of `samples` x `samples` rays through each pixel."""
 
     def add_sample(i: Array, total: Array) -> Array:
-        offset = jnp.stack([i % samples, i // samples])[:, None].astype(pixels.dtype) + 0.5
-        return total + look_at(pixels * samples + offset).value
+        return total + look_at(pixels * samples + _offset(i, samples)[:, None]).value
 
     blank = jnp.zeros((channels, pixels.shape[1]), pixels.dtype)
     return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
@@ -78,7 +83,17 @@ def trace_image(
             look_at = functools.partial(look, device, world, scope, options)
             return averaged(look_at, options.channels, positions(top, corner, size), samples)
 
-        return device.map_tiles(tile, rows, width)
+        if not device.is_wide:
+            return device.map_tiles(tile, rows, width)
+
+        def every_sample(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            offsets = _offset(iota(samples**2), samples)
+            centers = positions(top, corner, size)[:, None] * samples + offsets[..., None]
+            seen = look(device, world, scope, options, centers.reshape(2, -1)).value
+            return seen.reshape(len(seen), samples**2, -1).mean(1)
+
+        fewer = dataclasses.replace(device, tile=max(device.tile // samples**2, 1))
+        return fewer.map_tiles(every_sample, rows, width)
 
     like = shaped(rows, width, options.channels)
     return staged(run, (top, world, scope), like)
@@ -138,6 +153,7 @@ def _terms(
     count = height * width
     rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), sights)
 
+    chunk_size = device.chunk_for(count)
     x, y = rows.position.T
     is_inside = (x > 0) & (x < image_width) & (y > 0) & (y < image_height)
 
@@ -159,10 +175,10 @@ def _terms(
         return peeled(Replay.of(None, world, scope, options, rays[0]), *rays)[0][None]
 
     if options.is_plain:
-        yield _in_tiles(Term(rows.hit & is_inside, hits, shading, min(device.chunk, count)), sights)
+        yield _in_tiles(Term(rows.hit & is_inside, hits, shading, chunk_size), sights)
     else:
         wanted = (rows.hit | bool(world.media or world.shows_sky)) & is_inside
-        size = min(replayed_together(device.chunk, world, options), count)
+        size = min(replayed_together(device.chunk, world, options), chunk_size)
         yield _in_tiles(Term(wanted, hits, transport, size, is_local=False), sights)
 
     if options.output == "layers":  # a surface that comes or goes moves all behind it a place along
@@ -194,7 +210,7 @@ def _terms(
         for step, along in ((1, x), (width, y))
         for is_next in [jnp.roll(along, -step) == along + 1]
     ]
-    size = min(device.chunk // 8, count)
+    size = min(max(chunk_size // 8, SIDE**2), count)
     yield _in_tiles(Term(jnp.concatenate(between), edges, crossing, size), sights)
 
 

@@ -15,7 +15,9 @@ from arraygfx._loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._solid import Solid, facing
 from arraygfx._staging import shaped
 from arraygfx._unroll import ELEMENTWISE, unrolled
+from arraygfx.sdf._compaction import in_wide_rounds
 from arraygfx.sdf._culling import Listing, met_at_once, met_in_turn
+from arraygfx.sdf._lighting import Lighting
 from arraygfx.sdf._narrowing import in_rounds
 from arraygfx.sdf._pallas import kernel_for
 from arraygfx.sdf._pruning import Picks, Stack, only, picks_at, stacks_of
@@ -48,6 +50,12 @@ _CROWD = 128
 _DEEP = 1 << 10
 # A thing is picked though it is this part of a point's reach further off than the surface.
 _SPARE = 1 / 16
+# An accelerator evaluates every thing of a shape that has up to this many, and prunes a larger one.
+_MOST_UNPRUNED = 256
+# The rays that it marches at once: for a field of scalars, and for one of arrays, as a network is.
+_WIDE_TILE, _NETWORK_TILE = 1 << 22, 1 << 19
+# The most lights whose shadows it marches at once.
+MOST_LIGHTS = 8
 
 # Gives the first row and column of a tile, and its height and width.
 Tiled = Callable[[tuple[Array, Array], tuple[int, int]], Any]
@@ -63,6 +71,7 @@ class Device:
     tile: int  # rays that march together; a square number
     chunk: int  # rays that are differentiated together
     abreast: int = 1  # tiles that march at once
+    is_wide: bool = False  # whether a step costs its launches, so that it should hold all it can
     kernel: Callable[[Search], Progress] | None = None
 
     def _listings(self, *beams: Any) -> list[Listing]:
@@ -95,6 +104,8 @@ class Device:
             progress = self.kernel(search)
         elif isinstance(self.loops, SerialLoops) and self._is_deep:
             progress = in_rounds(search, self.shape, self.stacks, listings)
+        elif self.is_wide and not self.stacks:
+            progress = in_wide_rounds(search, field_of(shape))
         else:
             progress = search.finished(field_of(shape))
         return shape, settled(progress.crossing(far))
@@ -111,6 +122,11 @@ class Device:
     def crowded_chunk(self) -> int:
         """Rays whose derivative by every thing takes the memory that a chunk's by a few does."""
         return max(self.chunk * _CROWD // sum(len(s.table.boxes) for s in self.stacks), 1)
+
+    def chunk_for(self, rays: int) -> int:
+        """The last chunk is padded, so a CPU takes a small picture's rays in several."""
+        some = rays if self.is_wide else -(-rays // (4 * self.tile)) * self.tile
+        return min(self.chunk, some, rays)
 
     def picks(self, points: Float[Array, "points 3 rays"], reach: Lanes) -> tuple[Picks, Array]:
         """What matters at points within `reach` of the surface; and the rays with too much."""
@@ -142,7 +158,9 @@ class Device:
         With `used`, a height and width, tiles beyond those are left as zeros.
         """
         rows = min(height, max(round(self.tile**0.5), self.tile // width))
+        rows = _even_share(height, rows) if self.is_wide else rows
         columns = min(width, self.tile // rows)
+        columns = _even_share(width, columns) if self.is_wide else columns
         tall, wide = (height, width) if used is None else used
         down, across = -(-tall // rows), -(-wide // columns)
 
@@ -180,6 +198,10 @@ class Device:
         return self.loops.native(lambda: lax.fori_loop(ZERO, ZERO + down * across, fill, blank))
 
 
+def _even_share(length: int, most: int) -> int:
+    return -(-length // -(-length // most))
+
+
 def tile_of(vectors: Array, corner: tuple[Array, Array], size: tuple[int, int]) -> Vectors:
     """A tile's part of a grid of vectors, or one vector for all of it."""
     if vectors.ndim > 1:
@@ -213,7 +235,7 @@ class TableDevice(Device):
 
 
 def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
-    """`others` hold any textures that a tile looks at, beside the shape's."""
+    """`others` hold any textures and lights that a tile looks at, beside the shape's."""
     device: Device
     if not isinstance(shape, Table):
         device = (_for_cpu if on_cpu else _for_accelerator)(shape, stacks_of(shape))
@@ -222,8 +244,8 @@ def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
         device = TableDevice(shape, [], SerialLoops(), tile=SIDE**2, chunk=1 << 11)
         fields, others = list(shape.rows.guests.fields), (others, shape.rows.guests.materials)
     else:
-        device = TableDevice(shape, [], WideLoops(), tile=1 << 16, chunk=1 << 15)
-    if not isinstance(device.loops, SerialLoops):
+        return TableDevice(shape, [], WideLoops(), tile=1 << 16, chunk=1 << 15)
+    if device.abreast > 1:
         return device
     nodes = jax.tree.leaves(others, is_leaf=lambda node: isinstance(node, Solid))
 
@@ -231,15 +253,23 @@ def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
         colors = [node.color(point, facing) for node in nodes if isinstance(node, Solid)]
         return [field._sample(point, painted=True) for field in fields], colors
 
-    if _is_native(jax.make_jaxpr(lambda point: unrolled(everything, point))(shaped(3)).jaxpr):
-        return device
-    return dataclasses.replace(device, loops=WideLoops(), tile=1 << 10)
+    traced = jax.make_jaxpr(lambda point: unrolled(everything, point))(shaped(3))
+    is_native = _is_native(traced.jaxpr)
+    if device.is_wide:
+        # A picture's rays hold more than a march's, and each has one more for each light.
+        lights = [min(x.shadows, MOST_LIGHTS) for x in others if isinstance(x, Lighting)]
+        tile = (_WIDE_TILE if is_native else _NETWORK_TILE) // (max(2, *lights) if lights else 1)
+        return dataclasses.replace(device, tile=tile)
+    return device if is_native else dataclasses.replace(device, loops=WideLoops(), tile=1 << 10)
 
 
 def _for_accelerator(shape: Shape, stacks: list[Stack]) -> Device:
-    if any(stack.is_picked for stack in stacks):
+    things = sum(len(stack.table.boxes) for stack in stacks)
+    if things > _MOST_UNPRUNED and any(stack.is_picked for stack in stacks):
         return Device(shape, stacks, WideLoops(), tile=1 << 8, chunk=1 << 15, abreast=1 << 10)
-    return Device(shape, [], WideLoops(), tile=1 << 20, chunk=1 << 17, kernel=kernel_for(shape))
+    # A derivative keeps values for each thing, so it takes fewer rays if those are many.
+    chunk = (1 << 22) // max(things, 32)
+    return Device(shape, [], WideLoops(), _WIDE_TILE, chunk, is_wide=True, kernel=kernel_for(shape))
 
 
 def _for_cpu(shape: Shape, stacks: list[Stack]) -> Device:

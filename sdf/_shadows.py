@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
@@ -60,7 +61,11 @@ def direct_light(
     def add_if_used(total: Vectors, source: Source) -> tuple[Vectors, Lanes]:
         return source.if_used(lambda: add(total, source), (total, jnp.full_like(contact.t, BEHIND)))
 
-    return lax.scan(add_if_used, jnp.zeros_like(start), tracer.world.lighting.sources)
+    dark, sources = jnp.zeros_like(start), tracer.world.lighting.sources
+    if not tracer.lights_at_once:
+        return lax.scan(add_if_used, dark, sources)
+    lights, blocked_at = jax.vmap(add_if_used, (None, 0))(dark, sources)
+    return lights.sum(0), blocked_at
 
 
 class _Passage(NamedTuple):

@@ -70,7 +70,8 @@ def look(
     """`aim` may put other rays in place of the camera's."""
     origin, direction = settled(aim(lanewise(world.pencil.ray, positions)))
     tracer = Tracer.of(device, world, scope, options, origin)
-    if options.is_plain:
+    # The plain loop takes its suns in turn.
+    if options.is_plain and not tracer.lights_at_once:
         return Sight(positions, *_plainly(tracer, origin, direction))
     value, (hit, t, gradient, shadows, *_) = peeled(tracer, origin, direction)
     t, shadows = jnp.where(hit, t, 0), jnp.where(hit[None], shadows, BEHIND)

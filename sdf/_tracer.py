@@ -19,7 +19,7 @@ from arraygfx._loops import ZERO, State
 from arraygfx._staging import is_staged, staged
 from arraygfx._unroll import each_ray, lanewise
 from arraygfx._vectors import Scalar, Vector
-from arraygfx.sdf._device import Device, device_for
+from arraygfx.sdf._device import MOST_LIGHTS, Device, device_for
 from arraygfx.sdf._implicit import RIM, gradient_at, sliding
 from arraygfx.sdf._penumbra import narrowest
 from arraygfx.sdf._pruning import stacks_of
@@ -63,6 +63,12 @@ class Tracer:
     def shadow_reach(self) -> Lanes:
         """How far off a surface can be and still cast a shadow."""
         return self.far
+
+    @property
+    def lights_at_once(self) -> bool:
+        """Whether there are several, whose shadows are marched side by side."""
+        is_wide = self.device is not None and self.device.is_wide
+        return is_wide and 1 < self.world.lighting.shadows <= MOST_LIGHTS
 
     def grown(self, tolerance: Lanes, t: Lanes) -> Lanes:
         """What a ray's `tolerance` has become, `t` further on."""

@@ -197,6 +197,7 @@ class Search(NamedTuple):
     carried: Callable[[Any], Any] = lambda x: x
     # For rays that may be inside a solid: -1 for those, which look for the way out, and else 1.
     side: Lanes | None = None
+    choose: Callable[..., Any] = lax.cond  # between two ways to take a step
 
     @staticmethod
     def within(
@@ -236,11 +237,11 @@ class Search(NamedTuple):
             return (state[0] < last_turn) & self.any_ray(state[1].probe < horizon)
 
         def step(state: tuple[Array, Progress]) -> tuple[Array, Progress]:
-            return state[0] + 1, self._stepped(field, horizon, *state)
+            return state[0] + 1, self.stepped(field, horizon, *state)
 
         return lax.while_loop(unfinished, step, (turn, progress))
 
-    def _stepped(self, field: Field, horizon: Any, turn: Array, old: Progress) -> Progress:
+    def stepped(self, field: Field, horizon: Any, turn: Array, old: Progress) -> Progress:
         probe, going = old.probe, old.probe < horizon
         point = (o + probe * d for o, d in zip(self.origin, self.direction, strict=True))
         value = self.settle(field(*point))
@@ -262,7 +263,7 @@ class Search(NamedTuple):
         )
         safe = near + most(gap, 0) + self.tolerance.step(near)
         is_late = turn >= self.steps // 2
-        stride = lax.cond(is_late, self._haste, lambda _, t: t * 0, old.steps, near)
+        stride = self.choose(is_late, self._haste, lambda _, t: t * 0, old.steps, near)
         ahead = least(most(safe, near + least(stride, (beyond - near) / 2)), self.end)
         # Half a step more, so that a probe that was made by a safe step always ends the search.
         found = safe + self.tolerance.at(near) / 2 >= beyond

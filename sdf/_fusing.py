@@ -1,12 +1,14 @@
 """Short loops of arithmetic, unrolled so that a GPU takes many of their turns in one launch.
 
 XLA fuses nothing across the turns of a loop. Rolled up, a union would launch kernels for each of
-its parts, and its derivative would store every value of every turn.
+its parts, and a march would take every step through memory.
 """
 
+from collections.abc import Callable
 from typing import Any
 
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
+import jax
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, jaxpr_as_fun
 
 from arraygfx._unroll import ELEMENTWISE
 
@@ -18,8 +20,10 @@ _FUSED = ELEMENTWISE | frozenset(
 )
 
 
-def with_loops_unrolled(traced: ClosedJaxpr) -> ClosedJaxpr:
-    return _rewritten(traced)[0]
+def with_loops_unrolled(function: Callable[[], Any]) -> Any:
+    """`function()`."""
+    traced, like = jax.make_jaxpr(function, return_shape=True)()
+    return jax.tree.unflatten(jax.tree.structure(like), jaxpr_as_fun(_rewritten(traced)[0])())
 
 
 def _rewritten(value: Any) -> tuple[Any, float]:
