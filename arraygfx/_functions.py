@@ -51,7 +51,9 @@ def called(function: Function, point: Array, params: tuple[Any, ...]) -> Any:
         params,
         is_leaf=lambda x: isinstance(x, Static),
     )
-    return function(point, *given)
+    # A GPU or TPU otherwise rounds a matrix product's inputs far more than a march's tolerance.
+    with jax.default_matmul_precision("highest"):
+        return function(point, *given)
 
 
 def unclosed(

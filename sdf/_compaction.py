@@ -3,6 +3,7 @@
 The host waits after each round, to learn whether to start another. So 128 steps take at most six.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from jax import lax
 from jaxtyping import Array
 
 from arraygfx._kernel import most, take
-from arraygfx._loops import ZERO, WideLoops, iota
+from arraygfx._loops import ZERO, State, WideLoops, iota
 from arraygfx.sdf._fusing import with_loops_unrolled
 from arraygfx.sdf._tracing import Field, Progress, Search
 
@@ -39,8 +40,7 @@ def in_wide_rounds(search: Search, field: Field) -> Progress:
 
     few = jax.tree.map(thinned, progress)
     few = few._replace(probe=jnp.where(iota(room) < ranks[-1], few.probe, jnp.inf))
-    lanes = ("origin", "direction", "start", "end", "tolerance", "side")
-    search = search._replace(**{x: jax.tree.map(thinned, getattr(search, x)) for x in lanes})
+    search = search._replace(**jax.tree.map(thinned, search.lanes))
     _, few = _until(0, _LATE, search, field, (turn, few))
     return jax.tree.map(
         lambda new, old: jnp.where(is_left, take(new, most(ranks - 1, 0)), old), few, progress
@@ -50,14 +50,28 @@ def in_wide_rounds(search: Search, field: Field) -> Progress:
 def _until(left: int, steps: int, search: Search, field: Field, state: _State) -> _State:
     """Rounds of so many `steps`, until at most so many rays are `left`."""
 
-    def step(state: _State, _: None) -> tuple[_State, None]:
-        return (state[0] + 1, search.stepped(field, jnp.inf, *state)), None
-
-    return lax.while_loop(
+    return while_in_rounds(
         lambda state: (state[1].probe < jnp.inf).sum() > left,
-        lambda state: with_loops_unrolled(lambda: lax.scan(step, state, length=steps)[0]),
+        lambda state: (state[0] + 1, search.stepped(field, jnp.inf, *state)),
         state,
+        steps,
     )
+
+
+def while_in_rounds(
+    is_going: Callable[[State], Array],
+    step: Callable[[State], State],
+    state: State,
+    steps: int = _EARLY,
+) -> State:
+    """`lax.while_loop` that tests only after so many `steps`. Extra ones must change nothing."""
+
+    def one_round(state: State) -> State:
+        return with_loops_unrolled(
+            lambda: lax.scan(lambda state, _: (step(state), None), state, length=steps)[0]
+        )
+
+    return lax.while_loop(is_going, one_round, state)
 
 
 def _either(is_first: Array, first: Any, second: Any, *operands: Array) -> Array:

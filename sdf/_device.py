@@ -19,8 +19,8 @@ from arraygfx.sdf._compaction import in_wide_rounds
 from arraygfx.sdf._culling import Listing, met_at_once, met_in_turn
 from arraygfx.sdf._lighting import Lighting
 from arraygfx.sdf._narrowing import in_rounds
-from arraygfx.sdf._pallas import kernel_for
-from arraygfx.sdf._pruning import Picks, Stack, only, picks_at, stacks_of
+from arraygfx.sdf._pallas import Kernel, Style, kernel_for
+from arraygfx.sdf._pruning import BlockListing, Picks, Stack, only, picks_at, stacks_of
 from arraygfx.sdf._shape import Boxes, Shape
 from arraygfx.sdf._table._listing import listed
 from arraygfx.sdf._table._shape import Table
@@ -28,6 +28,7 @@ from arraygfx.sdf._tolerance import DEPTH, Tolerance
 from arraygfx.sdf._tracing import (
     Beams,
     Crossing,
+    Field,
     Lanes,
     Progress,
     Search,
@@ -72,12 +73,13 @@ class Device:
     chunk: int  # rays that are differentiated together
     abreast: int = 1  # tiles that march at once
     is_wide: bool = False  # whether a step costs its launches, so that it should hold all it can
-    kernel: Callable[[Search], Progress] | None = None
+    kernel: Kernel | None = None
 
     def _listings(self, *beams: Any) -> list[Listing]:
         met = met_in_turn if isinstance(self.loops, SerialLoops) else met_at_once
         rays = Beams.of(*beams) if self.stacks else None
-        return [met(stack.table, rays) for stack in self.stacks if rays]
+        found = [met(stack.table, rays) for stack in self.stacks if rays]
+        return [BlockListing(*x) for x in found] if self.is_wide else found
 
     def along(self, origin: Vectors, direction: Vectors, far: Any, radius: Lanes) -> Shape:
         """The shape, as far as it matters within `radius` of a tile's rays."""
@@ -100,15 +102,25 @@ class Device:
         )
         if isinstance(self.loops, SerialLoops):
             search = search._replace(carried=unmasked)
-        if self.kernel and side is None:
-            progress = self.kernel(search)
-        elif isinstance(self.loops, SerialLoops) and self._is_deep:
+        if isinstance(self.loops, SerialLoops) and self._is_deep:
             progress = in_rounds(search, self.shape, self.stacks, listings)
-        elif self.is_wide and not self.stacks:
-            progress = in_wide_rounds(search, field_of(shape))
         else:
-            progress = search.finished(field_of(shape))
+            progress = self._finished(search, shape)
         return shape, settled(progress.crossing(far))
+
+    def _finished(self, search: Search, shape: Shape) -> Progress:
+        def in_xla() -> Progress:
+            field = field_of(shape)
+            return in_wide_rounds(search, field) if self.is_wide else search.finished(field)
+
+        def loop(field: Field, style: Style, lanes: dict[str, Any]) -> Progress:
+            own = Search(steps=search.steps, **style._asdict(), **lanes)
+            return own.finished(field, style.settle(own.begun()))
+
+        if self.kernel is None:
+            return in_xla()
+        beams = Beams.of(search.origin, search.direction, search.end, search.tolerance.limit)
+        return self.kernel(loop, search.lanes, beams, in_xla)
 
     @property
     def _is_deep(self) -> bool:
@@ -231,7 +243,7 @@ class TableDevice(Device):
         listing, span = listed(self.shape.rows, Beams.of(*rays, far, DEPTH * tolerance.limit))
         search = Search.within(boxes, rays, tolerance, far, steps).between(*span)
         shape, search = self.shape.among(listing), search._replace(side=side, carried=unmasked)
-        return shape, settled(search.finished(field_of(shape)).crossing(far))
+        return shape, settled(self._finished(search, shape).crossing(far))
 
 
 def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
@@ -244,7 +256,7 @@ def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
         device = TableDevice(shape, [], SerialLoops(), tile=SIDE**2, chunk=1 << 11)
         fields, others = list(shape.rows.guests.fields), (others, shape.rows.guests.materials)
     else:
-        return TableDevice(shape, [], WideLoops(), tile=1 << 16, chunk=1 << 15)
+        return TableDevice(shape, [], WideLoops(), 1 << 16, 1 << 15, kernel=kernel_for(shape))
     if device.abreast > 1:
         return device
     nodes = jax.tree.leaves(others, is_leaf=lambda node: isinstance(node, Solid))
@@ -265,11 +277,12 @@ def device_for(on_cpu: bool, shape: Shape, *others: Any) -> Device:
 
 def _for_accelerator(shape: Shape, stacks: list[Stack]) -> Device:
     things = sum(len(stack.table.boxes) for stack in stacks)
+    kernel = kernel_for(shape)
     if things > _MOST_UNPRUNED and any(stack.is_picked for stack in stacks):
-        return Device(shape, stacks, WideLoops(), tile=1 << 8, chunk=1 << 15, abreast=1 << 10)
+        return Device(shape, stacks, WideLoops(), 1 << 8, 1 << 15, 1 << 10, True, kernel)
     # A derivative keeps values for each thing, so it takes fewer rays if those are many.
     chunk = (1 << 22) // max(things, 32)
-    return Device(shape, [], WideLoops(), _WIDE_TILE, chunk, is_wide=True, kernel=kernel_for(shape))
+    return Device(shape, [], WideLoops(), _WIDE_TILE, chunk, is_wide=True, kernel=kernel)
 
 
 def _for_cpu(shape: Shape, stacks: list[Stack]) -> Device:

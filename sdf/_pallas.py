@@ -1,9 +1,11 @@
-"""The march as one GPU kernel, in which a ray stays in registers from first step to last."""
+"""A loop along rays as one GPU kernel, in which a ray stays in registers from first step to last.
 
-import functools
-import os
+The kernel marches the eye's rays and those of shadows. Its field is a small tree's own code, or a
+table that it reads as it goes.
+"""
+
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,102 +13,115 @@ from jax import lax
 from jaxtyping import Array
 
 from arraygfx._arguments import float_dtype
+from arraygfx._kernel import settled
 from arraygfx._staging import shaped
-from arraygfx.sdf._program import Program, program_of
+from arraygfx.sdf._kernel_fields import BLOCK, KernelField, kernel_field
+from arraygfx.sdf._kernel_switch import kernel_is_wanted, warn_of_no_kernel
 from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._tolerance import Tolerance
-from arraygfx.sdf._tracing import Progress, Search, field_of
+from arraygfx.sdf._tracing import Beams, Field
 
-# Mosaic gives each block one warpgroup, of this many threads.
-_BLOCK = 128
 # Mosaic's kernels need a Hopper or later.
 _OLDEST_GPU = 9.0
 _PLATFORM = "cuda"
 
 
-def kernel_for(shape: Shape) -> Callable[[Search], Progress] | None:
-    """How to finish a search in a kernel; or None, to leave it to XLA."""
-    # It is asked for until it has been checked on a GPU.
-    if os.environ.get("ARRAYGFX_GPU_KERNEL") != "1" or float_dtype() != jnp.float32:
-        return None
-    if not all(_is_supported(x) for x in jax.local_devices() if x.platform == "gpu"):
+class Style(NamedTuple):
+    """How a loop keeps its stages apart, and how it learns whether any ray wants something."""
+
+    settle: Callable[[Any], Any] = settled
+    any_ray: Callable[[Array], Array] = jnp.any
+
+
+# From a field, a style and a tree of arrays with a number for each ray, another such tree.
+Loop = Callable[[Field, Style, Any], Any]
+
+
+class Kernel(NamedTuple):
+    field: KernelField
+
+    def __call__(self, loop: Loop, lanes: Any, beams: Beams, otherwise: Callable[[], Any]) -> Any:
+        """The result of `loop`, which looks only along `beams`. Other platforms run `otherwise`."""
+        like = jax.eval_shape(lambda: loop(lambda x, y, z: x, Style(), lanes))
+        branch = {_PLATFORM: lambda: _launched(self.field, loop, lanes, beams, like)}
+        return lax.platform_dependent(default=otherwise, **branch)
+
+
+def kernel_for(shape: Shape) -> Kernel | None:
+    """None if it was not asked for; or, with a warning, if it cannot be used."""
+    if not kernel_is_wanted():
         return None
     try:
-        program = program_of(shape)
-        _lower(program)
-    except (NotImplementedError, TypeError, ValueError):  # Mosaic refuses with any of these
-        return None
+        _check_devices()
+        field = kernel_field(shape)
+        _check_operations(field)
+    except (NotImplementedError, TypeError, ValueError) as error:  # Mosaic raises any of these
+        return warn_of_no_kernel(str(error).partition("\n")[0])  # type: ignore[func-returns-value]
+    return Kernel(field)
 
-    def finished(search: Search) -> Progress:
-        return lax.platform_dependent(
-            default=lambda: search.finished(field_of(shape)),
-            **{_PLATFORM: lambda: launched(program, search)},
-        )
 
-    return finished
+def _check_devices() -> None:
+    if float_dtype() != jnp.float32:
+        raise NotImplementedError("the kernel is float32, and x64 is on")
+    for gpu in jax.local_devices():
+        if gpu.platform == "gpu" and not _is_supported(gpu):
+            raise NotImplementedError(f"it needs a Hopper GPU or later, got {gpu.device_kind}")
 
 
 def _is_supported(gpu: Any) -> bool:
     return "NVIDIA" in gpu.device_kind and float(gpu.compute_capability) >= _OLDEST_GPU
 
 
-def _lower(program: Program) -> None:
-    """Raises if this version of Mosaic lacks one of the program's operations."""
+def _check_operations(field: KernelField) -> None:
+    """Raises if this version of Mosaic lacks one of the field's operations."""
 
-    def trial(numbers: list[Array], lane: Array) -> Progress:
-        search = Search((lane,) * 3, (lane,) * 3, lane, lane, Tolerance(lane, lane, lane), steps=2)
-        return launched(program._replace(numbers=numbers), search)
+    def trial(arrays: Any, lane: Array) -> Array:
+        beams = Beams.of((lane,) * 3, (lane,) * 3, lane, lane)
+        own = field._replace(arrays=arrays)
+        return _launched(own, lambda f, _, x: f(x, x, x), lane, beams, shaped(BLOCK))
 
-    numbers = [shaped(dtype=number.dtype) for number in program.numbers]
-    jax.jit(trial).trace(numbers, shaped(_BLOCK)).lower(lowering_platforms=("cuda",))
+    arrays = jax.eval_shape(lambda: field.arrays)
+    jax.jit(trial).trace(arrays, shaped(BLOCK)).lower(lowering_platforms=("cuda",))
 
 
-def launched(program: Program, search: Search) -> Progress:
-    rays = len(search.start)
-    lanes = [*search.origin, *search.direction, search.start, search.end, *search.tolerance]
-    lanes = [jnp.pad(lane, (0, -rays % _BLOCK), "edge") for lane in lanes]
-    bits = jnp.stack([_as_bits(number) for number in (*program.numbers, jnp.zeros(()))])
+def _launched(field: KernelField, loop: Loop, lanes: Any, beams: Beams, like: Any) -> Any:
+    rays = len(beams.far)
 
-    def block(here: Any, bits: Any, *refs: Any) -> None:
-        given = [ref[here] for ref in refs[: len(lanes)]]
-        (start, end), tolerance = given[6:8], Tolerance(*given[8:])
-        numbers = [_from_bits(bits[i], x.dtype) for i, x in enumerate(program.numbers)]
-        mine = Search(
-            given[:3], given[3:6], start, end, tolerance, search.steps, lambda x: x, _any_ray
-        )
+    def in_blocks(lane: Array) -> Array:
+        return jnp.pad(jnp.broadcast_to(lane, (rays,)), (0, -rays % BLOCK), "edge")
+
+    given, tree = jax.tree.flatten(jax.tree.map(in_blocks, lanes))
+    tables = field.tables(field.arrays, jax.tree.map(in_blocks, beams))
+
+    def block(index: Array, here: Any, *refs: Any) -> None:
+        *inputs, registers = refs
+        own = [ref[here] for ref in inputs[len(tables) :][: len(given)]]
         # A loop's constants must be laid out as its results will be, a value to each thread.
-        begun = Progress(*(jnp.where(mine.start > 0, x, x) for x in mine.begun()))
-        found = mine.finished(functools.partial(program.at, numbers), begun)
-        for ref, result in zip(refs[len(lanes) :], found, strict=True):
+        style = Style(lambda t: jax.tree.map(lambda x: jnp.where(own[0] > 0, x, x), t), _any_ray)
+        at = field.reader(index, inputs[: len(tables)], registers)
+        results = jax.tree.leaves(loop(at, style, tree.unflatten(own)))
+        for ref, result in zip(inputs[len(tables) + len(given) :], results, strict=True):
             ref[here] = result
 
-    like = [shaped(len(lanes[0]), dtype=x.dtype) for x in jax.eval_shape(search.begun)]
-    return Progress(*(result[:rays] for result in _over_blocks(block, like)(bits, *lanes)))
+    types = [shaped(len(given[0]), dtype=x.dtype) for x in jax.tree.leaves(like)]
+    results = _over_blocks(block, types, field.registers)(*tables, *given)
+    return jax.tree.unflatten(jax.tree.structure(like), [x[:rays] for x in results])
 
 
-def _over_blocks(block: Callable[..., None], like: list[Any], **options: Any) -> Any:
+def _over_blocks(
+    block: Callable[..., None], like: list[Any], registers: int, **options: Any
+) -> Any:
     from jax.experimental import pallas  # slow to import
     from jax.experimental.pallas import mosaic_gpu
 
     def body(*refs: Any) -> None:
-        block(pallas.ds(lax.axis_index("blocks") * _BLOCK, _BLOCK), *refs)
+        index = lax.axis_index("blocks")
+        block(index, pallas.ds(index * BLOCK, BLOCK), *refs)
 
-    grid: dict[str, Any] = {"grid": (like[0].size // _BLOCK,), "grid_names": ("blocks",)}
+    options |= {"grid": (like[0].size // BLOCK,), "grid_names": ("blocks",)}
+    options["scratch_types"] = [mosaic_gpu.SMEM((registers, BLOCK), jnp.float32)]
     # The other semantics infer layouts, which takes minutes for a long field.
     lanes = mosaic_gpu.CompilerParams(lowering_semantics=mosaic_gpu.LoweringSemantics.Lane)
-    return mosaic_gpu.kernel(body, out_type=like, compiler_params=lanes, **grid, **options)
-
-
-# One array brings in numbers of every type.
-
-
-def _as_bits(number: Array) -> Array:
-    return (number.astype(jnp.int32) if number.dtype == bool else number).view(jnp.int32)
-
-
-def _from_bits(bits: Array, dtype: Any) -> Array:
-    spread = jnp.full(_BLOCK, bits)
-    return spread != 0 if dtype == jnp.bool_ else lax.bitcast_convert_type(spread, dtype)
+    return mosaic_gpu.kernel(body, out_type=like, compiler_params=lanes, **options)
 
 
 def _any_ray(wanted: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +12,6 @@ from jaxtyping import Array
 
 from arraygfx._staging import shaped
 from arraygfx._unroll import ELEMENTWISE, bind, unrolled
-from arraygfx.sdf._shape import Shape, distance
 
 # Loops are written out, and a kernel much longer than this takes minutes to compile.
 _LONGEST = 10_000
@@ -20,7 +19,7 @@ _NO_OPERATION = "arraygfx_settle", "stop_gradient", "copy"
 
 
 class _Varying(NamedTuple):
-    """A value that depends on the point: x, y or z, or the result of a line."""
+    """A value that depends on the point: an input, such as x, or the result of a line."""
 
     place: int
 
@@ -59,8 +58,8 @@ def _root(x: Array) -> Array:
     return jnp.where((x == 0) | (x == jnp.inf), x, x * jax.lax.rsqrt(x))
 
 
-def program_of(shape: Shape) -> Program:
-    """Raises NotImplementedError if the field looks things up by the point, or is very long."""
+def program_of(field: Callable[..., Array], inputs: int) -> Program:
+    """Raises NotImplementedError if `field` looks things up by its inputs, or is very long."""
     numbers: list[Array] = []
     lines: list[_Line] = []
 
@@ -81,16 +80,20 @@ def program_of(shape: Shape) -> Program:
             return run(params.get("jaxpr") or params["call_jaxpr"], values)
         if name == "scan" and not params["reverse"]:
             return written_out(equation, values)
-        if name not in ELEMENTWISE or equation.outvars[0].aval.shape or len(lines) > _LONGEST:
-            raise NotImplementedError(f"no kernel holds this field, because of its {name}")
+        if name not in ELEMENTWISE or equation.outvars[0].aval.shape:
+            raise NotImplementedError(
+                f"a kernel holds only scalar arithmetic, and a field has {name}"
+            )
+        if len(lines) > _LONGEST:
+            raise NotImplementedError(f"a kernel holds a field of up to {_LONGEST} operations")
         lines.append(_Line(equation, list(map(operand, values, (x.aval for x in equation.invars)))))
-        return [_Varying(len(lines) + 2)]
+        return [_Varying(len(lines) + inputs - 1)]
 
     def written_out(scan: Any, values: list[Any]) -> Sequence[Any]:
         body, carried = scan.params["jaxpr"], len(scan.outvars)
         sliced = [x.aval.shape != y.shape for x, y in zip(scan.invars, body.in_avals, strict=True)]
         if any(x.aval.shape != y.shape for x, y in zip(scan.outvars, body.out_avals, strict=True)):
-            raise NotImplementedError("no kernel holds this field, because its loop makes arrays")
+            raise NotImplementedError("a kernel holds no field whose loop makes arrays")
         given, rows = values[: sliced.count(False)], list(itertools.compress(values, sliced))
         fixed, carry = given[:-carried], given[-carried:]
         for i in range(scan.params["length"]):
@@ -110,9 +113,6 @@ def program_of(shape: Shape) -> Program:
             known.update(zip(equation.outvars, results, strict=True))
         return list(map(read, jaxpr.outvars))
 
-    def field(*point: Array) -> Array:
-        return unrolled(lambda *point: distance(shape, jnp.stack(point)), *point)
-
-    traced = jax.make_jaxpr(field)(*[shaped()] * 3)
-    (result,) = run(traced, [_Varying(axis) for axis in range(3)])
+    traced = jax.make_jaxpr(functools.partial(unrolled, field))(*[shaped()] * inputs)
+    (result,) = run(traced, [_Varying(place) for place in range(inputs)])
     return Program(numbers, lines, operand(result, traced.out_avals[0]))

@@ -30,11 +30,17 @@ from arraygfx.sdf._tracing import Lanes, Vectors
 FEWEST = 4
 # A point's derivative has room for this many things of each stack that has several times more.
 _PICKS, _FEWEST_PICKED = 8, 33
+# The things that a GPU evaluates between two waits for the host.
+_BLOCK = 32
 
 # Puts a part where its ancestors do, grown by as far as their roundings and blends reach.
 Placing = Callable[[Shape], Shape]
 # For each stack, the things that matter at a point, and then indices past the end; or None for all.
 Picks = Sequence[Int[Array, "picks *rays"] | None]
+
+
+class BlockListing(Listing):
+    """One whose loop takes a block of things at each turn."""
 
 
 def _map_stacks(shape: Shape, change: Callable[[Shape, Placing], Shape], placed: Placing) -> Shape:
@@ -132,6 +138,15 @@ class _Listed(_Some):
                 row = [take(x, take(indices, i)) for x in rows]
                 return unrolled(lambda state, row: step(state, one_of(row)), state, row)
 
+            def block(first: Array, state: Any) -> Any:
+                def masked(state: Any, i: Array) -> tuple[Any, None]:
+                    chosen = functools.partial(jnp.where, i < count)
+                    return jax.tree.map(chosen, one(i, state), state), None
+
+                return lax.scan(masked, state, first * _BLOCK + iota(_BLOCK))[0]
+
+            if isinstance(self.choice, BlockListing):
+                return lax.fori_loop(ZERO, -(-count // _BLOCK), block, state)
             return lax.fori_loop(ZERO, count, one, state)
 
         @jax.custom_jvp

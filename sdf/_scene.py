@@ -15,6 +15,7 @@ from arraygfx._displayed import Displayed
 from arraygfx._vectors import Scalar, dot
 from arraygfx.sdf._booleans import boxes_where, is_finite
 from arraygfx.sdf._camera import Camera, Perspective, axes
+from arraygfx.sdf._kernel_switch import warn_unless_on_gpu
 from arraygfx.sdf._light import Ambient, Light, Point, Spot, Sun, daylight
 from arraygfx.sdf._lighting import Lighting
 from arraygfx.sdf._media import Medium, boxes_of
@@ -99,6 +100,7 @@ def as_scene(scene: Scene | Shape) -> Scene:
 
 
 def march_options(steps: int, tolerance: Numbers, far: Numbers) -> tuple[int, Any, Any]:
+    warn_unless_on_gpu()
     tolerance = None if tolerance is None else positive(tolerance, "tolerance")
     return count(steps, "steps"), tolerance, None if far is None else positive(far, "far")
 

@@ -224,6 +224,12 @@ class Search(NamedTuple):
             self.start, full(0, jnp.int32), self.start, full(0), full(jnp.inf), full(-1)
         )
 
+    @property
+    def lanes(self) -> dict[str, Any]:
+        """The fields that have a number for each ray."""
+        names = "origin", "direction", "start", "end", "tolerance", "side"
+        return {name: getattr(self, name) for name in names}
+
     def finished(self, field: Field, begun: Progress | None = None) -> Progress:
         turns = self.steps * (1 if self.side is None else _PATIENCE)
         return self.continued(field, begun or self.begun(), ZERO, turns, jnp.inf)[1]

@@ -131,6 +131,7 @@ def new_programs():
 def accelerator_layout(monkeypatch):
     """A function that switches both renderers to the loops of a GPU or TPU, in small chunks."""
     from arraygfx.raster import _device as raster_device
+    from arraygfx.sdf import _compaction
     from arraygfx.sdf import _device as sdf_device
     from arraygfx.sdf._table import _choice
 
@@ -145,6 +146,7 @@ def accelerator_layout(monkeypatch):
             "shades": 8,
         }.items():
             monkeypatch.setattr(raster_device.Wide, name, size)
+        monkeypatch.setattr(_compaction, "_FEWEST_THINNED", 1000)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
         # As on an accelerator, a plain call is compiled whole, for its own shape.
         monkeypatch.setattr(_choice, "is_tracing", lambda: True)

@@ -10,6 +10,7 @@ from jax.sharding import Mesh
 from arraygfx._jax_state import default_device, is_tracing
 from arraygfx._mesh import Workers
 from arraygfx._programs import are_plain, calls_run_apart
+from arraygfx.sdf._kernel_switch import kernel_is_wanted
 from arraygfx.sdf._shape import Shape
 from arraygfx.sdf._table._building import table_of
 from arraygfx.sdf._table._columns import CAPACITIES
@@ -50,7 +51,8 @@ def plainly(
         devices = {d for x in places for d in x.device_set} or {device}
         on_cpu = all(d.platform == "cpu" for d in devices)
         is_own = _is_swarm(entries) or (is_brief and any(x.node is Guest for x in entries))
-        return is_whole and ((on_cpu and not is_own) or _is_large(entries, on_cpu))
+        is_large = _is_large(entries, on_cpu) and (on_cpu or not kernel_is_wanted())
+        return is_whole and ((on_cpu and not is_own) or is_large)
 
     with jax.default_device(cpu) if cpu is not device else contextlib.nullcontext():
         table: Table | None = table_of(shape, is_wanted)
@@ -70,7 +72,11 @@ def in_own_windows(run: Callable[..., Any], shape: Shape, *others: Any, mesh: Me
 
 
 def _is_large(entries: tuple[Entry, ...], on_cpu: bool) -> bool:
-    return size_of(entries).nodes > (MOST_COMPILED if on_cpu else MOST_COMPILED_FOR_ACCELERATOR)
+    nodes, parts = size_of(entries)
+    if on_cpu:
+        return nodes > MOST_COMPILED
+    # The kernel writes a tree's loops out, so it takes many copies of a part as a table too.
+    return (max(nodes, parts) if kernel_is_wanted() else nodes) > MOST_COMPILED_FOR_ACCELERATOR
 
 
 def _is_swarm(entries: tuple[Entry, ...]) -> bool:

@@ -53,7 +53,7 @@ def _start(machine: Machine, point: Any) -> Registers:
     return registers
 
 
-def read(wiring: Array, registers: Array) -> list[Array]:
+def read(wiring: Any, registers: Any, take: Callable[..., Array] = take) -> list[Array]:
     """What is held, the point's x, y and z, and two operands."""
     _, _, held, point, first, second = wiring
     return [take(registers, i) for i in (held, point, point + 1, point + 2, first, second)]

@@ -7,6 +7,7 @@ along those rays, and longer steps.
 import functools
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
@@ -64,6 +65,12 @@ def listed(rows: Rows, beams: Beams) -> tuple[Listing, tuple[Lanes, Lanes]]:
     none = Listing(jnp.zeros(len(rows.wiring), jnp.int32), ZERO)
     nowhere = jnp.full_like(beams.far, jnp.inf), jnp.full_like(beams.far, -1)
     return lax.fori_loop(ZERO, (rows.used + BLOCK - 1) // BLOCK, each_block, (none, nowhere))
+
+
+def may_matter(rows: Rows, beams: Beams) -> Bool[Array, " rows"]:
+    """More rows than `listed` gives, found in one step."""
+    near = jax.vmap(_Bundle.around(beams).may_meet)(rows.boxes).ravel()
+    return near & (iota(len(near)) < rows.used)
 
 
 class _Bundle(NamedTuple):

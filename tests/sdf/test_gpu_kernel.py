@@ -9,11 +9,12 @@ import pytest
 from jax._src.pallas.mosaic_gpu.interpret.params import InterpretGPUParams
 
 from arraygfx import sdf
-from arraygfx.sdf import _pallas
+from arraygfx.sdf import _pallas, _scene
+from arraygfx.sdf._device import device_for
 from arraygfx.sdf._program import program_of
-from arraygfx.sdf._shape import prepared
+from arraygfx.sdf._shape import distance, prepared
+from arraygfx.sdf._table._building import table_of
 from arraygfx.sdf._tolerance import Tolerance
-from arraygfx.sdf._tracing import Search
 
 CENTERS = np.random.default_rng(0).uniform(-1, 1, (6, 3))
 
@@ -27,46 +28,74 @@ def round_things():
     return sdf.union(sdf.sphere(0.4).translate(CENTERS), smooth=0.1) - sdf.torus(1, 0.2)
 
 
-def lowered(shape, platforms):
-    def total(shape):
-        return sdf.march(shape, (0, 1, 4), jnp.array([[0, -0.3, -1]] * 5)).distance.sum()
-
-    return jax.export.export(jax.jit(jax.value_and_grad(total)), platforms=platforms)(shape)
-
-
 def has_kernel(shape, platforms=("cuda",)):
-    return "mosaic_gpu" in lowered(shape, platforms).mlir_module()
+    def march(shape):
+        return sdf.march(shape, (0, 1, 4), jnp.array([[0, -0.3, -1]] * 5)).distance
+
+    lowered = jax.export.export(jax.jit(march), platforms=platforms)(shape)
+    return "mosaic_gpu" in lowered.mlir_module()
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """As if on a GPU, where the request alone gives no warning."""
+    monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
+    monkeypatch.setattr(_scene, "warn_unless_on_gpu", lambda: None)
 
 
 @pytest.mark.parametrize("make", [diamonds, round_things])
 def test_a_program_is_the_field(make):
     shape, points = make(), np.random.default_rng(1).uniform(-2, 2, (50, 3)).astype("f4")
-    program = program_of(prepared(shape))
+    program = program_of(lambda *point: distance(prepared(shape), jnp.stack(point)), 3)
     found = program.at([jnp.full(50, number) for number in program.numbers], *points.T)
     np.testing.assert_allclose(found, shape(points), atol=1e-5)
 
 
-def test_the_kernel_finds_a_ball_in_mosaics_interpreter(monkeypatch):
+@pytest.mark.parametrize("form", ["tree", pytest.param("table", marks=pytest.mark.slow)])
+def test_the_kernel_finds_a_ball_in_mosaics_interpreter(form, asked, monkeypatch):
     launch = functools.partial(_pallas._over_blocks, interpret=InterpretGPUParams())
     monkeypatch.setattr(_pallas, "_over_blocks", launch)
-    shape, x = prepared(sdf.sphere(0.8)), jnp.linspace(-1, 1, 200)
+    monkeypatch.setattr(_pallas, "_PLATFORM", jax.default_backend().replace("gpu", "cuda"))
+    monkeypatch.setattr(_pallas, "_check_operations", lambda field: None)
+    # The box is in the way of no ray of the first block.
+    shape = sdf.sphere(0.8) | sdf.box(0.2).translate((1, 0, 0))
+    shape = prepared(shape) if form == "tree" else table_of(shape, lambda *_: True, False)
+    x = jnp.linspace(-1, 1, 200)
     zero, one = jnp.zeros_like(x), jnp.ones_like(x)
-    rays = (x, zero, -3 * one), (zero, zero, one)
-    search = Search.within(shape._boxes(zero[0]), rays, Tolerance(*[1e-4 * one] * 3), 9 * one, 128)
-    found = jax.jit(lambda: _pallas.launched(program_of(shape), search).crossing(9 * one))()
+    given = ((x, zero, -3 * one), (zero, zero, one)), Tolerance(*[1e-4 * one] * 3), 9 * one, 128
+
+    @jax.jit
+    def march(shape):
+        device = device_for(False, shape)
+        assert device.kernel
+        return device.march(shape._boxes(zero[0]), *given)[1].distance
+
     expected = np.where(np.abs(x) < 0.8, 3 - np.sqrt(np.abs(0.64 - x**2)), 9)
-    np.testing.assert_allclose(found.distance, expected, atol=1e-4)
+    np.testing.assert_allclose(march(shape), np.where(x > 0.9, 2.9, expected), atol=1e-4)
 
 
-def test_the_kernel_is_used_when_asked_for_and_able(monkeypatch):
-    assert not has_kernel(diamonds())
-    monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
-    jax.clear_caches()
+def test_the_kernel_is_only_used_when_asked_for():
+    assert not has_kernel(sdf.sphere())
+
+
+def test_the_kernel_takes_a_tree_or_a_table(asked):
     # JAX 0.10 exports a Pallas kernel for one platform only.
     together = ("cpu", "cuda", "tpu") if jax.__version_info__ >= (0, 12) else ("cuda",)
     assert has_kernel(diamonds(), together)
-    assert has_kernel(round_things())
     assert not has_kernel(diamonds(), ("tpu",))
-    table = sdf.custom(lambda p, heights: p[1] - heights[p[0].astype(int)], np.zeros(40))
-    assert not has_kernel(table)
-    jax.clear_caches()
+    assert has_kernel(table_of(round_things(), lambda *_: True, False))
+
+
+def test_a_kernel_that_cannot_be_used_says_why(asked):
+    heights = sdf.custom(lambda p, heights: p[1] - heights[p[0].astype(int)], np.zeros(40))
+    with pytest.warns(UserWarning, match="ARRAYGFX_GPU_KERNEL=1 has no effect.* dynamic_slice"):
+        assert not has_kernel(heights)
+    with jax.enable_x64(True), pytest.warns(UserWarning, match="x64 is on"):
+        assert not has_kernel(sdf.sphere())
+
+
+@pytest.mark.skipif(jax.default_backend() == "gpu", reason="there is a GPU")
+def test_asking_for_the_kernel_without_a_gpu_warns(monkeypatch):
+    monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
+    with pytest.warns(UserWarning, match="default device is a"):
+        jax.eval_shape(lambda: sdf.march(sdf.sphere(), (0, 0, 3), (0, 0, -1)))

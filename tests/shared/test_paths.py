@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 
 import arraygfx as ag
 from arraygfx import raster, sdf
-from arraygfx.sdf import _device, _narrowing, _pallas, _pruning
+from arraygfx.sdf import _derivative, _device, _narrowing, _pallas, _pruning
 from arraygfx.sdf._table import _choice
 
 pytestmark = pytest.mark.slow
@@ -134,6 +134,7 @@ def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypa
     paths = {"tiled": result(name), "sharded": result(name, Mesh(jax.devices("cpu"), ("rows",)))}
     accelerator_layout()
     if name in ("swarm", "crowd"):
+        monkeypatch.setattr(_device, "_MOST_UNPRUNED", 0)
         paths["pruned, in wide tiles"] = result(name)
         monkeypatch.setattr(_pruning, "FEWEST", np.inf)
         jax.clear_caches()
@@ -153,32 +154,50 @@ def test_rounds_agree_with_one_list_for_a_whole_tile(monkeypatch):
     jax.clear_caches()
 
 
-def test_the_gpu_kernel_agrees_with_the_plain_path(accelerator_layout, monkeypatch):
+@pytest.mark.filterwarnings("ignore:.*default device is a CPU")
+@pytest.mark.parametrize("form", ["tree", "table"])
+def test_the_gpu_kernel_agrees_with_the_plain_path(form, accelerator_layout, monkeypatch):
     on_cpu, launches = jax.default_backend() == "cpu", []
     if not on_cpu and not _pallas._is_supported(jax.devices()[0]):
         pytest.skip("the kernel needs a Hopper GPU or later")
 
-    def interpreted(block, like):
+    def interpreted(block, like, registers):
         def body(*refs):
-            block(pallas.ds(pallas.program_id(0) * 128, 128), *refs)
+            index = pallas.program_id(0)
+            block(index, pallas.ds(index * 128, 128), *refs)
 
-        return pallas.pallas_call(body, like, grid=(like[0].size // 128,), interpret=True)
+        types = [*like, jax.ShapeDtypeStruct((registers, 128), jnp.float32)]
+        call = pallas.pallas_call(body, types, grid=(like[0].size // 128,), interpret=True)
+        return lambda *given: call(*given)[:-1]
 
     launch = interpreted if on_cpu else _pallas._over_blocks
 
-    def counted(block, like):
+    def counted(block, like, registers):
         launches.append(like[0].size)
-        return launch(block, like)
+        return launch(block, like, registers)
 
-    accelerator_layout()
-    plain = result("pair")
+    def run():
+        if form == "tree":
+            return result("pair")
+        # Soft shadows, and rays inside a solid.
+        blobs = sdf.union(sdf.sphere(0.3).translate(uniform(-0.6, 0.6, 5, 3)), smooth=0.2)
+        shape = blobs.paint((1, 0, 0, 0.6)) | sdf.plane().translate((0, -1, 0))
+        scene = sdf.Scene(shape, camera=CAMERA(), lights=sdf.sun((1, 2, 1), softness=0.1))
+        return jax.jit(lambda scene: sdf.render(scene, WIDTH, HEIGHT))(scene), {}
+
+    plain = run()
+    if form == "tree":
+        accelerator_layout()
+    else:
+        monkeypatch.setattr(_choice, "_is_large", lambda *_: True)
+        monkeypatch.setattr(_derivative, "device_for", lambda _, *x: _device.device_for(False, *x))
     monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
     monkeypatch.setattr(_pallas, "_over_blocks", counted)
     if on_cpu:
         monkeypatch.setattr(_pallas, "_PLATFORM", "cpu")
-    jax.clear_caches()
-    assert_alike(result("pair"), plain)
-    assert max(launches, default=0) > 128  # one block is only the trial, which may have failed
+    assert_alike(run(), plain)
+    # One block is only the trial. A table's rays are the eye's, the shadow's and the penumbra's.
+    assert sum(rays > 128 for rays in launches) >= (3 if form == "table" else 1)
 
 
 def test_a_pruned_and_sharded_gradient_lowers_for_every_platform():
