@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 from jax._src import config, core
+from jax._src.interpreters.batching import BatchTrace
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace
 from jax._src.lib import xla_client
 from jax._src.mesh import get_concrete_mesh
@@ -51,6 +52,12 @@ def is_staging() -> bool:
     """Whether operations are being recorded, as under `jit` or `scan`, and not run."""
     traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
     return any(isinstance(trace, DynamicJaxprTrace) for trace in traces)
+
+
+def is_mapping() -> bool:
+    """Whether a `vmap` is active."""
+    traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
+    return any(isinstance(trace, BatchTrace) for trace in traces)
 
 
 def is_debugging() -> bool:

@@ -16,6 +16,7 @@ from jax.sharding import AbstractMesh, Mesh, NamedSharding
 from jaxtyping import Array
 
 from arraygfx._arguments import instance
+from arraygfx._batch_sizes import padded
 from arraygfx._jax_state import default_device, is_debugging
 from arraygfx._programs import are_plain
 from arraygfx._threaded_map import threaded_map
@@ -129,10 +130,7 @@ def map_shared(function: Callable[[Tree, Tree], Tree], common: Tree, items: Tree
         return function(common, items)
     rows = P(mesh.axis_names)
     if spare := -count % mesh.size:
-        items = jax.tree.map(
-            lambda x: jnp.concatenate([x, jnp.repeat(x[:1], spare, axis=0)]),
-            _placed(items, mesh, P()),
-        )
+        items = jax.tree.map(lambda x: padded(x, count + spare), _placed(items, mesh, P()))
     split = jax.shard_map(
         function, mesh=mesh, in_specs=(P(), rows), out_specs=rows, check_vma=False
     )

@@ -16,8 +16,9 @@ from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from arraygfx._batch_sizes import is_reusing, padded, size_to_run
 from arraygfx._executables import specialized
-from arraygfx._jax_state import is_debugging, is_staging, is_tracing
+from arraygfx._jax_state import is_debugging, is_mapping, is_staging, is_tracing
 from arraygfx._routines import (
     Arguments,
     Batched,
@@ -59,6 +60,17 @@ def program(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
                         return layout.filled(_bind(routine, arrays, types))
         with keeping_calls(False):
             return inline(*args, **kwargs)
+
+    return call
+
+
+def program_in_batches(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`bounded_jit`; or `program`, for a batch whose code a smaller one may reuse."""
+    inline, apart = bounded_jit(function), program(function)
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return (apart if is_reusing() and is_mapping() else inline)(*args, **kwargs)
 
     return call
 
@@ -132,8 +144,19 @@ def _transpose(cotangents: Any, *arrays: Any, routine: Routine, types: Types) ->
 
 def _batch(arrays: Any, axes: Any, *, routine: Routine, types: Types) -> Any:
     size = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
-    batched = tuple(ShapedArray((size, *t.shape), t.dtype, t.weak_type) for t in types)
-    return _bind(Batched(routine, tuple(axes)), arrays, batched), [0] * len(types)
+    given = [
+        x if axis is None else jnp.moveaxis(x, axis, 0)
+        for x, axis in zip(arrays, axes, strict=True)
+    ]
+    routine = Batched(routine, tuple(None if axis is None else 0 for axis in axes))
+    is_mapped = [axis is not None for axis in axes]
+    items = tuple(x.shape[mapped:] for x, mapped in zip(given, is_mapped, strict=True))
+    length = size_to_run((routine, items), size)
+    given = replaced(given, is_mapped, [padded(x, length) for x in chosen(given, is_mapped)])
+    batched = tuple(ShapedArray((length, *t.shape), t.dtype, t.weak_type) for t in types)
+    return [x[:size] if length > size else x for x in _bind(routine, given, batched)], [0] * len(
+        types
+    )
 
 
 def _strong(array: Any) -> Any:

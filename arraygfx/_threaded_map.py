@@ -18,6 +18,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, PyTree
 
+from arraygfx._batch_sizes import padded
 from arraygfx._executables import Specialized, specialized
 from arraygfx._jax_state import can_call_back, private_cpu
 from arraygfx._programs import are_plain, keeping_calls
@@ -133,7 +134,25 @@ def _batch(arrays: Any, axes: Any, *, routine: Routine, mapped: Mask, types: Any
         for x, axis, m in zip(arrays, axes, mapped, strict=True)
     ]
     batched = Batched(routine, tuple(None if axis is None else 0 for axis in axes))
-    return _bind(batched, moved, mapped), [1] * len(types)
+    count = len(chosen(moved, mapped)[0])
+    size = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
+    # A small image has fewer bands than there are cores, so its batch is cut into runs as well.
+    if (runs := min(jax.local_device_count("cpu") // count, size)) < 2:
+        return _bind(batched, moved, mapped), [1] * len(types)
+    length = -(-size // runs)
+
+    def by_run(array: Array, axis: int | None, is_mapped: bool) -> Array:
+        if axis is None:
+            return array.repeat(runs, 0) if is_mapped else array
+        array = array if is_mapped else jnp.broadcast_to(array, (count, *array.shape))
+        array = jax.vmap(lambda items: padded(items, runs * length))(array)
+        return array.reshape(count * runs, length, *array.shape[2:])
+
+    now_mapped = tuple(m or axis is not None for m, axis in zip(mapped, axes, strict=True))
+    results = _bind(batched, list(map(by_run, moved, axes, mapped)), now_mapped)
+    return [x.reshape(count, runs * length, *x.shape[2:])[:, :size] for x in results], [1] * len(
+        types
+    )
 
 
 ad.primitive_jvps[_threaded] = _jvp

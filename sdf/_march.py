@@ -14,8 +14,7 @@ from arraygfx._arguments import Numbers, broadcast_things, coordinates, instance
 from arraygfx._kernel import settled, take
 from arraygfx._loops import Indices, iota
 from arraygfx._mesh import Workers, in_bands, mesh_for
-from arraygfx._programs import program
-from arraygfx._routines import bounded_jit
+from arraygfx._programs import program, program_in_batches
 from arraygfx._staging import shaped, staged
 from arraygfx._unroll import lanewise
 from arraygfx._vectors import Scalar, Vector, unit
@@ -113,7 +112,7 @@ def poison(tree: Any) -> Scalar:
     return jnp.where(jnp.isnan(jnp.concatenate([jnp.zeros(1), *arrays])).any(), jnp.nan, 0)
 
 
-@bounded_jit
+@program_in_batches
 def _march(
     shape: Shape,
     origins: Array,

@@ -10,8 +10,7 @@ from arraygfx._arguments import Numbers, image_size
 from arraygfx._image import Image, shrink
 from arraygfx._mesh import Workers, in_bands, mesh_for
 from arraygfx._nodes import replaced
-from arraygfx._programs import program
-from arraygfx._routines import bounded_jit
+from arraygfx._programs import program, program_in_batches
 from arraygfx.sdf._anchor import centered
 from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._derivative import Frame, trace_image
@@ -124,7 +123,7 @@ def _joined(
     return finish(backed(shrink(stitched(windows, fine), samples), output, background))
 
 
-@bounded_jit
+@program_in_batches
 def _compiled(
     scene: Scene,
     size: tuple[int, int],

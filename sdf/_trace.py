@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._arguments import Numbers, broadcast_things, coordinates
 from arraygfx._nodes import replaced
-from arraygfx._routines import bounded_jit
+from arraygfx._programs import program_in_batches
 from arraygfx._staging import shaped, staged
 from arraygfx._vectors import unit
 from arraygfx.sdf._chain import compiled_for_itself
@@ -66,7 +66,7 @@ def trace(
         return _trace(replaced(scene, shape=to_compile(scene.shape)), *rays, effort)
 
 
-@bounded_jit
+@program_in_batches
 def _trace(scene: Scene, origins: Array, directions: Array, effort: Effort) -> Array:
     origins, directions = jnp.broadcast_arrays(origins, unit(directions))
     leading = origins.shape[:-1]

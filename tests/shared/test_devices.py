@@ -129,6 +129,10 @@ USES = {
     "batch": lambda f, a: jax.vmap(jax.grad(total, 1), (None, None, 0, 1))(
         f, a, a, jnp.outer(ITEMS, a)
     ),
+    # With one item, the cores share the batch.
+    "runs": lambda f, a: jax.grad(
+        lambda a: jax.vmap(lambda b: total(f, a, b, ITEMS[:1]))(a[0] * ITEMS) @ ITEMS
+    )(a),
     "scan": lambda f, a: jax.grad(lambda a: jax.lax.map(lambda b: total(f, a, b, ITEMS), a)[1])(a),
 }
 

@@ -1,10 +1,11 @@
 import sys
 
+import jax
 import jax.numpy as jnp
 import pytest
 
 import arraygfx as ag
-from arraygfx import raster
+from arraygfx import _tensors, _torch, raster, sdf
 
 
 @pytest.fixture
@@ -60,6 +61,84 @@ def test_changing_tensors_in_place_does_not_reach_jax(torch):
         x.zero_(), y.zero_()
     total.backward()
     torch.testing.assert_close(x.grad, torch.full((64,), 2 * torch.e))
+
+
+def test_tensors_cross_without_a_copy_unless_they_would_be_one(torch):
+    x, seen = torch.ones(64), []
+
+    def twice(array):
+        doubled = 2 * array
+        seen.extend([array.unsafe_buffer_pointer(), doubled.unsafe_buffer_pointer()])
+        return (doubled, doubled, array), None
+
+    results, _ = _tensors.on_tensors(twice, [x])
+    assert seen == [x.data_ptr(), results[0].data_ptr()]
+    assert len({tensor.data_ptr() for tensor in (x, *results)}) == 4
+
+
+def test_a_constant_result_is_new_each_time(torch):
+    ones = jnp.ones(3)
+    draw = ag.to_torch(lambda radius: (raster.coverage(raster.circle(8, radius), 16, 16), ones))
+    draw(torch.tensor(5.0))[1].zero_()
+    assert draw(torch.tensor(5.0))[1].tolist() == ones.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("kind, advice", [("cuda", "pip install"), ("mps", "keep the tensors")])
+def test_a_device_that_jax_lacks_goes_through_the_host(torch, kind, advice):
+    device = torch.device(kind, 7)
+
+    class Elsewhere(torch.Tensor):
+        """A stand-in for a tensor on that device, which only `to` can bring back."""
+
+        __torch_function__ = torch._C._disabled_torch_function_impl
+        __dlpack__ = None
+        device = property(lambda _: device)
+
+        def detach(self):
+            return super().detach().as_subclass(Elsewhere)
+
+    class Transfers(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function is torch.Tensor.to:
+                return args[0].clone().as_subclass(Elsewhere if args[1] == device else torch.Tensor)
+            return function(*args, **kwargs or {})
+
+    def scaled(array, factor):
+        return array * factor, None
+
+    with Transfers(), pytest.warns(UserWarning, match=advice) as said:
+        for _ in range(2):
+            y, _ = _tensors.on_tensors(scaled, [torch.ones(3).to(device), torch.tensor(2.0)])
+    assert (y.device, y.tolist(), len(said)) == (device, [2, 2, 2], 1)
+
+
+def discs(radii):
+    return raster.coverage(raster.circle((14, 14), radii), 28, 28).sum((1, 2))
+
+
+def balls(radii):
+    def depth(radius):
+        return sdf.march(sdf.sphere(radius), (0, 0, 20), (0, 0, -1)).distance
+
+    return jax.vmap(depth)(radii)
+
+
+@pytest.mark.parametrize(
+    "draw, slope", [(discs, lambda r: 2 * jnp.pi * r), (balls, lambda r: -r / r)]
+)
+def test_a_last_smaller_batch_compiles_no_renderer(torch, new_programs, draw, slope):
+    def programs_for(count):
+        radii = torch.linspace(4, 9, count, requires_grad=True)
+        with new_programs() as seen:
+            function(radii).sum().backward()
+        torch.testing.assert_close(radii.grad, slope(radii.detach()), rtol=2e-3, atol=0)
+        return seen
+
+    function = ag.to_torch(draw)
+    assert programs_for(6)
+    assert programs_for(4) == programs_for(6) == programs_for(1) == []
+    if draw is balls:  # a size that stays gets its own code
+        assert any(programs_for(1) for _ in range(_torch._MOST_PADDED))
 
 
 def test_an_unhashable_argument_is_refused(torch):

@@ -1,0 +1,52 @@
+"""A smaller batch, padded to a size that its renderer is already compiled for."""
+
+import contextlib
+import contextvars
+import dataclasses
+from collections.abc import Hashable, Iterator
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+
+@dataclasses.dataclass
+class BatchSizes:
+    """For one trace of a function."""
+
+    compiled: dict[Hashable, set[int]]  # for each renderer, from earlier traces too
+    may_pad: bool
+    has_padded: bool = False
+
+
+_current = contextvars.ContextVar[BatchSizes | None]("batch_sizes", default=None)
+
+
+@contextlib.contextmanager
+def reusing(sizes: BatchSizes) -> Iterator[None]:
+    token = _current.set(sizes)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def is_reusing() -> bool:
+    return _current.get() is not None
+
+
+def size_to_run(renderer: Hashable, size: int) -> int:
+    if (sizes := _current.get()) is None or not size:
+        return size
+    known = sizes.compiled.setdefault(renderer, set())
+    chosen = min((n for n in known if n >= size and sizes.may_pad), default=size)
+    known.add(chosen)
+    sizes.has_padded |= chosen > size
+    return chosen
+
+
+def padded(array: Array, size: int) -> Array:
+    """With copies of its first item, since what is computed for the padding must be finite."""
+    if not (spare := size - len(array)):
+        return array
+    return jnp.concatenate([array, lax.stop_gradient(array[:1]).repeat(spare, 0)])
