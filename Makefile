@@ -8,9 +8,10 @@ endif
 VENV ?= .venv
 BIN := $(VENV)/$(SCRIPTS)
 LOWEST := $(VENV)/lowest
+H100 := $(VENV)/h100
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow test-lowest lint notebooks docs bench clean
+.PHONY: demo test test-slow test-lowest lint notebooks docs bench gpu-check gpu-compile clean
 
 demo: $(VENV)/.base
 	mkdir -p out
@@ -50,8 +51,28 @@ docs: $(VENV)/.dev
 bench: $(VENV)/.base
 	$(BIN)/python benchmarks/run.py
 
+# For a machine with an NVIDIA GPU. CuPy runs the hand-written marcher.
+GPU_BENCHMARKS := march-twelve-gpu render-twelve gradient-twelve blobs-2048 gradient-blobs-2048 \
+    batch-fills batch-strokes batch-views batch-sketches
+gpu-check: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet --editable ".[cuda]" cupy-cuda12x
+	export XLA_PYTHON_CLIENT_PREALLOCATE=false; \
+	$(BIN)/python benchmarks/gpu_check.py && \
+	$(BIN)/python benchmarks/run.py $(GPU_BENCHMARKS) && \
+	ARRAYGFX_GPU_KERNEL=1 $(BIN)/python benchmarks/run.py march-twelve-gpu render-twelve
+
+# For any Linux machine. The plugin has its own environment, or every JAX would look for a GPU.
+gpu-compile: $(H100)/.ready
+	$(H100)/$(SCRIPTS)/python benchmarks/gpu_compile.py $(ONLY)
+
 clean:
 	rm -rf $(VENV) out build dist *.egg-info
+
+$(H100)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(H100)
+	$(H100)/$(SCRIPTS)/python -m pip install --quiet --editable ".[text]" "jax[cuda13-local]" \
+	    absl-py matplotlib nvidia-cuda-nvcc nvidia-nvvm pytest
+	touch $@
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

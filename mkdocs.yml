@@ -56,7 +56,9 @@ nav:
       - gradients.md
       - fitting.md
   - Going further:
+      - batches.md
       - devices.md
+      - gpu.md
       - compiling.md
       - performance.md
       - architecture.md

@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from arraygfx._kernel import take
 from arraygfx._lockstep import Flat
+from arraygfx._loops import iota
 from arraygfx._routines import Mask, chosen, replaced
 
 
@@ -48,7 +49,7 @@ def in_parts(
         pairs = zip(like, batch.results, strict=True)
         return [jnp.zeros(batch.shape_of(axes) + x.shape, x.dtype) for x, axes in pairs]
     parts = -(-count // most)
-    items = np.arange(parts * -(-count // parts), dtype=np.int32).reshape(parts, -1)
+    items = iota(parts * -(-count // parts)).reshape(parts, -1)
     is_total = [not any(axes) for axes in batch.results]
 
     def rows(array: Array, axes: Mask, items: Array) -> Array:

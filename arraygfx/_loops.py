@@ -37,7 +37,7 @@ def sums_in_runs(values: Array, before: Indices, longest: int, radix: int = 8) -
         return sums, None
 
     reaches = [radix**i for i in range(32) if radix**i < longest]
-    return lax.scan(widen, values, np.array(reaches, np.int32))[0]
+    return lax.scan(widen, values, jnp.array(reaches, jnp.int32))[0]
 
 
 class WideLoops:

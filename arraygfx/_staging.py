@@ -20,7 +20,7 @@ from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
 from arraygfx._batches import Batch, in_parts
-from arraygfx._lockstep import in_lockstep, most_in_lockstep
+from arraygfx._lockstep import Flat, in_lockstep, most_in_lockstep
 from arraygfx._mesh import Tree, map_shared
 from arraygfx._promotion import standard_promotion
 
@@ -92,6 +92,7 @@ def expanded(on_cpu: bool, *arrays: Any, forward: _Map, fixed: int, batch: Batch
     def run(arrays: Sequence[Any]) -> Sequence[Any]:
         return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
 
+    one: Flat
     with standard_promotion():
         pairs = zip(arrays, batch.operands, strict=True)
         own = [jax.core.ShapedArray(x.shape[sum(axes) :], x.dtype) for x, axes in pairs]

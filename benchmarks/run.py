@@ -166,7 +166,7 @@ def squared_error(draw):
 
 
 def gradient(name, draw, scene, **others):
-    both = jax.jit(jax.value_and_grad(squared_error(draw)))
+    both = with_gradient(draw)
     compare(name, lambda: both(scene), {"render alone": beside(jax.jit(draw), scene), **others})
 
 
@@ -186,6 +186,31 @@ def under_transforms(name, draw, scene):
     four, batched = jax.tree.map(lambda x: np.stack([x] * 4), scene), jax.jit(jax.vmap(draw))
     plain = beside(lambda: [draw(scene) for _ in range(4)])
     compare(name, lambda: batched(four), {"four calls": plain})
+
+
+def with_gradient(draw):
+    return jax.jit(jax.value_and_grad(squared_error(draw)))
+
+
+def small_drawings(name, picture):
+    """64 drawings of 28 x 28, beside one canvas that holds them all."""
+    points = jax.device_put(scenes.small_points(64))
+    spread = points + 28 * np.stack(np.divmod(np.arange(64), 8), -1)[:, None, None]
+    batch = with_gradient(jax.vmap(lambda x: raster.render(picture(x), 28, 28)))
+    canvas = with_gradient(lambda x: raster.render(picture(x), 224, 224))
+    compare(name, lambda: batch(points), {"one canvas": beside(canvas, spread)})
+
+
+def small_views(name, scene):
+    """16 views of 64 x 64, beside one of 256 x 256."""
+    batch = with_gradient(lambda x: scenes.views(x, np.linspace(-0.3, 0.3, 16), 64))
+    one = with_gradient(lambda x: draw_solid(x, 256))
+    compare(name, lambda: batch(scene), {"one view": beside(one, scene)})
+
+
+def sketches(name):
+    draw = jax.vmap(lambda x: raster.render(scenes.small_strokes(x), 224, 224))
+    alone(name, with_gradient(draw), jax.device_put(scenes.small_points(64, 16, 224)))
 
 
 def fit_step(name, draw, scene):
@@ -250,6 +275,11 @@ CASES = {
     "gradient-spheres-1000": lambda name: gradient(name, draw_solid, scenes.spheres(1000)),
     "vmap-twelve": lambda name: under_transforms(name, draw_solid, scenes.twelve()),
     "vmap-blobs-2048": lambda name: under_transforms(name, draw_blobs, scenes.blobs(2048)),
+    "batch-fills": lambda name: small_drawings(name, scenes.small_fills),
+    "batch-strokes": lambda name: small_drawings(name, scenes.small_strokes),
+    "batch-views": lambda name: small_views(name, scenes.twelve()),
+    "batch-views-spheres": lambda name: small_views(name, scenes.spheres(3)),
+    "batch-sketches": sketches,
     "fit-twelve": lambda name: fit_step(name, draw_solid, scenes.twelve()),
     "fit-blobs-2048": lambda name: fit_step(name, draw_blobs, scenes.blobs(2048)),
 }
@@ -265,7 +295,7 @@ if __name__ == "__main__":
     if len(names) > 1:
         command = [sys.executable, __file__, *["--one-core"] * options.one_core]
         sys.exit(max(subprocess.run([*command, name]).returncode != 0 for name in names))
-    if names[0].startswith(("gradient", "vmap")) and not options.one_core:
+    if names[0].startswith(("gradient", "vmap", "batch")) and not options.one_core:
         ag.use_all_cores()  # for the cases under `jit`
     if names[0].endswith("4096"):
         ROUNDS, WARM_UP = 1, 0  # these are for memory

@@ -5,6 +5,7 @@ import os
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
+import jax
 import numpy as np
 from tinycss2.color4 import parse_color
 
@@ -110,3 +111,25 @@ def parts(n, numbers=None):
         part = PARTS[kind](size).rotate(angle, axis).translate(place)
         shape = shape - part if i % 3 == 2 else shape | part
     return shape
+
+
+def small_points(n, shapes=4, side=28):
+    """For each of `n` drawings, 12 points for each of its shapes."""
+    return np.random.default_rng(0).uniform(2, side - 2, (n, shapes, 12, 2)).astype("f4")
+
+
+def small_fills(points):
+    return raster.fill(raster.bezier(points, closed=True), (0.2, 0.3, 0.8, 0.7))
+
+
+def small_strokes(points):
+    return raster.stroke(raster.bezier(points[..., :4, :]), "black", width=2, cap="round")
+
+
+def views(scene, angles, side):
+    """The scene, with its camera carried around by each angle."""
+
+    def view(angle):
+        return sdf.render(sdf.Scene(scene.shape, camera=scene.camera.orbit(angle)), side, side)
+
+    return jax.vmap(view)(angles)

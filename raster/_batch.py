@@ -48,8 +48,8 @@ def joined_drawing(drawing: Drawing, items: int) -> Drawing:
     if paints:
         palettes = jax.tree.map(each, paints.palettes)
         paints = Paints(palettes, by_rows(paints.from_pixels), by_rows(paints.opacity))
-    curves = jax.tree.map(by_columns, (cubics, strokes))
-    return Drawing(*curves, paints, by_rows(colors), each(background))
+    cubics, strokes = jax.tree.map(by_columns, (cubics, strokes))
+    return Drawing(cubics, strokes, paints, by_rows(colors), each(background))
 
 
 def joined_tolerance(tolerance: Float[Array, " items"], layers: int) -> Float[Array, "*layers"]:
@@ -69,5 +69,5 @@ def split_drawing(whole: Drawing) -> Drawing:
 
     if paints:
         paints = Paints(paints.palettes, by_rows(paints.from_pixels), by_rows(paints.opacity))
-    curves = jax.tree.map(by_columns, (cubics, strokes))
-    return Drawing(*curves, paints, by_rows(colors), background)
+    cubics, strokes = jax.tree.map(by_columns, (cubics, strokes))
+    return Drawing(cubics, strokes, paints, by_rows(colors), background)

@@ -79,7 +79,7 @@ def _of_table(table: Table) -> KernelField:
     def reader(block: Array, tables: Sequence[Any], registers: Any) -> Field:
         wiring, bits, lists, lengths = tables
 
-        def run_row(place: Array, _: None) -> None:
+        def run_row(place: Array, state: None) -> None:
             row = lists[block, place]
             operation, target, *_ = own = [wiring[row, i] for i in range(wiring.shape[1])]
             inputs = read(own, registers, lambda ref, i: ref[i])

@@ -75,7 +75,8 @@ def _check_operations(field: KernelField) -> None:
     """Raises if this version of Mosaic lacks one of the field's operations."""
 
     def trial(arrays: Any, lane: Array) -> Array:
-        beams = Beams.of((lane,) * 3, (lane,) * 3, lane, lane)
+        vectors: Any = (lane,) * 3
+        beams = Beams.of(vectors, vectors, lane, lane)
         own = field._replace(arrays=arrays)
         return _launched(own, lambda f, _, x: f(x, x, x), lane, beams, shaped(BLOCK))
 
@@ -98,7 +99,7 @@ def _launched(field: KernelField, loop: Loop, lanes: Any, beams: Beams, like: An
         # A loop's constants must be laid out as its results will be, a value to each thread.
         style = Style(lambda t: jax.tree.map(lambda x: jnp.where(own[0] > 0, x, x), t), _any_ray)
         at = field.reader(index, inputs[: len(tables)], registers)
-        results = jax.tree.leaves(loop(at, style, tree.unflatten(own)))
+        results = jax.tree.leaves(loop(at, style, jax.tree.unflatten(tree, own)))
         for ref, result in zip(inputs[len(tables) + len(given) :], results, strict=True):
             ref[here] = result
 

@@ -43,7 +43,7 @@ def narrowest(
     across = lanewise(lambda o: length(o - scope.center) + scope.radius, origin)
     radius = settled(spread * least(across, most(far, 0)))
     shape = device.along(origin, direction, far, radius)
-    rays = tuple(origin), tuple(direction)
+    rays: tuple[Any, Any] = tuple(origin), tuple(direction)
     lanes = *rays, settled(_START * tolerance), far, spread
 
     def in_xla() -> Lanes:
