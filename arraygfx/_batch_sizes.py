@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Hashable, Iterator
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array
 
 
@@ -49,4 +48,4 @@ def padded(array: Array, size: int) -> Array:
     """With copies of its first item, since what is computed for the padding must be finite."""
     if not (spare := size - len(array)):
         return array
-    return jnp.concatenate([array, lax.stop_gradient(array[:1]).repeat(spare, 0)])
+    return jnp.concatenate([array, array[:1].repeat(spare, 0)])

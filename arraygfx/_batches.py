@@ -52,21 +52,24 @@ def in_parts(
     items = iota(parts * -(-count // parts)).reshape(parts, -1)
     is_total = [not any(axes) for axes in batch.results]
 
-    def rows(array: Array, axes: Mask, items: Array) -> Array:
-        shape = batch.shape_of(axes)
-        array = array.reshape(math.prod(shape), *array.shape[len(shape) :])
+    def index_of(axes: Mask, items: Array) -> Array:
+        """The last part is filled up with copies of the last item."""
+        places = jnp.unravel_index(jnp.minimum(items, count - 1), batch.shape)
+        return jnp.ravel_multi_index(tuple(chosen(places, axes)), batch.shape_of(axes), mode="clip")
+
+    def rows(array: Array, axes: Mask, indices: dict[Mask, Array]) -> Array:
+        array = array.reshape(math.prod(batch.shape_of(axes)), *array.shape[sum(axes) :])
         if len(array) == 1 or (parts == 1 and len(array) == count):
             return array
-        # The last part is filled up with copies of the last item.
-        places = jnp.unravel_index(jnp.minimum(items, count - 1), batch.shape)
-        index = jnp.ravel_multi_index(tuple(chosen(places, axes)), shape, mode="clip")
-        return take(array, index) if len(index) > 1 else take(array, index[0])[None]
+        index = indices[axes]
+        return take(array, index) if len(index) > 1 else take(array, index.squeeze())[None]
 
     def is_real(array: Array, items: Array) -> Array:
         return lax.expand_dims(items < count, range(1, array.ndim))
 
     def one_part(totals: list[Array], items: Array) -> tuple[list[Array], list[Array]]:
-        results = many([rows(*pair, items) for pair in zip(arrays, batch.operands, strict=True)])
+        indices = {axes: index_of(axes, items) for axes in sorted(set(batch.operands)) if any(axes)}
+        results = many([rows(*pair, indices) for pair in zip(arrays, batch.operands, strict=True)])
         results = [jnp.broadcast_to(x, (len(items), *x.shape[1:])) for x in results]
         own = (x.sum(0, where=is_real(x, items)) for x in chosen(results, is_total))
         return list(map(jnp.add, totals, own)), chosen(results, np.logical_not(is_total))

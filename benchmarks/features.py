@@ -1,5 +1,6 @@
 """Every feature of both renderers: the cases of the shared gradient test, and the other outputs."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def traced(x):
 
 # For each: a function, its numbers, and the share by which two gradients of it may differ.
 CASES = {
-    name.replace(" ", "-"): (one.function, np.float32(one.at), one.within)
+    re.sub(r"\W+", "-", name): (one.function, np.float32(one.at), one.within)
     for name, one in test_every_feature.CASES.items()
     if "on a mesh" not in name  # of CPUs
 } | {f.__name__: (f, np.float32([0.1, 0.2, 0]), 0.05) for f in (table, swarm, traced)}
