@@ -1,5 +1,6 @@
 """Ways to lay out a loop: wide for a GPU or TPU, and serial for a CPU. Both give one result."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,12 +22,13 @@ def iota(length: int) -> Indices:
     return lax.iota(jnp.int32, length)
 
 
-def sums_in_runs(values: Array, before: Indices, longest: int, radix: int = 8) -> Array:
+def sums_in_runs(values: Array, before: Indices, longest: int, steps: int = 5) -> Array:
     """Running sums down the first axis, each over its own row and so many `before` it.
 
-    A step reaches `radix` times as far as the last (Hillis and Steele's scan). For a GPU, that is
-    one kernel to compile, where `jnp.cumsum` takes seconds.
+    Each of the `steps` reaches so many times as far as the last (Hillis and Steele's scan). For a
+    GPU that is one kernel to compile, where `jnp.cumsum` takes seconds.
     """
+    radix = next(n for n in itertools.count(2) if n**steps >= longest)
     before = lax.expand_dims(before, range(1, values.ndim))
 
     def widen(sums: Array, reach: Array) -> tuple[Array, None]:
@@ -36,7 +38,7 @@ def sums_in_runs(values: Array, before: Indices, longest: int, radix: int = 8) -
             sums += jnp.where(before >= shift, row, 0)
         return sums, None
 
-    reaches = [radix**i for i in range(32) if radix**i < longest]
+    reaches = [radix**i for i in range(steps) if 2**i < longest]
     return lax.scan(widen, values, jnp.array(reaches, jnp.int32))[0]
 
 

@@ -40,9 +40,9 @@ def compiled(name, function, *arguments):
 
 
 def batches(name, draw, items):
-    """Prefix sums take a step more for each eightfold size, so a few more launches are allowed."""
+    """XLA fuses and reduces a little differently at each size, so a few more launches may come."""
     few, many = (compiled(f"{name} x {n}", with_gradient(draw), items(n)) for n in (8, 64))
-    return many.launches < 1.15 * few.launches and many.open_loops <= few.open_loops + 2
+    return many.launches < 1.05 * few.launches and many.open_loops <= few.open_loops
 
 
 def waits(name, most, function, *arguments):

@@ -67,7 +67,7 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
 
     offset = tables.scalars[layout.dash_offset]
     offset = (offset - period * jnp.floor(offset / period))[layer]
-    end = sums_in_runs(lengths, stroked.before, len(lengths), radix=2)
+    end = sums_in_runs(lengths, stroked.before, len(lengths), steps=len(lengths).bit_length())
     start, end = jnp.where(stroked.before > 0, jnp.roll(end, 1), 0) + offset, end + offset
     own = pattern[:, layer], pairs[layer]
     is_opening = ~links.has_neighbor[0] | (links.neighbors[0] >= iota(len(layer)))
