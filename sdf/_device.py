@@ -137,7 +137,8 @@ class Device:
 
     def chunk_for(self, rays: int) -> int:
         """The last chunk is padded, so a CPU takes a small picture's rays in several."""
-        some = rays if self.is_wide else -(-rays // (4 * self.tile)) * self.tile
+        unit = 8 * self.tile  # so that an eighth as many edges are whole tiles too
+        some = rays if self.is_wide else -(-rays // (4 * unit)) * unit
         return min(self.chunk, some, rays)
 
     def picks(self, points: Float[Array, "points 3 rays"], reach: Lanes) -> tuple[Picks, Array]:
