@@ -154,9 +154,8 @@ def _batch(arrays: Any, axes: Any, *, routine: Routine, types: Types) -> Any:
     length = size_to_run((routine, items), size)
     given = replaced(given, is_mapped, [padded(x, length) for x in chosen(given, is_mapped)])
     batched = tuple(ShapedArray((length, *t.shape), t.dtype, t.weak_type) for t in types)
-    return [x[:size] if length > size else x for x in _bind(routine, given, batched)], [0] * len(
-        types
-    )
+    results = [x[:size] if length > size else x for x in _bind(routine, given, batched)]
+    return results, [0] * len(types)
 
 
 def _strong(array: Any) -> Any:

@@ -150,9 +150,8 @@ def _batch(arrays: Any, axes: Any, *, routine: Routine, mapped: Mask, types: Any
 
     now_mapped = tuple(m or axis is not None for m, axis in zip(mapped, axes, strict=True))
     results = _bind(batched, list(map(by_run, moved, axes, mapped)), now_mapped)
-    return [x.reshape(count, runs * length, *x.shape[2:])[:, :size] for x in results], [1] * len(
-        types
-    )
+    joined = [x.reshape(count, runs * length, *x.shape[2:])[:, :size] for x in results]
+    return joined, [1] * len(types)
 
 
 ad.primitive_jvps[_threaded] = _jvp

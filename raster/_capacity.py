@@ -42,7 +42,10 @@ class Lengths(NamedTuple):
 
 @functools.lru_cache(maxsize=16)
 def own_layout(sketch: Sketch, used: Lengths) -> tuple[Structure, Lengths]:
-    """Padded to powers of two, so that a user's `jit` traces little again for a similar picture."""
+    """Padded to powers of two, so that a user's `jit` traces little again for a similar picture.
+
+    A short table stays short, since a batch pays for each item's padding.
+    """
     length = functools.partial(padded_length, shortest=1)
     structure = jax.tree.map(
         lambda x: _padded(x, length(len(x))) if x.ndim else x, structure_of(sketch)

@@ -49,7 +49,6 @@ def in_wide_rounds(search: Search, field: Field) -> Progress:
 
 def _until(left: int, steps: int, search: Search, field: Field, state: _State) -> _State:
     """Rounds of so many `steps`, until at most so many rays are `left`."""
-
     return while_in_rounds(
         lambda state: (state[1].probe < jnp.inf).sum() > left,
         lambda state: (state[0] + 1, search.stepped(field, jnp.inf, *state)),

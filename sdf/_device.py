@@ -69,7 +69,7 @@ class Device:
     shape: Shape
     stacks: list[Stack]
     loops: WideLoops
-    tile: int  # rays that march together; a square number
+    tile: int  # rays that march together; on a CPU, a square number
     chunk: int  # rays that are differentiated together
     abreast: int = 1  # tiles that march at once
     is_wide: bool = False  # whether a step costs its launches, so that it should hold all it can

@@ -21,7 +21,7 @@ _FUSED = ELEMENTWISE | frozenset(
 
 
 def with_loops_unrolled(function: Callable[[], Any]) -> Any:
-    """`function()`."""
+    """`function()`, with each `scan` of arithmetic in it unrolled as far as the limit allows."""
     traced, like = jax.make_jaxpr(function, return_shape=True)()
     return jax.tree.unflatten(jax.tree.structure(like), jaxpr_as_fun(_rewritten(traced)[0])())
 
