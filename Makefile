@@ -32,14 +32,15 @@ test-lowest: $(VENV)/.dev
 	    --extra mesh --extra video --extra text --extra notebooks pyproject.toml > $(LOWEST)/pins.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt \
 	    pypng pytest pytest-xdist resvg-py shapely
-	$(PYTEST:$(BIN)/%=$(LOWEST)/$(SCRIPTS)/%) -m "not slow" tests/sdf/test_meshes.py tests/sdf/test_mesh_files.py \
-	    tests/shared/test_files.py tests/shared/test_animation.py tests/raster/test_text.py \
-	    tests/shared/test_display.py::test_in_a_real_kernel
+	$(PYTEST:$(BIN)/%=$(LOWEST)/$(SCRIPTS)/%) -m "not slow" tests/sdf/meshes \
+	    tests/io tests/raster/pictures/test_text.py \
+	    tests/app/test_display.py::test_in_a_real_kernel
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 notebooks: $(VENV)/.dev
 	$(BIN)/python notebooks/run.py

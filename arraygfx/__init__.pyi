@@ -1,24 +1,24 @@
 # The public names. `lazy_loader` reads this file too, and takes only relative imports.
 
 from . import curves, noise, raster, sdf
-from ._animation import save_animation
-from ._bitmap import bitmap
-from ._blend import composite
-from ._custom_texture import texture
-from ._files import load, save
-from ._fit import Fit, fit
-from ._gradients import conic_gradient, linear_gradient, radial_gradient
-from ._image import grid, rgb
-from ._interact import interact
-from ._layering import mask, mix, over, ramp
-from ._mappings import cylindrical, mapped, planar, spherical, triplanar
-from ._mesh import use_all_cores
-from ._motion import motion_blur
-from ._patterns import checker, marble, stripes, wood
-from ._show import show
-from ._store import load_scene, save_scene
-from ._texture import Texture
-from ._torch import to_torch
+from ._app.interact import interact
+from ._app.show import show
+from ._app.store import load_scene, save_scene
+from ._core.blend import composite
+from ._core.image import grid, rgb
+from ._core.motion import motion_blur
+from ._fitting.fit import Fit, fit
+from ._fitting.torch import to_torch
+from ._io.animation import save_animation
+from ._io.images import load, save
+from ._jax.sharding import use_all_cores
+from ._textures.bitmap import bitmap
+from ._textures.color_ramps import conic_gradient, linear_gradient, radial_gradient
+from ._textures.custom import texture
+from ._textures.layering import mask, mix, over, ramp
+from ._textures.mappings import cylindrical, mapped, planar, spherical, triplanar
+from ._textures.patterns import checker, marble, stripes, wood
+from ._textures.texture import Texture
 
 __all__ = [
     "Fit",

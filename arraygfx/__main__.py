@@ -1,5 +1,5 @@
 import sys
 
-from arraygfx._cli import run
+from arraygfx._app.cli import run
 
 sys.exit(run())

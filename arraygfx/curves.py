@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, broadcast_things, choice, floats, is_traced, leaf
-from arraygfx._color import saturate
-from arraygfx._kernel import clamp, most
+from arraygfx._base.arguments import Numbers, broadcast_batches, choice, floats, is_traced, leaf
+from arraygfx._core.color import saturate
+from arraygfx._jax.kernels import clamp, fast_max
 
 __all__ = [
     "bias",
@@ -90,20 +90,20 @@ def pulse(x: Numbers, low: Numbers, high: Numbers, *, softness: Numbers = None) 
             return (x >= edge).astype(x.dtype)
         return smoothstep(x, low=edge - jnp.abs(width) / 2, high=edge + jnp.abs(width) / 2)
 
-    return most(step(low) - step(high), 0)
+    return fast_max(step(low) - step(high), 0)
 
 
 def cubic_pulse(x: Numbers, center: Numbers, radius: Numbers) -> Values:
     """A smooth bump, from 1 at `center` to 0 at `radius` from it."""
     x, center, radius = _arrays(x=x, center=center, radius=radius)
-    return 1 - smoothstep(jnp.abs(x - center), high=most(radius, 0))
+    return 1 - smoothstep(jnp.abs(x - center), high=fast_max(radius, 0))
 
 
 def impulse(x: Numbers, peak: Numbers = 1) -> Values:
     """Quilez's impulse: a quick rise from 0 at 0 to 1 at `peak`, and a slow decay."""
     _check(peak, "peak", 0, math.inf)
     x, peak = _arrays(x=x, peak=peak)
-    t = most(x, 0) / most(peak, 1e-12)
+    t = fast_max(x, 0) / fast_max(peak, 1e-12)
     return t * jnp.exp(1 - t)
 
 
@@ -131,7 +131,7 @@ def _bounce(t: Values) -> Values:
     """The highest of four parabolas, each half as wide as the next."""
     arches = ((11, 4), (5, 2), (2, 1), (0.5, 0.5))  # centre and radius, in elevenths
     heights = [(radius**2 - (11 * t - center) ** 2) / 16 for center, radius in arches]
-    return functools.reduce(most, heights)
+    return functools.reduce(fast_max, heights)
 
 
 _EASINGS: dict[str, Callable[[Values], Values]] = {
@@ -179,7 +179,7 @@ def _in_and_out(curve: Callable[[Values], Values], t: Values) -> Values:
 
 def _arrays(**given: Numbers) -> list[Values]:
     arrays = {name: leaf(value, name) for name, value in given.items()}
-    shape = broadcast_things(**{name: array.shape for name, array in arrays.items()})
+    shape = broadcast_batches(**{name: array.shape for name, array in arrays.items()})
     return [jnp.broadcast_to(array, shape) for array in arrays.values()]
 
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import Literal, jaxprs_in_params
 
-from arraygfx._staging import expanded, is_staged
+from arraygfx._jax.staging import expand_staged, is_staged
 
 _CALLS = {"closed_call", "custom_jvp_call", "custom_vjp_call", "eval_jaxpr", "jit", "remat2"}
 
@@ -66,7 +66,7 @@ def _apply(equation, *inputs):
         results = primitive.bind(*inputs, **primitive.get_bind_params(params))
         return results if primitive.multiple_results else [results], None
     if is_staged(primitive):
-        traced = jax.make_jaxpr(functools.partial(expanded, False, **params))(*inputs)
+        traced = jax.make_jaxpr(functools.partial(expand_staged, False, **params))(*inputs)
         return _evaluate(traced, *inputs)
     if primitive.name in _CALLS:
         return _evaluate(params.get("jaxpr") or params["call_jaxpr"], *inputs)

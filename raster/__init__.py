@@ -3,18 +3,18 @@
 That area is exact, except in a pixel where edges of one path cross or overlap.
 """
 
-from arraygfx._path import Path
-from arraygfx._path_data import path
+from arraygfx._core.path import Path
+from arraygfx._core.path_data import path
 from arraygfx.raster._as_texture import texture
 from arraygfx.raster._coverage import segment_coverage, signed_area
 from arraygfx.raster._explain import Stages, explain
-from arraygfx.raster._picture import Picture, blur, drop_shadow, fill, group, stroke
+from arraygfx.raster._pictures.picture import Picture, blur, drop_shadow, fill, group, stroke
+from arraygfx.raster._pictures.shapes import bezier, circle, compound, polygon, rect
+from arraygfx.raster._pictures.text import text
 from arraygfx.raster._render import coverage, flatten, render
-from arraygfx.raster._shapes import bezier, circle, compound, polygon, rect
 from arraygfx.raster._stroke_path import outlines
 from arraygfx.raster._svg import Svg, load_svg, save_svg
-from arraygfx.raster._text import text
-from arraygfx.raster._trace import trace
+from arraygfx.raster._vectorizing.trace import trace
 
 __all__ = [
     "Path",

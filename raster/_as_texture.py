@@ -7,26 +7,28 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import (
+from arraygfx._base.arguments import (
     Numbers,
+    check_type,
     choice,
     count,
     floats,
     image_size,
-    instance,
     is_traced,
     leaf,
 )
-from arraygfx._bitmap import BITMAP_SPREADS, FILTERS, Bitmap
-from arraygfx._color import Color, one_rgba
-from arraygfx._solid import Setting, Solid
-from arraygfx._texture import Palette, Sampled, Texture
-from arraygfx.raster._picture import Picture
-from arraygfx.raster._precision import COARSEST, warn_of_rounding
+from arraygfx._base.registry import stored_as
+from arraygfx._core.color import Color, one_rgba
+from arraygfx._textures.bitmap import BITMAP_SPREADS, FILTERS, Bitmap
+from arraygfx._textures.samplers import PointSampler, SamplerOptions
+from arraygfx._textures.texture import Palette, Sampled, Texture
+from arraygfx.raster._pictures.picture import Picture
 from arraygfx.raster._render import render
-from arraygfx.raster._view import window_of
+from arraygfx.raster._viewing.precision import COARSEST, warn_of_rounding
+from arraygfx.raster._viewing.view import window_of
 
 
+@stored_as("raster.texture")
 class Drawn(Sampled):
     picture: Picture
     view: Float[Array, "4"] | None
@@ -58,8 +60,8 @@ class Drawn(Sampled):
     def _palette(cls, textures: Sequence[Self]) -> Palette:
         return Bitmap._palette([texture._bitmap() for texture in textures])
 
-    def _solid(self, setting: Setting) -> Solid:
-        return self._bitmap()._solid(setting)
+    def _sampler(self, setting: SamplerOptions) -> PointSampler:
+        return self._bitmap()._sampler(setting)
 
 
 def texture(
@@ -78,7 +80,7 @@ def texture(
     `view`, `background` and `samples` are as for `render`, and `filter` and `spread` as for
     `ag.bitmap`. By default it is clear past its sides, as a decal is; with a background, it pads.
     """
-    instance(picture, "picture", Picture, "a picture, such as fill(path)")
+    check_type(picture, "picture", Picture, "a picture, such as fill(path)")
     size = image_size(width, height, samples)
     if spread is None:
         spread = "none" if background is None else "pad"

@@ -12,19 +12,19 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int
 
-from arraygfx._arguments import float_dtype
-from arraygfx._host import Arrays, HostFunction, aligned
-from arraygfx._programs import program
-from arraygfx._tables import capacity
-from arraygfx._threads import in_parallel, usable_cores
-from arraygfx.raster import _derivative, _pipeline
-from arraygfx.raster._cells import TILE, Boxes, Grid
-from arraygfx.raster._chunks import RowMap, all_rows, used_rows
-from arraygfx.raster._device import device_for
-from arraygfx.raster._drawing import Drawing
-from arraygfx.raster._pipeline import Job, Pixels, Plan, grid_of, planned
-from arraygfx.raster._sampling import Sampling
-from arraygfx.raster._scene import Placed, Scene, draw, placed, resolved
+from arraygfx._base.arguments import float_dtype
+from arraygfx._compiling.programs import program
+from arraygfx._jax.host import Arrays, HostFunction, aligned
+from arraygfx._jax.padding import capacity
+from arraygfx._jax.threads import in_parallel, usable_cores
+from arraygfx.raster._geometry.chunks import RowMap, all_rows, used_rows
+from arraygfx.raster._geometry.drawing import Drawing
+from arraygfx.raster._pipeline import Placed, Scene, draw, placed, resolved
+from arraygfx.raster._scan import derivative, job
+from arraygfx.raster._scan.cells import TILE, Boxes, Grid
+from arraygfx.raster._scan.device import device_for
+from arraygfx.raster._scan.job import Job, Pixels, Plan, grid_of, planned
+from arraygfx.raster._viewing.sampling import Sampling
 
 Size = tuple[int, int]
 
@@ -85,19 +85,19 @@ def _job(plan: Plan, region: Boxes, side: int, cells: int | None = None) -> Job:
 
 @program
 def raster_block(plan: Plan, region: Boxes, side: int, at_points: bool) -> Pixels:
-    return _pipeline.draw(_job(plan, region, side), at_points=at_points)
+    return job.draw(_job(plan, region, side), at_points=at_points)
 
 
 @program
 def raster_block_push(plan: Plan, region: Boxes, side: int, change: Drawing) -> Pixels:
-    return _derivative.push(_job(plan, region, side), change)
+    return derivative.push(_job(plan, region, side), change)
 
 
 @program
 def raster_block_pull(
     plan: Plan, region: Boxes, side: int, cells: int | None, weights: Pixels
 ) -> Drawing:
-    return _derivative.pull(_job(plan, region, side, cells), weights)
+    return derivative.pull(_job(plan, region, side, cells), weights)
 
 
 def _cells_to_pull(plan: Plan) -> int | None:

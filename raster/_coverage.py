@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._arguments import Numbers, choice, leaf, one_vector
-from arraygfx._image import grid
-from arraygfx._kernel import least
-from arraygfx._promotion import standard_promotion
+from arraygfx._base.arguments import Numbers, choice, leaf, one_vector
+from arraygfx._base.jax_state import standard_promotion
+from arraygfx._core.image import grid
+from arraygfx._jax.kernels import fast_min
 
 RULES = ("nonzero", "evenodd")
 
@@ -40,7 +40,7 @@ def signed_area(a: Numbers, b: Numbers, corner: Numbers) -> Float[Array, ""]:
 def covered(winding: Array, even_odd: Bool[Array, "..."] | bool) -> Array:
     """The part of a pixel that a fill rule counts as inside, given its mean winding number."""
     folded = winding - 2 * jnp.round(winding / 2)
-    return least(jnp.abs(jnp.where(even_odd, folded, winding)), 1)
+    return fast_min(jnp.abs(jnp.where(even_odd, folded, winding)), 1)
 
 
 def segment_coverage(

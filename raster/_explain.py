@@ -6,17 +6,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
-from arraygfx._arguments import choice, image_size, instance, is_traced
-from arraygfx._bitmap import bitmap
-from arraygfx._image import Image
-from arraygfx._path import Path, curves_of
-from arraygfx._promotion import standard_promotion
+from arraygfx._base.arguments import check_type, choice, image_size, is_traced
+from arraygfx._base.jax_state import standard_promotion
+from arraygfx._core.image import Image
+from arraygfx._core.path import Path, curves_of
+from arraygfx._textures.bitmap import bitmap
 from arraygfx.raster._coverage import RULES, area_to_right, covered
-from arraygfx.raster._flatten import as_cubics
+from arraygfx.raster._geometry.flatten import as_cubics
 from arraygfx.raster._lettering import lettering
-from arraygfx.raster._picture import Picture, fill, group, stroke
+from arraygfx.raster._pictures.picture import Picture, fill, group, stroke
+from arraygfx.raster._pictures.shapes import bezier, circle, compound, rect
 from arraygfx.raster._render import flatten, render
-from arraygfx.raster._shapes import bezier, circle, compound, rect
 
 # A figure shows every pixel as a square, so more than this many a side cannot be told apart.
 _LARGEST = 128
@@ -56,7 +56,7 @@ def explain(
 
     The image is at most 128 pixels a side. Up to 12, the figure shows each pixel's numbers.
     """
-    instance(path, "path", Path, "a path")
+    check_type(path, "path", Path, "a path")
     if is_traced(path):
         raise TypeError("path must be known, not traced: call explain outside jit, grad or vmap")
     if max(image_size(width, height)) > _LARGEST:

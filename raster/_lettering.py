@@ -2,9 +2,9 @@
 
 import functools
 
-from arraygfx._path import Path
-from arraygfx._path_data import path
-from arraygfx.raster._shapes import compound
+from arraygfx._core.path import Path
+from arraygfx._core.path_data import path
+from arraygfx.raster._pictures.shapes import compound
 
 # Each is 4 wide and 6 tall, from its top left corner.
 _LETTERS = {

@@ -9,40 +9,40 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import (
+from arraygfx._base.arguments import (
     Numbers,
+    check_type,
     choice,
     count,
     floats,
     image_size,
-    instance,
     is_traced,
     leaf,
     positive,
 )
-from arraygfx._color import Color, one_rgba
-from arraygfx._host import is_plain
-from arraygfx._image import Image
-from arraygfx._jax_state import default_device
-from arraygfx._mesh import mesh_for
-from arraygfx._nesting import nesting_of
-from arraygfx._path import Path
-from arraygfx._programs import program
-from arraygfx._tables import expanded, padded_length
-from arraygfx._texture import Texture
-from arraygfx._transform import Matrix, inverse
+from arraygfx._base.jax_state import default_device
+from arraygfx._compiling.programs import program
+from arraygfx._core.color import Color, one_rgba
+from arraygfx._core.image import Image
+from arraygfx._core.nesting import nesting_of
+from arraygfx._core.path import Path
+from arraygfx._core.transform import Matrix, inverse
+from arraygfx._jax.host import is_eager
+from arraygfx._jax.padding import expanded, padded_length
+from arraygfx._jax.sharding import workers_for
+from arraygfx._textures.texture import Texture
 from arraygfx.raster._blocks import draw_in_blocks
-from arraygfx.raster._blur import DEEPEST_BLURRED, baked, has_blur
-from arraygfx.raster._drawing import place
-from arraygfx.raster._flatten import segment_counts, vertex_weights, vertices
-from arraygfx.raster._lower import lower
-from arraygfx.raster._picture import Picture, fill, flattened
-from arraygfx.raster._precision import hidden_magnitude, is_coarse, warn_of_rounding
-from arraygfx.raster._sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
-from arraygfx.raster._scene import Scene, draw
-from arraygfx.raster._shapes import rect
-from arraygfx.raster._structure import Structure, Tables
-from arraygfx.raster._view import measured_from, view_of
+from arraygfx.raster._geometry.drawing import place
+from arraygfx.raster._geometry.flatten import segment_counts, vertex_weights, vertices
+from arraygfx.raster._lowering.lower import lower
+from arraygfx.raster._lowering.structure import Structure, Tables
+from arraygfx.raster._pictures.picture import Picture, fill, flattened
+from arraygfx.raster._pictures.shapes import rect
+from arraygfx.raster._pipeline import Scene, draw
+from arraygfx.raster._viewing.blur import DEEPEST_BLURRED, baked, has_blur
+from arraygfx.raster._viewing.precision import hidden_magnitude, is_coarse, warn_of_rounding
+from arraygfx.raster._viewing.sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
+from arraygfx.raster._viewing.view import measured_from, view_of
 
 _CLEAR = (0, 0, 0, 0)
 
@@ -81,7 +81,7 @@ def render(
             left, so `y0 > y1` puts y upwards. By default a unit is a pixel.
         mesh: devices to share the image among, in bands of rows.
     """
-    instance(picture, "picture", (Picture, Texture), "a picture, such as fill(path)")
+    check_type(picture, "picture", (Picture, Texture), "a picture, such as fill(path)")
     sampling = Sampling(
         count(samples, "samples"),
         choice(resolve, "resolve", RESOLVES),
@@ -122,12 +122,12 @@ def _rendered(
         matrix = floats(np.eye(2, 3), "view")
     background = one_rgba(_CLEAR if background is None else background, "background")
     options = matrix, tolerance, background
-    scene = Scene(*lower(picture, may_share=mesh is None and is_plain(options)), *options)
+    scene = Scene(*lower(picture, may_share=mesh is None and is_eager(options)), *options)
     if is_coarse(*scene[:3], sampling.grid(*size), hidden, min(sampling.per_pixel)):
         warn_of_rounding()
     if scene.structure.is_shared and default_device().platform == "cpu":
         return draw_in_blocks(scene, size, sampling, channels)
-    return draw(scene, size, sampling, channels, mesh_for(mesh, scene))
+    return draw(scene, size, sampling, channels, workers_for(mesh, scene))
 
 
 def coverage(
@@ -145,7 +145,7 @@ def coverage(
     It is exact, except in a pixel where the path crosses or overlaps itself.
     `tolerance`, `view` and `mesh` are as for `render`.
     """
-    instance(path, "path", Path, "a path")
+    check_type(path, "path", Path, "a path")
     size = image_size(width, height)
     seen = view_of(view, size, Sampling())
     hidden, matrix = hidden_magnitude(path, seen), seen.to_samples
@@ -171,7 +171,7 @@ def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2
 
     Their number depends on the points, so this does not work under `jit`.
     """
-    instance(path, "path", Path, "a path")
+    check_type(path, "path", Path, "a path")
     if path.points.ndim > 2:
         raise ValueError(f"path must be one path, got leading axes {path.points.shape[:-2]}")
     cubics, counts = _counted(*lower(fill(path)), positive(tolerance, "tolerance"))

@@ -7,16 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arraygfx._arguments import instance, is_traced, leaf
-from arraygfx._path import Contour, Path
-from arraygfx._programs import program
-from arraygfx._tables import expanded
-from arraygfx.raster._device import Wide
-from arraygfx.raster._drawing import place
-from arraygfx.raster._lower import lower
-from arraygfx.raster._picture import Stroke
-from arraygfx.raster._sources import StrokeSource, curves_in
-from arraygfx.raster._structure import Structure, Tables
+from arraygfx._base.arguments import check_type, is_traced, leaf
+from arraygfx._compiling.programs import program
+from arraygfx._core.path import Contour, Path
+from arraygfx._jax.padding import expanded
+from arraygfx.raster._geometry.drawing import place
+from arraygfx.raster._lowering.lower import lower
+from arraygfx.raster._lowering.structure import Structure, Tables
+from arraygfx.raster._pictures.picture import Stroke
+from arraygfx.raster._scan.device import Wide
+from arraygfx.raster._scan.sources import StrokeSource, curves_in
 
 _CHUNK = 1 << 10
 # So large that no pattern of dashes is too fine to outline; and exact, as a power of two.
@@ -28,7 +28,7 @@ def outlines(stroke: Stroke) -> list[Path]:
 
     How many curves they have depends on the numbers, so this does not work under `jit`.
     """
-    instance(stroke, "stroke", Stroke, "a stroke")
+    check_type(stroke, "stroke", Stroke, "a stroke")
     if is_traced(stroke):
         raise TypeError("stroke must be known, not traced: call outlines outside jit, grad or vmap")
     lowered, edges = lower(stroke), collections.defaultdict(list)
@@ -40,7 +40,7 @@ def outlines(stroke: Stroke) -> list[Path]:
         cubics, segments, layers = jax.device_get(_edges(*lowered, curve, index, count))
         for i in np.flatnonzero(segments):
             edges[layers[i]].append(cubics[:: 3 if segments[i] == 1 else 1, :, i])
-    return [_chained(edges[layer]) for layer in range(int(np.prod(stroke._things)))]
+    return [_chained(edges[layer]) for layer in range(int(np.prod(stroke._batch_shape)))]
 
 
 def _source(structure: Structure, tables: Tables) -> StrokeSource:

@@ -1,35 +1,22 @@
 """The sphere tracer: solids as signed distance fields, lit and seen through a camera."""
 
-# A shape's methods look these up here.
-from arraygfx._page import Page
-from arraygfx.sdf import _material, _operators, _paint, _repetition, _twisting  # noqa: F401
-from arraygfx.sdf._booleans import difference, intersection, union
+from arraygfx._io.page import Page
 from arraygfx.sdf._camera import Camera, Projection
-from arraygfx.sdf._eikonal import eikonal
 from arraygfx.sdf._framing import camera_for
-from arraygfx.sdf._from_mesh import from_mesh
-from arraygfx.sdf._glsl import to_glsl
-from arraygfx.sdf._lattice import Triangles
+from arraygfx.sdf._glsl.shapes import to_glsl
 from arraygfx.sdf._layers import Layers, layers
-from arraygfx.sdf._light import Light, ambient, point_light, spot_light, sun
+from arraygfx.sdf._lights.sky import environment, sky
+from arraygfx.sdf._lights.sources import Light, ambient, point_light, spot_light, sun
 from arraygfx.sdf._march import Hits, march
-from arraygfx.sdf._material import Material
-from arraygfx.sdf._media import Medium, fog, volume
-from arraygfx.sdf._mesh_files import load_mesh, save_mesh
-from arraygfx.sdf._polyhedra import (
-    box_frame,
-    dodecahedron,
-    icosahedron,
-    octahedron,
-    prism,
-    pyramid,
-    slab,
-    tetrahedron,
-)
-from arraygfx.sdf._primitives import box, custom, plane, sphere, torus
-from arraygfx.sdf._profile import Profile, circle, polygon, profile, rectangle
+from arraygfx.sdf._meshes.files import load_mesh, save_mesh
+from arraygfx.sdf._meshes.from_mesh import from_mesh
+from arraygfx.sdf._meshes.lattice import Triangles
+from arraygfx.sdf._meshes.to_mesh import to_mesh
 from arraygfx.sdf._render import Buffers, render
-from arraygfx.sdf._rounds import (
+from arraygfx.sdf._scenes.media import Medium, fog, volume
+from arraygfx.sdf._scenes.scene import Scene
+from arraygfx.sdf._shapes.booleans import difference, intersection, union
+from arraygfx.sdf._shapes.curved import (
     capped_cone,
     capped_torus,
     capsule,
@@ -41,14 +28,25 @@ from arraygfx.sdf._rounds import (
     round_cone,
     rounded_box,
 )
-from arraygfx.sdf._scene import Scene
-from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._sky import environment, sky
+from arraygfx.sdf._shapes.eikonal import eikonal
+from arraygfx.sdf._shapes.material import Material
+from arraygfx.sdf._shapes.polyhedra import (
+    box_frame,
+    dodecahedron,
+    icosahedron,
+    octahedron,
+    prism,
+    pyramid,
+    slab,
+    tetrahedron,
+)
+from arraygfx.sdf._shapes.primitives import box, custom, plane, sphere, torus
+from arraygfx.sdf._shapes.profile import Profile, circle, polygon, profile, rectangle
+from arraygfx.sdf._shapes.shape import Shape
+from arraygfx.sdf._shapes.voxels import Voxels, voxels
 from arraygfx.sdf._slices import cross_section
-from arraygfx.sdf._to_mesh import to_mesh
 from arraygfx.sdf._trace import trace
 from arraygfx.sdf._view import view
-from arraygfx.sdf._voxels import Voxels, voxels
 
 __all__ = [
     "Buffers",

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import (
+from arraygfx._base.arguments import (
     Numbers,
     choice,
     coordinates,
@@ -22,15 +22,16 @@ from arraygfx._arguments import (
     positive,
     scalar,
 )
-from arraygfx._image import grid
-from arraygfx._routines import bounded_jit
-from arraygfx._vectors import Scalar, Vector, dot, length, rotation, unit
+from arraygfx._base.registry import stored_as
+from arraygfx._compiling.routines import bounded_jit
+from arraygfx._core.image import grid
+from arraygfx._core.vectors import Scalar, Vector, dot, length, rotation, unit
 
 # A matrix's entry counts as zero up to this part of its diagonal, as inverting one may leave it.
 _STRAY = 1e-5
 
 
-class Pencil(NamedTuple):
+class RayGenerator(NamedTuple):
     """A camera's rays, as matrices that take `(x, y, 1)` in pixels."""
 
     origin: Float[Array, "3 3"]
@@ -70,7 +71,7 @@ class Camera(eqx.Module):
         return super().__new__(cls)
 
     @abc.abstractmethod
-    def _pencil(self, width: int, height: int) -> Pencil: ...
+    def _ray_generator(self, width: int, height: int) -> RayGenerator: ...
 
     @abc.abstractmethod
     def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> "Camera": ...
@@ -78,7 +79,9 @@ class Camera(eqx.Module):
     def rays(self, width: int, height: int) -> tuple[Float[Array, "h w 3"], Float[Array, "h w 3"]]:
         """The origin and unit direction of the ray through each pixel's centre."""
         centers = grid(width, height)
-        return jnp.vectorize(self._pencil(width, height).ray, signature="(2)->(3),(3)")(centers)
+        return jnp.vectorize(self._ray_generator(width, height).ray, signature="(2)->(3),(3)")(
+            centers
+        )
 
     def project(self, points: Numbers, width: int, height: int) -> Projection:
         """Where `points[..., 3]` are in a `width` x `height` image: the inverse of `rays`.
@@ -170,7 +173,7 @@ def _check_intrinsics(K: np.ndarray) -> None:
 
 @bounded_jit
 def _project(camera: Camera, points: Float[Array, "... 3"], size: tuple[int, int]) -> Projection:
-    project = jnp.vectorize(camera._pencil(*size).project, signature="(3)->(2),()")
+    project = jnp.vectorize(camera._ray_generator(*size).project, signature="(3)->(2),()")
     return Projection(*project(points))
 
 
@@ -224,30 +227,33 @@ class _Aimed(Camera):
         return dataclasses.replace(self, eye=center + eye, target=center + target, up=up)
 
 
+@stored_as("sdf.perspective")
 class Perspective(_Aimed):
     fov: Scalar
 
-    def _pencil(self, width: int, height: int) -> Pencil:
+    def _ray_generator(self, width: int, height: int) -> RayGenerator:
         tall = 2 * jnp.tan(self.fov / 2)
         offsets, forward = _window(self.eye, self.target, self.up, tall, (width, height))
-        return Pencil(_constant(self.eye), forward + offsets)
+        return RayGenerator(_constant(self.eye), forward + offsets)
 
 
+@stored_as("sdf.orthographic")
 class Orthographic(_Aimed):
     height: Scalar
 
-    def _pencil(self, width: int, height: int) -> Pencil:
+    def _ray_generator(self, width: int, height: int) -> RayGenerator:
         offsets, forward = _window(self.eye, self.target, self.up, self.height, (width, height))
-        return Pencil(_constant(self.eye) + offsets, forward)
+        return RayGenerator(_constant(self.eye) + offsets, forward)
 
 
+@stored_as("sdf.calibrated")
 class Calibrated(Camera):
     K: Float[Array, "3 3"]
     camera_to_world: Float[Array, "rows 4"]
     size: tuple[int, int] = eqx.field(static=True)
     convention: str = eqx.field(static=True)
 
-    def _pencil(self, width: int, height: int) -> Pencil:
+    def _ray_generator(self, width: int, height: int) -> RayGenerator:
         (fx, skew, cx), (_, fy, cy) = self.K[:2]
         right, down, forward, eye = self.camera_to_world[:3].T
         if self.convention == "opengl":
@@ -256,7 +262,7 @@ class Calibrated(Camera):
         per_y = (down - skew * per_x) / fy
         columns = per_x * self.size[0] / width, per_y * self.size[1] / height
         corner = forward - cx * per_x - cy * per_y
-        return Pencil(_constant(eye), jnp.stack([*columns, corner], axis=-1))
+        return RayGenerator(_constant(eye), jnp.stack([*columns, corner], axis=-1))
 
     def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> Camera:
         pivot = jnp.zeros((4, 3)).at[3].set(0 if center is None else center)

@@ -8,16 +8,17 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import image_size
-from arraygfx._programs import program
-from arraygfx._routines import bounded_jit
-from arraygfx.sdf._booleans import boxes_where, is_finite, union
+from arraygfx._base.arguments import image_size
+from arraygfx._compiling.programs import program
+from arraygfx._compiling.routines import bounded_jit
 from arraygfx.sdf._camera import Camera
-from arraygfx.sdf._chain import compiled_for_itself
-from arraygfx.sdf._media import boxes_of
-from arraygfx.sdf._scene import Scene, as_scene, framing
-from arraygfx.sdf._shape import Boxes, Shape, hull, prepared
-from arraygfx.sdf._table._choice import plainly
+from arraygfx.sdf._dispatch.choice import with_table
+from arraygfx.sdf._scenes.media import boxes_of
+from arraygfx.sdf._scenes.scene import Scene, as_scene, framing
+from arraygfx.sdf._shapes.booleans import boxes_where, is_finite, union
+from arraygfx.sdf._shapes.chain import recursion_guard
+from arraygfx.sdf._shapes.dimensions import prepared
+from arraygfx.sdf._shapes.shape import Boxes, Shape, hull
 
 
 def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, height: int) -> Camera:
@@ -29,8 +30,8 @@ def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, heig
     box = union().bounds
     for scene in scenes if isinstance(scenes, Iterable) else [scenes]:
         scene = as_scene(scene)
-        solids = plainly(lambda table: table.rows.bounds, scene.shape)
-        with compiled_for_itself():
+        solids = with_table(lambda table: table.rows.bounds, scene.shape)
+        with recursion_guard():
             box = _holding(box, _solids(scene.shape) if solids is None else solids, scene.media)
     return _framing(box[None], np.asarray(width / height, box.dtype))
 

@@ -7,19 +7,21 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float
 
-from arraygfx._arguments import Numbers, image_size, instance, namespace
-from arraygfx._arguments import count as whole_number
-from arraygfx._color import Color, one_rgba
-from arraygfx._displayed import Displayed
-from arraygfx._image import over
-from arraygfx._routines import bounded_jit
-from arraygfx.sdf._peeling import on_background
+from arraygfx._base.arguments import Numbers, check_type, image_size, namespace
+from arraygfx._base.arguments import count as whole_number
+from arraygfx._base.registry import stored_as
+from arraygfx._compiling.routines import bounded_jit
+from arraygfx._core.color import Color, one_rgba
+from arraygfx._core.displayed import Displayed
+from arraygfx._core.image import over
 from arraygfx.sdf._render import BOUNCES, drawn
-from arraygfx.sdf._scene import Effort, Scene, as_scene
-from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._world import LAYER
+from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
+from arraygfx.sdf._scenes.world import LAYER
+from arraygfx.sdf._shading.whitted import on_background
+from arraygfx.sdf._shapes.shape import Shape
 
 
+@stored_as("sdf.layers")
 class Layers(Displayed, eqx.Module):
     """At each pixel, the surfaces in order of depth, up to and including the first opaque one.
 
@@ -53,7 +55,7 @@ class Layers(Displayed, eqx.Module):
         )
 
     def __or__(self, other: "Layers") -> "Layers":
-        instance(other, "other", Layers, "Layers")
+        check_type(other, "other", Layers, "Layers")
         if self.depth.shape != other.depth.shape:
             raise ValueError(
                 "layers must have the same height, width and count to merge, "
@@ -102,8 +104,8 @@ def layers(
         bounces, steps, tolerance, far, mesh: as for `render`.
     """
     scene, size = as_scene(scene), image_size(width, height)
-    effort = Effort.of(steps, tolerance, far, bounces, whole_number(count, "count"))
-    return drawn(scene, size, 1, effort, "layers", mesh, _split)
+    quality = Quality.of(steps, tolerance, far, bounces, whole_number(count, "count"))
+    return drawn(scene, size, 1, quality, "layers", mesh, _split)
 
 
 def _split(channels: Float[Array, "height width channels"]) -> Layers:

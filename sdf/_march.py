@@ -10,27 +10,30 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._arguments import Numbers, broadcast_things, coordinates, instance
-from arraygfx._kernel import settled, take
-from arraygfx._loops import Indices, iota
-from arraygfx._mesh import Workers, in_bands, mesh_for
-from arraygfx._programs import program, program_in_batches
-from arraygfx._staging import shaped, staged
-from arraygfx._unroll import lanewise
-from arraygfx._vectors import Scalar, Vector, unit
-from arraygfx.sdf._chain import compiled_for_itself
-from arraygfx.sdf._device import SIDE, Device, device_for, tile_of
-from arraygfx.sdf._implicit import gradient_at, sliding
-from arraygfx.sdf._scene import march_options
-from arraygfx.sdf._shape import Shape, prepared
-from arraygfx.sdf._table._choice import in_own_windows, plainly, to_compile
-from arraygfx.sdf._table._setting import range_of
-from arraygfx.sdf._table._shape import Table
-from arraygfx.sdf._table._windows import HEIGHT, WIDTH, Place, over_rays
-from arraygfx.sdf._terms import Chunk, Term, field_at, summed
-from arraygfx.sdf._tracing import Crossing, Range
+from arraygfx._base.arguments import Numbers, broadcast_batches, check_type, coordinates
+from arraygfx._base.registry import stored_as
+from arraygfx._compiling.programs import program, program_in_batches
+from arraygfx._core.vectors import Scalar, Vector, unit
+from arraygfx._jax.kernels import fusion_barrier, take
+from arraygfx._jax.loops import Indices, iota
+from arraygfx._jax.sharding import Workers, in_bands, workers_for
+from arraygfx._jax.staging import array_spec, staged
+from arraygfx._jax.unroll import vmap_unrolled
+from arraygfx.sdf._derivatives.terms import Chunk, Term, field_at, sum_of_terms
+from arraygfx.sdf._dispatch.choice import to_compile, with_table, without_table
+from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, Place, over_rays
+from arraygfx.sdf._marching.implicit import implicit_distance
+from arraygfx.sdf._marching.march import Crossing, MarchRange
+from arraygfx.sdf._scenes.fixed_form import range_of
+from arraygfx.sdf._scenes.scene import march_options
+from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for, tile_of
+from arraygfx.sdf._shapes.chain import recursion_guard
+from arraygfx.sdf._shapes.dimensions import prepared
+from arraygfx.sdf._shapes.shape import Shape, gradient_at
+from arraygfx.sdf._table.table import Table, poison
 
 
+@stored_as("sdf.hits")
 class Hits(eqx.Module):
     """What `march` finds, for each ray."""
 
@@ -62,21 +65,21 @@ def march(
         far: where a ray gives up. By default 1e4 of that radius, past the shape.
         mesh: devices to share the rays among.
     """
-    instance(shape, "shape", Shape, "a shape")
+    check_type(shape, "shape", Shape, "a shape")
     origins, directions = (
         coordinates(origins, "origins", 3),
         coordinates(directions, "directions", 3),
     )
-    broadcast_things(origins=origins.shape[:-1], directions=directions.shape[:-1])
+    broadcast_batches(origins=origins.shape[:-1], directions=directions.shape[:-1])
     given = shape, origins, directions, *march_options(steps, tolerance, far)
     is_some = origins.size and directions.size
-    if is_some and (found := plainly(_in_windows, *given, mesh=mesh)):
+    if is_some and (found := with_table(_in_windows, *given, mesh=mesh)):
         return found
-    with compiled_for_itself():
-        if is_some and (found := in_own_windows(_in_windows, *given, mesh=mesh)):
+    with recursion_guard():
+        if is_some and (found := without_table(_in_windows, *given, mesh=mesh)):
             return found
         given = to_compile(shape), *given[1:]
-        return _march(*given, mesh_for(mesh, given))
+        return _march(*given, workers_for(mesh, given))
 
 
 def _in_windows(shape: Shape, origins: Array, directions: Array, *options: Any) -> Hits:
@@ -89,9 +92,9 @@ def _in_windows(shape: Shape, origins: Array, directions: Array, *options: Any) 
 
 
 @program
-def _window(table: Table, scope: Range, place: Place, *rays: Array) -> Crossing:
+def _window(table: Table, march_range: MarchRange, place: Place, *rays: Array) -> Crossing:
     table = table._prepared()
-    given = table, *rays, (scope, poison(table))
+    given = table, *rays, (march_range, poison(table))
     return _survey((HEIGHT, WIDTH), 0, given, False, place[2:])[0]
 
 
@@ -100,16 +103,8 @@ def _own_window(
     shape: Shape, steps: int, tolerance: Any, far: Any, place: Place, *rays: Array
 ) -> Crossing:
     shape = prepared(shape)
-    given = shape, *rays, (Range.of(shape, tolerance, far), poison(shape))
+    given = shape, *rays, (MarchRange.of(shape, tolerance, far), poison(shape))
     return _survey((HEIGHT, WIDTH), steps, given, False, place[2:])[0]
-
-
-def poison(tree: Any) -> Scalar:
-    """NaN if any number in `tree` is, and otherwise 0. The fast minimum would hide it."""
-    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Table))
-    leaves = jax.tree.leaves([node.numbers if isinstance(node, Table) else node for node in nodes])
-    arrays = [jnp.ravel(x) for x in leaves if eqx.is_inexact_array(x)]
-    return jnp.where(jnp.isnan(jnp.concatenate([jnp.zeros(1), *arrays])).any(), jnp.nan, 0)
 
 
 @program_in_batches
@@ -137,14 +132,14 @@ def _march(
         return jnp.pad(listed, ((0, -total % width), (0, 0)), "edge").reshape(height, width, 3)
 
     def band(given: Any, top: Array | None, rows: int) -> Crossing:
-        shape, *vectors, scope = given
+        shape, *vectors, march_range = given
         if top is not None:
             vectors = [take(v, top + iota(rows)) if v.ndim > 1 else v for v in vectors]
-        return _hits((rows, width), steps, shape, *vectors, scope)
+        return _hits((rows, width), steps, shape, *vectors, march_range)
 
     shape = prepared(shape)
-    scope = Range.of(shape, tolerance, far), poison(shape)
-    given = shape, on_grid(origins), on_grid(directions), scope
+    march_range = MarchRange.of(shape, tolerance, far), poison(shape)
+    given = shape, on_grid(origins), on_grid(directions), march_range
     found = in_bands(mesh, band, given, height, multiple=SIDE, uneven=True)
     return Hits(
         *(x.ravel()[:total].reshape(rays) for x in (found.distance, found.hit, found.steps))
@@ -157,29 +152,34 @@ def _survey(
     """Each ray's crossing; and, if wanted, the field's gradient there."""
 
     def run(on_cpu: bool, given: Any) -> tuple[Crossing, Any]:
-        (shape, origins, directions, (scope, invalid)), used = given
-        device = device_for(on_cpu, shape)
+        (shape, origins, directions, (march_range, invalid)), used = given
+        scheduler = scheduler_for(on_cpu, shape)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> tuple[Crossing, Any]:
             origin, direction = (
-                settled(tuple(tile_of(x, corner, size))) for x in (origins, directions)
+                fusion_barrier(tuple(tile_of(x, corner, size))) for x in (origins, directions)
             )
-            rays = origin, settled(lanewise(lambda *d: tuple(unit(jnp.stack(d))), *direction))
-            tolerance, far = lanewise(lambda *o: scope.limits(jnp.stack(o)), *origin)
-            near, found = device.march(scope.boxes, rays, tolerance, far, scope.steps_or(steps))
+            rays = (
+                origin,
+                fusion_barrier(vmap_unrolled(lambda *d: tuple(unit(jnp.stack(d))), *direction)),
+            )
+            tolerance, far = vmap_unrolled(lambda *o: march_range.limits(jnp.stack(o)), *origin)
+            near, found = scheduler.march(
+                march_range.boxes, rays, tolerance, far, march_range.steps_or(steps)
+            )
             is_nan = jnp.isnan(sum(origin) + sum(direction) + invalid)
             t = jnp.where(is_nan, jnp.nan, found.distance)
             found = Crossing(found.hit & ~is_nan, t, found.steps)
             if not gradients:
                 return found, None
             point = jnp.stack(origin) + jnp.where(found.hit, t, 0)[None] * jnp.stack(rays[1])
-            gradient = lanewise(functools.partial(gradient_at, near), settled(point))
+            gradient = vmap_unrolled(functools.partial(gradient_at, near), fusion_barrier(point))
             return found, jnp.where(found.hit[None], gradient, 0)
 
-        return device.map_tiles(tile, *grid, used)
+        return scheduler.map_tiles(tile, *grid, used)
 
-    like = Crossing(shaped(*grid, dtype=bool), shaped(*grid), shaped(*grid, dtype="i4"))
-    return staged(run, (given, used), (like, shaped(*grid, 3) if gradients else None))
+    like = Crossing(array_spec(*grid, dtype=bool), array_spec(*grid), array_spec(*grid, dtype="i4"))
+    return staged(run, (given, used), (like, array_spec(*grid, 3) if gradients else None))
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
@@ -189,7 +189,7 @@ def _hits(grid: tuple[int, int], steps: int, *given: Any) -> Crossing:
 
 @_hits.defjvp
 def _hits_jvp(grid: tuple[int, int], steps: int, primals: Any, tangents: Any) -> Any:
-    shape, origins, directions, (scope, _) = primals
+    shape, origins, directions, (march_range, _) = primals
     found, gradients = _survey(grid, steps, primals, gradients=True)
     t = jnp.where(found.hit, found.distance, 0).ravel()
 
@@ -199,16 +199,16 @@ def _hits_jvp(grid: tuple[int, int], steps: int, primals: Any, tangents: Any) ->
     def one(
         t: Scalar, origin: Vector, direction: Vector, field: Scalar, gradient: Vector
     ) -> Scalar:
-        return sliding(t, origin, unit(direction), field, gradient)
+        return implicit_distance(t, origin, unit(direction), field, gradient)
 
     def distances(origins: Array, directions: Array, fields: Array) -> Array:
-        return lanewise(one, t, lanes(origins), lanes(directions), fields, lanes(gradients))
+        return vmap_unrolled(one, t, lanes(origins), lanes(directions), fields, lanes(gradients))
 
     def place(t: Scalar, origin: Vector, direction: Vector) -> tuple[Vector, Scalar]:
-        return origin + t * unit(direction), scope.reach(origin, t)
+        return origin + t * unit(direction), march_range.reach(origin, t)
 
-    known = found.hit.ravel(), *lanewise(place, t, lanes(origins), lanes(directions))
-    fields = summed(_terms, (shape,), tangents[:1], known, shaped(len(t), 1))[:, 0]
+    known = found.hit.ravel(), *vmap_unrolled(place, t, lanes(origins), lanes(directions))
+    fields = sum_of_terms(_terms, (shape,), tangents[:1], known, array_spec(len(t), 1))[:, 0]
     moved = jax.jvp(distances, (origins, directions, jnp.zeros_like(t)), (*tangents[1:3], fields))
     moved = moved[1].reshape(grid)
     if (far := tangents[3][0].far) is not None:
@@ -217,14 +217,14 @@ def _hits_jvp(grid: tuple[int, int], steps: int, primals: Any, tangents: Any) ->
     return found, Crossing(still(found.hit), moved, still(found.steps))
 
 
-def _terms(device: Device, _: tuple[Shape], known: tuple[Array, Array, Array]) -> list[Term]:
+def _terms(scheduler: Scheduler, _: tuple[Shape], known: tuple[Array, Array, Array]) -> list[Term]:
     """How the field changes at each hit."""
     hit, points, reach = known
 
     def hits(indices: Indices) -> Chunk:
-        return settled(Chunk(indices[None], points[None, :, indices], reach[indices], None))
+        return fusion_barrier(Chunk(indices[None], points[None, :, indices], reach[indices], None))
 
     def fields(params: tuple[Shape], chunk: Chunk, picks: Any) -> Array:
         return field_at(params[0], chunk.points, picks)[None]
 
-    return [Term(hit, hits, fields, min(device.chunk, len(hit)))]
+    return [Term(hit, hits, fields, min(scheduler.chunk, len(hit)))]

@@ -7,40 +7,47 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._programs import program
-from arraygfx._routines import bounded_jit
-from arraygfx._staging import shaped, staged
-from arraygfx._unroll import lanewise
-from arraygfx.sdf._booleans import union
-from arraygfx.sdf._chain import compiled_for_itself
-from arraygfx.sdf._device import device_for, tile_of
-from arraygfx.sdf._dimensions import to_size
-from arraygfx.sdf._shape import Shape, hull, prepared
-from arraygfx.sdf._table._building import bounds_of
-from arraygfx.sdf._table._choice import plainly, to_compile
-from arraygfx.sdf._table._listing import every_row
-from arraygfx.sdf._table._shape import Table
-from arraygfx.sdf._table._windows import HEIGHT, WIDTH, Place, over_rays
+from arraygfx._base.arguments import Numbers, broadcast_batches, coordinates
+from arraygfx._compiling.programs import program
+from arraygfx._compiling.routines import bounded_jit
+from arraygfx._jax.staging import array_spec, staged
+from arraygfx._jax.unroll import vmap_unrolled
+from arraygfx.sdf._dispatch.choice import to_compile, with_table
+from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, Place, over_rays
+from arraygfx.sdf._scheduling.scheduler import scheduler_for, tile_of
+from arraygfx.sdf._shapes.booleans import union
+from arraygfx.sdf._shapes.chain import recursion_guard
+from arraygfx.sdf._shapes.dimensions import prepared, with_true_lengths
+from arraygfx.sdf._shapes.shape import Shape, hull, shape_method
+from arraygfx.sdf._table.building import bounds_of
+from arraygfx.sdf._table.listing import every_row
+from arraygfx.sdf._table.table import Table
 
 
+@shape_method
 def bounds(shape: Shape) -> Float[Array, "2 3"]:
-    if (found := plainly(bounds_of, shape)) is not None:
+    if (found := with_table(bounds_of, shape)) is not None:
         return found
-    with compiled_for_itself():
+    with recursion_guard():
         return _bounds(union(shape))
 
 
-def at_points(function: Any, shape: Shape, points: Array, things: tuple[int, ...]) -> Array:
-    """`function(shape, point)`, for each of `things`."""
+@shape_method
+def at_points(function: Any, shape: Shape, points: Numbers) -> Array:
+    """`function(shape, point)`, with the leading axes of both broadcast."""
+    points = coordinates(points, "points", 3)
+    batch_shape = broadcast_batches(shape=shape._batch_shape, points=points.shape[:-1])
 
     def run(table: Table, points: Array) -> Array:
         return over_rays(functools.partial(_window, function, table.matte()), points)
 
-    is_one = points.size and not shape._things
-    if is_one and (found := plainly(run, shape, points, is_brief=True)) is not None:
+    is_one = points.size and not shape._batch_shape
+    if is_one and (found := with_table(run, shape, points, is_brief=True)) is not None:
         return found
-    with compiled_for_itself():
-        return _map_points(function, shape if shape._things else to_compile(shape), points, things)
+    with recursion_guard():
+        return _map_points(
+            function, shape if shape._batch_shape else to_compile(shape), points, batch_shape
+        )
 
 
 @program
@@ -50,24 +57,28 @@ def _window(function: Any, table: Table, place: Place, points: Float[Array, "h w
         whole = table.among(every_row(table.rows))
 
         def tile(corner: Any, size: tuple[int, int]) -> Array:
-            found = lanewise(lambda point: function(whole, point), tile_of(points, corner, size))
+            found = vmap_unrolled(
+                lambda point: function(whole, point), tile_of(points, corner, size)
+            )
             return found + table.rows.poison
 
-        return device_for(on_cpu, table).map_tiles(tile, HEIGHT, WIDTH, place[2:])
+        return scheduler_for(on_cpu, table).map_tiles(tile, HEIGHT, WIDTH, place[2:])
 
-    axes = jax.eval_shape(function, table, shaped(3)).shape
-    return staged(run, (table, place, points), shaped(HEIGHT, WIDTH, *axes))
+    axes = jax.eval_shape(function, table, array_spec(3)).shape
+    return staged(run, (table, place, points), array_spec(HEIGHT, WIDTH, *axes))
 
 
 @bounded_jit
 def _bounds(shape: Shape) -> Float[Array, "2 3"]:
-    return hull(to_size(shape)._boxes(jnp.zeros(())))
+    return hull(with_true_lengths(shape)._boxes(jnp.zeros(())))
 
 
 @bounded_jit
-def _map_points(function: Any, shape: Shape, points: Array, things: tuple[int, ...]) -> Array:
-    rows, one_of = (shape if shape._things else prepared(shape))._in_rows(things)
-    points = jnp.broadcast_to(points, (*things, 3)).reshape(-1, 3)
+def _map_points(function: Any, shape: Shape, points: Array, batch_shape: tuple[int, ...]) -> Array:
+    rows, one_of = (shape if shape._batch_shape else prepared(shape))._in_rows(batch_shape)
+    points = jnp.broadcast_to(points, (*batch_shape, 3)).reshape(-1, 3)
     lanes = [jnp.moveaxis(array, 0, -1) for array in (points, *rows)]
-    results = lanewise(lambda point, *row: function(to_size(one_of(row)), point), *lanes)
-    return jnp.moveaxis(results, -1, 0).reshape(things + results.shape[:-1])
+    results = vmap_unrolled(
+        lambda point, *row: function(with_true_lengths(one_of(row)), point), *lanes
+    )
+    return jnp.moveaxis(results, -1, 0).reshape(batch_shape + results.shape[:-1])

@@ -6,26 +6,24 @@ from typing import Any, Literal, NamedTuple, overload
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, image_size
-from arraygfx._image import Image, shrink
-from arraygfx._mesh import Workers, in_bands, mesh_for
-from arraygfx._nodes import replaced
-from arraygfx._programs import program, program_in_batches
-from arraygfx.sdf._anchor import centered
-from arraygfx.sdf._chain import compiled_for_itself
-from arraygfx.sdf._derivative import Frame, trace_image
-from arraygfx.sdf._device import SIDE
-from arraygfx.sdf._march import poison
-from arraygfx.sdf._peeling import backed
-from arraygfx.sdf._precision import coarseness, warn_if_coarse
-from arraygfx.sdf._scene import Effort, Scene, as_scene, world_of
-from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._table._choice import in_own_windows, plainly, shared_table, to_compile
-from arraygfx.sdf._table._drawing import picture
-from arraygfx.sdf._table._sampling import is_matte, sampled_windows, stitched
-from arraygfx.sdf._table._setting import has_setting, setting_of
-from arraygfx.sdf._tracing import Range
-from arraygfx.sdf._world import World
+from arraygfx._base.arguments import Numbers, image_size
+from arraygfx._compiling.programs import program, program_in_batches
+from arraygfx._core.image import Image, shrink
+from arraygfx._core.nodes import replaced
+from arraygfx._jax.sharding import Workers, in_bands, workers_for
+from arraygfx.sdf._derivatives.image import Frame, trace_image
+from arraygfx.sdf._dispatch.choice import shared_table, to_compile, with_table, without_table
+from arraygfx.sdf._dispatch.drawing import is_matte, picture, sampled_windows, stitched
+from arraygfx.sdf._marching.march import MarchRange
+from arraygfx.sdf._scenes.fixed_form import fixed_form, has_fixed_form
+from arraygfx.sdf._scenes.precision import centered, coarseness, warn_if_coarse
+from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, world_of
+from arraygfx.sdf._scenes.world import World
+from arraygfx.sdf._scheduling.scheduler import SIDE
+from arraygfx.sdf._shading.whitted import with_background
+from arraygfx.sdf._shapes.chain import recursion_guard
+from arraygfx.sdf._shapes.shape import Shape
+from arraygfx.sdf._table.table import poison
 
 # Enough to go through a glass cube by way of its corners; and through eight translucent solids.
 BOUNCES, LAYERS = 6, 16
@@ -72,9 +70,9 @@ def render(  # type: ignore[misc]
         steps, tolerance, far, mesh: as for `march`.
     """
     scene, size = as_scene(scene), image_size(width, height, samples)
-    effort = Effort.of(steps, tolerance, far, bounces, layers)
+    quality = Quality.of(steps, tolerance, far, bounces, layers)
     output = "buffers" if buffers else "image"
-    return drawn(scene, size, int(samples), effort, output, mesh, _split)
+    return drawn(scene, size, int(samples), quality, output, mesh, _split)
 
 
 def _split(pixels: Array) -> Image | Buffers:
@@ -87,31 +85,31 @@ def drawn(
     scene: Scene,
     size: tuple[int, int],
     samples: int,
-    effort: Effort,
+    quality: Quality,
     output: str,
     mesh: Mesh | None,
     finish: Callable[[Any], Any],
 ) -> Any:
     """`finish` of a picture's channels, by whichever way has the least to compile."""
-    fine, around = (size[0] * samples, size[1] * samples), (replaced(scene, shape=None), effort)
+    fine, around = (size[0] * samples, size[1] * samples), (replaced(scene, shape=None), quality)
 
-    def plain(shape: Shape, scene: Scene, effort: Effort) -> Any:
-        return finish(picture(shape, scene, effort, size, samples, output))
+    def plain(shape: Shape, scene: Scene, quality: Quality) -> Any:
+        return finish(picture(shape, scene, quality, size, samples, output))
 
-    if has_setting(scene):
-        if (found := plainly(plain, scene.shape, *around, mesh=mesh)) is not None:
+    if has_fixed_form(scene):
+        if (found := with_table(plain, scene.shape, *around, mesh=mesh)) is not None:
             return found
         is_plain = output != "layers" and is_matte(scene)
-        table = shared_table(scene.shape, around, mesh=mesh_for(mesh, around), is_plain=is_plain)
+        table = shared_table(scene.shape, around, mesh=workers_for(mesh, around), is_plain=is_plain)
         if table is not None:
-            windows = sampled_windows(*setting_of(scene, table, fine, effort, output), fine)
+            windows = sampled_windows(*fixed_form(scene, table, fine, quality, output), fine)
             return _joined(windows, fine, samples, output, scene.background, finish)
-    with compiled_for_itself():
-        if (found := in_own_windows(plain, scene.shape, *around, mesh=mesh)) is not None:
+    with recursion_guard():
+        if (found := without_table(plain, scene.shape, *around, mesh=mesh)) is not None:
             return found
         scene = replaced(scene, shape=to_compile(scene.shape))
-        devices = mesh_for(mesh, (scene, effort))
-        found, share = _compiled(scene, size, samples, effort, output, devices, finish)
+        devices = workers_for(mesh, (scene, quality))
+        found, share = _compiled(scene, size, samples, quality, output, devices, finish)
     warn_if_coarse(share)
     return found
 
@@ -120,7 +118,7 @@ def drawn(
 def _joined(
     windows: Any, fine: tuple[int, int], samples: int, output: str, background: Any, finish: Any
 ) -> Any:
-    return finish(backed(shrink(stitched(windows, fine), samples), output, background))
+    return finish(with_background(shrink(stitched(windows, fine), samples), output, background))
 
 
 @program_in_batches
@@ -128,18 +126,18 @@ def _compiled(
     scene: Scene,
     size: tuple[int, int],
     samples: int,
-    effort: Effort,
+    quality: Quality,
     output: str,
     mesh: Workers,
     finish: Callable[[Array], Any],
 ) -> Any:
     fine = size[0] * samples, size[1] * samples
-    world, scope, options = world_of(scene, fine, effort, output)
+    world, march_range, options = world_of(scene, fine, quality, output)
     frame = Frame(*size, samples, options)
 
-    def band(given: tuple[World, Range], top: Array | None, rows: int) -> Array:
+    def band(given: tuple[World, MarchRange], top: Array | None, rows: int) -> Array:
         return trace_image(frame, rows, top, *given)
 
-    pixels = in_bands(mesh, band, centered(world, scope), size[1], multiple=SIDE, uneven=True)
-    found = finish(backed(pixels + poison(world), output, scene.background))
-    return found, coarseness(world, scope, fine)
+    pixels = in_bands(mesh, band, centered(world, march_range), size[1], multiple=SIDE, uneven=True)
+    found = finish(with_background(pixels + poison(world), output, scene.background))
+    return found, coarseness(world, march_range, fine)

@@ -6,16 +6,16 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, choice, image_size, instance, one_vector, positive
-from arraygfx._color import premultiply, saturate
-from arraygfx._image import Image
-from arraygfx._routines import bounded_jit
-from arraygfx._texture import Texture
-from arraygfx._vectors import Scalar
-from arraygfx.sdf._booleans import union
+from arraygfx._base.arguments import Numbers, check_type, choice, image_size, one_vector, positive
+from arraygfx._compiling.routines import bounded_jit
+from arraygfx._core.color import premultiply, saturate
+from arraygfx._core.image import Image
+from arraygfx._core.vectors import Scalar
+from arraygfx._textures.texture import Texture
 from arraygfx.sdf._camera import Orthographic
-from arraygfx.sdf._scene import finite_hull
-from arraygfx.sdf._shape import Shape
+from arraygfx.sdf._scenes.scene import finite_hull
+from arraygfx.sdf._shapes.booleans import union
+from arraygfx.sdf._shapes.shape import Shape
 
 # For a cut seen from the positive end of each axis: the way it looks, and which way is up.
 _VIEWS = {"x": ((-1, 0, 0), (0, 1, 0)), "y": ((0, -1, 0), (0, 0, -1)), "z": ((0, 0, -1), (0, 1, 0))}
@@ -25,7 +25,7 @@ _ROOM, _CONTOURS = 1.6, 24
 
 
 def cross_section(
-    thing: Shape | Texture,
+    member: Shape | Texture,
     width: int,
     height: int,
     *,
@@ -42,9 +42,9 @@ def cross_section(
         size: the picture's height, in world units. By default it holds the shape, or is 2.
         spacing: the difference in the field from one contour to the next.
     """
-    instance(thing, "thing", (Shape, Texture), "a shape or a texture")
+    check_type(member, "thing", (Shape, Texture), "a shape or a texture")
     return _section(
-        union(thing) if isinstance(thing, Shape) else thing,
+        union(member) if isinstance(member, Shape) else member,
         image_size(width, height),
         choice(axis, "axis", _VIEWS),
         None if center is None else one_vector(center, "center", 3),
@@ -57,20 +57,25 @@ def cross_section(
 
 @bounded_jit
 def _section(
-    thing: Shape | Texture, pixels: tuple[int, int], axis: str, center: Any, size: Any, spacing: Any
+    member: Shape | Texture,
+    pixels: tuple[int, int],
+    axis: str,
+    center: Any,
+    size: Any,
+    spacing: Any,
 ) -> Image:
     forward, up = jnp.array(_VIEWS[axis], float)
     low, high, room = -jnp.ones(3), jnp.ones(3), 1.0
-    if isinstance(thing, Shape):
-        (low, high), room = finite_hull(lax.stop_gradient(thing)._boxes(jnp.zeros(()))), _ROOM
+    if isinstance(member, Shape):
+        (low, high), room = finite_hull(lax.stop_gradient(member)._boxes(jnp.zeros(()))), _ROOM
     across, tall = (jnp.abs((high - low) * x).sum() for x in (jnp.cross(forward, up), up))
     center = (low + high) / 2 if center is None else center
     size = room * jnp.maximum(tall, across * pixels[1] / pixels[0]) if size is None else size
     points = Orthographic(center, center + forward, up, size).rays(*pixels)[0]
-    if isinstance(thing, Texture):
-        return premultiply(thing(points))
+    if isinstance(member, Texture):
+        return premultiply(member(points))
     return _contoured(
-        thing(points), size / pixels[1], size / _CONTOURS if spacing is None else spacing
+        member(points), size / pixels[1], size / _CONTOURS if spacing is None else spacing
     )
 
 

@@ -9,24 +9,24 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._arguments import Numbers, broadcast_things, coordinates
-from arraygfx._nodes import replaced
-from arraygfx._programs import program_in_batches
-from arraygfx._staging import shaped, staged
-from arraygfx._vectors import unit
-from arraygfx.sdf._chain import compiled_for_itself
-from arraygfx.sdf._device import device_for
-from arraygfx.sdf._march import poison
-from arraygfx.sdf._peeling import on_background, peeled
+from arraygfx._base.arguments import Numbers, broadcast_batches, coordinates
+from arraygfx._compiling.programs import program_in_batches
+from arraygfx._core.nodes import replaced
+from arraygfx._core.vectors import unit
+from arraygfx._jax.staging import array_spec, staged
+from arraygfx.sdf._dispatch.choice import to_compile, with_table, without_table
+from arraygfx.sdf._dispatch.drawing import colors
+from arraygfx.sdf._marching.march import MarchRange, Vectors
 from arraygfx.sdf._render import BOUNCES, LAYERS
-from arraygfx.sdf._scene import Effort, Scene, as_scene, world_of
-from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._table._choice import in_own_windows, plainly, to_compile
-from arraygfx.sdf._table._drawing import colors
-from arraygfx.sdf._table._setting import has_setting
-from arraygfx.sdf._tracer import Replay, Tracer, replayed_together
-from arraygfx.sdf._tracing import Range, Vectors
-from arraygfx.sdf._world import Options, World
+from arraygfx.sdf._scenes.fixed_form import has_fixed_form
+from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, world_of
+from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scheduling.scheduler import scheduler_for
+from arraygfx.sdf._shading.caster import RayCaster, Replay, replayed_together
+from arraygfx.sdf._shading.whitted import on_background, peeled
+from arraygfx.sdf._shapes.chain import recursion_guard
+from arraygfx.sdf._shapes.shape import Shape
+from arraygfx.sdf._table.table import poison
 
 # Rays that are differentiated together, if they are plain. It is chosen before the device is known.
 _CHUNK = 1 << 13
@@ -51,29 +51,31 @@ def trace(
         bounces, layers, steps, tolerance, far: as for `render`.
     """
     rays = coordinates(origins, "origins", 3), coordinates(directions, "directions", 3)
-    broadcast_things(origins=rays[0].shape[:-1], directions=rays[1].shape[:-1])
-    scene, effort = as_scene(scene), Effort.of(steps, tolerance, far, bounces, layers)
+    broadcast_batches(origins=rays[0].shape[:-1], directions=rays[1].shape[:-1])
+    scene, quality = as_scene(scene), Quality.of(steps, tolerance, far, bounces, layers)
     scene = replaced(scene, camera=None)  # whose pixels would set the tolerance
     given, is_some = (
-        (scene.shape, replaced(scene, shape=None), effort, *rays),
+        (scene.shape, replaced(scene, shape=None), quality, *rays),
         all(x.size for x in rays),
     )
-    if is_some and has_setting(scene) and (found := plainly(colors, *given)) is not None:
+    if is_some and has_fixed_form(scene) and (found := with_table(colors, *given)) is not None:
         return found
-    with compiled_for_itself():
-        if is_some and (found := in_own_windows(colors, *given, mesh=None)) is not None:
+    with recursion_guard():
+        if is_some and (found := without_table(colors, *given, mesh=None)) is not None:
             return found
-        return _trace(replaced(scene, shape=to_compile(scene.shape)), *rays, effort)
+        return _trace(replaced(scene, shape=to_compile(scene.shape)), *rays, quality)
 
 
 @program_in_batches
-def _trace(scene: Scene, origins: Array, directions: Array, effort: Effort) -> Array:
+def _trace(scene: Scene, origins: Array, directions: Array, quality: Quality) -> Array:
     origins, directions = jnp.broadcast_arrays(origins, unit(directions))
     leading = origins.shape[:-1]
     if not math.prod(leading):
         return jnp.zeros((*leading, 4))
-    world, scope, options = world_of(scene, (1, 1), effort, "image")
-    pixels = _colors(options, scope, world, *(x.reshape(-1, 3).T for x in (origins, directions)))
+    world, march_range, options = world_of(scene, (1, 1), quality, "image")
+    pixels = _colors(
+        options, march_range, world, *(x.reshape(-1, 3).T for x in (origins, directions))
+    )
     pixels = on_background(pixels.T.reshape(*leading, 4), scene.background)
     is_nan = jnp.isnan(origins + directions).any(axis=-1, keepdims=True)
     return jnp.where(is_nan, jnp.nan, pixels) + poison(world)
@@ -81,29 +83,31 @@ def _trace(scene: Scene, origins: Array, directions: Array, effort: Effort) -> A
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _colors(
-    options: Options, scope: Range, world: World, origin: Vectors, direction: Vectors
+    options: Options, march_range: MarchRange, world: World, origin: Vectors, direction: Vectors
 ) -> Float[Array, "4 rays"]:
     def run(on_cpu: bool, given: Any) -> Array:
-        scope, world, *rays = given
-        device = device_for(on_cpu, *world)
+        march_range, world, *rays = given
+        scheduler = scheduler_for(on_cpu, *world)
 
         def tile(origin: Vectors, direction: Vectors) -> Array:
-            return peeled(Tracer.of(device, world, scope, options, origin), origin, direction)[0]
+            return peeled(
+                RayCaster.of(scheduler, world, march_range, options, origin), origin, direction
+            )[0]
 
-        return device.map_lanes(tile, *rays)
+        return scheduler.map_lanes(tile, *rays)
 
-    return staged(run, (scope, world, origin, direction), shaped(4, origin.shape[1]))
+    return staged(run, (march_range, world, origin, direction), array_spec(4, origin.shape[1]))
 
 
 @_colors.defjvp
 def _colors_jvp(options: Options, primals: Any, tangents: Any) -> Any:
-    scope, count = lax.stop_gradient(primals[0]), primals[2].shape[1]
+    march_range, count = lax.stop_gradient(primals[0]), primals[2].shape[1]
     size = min(replayed_together(_CHUNK, primals[1], options), count)
 
     def replayed(world: World, *rays: Vectors) -> Array:
         @jax.checkpoint
         def chunk(rays: tuple[Vectors, Vectors]) -> Array:
-            return peeled(Replay.of(None, world, scope, options, rays[0]), *rays)[0]
+            return peeled(Replay.of(None, world, march_range, options, rays[0]), *rays)[0]
 
         padded = (jnp.pad(x, ((0, 0), (0, -count % size)), "edge") for x in rays)
         chunks = tuple(x.reshape(3, -1, size).swapaxes(0, 1) for x in padded)

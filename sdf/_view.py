@@ -10,19 +10,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arraygfx._arguments import Numbers, image_size, is_traced
-from arraygfx._page import Page, page
-from arraygfx._vectors import Vector
+from arraygfx._base.arguments import Numbers, image_size, is_traced
+from arraygfx._core.vectors import Vector
+from arraygfx._io.page import Page, page
 from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, axes
-from arraygfx.sdf._chain import compiled_for_itself
 from arraygfx.sdf._framing import camera_for
-from arraygfx.sdf._glsl_shader import TEXTURE_SIDE
-from arraygfx.sdf._march import poison
-from arraygfx.sdf._pixel_shader import pixel_shader, surveyed
+from arraygfx.sdf._glsl.pixel_shader import pixel_shader, surveyed
+from arraygfx.sdf._glsl.shader import TEXTURE_SIDE
+from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._render import BOUNCES, LAYERS
-from arraygfx.sdf._scene import Effort, Scene, as_scene
-from arraygfx.sdf._shape import Shape
-from arraygfx.sdf._tracing import Range
+from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
+from arraygfx.sdf._shapes.chain import recursion_guard
+from arraygfx.sdf._shapes.shape import Shape
+from arraygfx.sdf._table.table import poison
 
 # The sliders of parameters that have a range of their own, by the last words of the name.
 _RANGES = {
@@ -48,9 +48,9 @@ class _Rig(NamedTuple):
     python: str  # with a place for each of those, and for the `matrix` that they make
 
 
-def _rig(camera: Camera, scope: Range) -> _Rig:
+def _rig(camera: Camera, march_range: MarchRange) -> _Rig:
     if isinstance(camera, Calibrated):
-        return _calibrated(camera, scope)
+        return _calibrated(camera, march_range)
     assert isinstance(camera, Perspective | Orthographic)
     pose = {"eye": camera.eye, "target": camera.target, "up": camera.up}
     if isinstance(camera, Orthographic):
@@ -60,12 +60,12 @@ def _rig(camera: Camera, scope: Range) -> _Rig:
     return _Rig(pose, lambda **pose: Perspective(**pose, fov=camera.fov), python)
 
 
-def _calibrated(camera: Calibrated, scope: Range) -> _Rig:
+def _calibrated(camera: Calibrated, march_range: MarchRange) -> _Rig:
     """It has no target, so it turns about the point of its axis that is nearest to the scene."""
     _, down, forward, eye = np.asarray(camera.camera_to_world[:3]).T
     if camera.convention == "opengl":
         down, forward = -down, -forward
-    depth = max((scope.center - eye) @ forward, scope.radius) or 1
+    depth = max((march_range.center - eye) @ forward, march_range.radius) or 1
 
     def posed(eye: Vector, target: Vector, up: Vector) -> Camera:
         matrix = jnp.concatenate([axes(target - eye, up), eye[None]]).T
@@ -94,7 +94,7 @@ def _control(name: str, value: np.ndarray, radius: float) -> dict[str, Any]:
     return {"uniform": name, "label": " ".join(words), "range": None if is_color else span}
 
 
-@compiled_for_itself()
+@recursion_guard()
 def view(
     scene: Scene | Shape,
     width: int = 640,
@@ -116,18 +116,20 @@ def view(
         bounces, layers, steps, tolerance, far: as for `render`.
     """
     scene, size = as_scene(scene), image_size(width, height)
-    effort = Effort.of(steps, tolerance, far, bounces, layers)
-    if is_traced((scene, effort)):
+    quality = Quality.of(steps, tolerance, far, bounces, layers)
+    if is_traced((scene, quality)):
         raise TypeError("scene must be known, not traced: view it outside jit, grad or vmap")
     if np.isnan(poison(jax.tree.leaves(scene))):
         raise ValueError("scene holds NaN")
-    scope, options = surveyed(scene, effort)
+    march_range, options = surveyed(scene, quality)
     camera = scene.camera or camera_for(scene, *size)
-    rig = _rig(camera, scope)
-    shader = pixel_shader(scene, size, scope, options, rig.pose, rig.camera)
+    rig = _rig(camera, march_range)
+    shader = pixel_shader(scene, size, march_range, options, rig.pose, rig.camera)
 
     def controls(names: list[str]) -> list[dict[str, Any]]:
-        return [_control(name, shader.uniforms[name], float(scope.radius) or 1) for name in names]
+        return [
+            _control(name, shader.uniforms[name], float(march_range.radius) or 1) for name in names
+        ]
 
     data = {
         "size": size,
@@ -137,7 +139,7 @@ def view(
         "uniforms": {name: x.ravel().tolist() for name, x in shader.uniforms.items()},
         "python": rig.python,
         # How tall the view is, one unit from a pinhole.
-        "tall": float(np.linalg.norm(camera._pencil(1, 1).direction[:, 1])),
+        "tall": float(np.linalg.norm(camera._ray_generator(1, 1).direction[:, 1])),
         "shape": controls(shader.of_shape),
         "light": controls(shader.of_light),
     }

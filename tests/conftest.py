@@ -13,8 +13,9 @@ jax.config.update("jax_num_cpu_devices", 3)
 # Patching anything of ours outside these modules may change the code that a program compiles to.
 NEVER_TRACED = {
     f"arraygfx.{name}"
-    for name in "_animation _cache_keys _disk_cache _fit_display _notebook _notice".split()
-    + ["_recent", "_threads", "_video"]
+    for name in """_app.fit_display _app.notebook _base.notebook_hook _compiling.cache_keys
+    _compiling.disk_cache _compiling.lru _compiling.notice _io.animation _io.video
+    _jax.threads""".split()
 }
 
 
@@ -36,7 +37,7 @@ def pytest_configure(config):
 
 def isolate_patched_code(config):
     """While any monkeypatch of our code holds, share no program with code that is not patched."""
-    from arraygfx import _disk_cache
+    from arraygfx._compiling import disk_cache
 
     patch, undo = pytest.MonkeyPatch.setattr, pytest.MonkeyPatch.undo
 
@@ -51,7 +52,7 @@ def isolate_patched_code(config):
     def patch_and_isolate(self, target, *args, **kwargs):
         patch(self, target, *args, **kwargs)
         if is_traced_code(target):
-            patch(self, _disk_cache, "folder", lambda: None)
+            patch(self, disk_cache, "folder", lambda: None)
             self.is_isolated = True
             jax.clear_caches()
 
@@ -108,7 +109,7 @@ def new_programs():
 
     By default, one read from disk counts too, since that depends on which tests ran before.
     """
-    from arraygfx._executables import COMPILED, LOADED
+    from arraygfx._compiling.executables import COMPILED, LOADED
 
     @contextlib.contextmanager
     def watch(*, loaded=True):
@@ -130,10 +131,10 @@ def new_programs():
 @pytest.fixture
 def accelerator_layout(monkeypatch):
     """A function that switches both renderers to the loops of a GPU or TPU, in small chunks."""
-    from arraygfx.raster import _device as raster_device
-    from arraygfx.sdf import _compaction
-    from arraygfx.sdf import _device as sdf_device
-    from arraygfx.sdf._table import _choice
+    from arraygfx.raster._scan import device as raster_device
+    from arraygfx.sdf._dispatch import choice
+    from arraygfx.sdf._scheduling import compaction
+    from arraygfx.sdf._scheduling import scheduler as sdf_device
 
     def switch():
         monkeypatch.setattr(raster_device, "Serial", raster_device.Wide)
@@ -146,11 +147,11 @@ def accelerator_layout(monkeypatch):
             "shades": 8,
         }.items():
             monkeypatch.setattr(raster_device.Wide, name, size)
-        monkeypatch.setattr(_compaction, "_FEWEST_THINNED", 1000)
+        monkeypatch.setattr(compaction, "_FEWEST_THINNED", 1000)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
         # As on an accelerator, a plain call is compiled whole, for its own shape.
-        monkeypatch.setattr(_choice, "is_tracing", lambda: True)
-        monkeypatch.setattr(_choice, "table_of", lambda *_, **__: None)
+        monkeypatch.setattr(choice, "is_tracing", lambda: True)
+        monkeypatch.setattr(choice, "table_of", lambda *_, **__: None)
         jax.clear_caches()
 
     yield switch

@@ -7,11 +7,9 @@ import warnings
 from collections.abc import Sequence
 from typing import IO
 
-from arraygfx._atomic import File
-from arraygfx.raster._picture import Picture
-from arraygfx.raster._svg._pictures import Svg
-
-SUFFIXES = (".svg", ".svgz")
+from arraygfx._base.atomic import File
+from arraygfx.raster._pictures.picture import Picture
+from arraygfx.raster._svg.pictures import Svg
 
 
 def load_svg(
@@ -34,7 +32,7 @@ def load_svg(
         folder: the images that it links to must lie in this folder. By default that is the
             file's own; an open file has none.
     """
-    from arraygfx.raster._svg._load import load
+    from arraygfx.raster._svg.load import load
 
     if isinstance(file, str) and file.lstrip().startswith("<"):
         raise ValueError("file must be a name or an open file: give SVG text as io.StringIO(text)")
@@ -49,7 +47,7 @@ def save_svg(file: File, picture: Picture, width: int, height: int) -> None:
 
     What SVG cannot say, such as a function as a paint, is embedded as a bitmap, with a warning.
     """
-    from arraygfx.raster._svg._save import save
+    from arraygfx.raster._svg.save import save
 
     for message in save(file, picture, width, height):
         warnings.warn(message, stacklevel=2)

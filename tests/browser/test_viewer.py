@@ -13,7 +13,7 @@ import pytest
 
 import arraygfx as ag
 from arraygfx import raster, sdf
-from arraygfx._cli import main
+from arraygfx._app.cli import main
 
 SIZE = 64, 48
 HOSTILE = '</title></script><script>window.ran = 1</script><img src=x onerror="window.ran=1">&"{é}'

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arraygfx._compiler import compiler_options
+from arraygfx._compiling.options import compiler_options
 
 
 class Case(NamedTuple):

@@ -9,7 +9,7 @@ import pytest
 
 import arraygfx as ag
 from arraygfx import sdf
-from arraygfx._unroll import lanewise
+from arraygfx._jax.unroll import vmap_unrolled
 
 
 def test_the_classic_apl_sphere(tmp_path, monkeypatch):
@@ -106,7 +106,7 @@ def test_odd_rays_end():
 )
 def test_unrolling_changes_no_result(function):
     points = np.random.default_rng(0).normal(size=(3, 7)).astype(np.float32)
-    got = jax.jit(lambda x: lanewise(function, x))(points)
+    got = jax.jit(lambda x: vmap_unrolled(function, x))(points)
     np.testing.assert_allclose(
         got, jax.jit(jax.vmap(function, -1, -1))(points), rtol=1e-5, atol=1e-5
     )

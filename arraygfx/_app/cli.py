@@ -1,0 +1,102 @@
+"""The command line's options. Reading them imports no JAX, so that `--help` is quick."""
+
+import argparse
+import gc
+import re
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+_INPUT_HELP = """\
+INPUT is an SVG or SVGZ file, or a Python script that defines `scene`: a 3D scene
+or shape, a 2D picture, or a function from a time in [0, 1) to one, which is drawn
+at time 0 unless it is animated. It may also define `size = (width, height)`.
+A picture's units are pixels of that size, and --size scales it to fit.
+"""
+_RENDER_HELP = """
+It uses every core, and keeps compiled code in the user's cache folder, or in
+JAX_COMPILATION_CACHE_DIR. JAX_ENABLE_COMPILATION_CACHE=0 turns that off.
+
+example:
+  echo 'from arraygfx import sdf; scene = sdf.torus(1, 0.3)' |
+      arraygfx render - -o ring.png --size 800x600 --samples 2
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)[xX](\d+)", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected WIDTHxHEIGHT, such as 640x480, got {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="arraygfx", description="Graphics as whole-array JAX functions.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+
+    def command(name: str, purpose: str, output: str, epilog: str) -> Callable[..., Any]:
+        add = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            epilog=_INPUT_HELP + epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        ).add_argument
+        add("input", metavar="INPUT", help="an SVG file, a Python script, or - for standard input")
+        add("-o", "--output", required=True, help=output)
+        add("--size", type=_size, metavar="WxH", help="pixels (default: the input's, or 640x480)")
+        add("--steps", type=int, metavar="N", help="in 3D, the most that a ray takes")
+        add("--bounces", type=int, metavar="N", help="in 3D, how often it is mirrored or refracted")
+        add("--strict", action="store_true", help="fail if an SVG uses what is not supported")
+        return add
+
+    add = command(
+        "render",
+        "draw an SVG file or a scene script to an image file",
+        "a .png, .jpg, .ppm or .pgm file; with --frames, a .gif, .apng, .mp4 or name%%04d.png",
+        _RENDER_HELP,
+    )
+    add("--samples", type=int, default=1, metavar="N", help="N x N for each pixel (default: 1)")
+    add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
+    add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
+    add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
+    command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
+    parser.set_defaults(samples=1, frames=None)
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        import importlib.metadata  # slow to import
+
+        print(importlib.metadata.version("arraygfx"))
+        parser.exit()
+
+
+def main(arguments: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        if owns_process:  # importing JAX makes many objects, and no garbage
+            gc.disable()
+        from arraygfx._app import commands as _commands
+
+        if owns_process:
+            gc.freeze()
+            gc.enable()
+            _commands.configure_process(options)
+        return _commands.execute(options)
+    except KeyboardInterrupt:
+        print("arraygfx: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT  # as a shell reports it
+
+
+def run() -> int:
+    """`main`, in a process of its own, whose JAX settings are therefore ours to choose."""
+    return main(owns_process=True)

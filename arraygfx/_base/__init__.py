@@ -1,0 +1,1 @@
+"""What every layer needs: argument checks, warnings, atomic writes and JAX's state."""

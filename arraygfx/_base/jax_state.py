@@ -1,0 +1,132 @@
+"""What JAX is doing in this thread, and its settings. Most of this has no public interface."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+from jax._src import config, core
+from jax._src.interpreters.batching import BatchTrace
+from jax._src.interpreters.partial_eval import DynamicJaxprTrace
+from jax._src.lib import xla_client
+from jax._src.mesh import get_concrete_mesh
+
+# Importing Pallas adds settings, which matter only inside its kernels and must not change a key.
+_NAMES = tuple(config.trace_context_names())
+_MESH = _NAMES.index("abstract_mesh_context_manager")
+
+# These change the compiled code too, but `jit` takes them to be set once.
+_COMPILER_SETTINGS = (
+    "jax_cpu_collectives_implementation",
+    "jax_default_prng_impl",
+    "jax_disable_most_optimizations",
+    "jax_exec_time_optimization_effort",
+    "jax_memory_fitting_effort",
+    "jax_memory_fitting_level",
+    "jax_optimization_level",
+)
+
+
+def trace_context() -> tuple[Any, ...]:
+    """The settings that `jit` tells its programs apart by, with the devices of `set_mesh`."""
+    values = config.trace_context()
+    # JAX writes "no mesh" as None in some places, and as an empty one in others.
+    mesh = jax.sharding.get_abstract_mesh()
+    placed = mesh if mesh.empty else (mesh, get_concrete_mesh())
+    return *values[:_MESH], placed, *values[_MESH + 1 : len(_NAMES)]
+
+
+def sharing_traces() -> contextlib.AbstractContextManager[Any]:
+    """A context with one way to write "no mesh", so that `jit` does not trace for both."""
+    return jax.sharding.use_abstract_mesh(jax.sharding.get_abstract_mesh())
+
+
+def is_tracing() -> bool:
+    """Whether any transformation is active, such as `jit`, `grad` or `vmap`."""
+    return not isinstance(core.trace_ctx.trace, core.EvalTrace)
+
+
+def is_staging() -> bool:
+    """Whether operations are being recorded, as under `jit` or `scan`, and not run."""
+    traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
+    return any(isinstance(trace, DynamicJaxprTrace) for trace in traces)
+
+
+def is_mapping() -> bool:
+    """Whether a `vmap` is active."""
+    traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
+    return any(isinstance(trace, BatchTrace) for trace in traces)
+
+
+def is_debugging() -> bool:
+    """Whether JAX may have to run a jitted function one operation at a time."""
+    return config.disable_jit.value or config.debug_nans.value or config.debug_infs.value
+
+
+def default_device() -> Any:
+    chosen = config.default_device.value
+    return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str | None) else chosen
+
+
+@functools.cache
+def private_cpu() -> Any:
+    """The sharding of a CPU device whose calls run at once, and share no thread with JAX's own."""
+    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    return jax.sharding.make_single_device_sharding(client.devices()[0])
+
+
+def can_call_back(context: Any) -> bool:
+    """Whether the program that is being lowered is for one device of this process."""
+    module = context.module_context
+    is_alone = getattr(module.axis_context, "num_devices", None) == 1
+    return is_alone and len(module.platforms) == 1 and not module.lowering_parameters.for_export
+
+
+def code_settings() -> dict[str, Any]:
+    """Every setting that can change the code compiled for a function."""
+    pairs = zip(_NAMES, trace_context(), strict=True)
+    named = {name: value for name, value in pairs if not name.startswith("pallas_")}
+    del named["axis_env_state"]  # our own functions use no axis of the caller's
+    named["xla_metadata_context_manager"] = getattr(
+        named["xla_metadata_context_manager"], "val", {}
+    )
+    return named | {name: getattr(jax.config, name, None) for name in _COMPILER_SETTINGS}
+
+
+def outside_jax_cache() -> contextlib.AbstractContextManager[Any]:
+    """A context in which JAX's own persistent cache stores nothing."""
+    return config.persistent_cache_min_compile_time_secs(math.inf)
+
+
+def thread_settings() -> list[Callable[[], contextlib.AbstractContextManager[Any]]]:
+    """Contexts that give another thread what `with` blocks have set in this one."""
+    values = ((option, option.get_local()) for option in _options())
+    return [
+        functools.partial(option if callable(option) else functools.partial(_set, option), value)
+        for option, value in values
+        if value is not config.config_ext.unset
+    ]
+
+
+@functools.cache
+def _options() -> list[Any]:
+    known = [*vars(config).values(), *config.config._value_holders.values()]
+    return list({id(x): x for x in known if isinstance(x, config.config_ext.Config)}.values())
+
+
+@contextlib.contextmanager
+def _set(option: Any, value: Any) -> Iterator[None]:
+    before = option.swap_local(value)
+    try:
+        yield
+    finally:
+        option.set_local(before)
+
+
+@contextlib.contextmanager
+def standard_promotion() -> Iterator[None]:
+    """A context, or a decorator. Compiled programs are traced in it, and so need no other."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield

@@ -1,0 +1,33 @@
+"""The classes and functions that a saved scene may hold, under names that outlast any renaming.
+
+A class's fields are stored under their own names, so changing one needs a migration.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Stored = TypeVar("Stored", bound=Callable[..., Any])
+
+TYPES: dict[str, type] = {}
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+def stored_as(name: str) -> Callable[[Stored], Stored]:
+    """Registers a class or a function. `name` goes into users' files, so it must never change."""
+
+    def register(value: Stored) -> Stored:
+        known: dict[str, Any] = TYPES if isinstance(value, type) else FUNCTIONS
+        if known.setdefault(name, value).__qualname__ != value.__qualname__:
+            raise ValueError(f"{name!r} already names {known[name].__qualname__}")
+        known[name] = value  # a reloaded module replaces its own
+        return value
+
+    return register
+
+
+def import_all(package: str) -> None:
+    """Imports each module of `package`, so that a new file registers its classes by being there."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")

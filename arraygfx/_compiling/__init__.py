@@ -1,0 +1,1 @@
+"""Compiling once: `program` is a `jit` whose executables are cached in memory and on disk."""

@@ -1,0 +1,1 @@
+"""The values that both renderers share: vectors, colours, images, transforms and paths."""

@@ -1,0 +1,68 @@
+"""Images: arrays of premultiplied sRGB and alpha, `[height, width, 4]`."""
+
+import os
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from arraygfx._base.arguments import (
+    Numbers,
+    coordinates,
+    float_dtype,
+    floats,
+    image_size,
+    namespace,
+)
+from arraygfx._core.color import Color, one_rgba, premultiply
+from arraygfx._core.displayed import Displayed
+from arraygfx._jax.kernels import fusion_barrier
+
+Image = Float[Array, "height width 4"]
+
+
+def over(source: Array, backdrop: Array, alpha: Array) -> Array:
+    """Porter and Duff's over, on premultiplied colours; `alpha` is the source's."""
+    return source + (1 - alpha) * backdrop
+
+
+def shrink(fine: Float[Array, "rows columns channels"], samples: int) -> Array:
+    """The mean of each block of `samples` x `samples`."""
+    rows, columns, channels = fine.shape
+    blocks = fine.reshape(rows // samples, samples, columns // samples, samples, channels)
+    # Settled, since JAX 0.10 miscompiles a large reduction on a CPU when a broadcast follows it.
+    return fusion_barrier(blocks.mean((1, 3))) if samples > 1 else fine
+
+
+def rgb(image: Numbers, background: Color = "white") -> Float[Array, "... 3"]:
+    """The colours of `image` when it lies on `background`, without alpha."""
+    image = coordinates(image, "image", 4)
+    backdrop = jnp.broadcast_to(premultiply(one_rgba(background, "background")), image.shape)
+    return over(image, backdrop, image[..., 3:])[..., :3]
+
+
+def grid(width: int, height: int) -> Float[Array, "height width 2"]:
+    """The centre `(x, y)` of every pixel."""
+    x, y = (jnp.arange(side, dtype=float_dtype()) + 0.5 for side in image_size(width, height))
+    return jnp.stack(jnp.meshgrid(x, y), axis=-1)
+
+
+def as_image(image: Numbers) -> Any:
+    """`[H, W]`, `[H, W, 3]` or `[H, W, 4]` as `[H, W, 4]`. Arrays of uint8 run from 0 to 255."""
+    if isinstance(image, Displayed | str | os.PathLike):
+        remedy = "render it" if isinstance(image, Displayed) else "read it with ag.load"
+        raise TypeError(f"image must be an array, got {type(image).__name__}: {remedy} first")
+    is_bytes = getattr(image, "dtype", None) == "uint8"
+    pixels = floats(image, "image")
+    xp = namespace(pixels)
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
+        raise ValueError(
+            f"image must be [H, W], [H, W, 3] or [H, W, 4] and not empty, got shape {pixels.shape}"
+        )
+    if is_bytes:
+        pixels = pixels / 255
+    if pixels.ndim == 2:
+        pixels = xp.stack([pixels] * 3, axis=-1)
+    if pixels.shape[2] == 3:
+        pixels = xp.concatenate([pixels, xp.ones_like(pixels[..., :1])], axis=-1)
+    return pixels

@@ -1,0 +1,125 @@
+"""SVG path data as a path. fontTools knows the commands; this checks the text first."""
+
+import cmath
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from fontTools.pens.basePen import BasePen
+from fontTools.svgLib.path import parse_path
+
+from arraygfx._base.arguments import check_type, leaf
+from arraygfx._core.path import Contour, Path
+
+_COMMAND = re.compile(r"[\s,]*([MZLHVCSQTA])", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[\s,]*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
+_FLAG = re.compile(r"[\s,]*([01])", re.ASCII)
+_ARGUMENTS = {
+    command: [_NUMBER] * numbers
+    for command, numbers in zip("ZHVMLTSQC", (0, 1, 1, 2, 2, 2, 4, 4, 6), strict=True)
+} | {"A": [_NUMBER] * 3 + [_FLAG] * 2 + [_NUMBER] * 2}
+# The same in one step, for numbers that are finite and that fontTools reads rightly as they are.
+_PLAIN = r"[\s,]*+(-?(?:(?:0|[1-9]\d{0,20}+)(?:\.\d++|(?!\.))|\.\d++))(?![\deE])"
+_AT_ONCE = {
+    command: re.compile("".join(_PLAIN if x is _NUMBER else x.pattern for x in parts), re.ASCII)
+    for command, parts in _ARGUMENTS.items()
+}
+
+
+def path(data: str) -> Path:
+    """A path from SVG path data, such as `"M 0 0 H 8 Q 8 8 0 8 Z"`. Arcs become cubics."""
+    check_type(data, "data", str, "a string of SVG path data")
+    points, contours = traced(data)
+    return Path(leaf(points, "data"), contours)
+
+
+def traced(data: str, *, as_far_as_valid: bool = False) -> tuple[np.ndarray, tuple[Contour, ...]]:
+    """The points and contours of path data. An SVG file's are drawn up to their first error."""
+    pen, tokens = PathPen(), []
+    try:
+        for command in _commands(data):
+            tokens += command
+    except ValueError:
+        if not as_far_as_valid:
+            raise
+    try:
+        parse_path(" ".join(tokens), pen)
+    except (ArithmeticError, ValueError) as error:
+        if not as_far_as_valid:
+            raise ValueError(f"path data has an arc too large or small to draw: {error}") from None
+        pen.endPath()
+    return np.array(pen.points, float).reshape(-1, 2), tuple(pen.contours)
+
+
+class PathPen(BasePen):
+    """Takes what fontTools draws. The base class spells out components and implied points."""
+
+    def __init__(self, glyphs: Any = None) -> None:
+        super().__init__(glyphs)
+        self.points: list[tuple[float, float]] = []
+        self.contours: list[Contour] = []
+        self.degrees, self.first = "", 0
+
+    def _moveTo(self, point: tuple[float, float]) -> None:
+        self.degrees, self.first = "", len(self.points)
+        self.points.append(point)
+
+    def _lineTo(self, *points: tuple[float, float]) -> None:
+        self.degrees += str(len(points))
+        self.points += points
+
+    _qCurveToOne = _curveToOne = _lineTo
+
+    def _endPath(self) -> None:
+        self.contours.append(Contour(self.degrees, closed=False))
+
+    def _closePath(self) -> None:
+        points, degrees = self.points, self.degrees
+        if degrees and points[-1] == points[self.first]:  # the last curve came back to it
+            points.pop()
+        else:
+            degrees += "1"
+        if _rounding_gap(degrees, points[-1], points[self.first]):
+            points.pop()
+            degrees = degrees[:-1]
+        self.contours.append(Contour(degrees, closed=True))
+
+
+def _rounding_gap(degrees: str, last: tuple[float, float], first: tuple[float, float]) -> bool:
+    """Whether a closing line only spans the rounding that relative commands add up."""
+    closing_line = len(degrees) > 1 and degrees[-1] == "1"
+    return closing_line and cmath.isclose(complex(*last), complex(*first), abs_tol=1e-12)
+
+
+def _commands(data: str) -> Iterator[list[str]]:
+    """Each with its numbers set apart. fontTools skips stray text, and reads 05 as 0, 5."""
+    position, end = 0, len(data.rstrip())
+
+    def expect(pattern: re.Pattern[str], what: str) -> str:
+        nonlocal position
+        match = pattern.match(data, position)
+        if not match or (pattern is _NUMBER and not math.isfinite(float(match[1]))):
+            found = repr(data[position : position + 20].strip()) if position < end else "the end"
+            raise ValueError(f"path data needs {what} at character {position}, but has {found}")
+        position = match.end()
+        return repr(float(match[1])) if pattern is _NUMBER else match[1]
+
+    while position < end:
+        is_first, command = not position, expect(_COMMAND, "a command")
+        if is_first and command not in "Mm":
+            raise ValueError(f"path data must start with M or m, but starts with {command}")
+        arguments = _ARGUMENTS[command.upper()]
+        while True:
+            if match := _AT_ONCE[command.upper()].match(data, position):
+                numbers, position = list(match.groups()), match.end()
+            else:
+                numbers = [expect(pattern, f"a number for {command}") for pattern in arguments]
+            if command in "Aa" and not (float(numbers[0]) and float(numbers[1])):
+                yield ["L" if command == "A" else "l", *numbers[-2:]]  # fontTools would skip it
+            else:
+                yield [command, *numbers]
+            if not (arguments and _NUMBER.match(data, position)):
+                break
+            command = {"M": "L", "m": "l"}.get(command, command)  # what more numbers mean

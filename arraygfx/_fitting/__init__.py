@@ -1,0 +1,1 @@
+"""Optimizing through a render, with optax or with PyTorch."""

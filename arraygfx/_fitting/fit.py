@@ -1,0 +1,235 @@
+"""Gradient descent on any pytree: a thin loop over optax."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+import numbers
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PyTree
+
+from arraygfx._base import notebook_hook
+from arraygfx._base.arguments import count, leaf
+from arraygfx._base.registry import stored_as
+from arraygfx._core.displayed import summary
+from arraygfx._fitting.packing import Packing
+from arraygfx._fitting.piecewise import piecewise
+
+
+@stored_as("fit")
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """What `fit` returns. Give it to `fit` as `params` to go on.
+
+    A notebook displays it as its loss curve and its picture.
+    """
+
+    params: PyTree
+    losses: Float[np.ndarray, " steps"]  # the loss before each step, earlier runs included
+    stopped: str | None = None  # why it ended early: "interrupted" or "not finite"
+    state: PyTree = dataclasses.field(default=None, repr=False)  # the optimizer's
+    _panels: tuple[bytes | str, ...] = ()  # what `picture` showed at the end
+    _hyperparams: tuple[Any, ...] = ()  # those that the optimizer's state starts with
+
+    def __repr__(self) -> str:
+        loss = f", loss={self.losses[-1]:.4g}" if len(self.losses) else ""
+        stopped = f", stopped={self.stopped!r}" if self.stopped else ""
+        return f"Fit(steps={len(self.losses)}{loss}{stopped}, params={summary(self.params)})"
+
+    def _repr_html_(self) -> str:
+        return notebook_hook.views().result_html(
+            self.params, self.losses.tolist(), self.stopped, self._panels
+        )
+
+
+def fit(
+    loss: Callable[..., Float[Array, ""]],
+    params: PyTree | Fit,
+    *,
+    steps: int,
+    optimizer: Any = None,
+    rates: PyTree | Callable[[str], float] = 1,
+    project: Callable[[PyTree], PyTree] | None = None,
+    key: Array | int | None = None,
+    callback: Callable[[int, PyTree, float], Any] | None = None,
+    every: int = 1,
+    picture: Callable[[PyTree], Any] | None = None,
+    progress: bool = True,
+) -> Fit:
+    """Lower `loss(params)` by moving the floats in `params`. Its other leaves stay as they are.
+
+    Ctrl-C returns the work so far. A loss or gradient that is not finite ends the fit with a
+    warning, and returns the last parameters at which both were.
+
+    Args:
+        params: any pytree, or an earlier result, whose history and optimizer state then go on.
+            A result does not hold the options below, so give them again.
+        optimizer: any of optax's, line searches included. By default `optax.adam(0.01)`.
+        rates: what each leaf's step is multiplied by; 0 freezes the leaf. A pytree prefix of
+            `params`, or a function of a leaf's key path as a string, such as `".path.points"`.
+        project: maps the parameters to allowed ones after each step. It runs under `jit`.
+        key: a key or a seed. The call is then `loss(params, key)`, with a new key each step.
+        callback: `callback(steps_done, params, loss)`, after each `every` steps.
+        picture: in a notebook, `picture(params)` is shown beside the loss curve, a few times a
+            second at most. It returns what `show` takes, and is not called anywhere else.
+        progress: show the fit as it runs: in a notebook its curve and picture, and elsewhere a
+            bar on standard error.
+    """
+    from tqdm import tqdm  # slow to import, as optax is, and only a fit needs them
+
+    from arraygfx._fitting import optimizers
+
+    steps, every = count(steps, "steps", least=0), count(every, "every")
+    functions = {"loss": loss, "project": project, "callback": callback, "picture": picture}
+    for name, function in functions.items():
+        if not callable(function) and (function is not None or name == "loss"):
+            raise TypeError(f"{name} must be callable, got {type(function).__name__}")
+    optimizer = optimizers.checked(optimizer)
+    key = jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key
+
+    start = params if isinstance(params, Fit) else Fit(params, np.zeros(0))
+    params = jax.tree.map(_as_parameter, start.params)
+    rates = _leaf_rates(rates, params)
+    moves = jax.tree.map(lambda x, rate: eqx.is_inexact_array(x) and rate > 0, params, rates)
+    free, fixed = eqx.partition(params, moves)
+    if not jax.tree.leaves(free):
+        raise ValueError("params must hold a float that is not frozen, but there is none to fit")
+    packing = Packing(free, optimizer)
+    free = jax.tree.map(jnp.asarray, packing.pack(free))
+    state = optimizer.init(packing.for_optimizer(free))
+    hyperparams = optimizers.hyperparams(state)
+    if start.state is not None and _layout(start.state) == _layout(packing.unpack_state(state)):
+        state = packing.pack_state(start.state, like=state)
+        state = optimizers.with_changed(state, start._hyperparams, hyperparams)
+    rates = packing.pack(eqx.filter(rates, moves))
+    advance = _stepper(loss, optimizer, packing, rates, fixed, moves, project)
+
+    def unpacked(free: list[Array]) -> PyTree:
+        return eqx.combine(packing.unpack(free), fixed)
+
+    losses, stopped = start.losses.tolist(), None
+    # One tuple, so that Ctrl-C cannot land between changes to its parts.
+    now = good = free, state, len(losses)
+    end, monitor = len(losses) + steps, None
+    if notebook_hook.in_notebook():
+        monitor = notebook_hook.views().Monitor(picture, unpacked(free), end, is_live=progress)
+    try:
+        with tqdm(range(len(losses), end), disable=not progress or monitor is not None) as bar:
+            for step in bar:
+                if monitor is not None and monitor.is_due:
+                    monitor.update(unpacked(now[0]), losses)
+                free, state, value, finite = advance(*now[:2], key, np.uint32(step))
+                if not finite:
+                    now, stopped = good, "not finite"
+                    _warn_not_finite(step, float(value))
+                    break
+                losses.append(float(value))
+                good, now = now, (free, state, step + 1)
+                bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
+                if callback is not None and (step + 1) % every == 0:
+                    callback(step + 1, unpacked(free), losses[-1])
+    except KeyboardInterrupt:
+        stopped = "interrupted"
+    except (ValueError, jax.errors.JaxRuntimeError) as error:
+        # This is how Ctrl-C leaves a callback, such as the one that shares a render among cores.
+        if "\nKeyboardInterrupt" not in str(error):
+            raise
+        stopped = "interrupted"
+    free, state, done = now
+    params, losses = unpacked(free), losses[:done]
+    panels: tuple[bytes | str, ...] = ()
+    if monitor is not None:
+        with contextlib.suppress(KeyboardInterrupt):  # which must not lose the work here either
+            panels = monitor.update(params, losses, stopped)
+    return Fit(params, np.array(losses), stopped, packing.unpack_state(state), panels, hyperparams)
+
+
+def _stepper(
+    loss: Callable[..., Any],
+    optimizer: Any,
+    packing: Packing,
+    rates: list[Any],
+    fixed: PyTree,
+    moves: PyTree,
+    project: Any,
+) -> Callable[..., Any]:
+    """One step, on the packed arrays."""
+    from arraygfx._fitting.optimizers import stepped  # as in `fit`
+
+    fixed = jax.tree.map(lambda x: jnp.asarray(x) if eqx.is_array(x) else x, fixed)
+
+    def scalar_loss(keys: tuple[Array, ...], free: PyTree) -> Float[Array, ""]:
+        value = loss(eqx.combine(free, fixed), *keys)
+        if not eqx.is_array_like(value) or jnp.shape(value):
+            got = f"shape {jnp.shape(value)}" if eqx.is_array(value) else type(value).__name__
+            raise ValueError(f"loss must return a scalar, such as a mean, got {got}")
+        return value
+
+    def allowed(free: PyTree) -> list[Array]:
+        params = eqx.combine(free, fixed)
+        projected = project(params)
+        if _layout(projected) != _layout(params):
+            raise ValueError("project must return the structure and shapes of params")
+        return packing.pack(eqx.filter(projected, moves), jnp)
+
+    @piecewise
+    def advance(
+        free: list[Array], state: PyTree, key: Array | None, step: Array
+    ) -> tuple[list[Array], PyTree, Float[Array, ""], Bool[Array, ""]]:
+        keys = () if key is None else (jax.random.fold_in(key, step),)
+        objective = functools.partial(packing.apply, functools.partial(scalar_loss, keys))
+        value, gradient = jax.value_and_grad(objective)(free)
+        free, state = stepped(optimizer, state, objective, free, value, gradient, rates, packing)
+        if project is not None:
+            free = packing.apply(allowed, free)
+        finite = [jnp.isfinite(x).all() for x in (value, *gradient)]
+        return free, state, value, jnp.stack(finite).all()
+
+    return advance
+
+
+def _as_parameter(value: Any) -> Any:
+    if isinstance(value, float):
+        return leaf(value, "params")
+    # Without its weak type, which the first step would drop, and so compile a second time.
+    if eqx.is_inexact_array(value):
+        return jnp.asarray(value, jax.dtypes.canonicalize_dtype(value.dtype))
+    return value
+
+
+def _leaf_rates(rates: Any, params: PyTree) -> PyTree:
+    """A number for each leaf of `params`."""
+    # A prefix can be callable too, as a shape is.
+    if callable(rates) and jax.tree_util.all_leaves([rates]):
+        return jax.tree.map_with_path(
+            lambda path, _: _rate(rates(jax.tree_util.keystr(path))), params
+        )
+    try:
+        spread = jax.tree.map(lambda r, part: jax.tree.map(lambda _: r, part), rates, params)
+    except ValueError as error:
+        raise ValueError(f"rates must be a pytree prefix of params: {error}") from None
+    return jax.tree.map(lambda x, r: _rate(r) if eqx.is_inexact_array(x) else 0.0, params, spread)
+
+
+def _rate(value: Any) -> float:
+    if not eqx.is_array_like(value) or np.ndim(value) or not 0 <= value < math.inf:
+        raise ValueError(f"rates must give each leaf one number from 0 up, got {value!r:.80}")
+    return float(value)
+
+
+def _layout(tree: PyTree) -> Any:
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, [np.shape(x) for x in leaves]
+
+
+def _warn_not_finite(step: int, value: float) -> None:
+    what = "the gradient is not finite" if math.isfinite(value) else f"the loss is {value}"
+    message = f"fit stopped at step {step}, where {what}; returning the last good parameters"
+    warnings.warn(message, RuntimeWarning, stacklevel=3)

@@ -1,0 +1,1 @@
+"""Images, animations and web pages as files."""

@@ -1,0 +1,120 @@
+"""The bytes of an image file, as an upright image in sRGB."""
+
+import io
+import re
+import struct
+import warnings
+import zlib
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+from jaxtyping import Float
+from PIL.ExifTags import Base as Tag
+
+from arraygfx._base.arguments import float_dtype, image_size
+from arraygfx._base.warnings import warn
+from arraygfx._io.color_profiles import Levels, in_srgb
+
+PNG_START = b"\x89PNG\r\n\x1a\n"
+
+_PPM_HEADER = re.compile(rb"P[36]_(?P<width>\d+)_\d+_(?P<top>\d+)".replace(b"_", rb"(?:\s|#.*\n)+"))
+# Printers' profiles, which are the largest, take a few megabytes.
+_MOST_PROFILE_BYTES = 1 << 24
+# For each EXIF orientation: whether to mirror, and then the quarter turns counterclockwise.
+_UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+
+
+class _Stored(NamedTuple):
+    """An image as its file has it."""
+
+    color: Levels  # grey, RGB or CMYK
+    alpha: Levels | None
+    profile: bytes | None = None
+    exif: bytes | None = None
+
+
+def decoded(data: bytes) -> Float[np.ndarray, "height width 4"]:
+    try:
+        stored = _png(data) if data.startswith(PNG_START) else _other(data)
+    except Exception as error:  # the decoders raise many kinds
+        raise ValueError(str(error)) from error
+    levels = stored.color if stored.profile is None else in_srgb(stored.color, stored.profile)
+    top = np.iinfo(levels.dtype).max
+    color = levels.astype(float_dtype()) / top
+    if color.shape[2] == 4:  # CMYK with no profile: each ink is an ideal filter
+        color = (1 - color[..., :3]) * (1 - color[..., 3:])
+    alpha = 1 if stored.alpha is None else stored.alpha.astype(float_dtype()) / top
+    image = np.empty((*color.shape[:2], 4), color.dtype)
+    image[..., :3], image[..., 3:] = color * alpha, alpha
+    return _upright(image, stored.exif) if stored.exif else image
+
+
+def _split(levels: np.ndarray) -> tuple[Levels, Levels | None]:
+    levels = np.atleast_3d(levels)
+    return (levels[..., :-1], levels[..., -1:]) if levels.shape[2] in (2, 4) else (levels, None)
+
+
+def _png(data: bytes) -> _Stored:
+    # Not Pillow, which misreads 16-bit grey, and grey with a transparent value.
+    if b"IEND" not in data:
+        raise ValueError("it is cut short")
+    image_size(*struct.unpack_from(">II", data, 16))
+    color, alpha = _split(imagecodecs.png_decode(data))
+    profile = _png_chunk(data, b"iCCP")
+    if profile is not None:  # a name, a zero, a byte for the method, and a zlib stream
+        try:
+            packed = profile.partition(b"\0")[2][1:]
+            profile = zlib.decompressobj().decompress(packed, _MOST_PROFILE_BYTES)
+        except zlib.error:
+            profile = b""  # which is then reported as damaged
+    return _Stored(color, alpha, profile, _png_chunk(data, b"eXIf"))
+
+
+def _png_chunk(data: bytes, wanted: bytes) -> bytes | None:
+    """Each chunk is a length, a name, that many bytes, and a checksum."""
+    start = len(PNG_START)
+    while start + 8 <= len(data):
+        length, name = struct.unpack_from(">I4s", data, start)
+        if name == wanted:
+            return data[start + 8 : start + 8 + length]
+        start += length + 12
+    return None
+
+
+def _other(data: bytes) -> _Stored:
+    if (header := _PPM_HEADER.match(data)) and int(header["top"]) > 255:
+        # Pillow rounds deep colour to 8 bits, but not deep grey: read it as grey, thrice as wide.
+        width, kind = int(header["width"]), b"P2" if data.startswith(b"P3") else b"P5"
+        grey = b"%s %d%s" % (kind, 3 * width, data[header.end("width") :])
+        return _Stored(_other(grey).color.reshape(-1, width, 3), None)
+    with warnings.catch_warnings(action="ignore"):  # of the size and EXIF, which are checked here
+        try:
+            picture = PIL.Image.open(io.BytesIO(data))
+        except PIL.UnidentifiedImageError:
+            raise ValueError("its header is damaged or cut short") from None
+    image_size(*picture.size)
+    profile, exif = picture.info.get("icc_profile"), picture.info.get("exif")
+    if picture.mode == "CMYK":
+        return _Stored(np.asarray(picture), None, profile, exif)
+    if picture.mode.startswith("I"):
+        return _Stored(np.asarray(picture, np.uint16)[..., None], None)
+    # SVG files embed the two that have alpha.
+    mode = "RGBA" if picture.format in ("GIF", "WEBP") else PIL.Image.getmodebase(picture.mode)
+    return _Stored(*_split(np.asarray(picture.convert(mode))), profile, exif)
+
+
+def _upright(image: np.ndarray, exif: bytes) -> np.ndarray:
+    """Only the orientation is read, so that damage to the other tags does no harm."""
+    tags = PIL.Image.Exif()
+    try:
+        with warnings.catch_warnings(record=True, action="always") as complaints:
+            tags.load(exif)
+            # Pillow complains of a table that is cut short, and keeps the tags before the cut.
+            orientation = tags[Tag.Orientation] if complaints else tags.get(Tag.Orientation, 1)
+        mirror, turns = _UPRIGHT.get(orientation, (0, 0))
+    except Exception:  # the parser raises many kinds
+        warn("an image's EXIF is damaged, so it may not be upright")
+        return image
+    return np.rot90(image[:, ::-1] if mirror else image, turns)

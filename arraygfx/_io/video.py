@@ -1,0 +1,58 @@
+"""MP4 files, by a pipe to ffmpeg."""
+
+import contextlib
+import itertools
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import UInt8
+
+from arraygfx._base.extras import optional
+
+# H.264 with colour at half the resolution is what every player takes, and 18 looks lossless.
+# The tags say what the frames are; without them players guess, and colours shift.
+_ENCODING = """
+    -vf scale=out_color_matrix=bt709:flags=accurate_rnd,format=yuv420p,\
+setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv
+    -c:v libx264 -crf 18 -movflags +faststart -f mp4
+""".split()
+
+
+def write_mp4(path: Path, frames: Iterator[UInt8[np.ndarray, "h w 3"]], fps: float) -> None:
+    """Not by `imageio_ffmpeg.write_frames`, which does not notice if ffmpeg fails at the end."""
+    package = optional("imageio_ffmpeg", feature="MP4", install='"arraygfx[video]"')
+    frames = map(_even, frames)
+    first = next(frames)
+    source = f"-f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{first.shape[0]} -r {fps} -i -"
+    command = [package.get_ffmpeg_exe(), "-y", "-v", "error", *source.split(), *_ENCODING, path]
+    with tempfile.TemporaryFile() as log:
+        ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+        assert ffmpeg.stdin
+        is_cut_off = False
+        try:
+            for frame in itertools.chain([first], frames):
+                try:
+                    ffmpeg.stdin.write(frame.tobytes())
+                except OSError:  # a broken pipe, which on Windows is EINVAL
+                    is_cut_off = True  # it has stopped, and its log says why
+                    break
+        except BaseException:
+            ffmpeg.kill()
+            raise
+        finally:
+            with contextlib.suppress(OSError):
+                ffmpeg.stdin.close()
+            ffmpeg.wait()
+        if ffmpeg.returncode or is_cut_off:
+            log.seek(0)
+            said = log.read().decode(errors="replace").strip()
+            raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {said}")
+
+
+def _even(frame: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "even_h even_w 3"]:
+    """Colour is stored for 2 x 2 pixels, so an odd side repeats its last row or column."""
+    height, width, _ = frame.shape
+    return np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")

@@ -1,0 +1,1 @@
+"""Extensions to JAX: data-dependent loops, fusion control, scalar unrolling and sharding."""

@@ -1,0 +1,78 @@
+"""Ways to lay out a loop: wide for a GPU or TPU, and serial for a CPU. Both give one result."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int
+
+from arraygfx._jax.kernels import cpu_kernel, fusion_barrier, put
+
+State = TypeVar("State")
+Indices = Int[Array, " n"]
+
+# Indices are int32 under x64 too.
+ZERO: Any = np.int32(0)
+
+
+def iota(length: int) -> Indices:
+    return lax.iota(jnp.int32, length)
+
+
+def sums_in_runs(values: Array, before: Indices, longest: int, steps: int = 5) -> Array:
+    """Running sums down the first axis, each over its own row and so many `before` it.
+
+    Each of the `steps` reaches so many times as far as the last (Hillis and Steele's scan). For a
+    GPU that is one kernel to compile, where `jnp.cumsum` takes seconds.
+    """
+    radix = next(n for n in itertools.count(2) if n**steps >= longest)
+    before = lax.expand_dims(before, range(1, values.ndim))
+
+    def widen(sums: Array, reach: Array) -> tuple[Array, None]:
+        padded, size = jnp.pad(sums, [(len(sums), 0)] + [(0, 0)] * (sums.ndim - 1)), len(sums)
+        for shift in (k * reach for k in range(1, radix)):
+            row = lax.dynamic_slice_in_dim(padded, size - shift, size, allow_negative_indices=False)
+            sums += jnp.where(before >= shift, row, 0)
+        return sums, None
+
+    reaches = [radix**i for i in range(steps) if 2**i < longest]
+    return lax.scan(widen, values, jnp.array(reaches, jnp.int32))[0]
+
+
+class WideLoops:
+    """Few, large steps, in plain array code that any back end runs."""
+
+    def native(self, function: Callable[[], State]) -> State:
+        """`function()`, which scatters only by way of `scatter`."""
+        return function()
+
+    def scatter(self, step: Callable[..., State], state: State, *arrays: Array) -> State:
+        """Apply `step`, which uses `add` or `put`, for all rows of `arrays`."""
+        return step(state, *arrays)
+
+    def cumsum(self, counts: Indices) -> Indices:
+        return sums_in_runs(counts, iota(len(counts)), len(counts))
+
+    def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Indices]:
+        """The indices where `wanted` holds, padded with ones past the end; and its cumsum."""
+        ranks, size = self.cumsum(wanted.astype(jnp.int32)), len(wanted)
+        indices = put(jnp.full_like(ranks, size), jnp.where(wanted, ranks - 1, size), iota(size))
+        return indices, ranks
+
+
+class SerialLoops(WideLoops):
+    """Native loops over data that stays in a CPU's cache."""
+
+    def native(self, function: Callable[[], State]) -> State:
+        return cpu_kernel(function)
+
+    def scatter(self, step: Callable[..., State], state: State, *arrays: Array) -> State:
+        return lax.scan(
+            lambda state, row: (step(state, *row), None), state, fusion_barrier(arrays)
+        )[0]
+
+    def cumsum(self, counts: Indices) -> Indices:
+        return cpu_kernel(lambda: lax.scan(lambda total, n: (total + n,) * 2, ZERO, counts)[1])

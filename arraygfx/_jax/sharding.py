@@ -1,0 +1,146 @@
+"""Work shared among devices: an image in bands of rows, and a batch in runs of items.
+
+XLA runs a native loop on one core, so a CPU's cores share an image in the same way, on threads.
+"""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import P, lax
+from jax.sharding import AbstractMesh, Mesh, NamedSharding
+from jaxtyping import Array
+
+from arraygfx._base.arguments import check_type
+from arraygfx._base.jax_state import default_device, is_debugging
+from arraygfx._compiling.batch_sizes import padded
+from arraygfx._compiling.programs import are_unsharded
+from arraygfx._jax.threaded_map import threaded_map
+from arraygfx._jax.threads import usable_cores
+
+Tree = Any
+
+# For an even load a device takes up to this many bands, from far apart, if they are this tall.
+_MOST_TURNS, _SHORTEST_TURN = 4, 64
+
+# XLA aborts the process when one CPU device keeps another waiting this long: by default, a minute.
+_TIMEOUT_FLAG, _A_YEAR = "--xla_cpu_collective_call_terminate_timeout_seconds", 365 * 24 * 3600
+
+_every_core = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Cores:
+    """So many cores, which share the work of one device."""
+
+    size: int
+
+
+Workers = Mesh | Cores | None
+
+
+def use_all_cores() -> None:
+    """Share every later render, and its gradient, among the CPU's cores, under `jit` too.
+
+    Call it before any other JAX call: it gives JAX one CPU device for each core, unless their
+    number is already set. Results stay on one device. It changes nothing on a GPU or TPU.
+    """
+    global _every_core
+    flags = os.environ.get("XLA_FLAGS", "")
+    is_set = "--xla_force_host_platform_device_count" in flags
+    if jax.config.values["jax_num_cpu_devices"] < 0 and not is_set:
+        try:
+            jax.config.update("jax_num_cpu_devices", usable_cores())
+        except RuntimeError:
+            raise RuntimeError(
+                "use_all_cores must be called before any other JAX call, such as making a scene; "
+                "in a notebook, restart the kernel"
+            ) from None
+    # For a mesh that the user makes of those devices. A value that is no flag names a file of them.
+    if _TIMEOUT_FLAG not in flags and flags.strip()[:1] in ("", "-"):
+        os.environ["XLA_FLAGS"] = f"{flags} {_TIMEOUT_FLAG}={_A_YEAR}".strip()
+    _every_core = True
+
+
+def workers_for(mesh: Mesh | None, inputs: Tree) -> Workers:
+    """What to render on: the mesh given; or the cores, if the user has not sharded `inputs`."""
+    check_type(mesh, "mesh", (Mesh, type(None)), "a jax.sharding.Mesh or None")
+    if mesh is not None or not _every_core or default_device().platform != "cpu" or is_debugging():
+        return mesh
+    cores = jax.local_device_count("cpu")
+    arrays = (x for x in jax.tree.leaves(inputs) if isinstance(x, jax.Array))
+    return Cores(cores) if cores > 1 and are_unsharded(map(jax.typeof, arrays)) else None
+
+
+def in_bands(
+    mesh: Workers,
+    draw: Callable[[Tree, Array | None, int], Tree],
+    inputs: Tree,
+    height: int,
+    *,
+    multiple: int,
+    uneven: bool = False,
+) -> Tree:
+    """Arrays of `height` rows, from `draw(inputs, top, rows)` on each device or core.
+
+    Without a mesh that is one call, whose `top` is None. With one, `rows` is a `multiple`, and may
+    run past the end. `uneven` says that some rows cost far more than others.
+    """
+    if mesh is None or mesh.size == 1:
+        return draw(inputs, None, height)
+    devices = mesh.size
+    turns = int(np.clip(height // (devices * _SHORTEST_TURN), 1, _MOST_TURNS)) if uneven else 1
+    rows = -(-height // (devices * turns * multiple)) * multiple
+    if isinstance(mesh, Cores):
+        if rows >= height:
+            return draw(inputs, None, height)
+        tops = jnp.arange(0, height, rows, dtype=jnp.int32)
+        bands = threaded_map(lambda inputs, top: draw(inputs, top, rows), inputs, tops)
+        return jax.tree.map(lambda x: lax.collapse(x, 0, 2)[:height], bands)
+    axes = mesh.axis_names
+    # In each turn a device draws for the one so many places on, and then hands the band over.
+    shifts = np.arange(turns, dtype=np.int32) * -(-devices // turns)
+
+    def hand_over(bands: Array) -> Array:
+        pairs = ([(i, (i + int(shift)) % devices) for i in range(devices)] for shift in shifts[1:])
+        passed = (lax.ppermute(band, axes, to) for band, to in zip(bands[1:], pairs, strict=True))
+        return jnp.concatenate([bands[0], *passed])
+
+    def share(inputs: Tree) -> Tree:
+        tops = ((lax.axis_index(axes) + shifts) % devices * turns + np.arange(turns)) * rows
+        tops = tops.astype(jnp.int32)
+        if turns == 1:
+            return draw(inputs, tops[0], rows)
+        return jax.tree.map(hand_over, jax.vmap(lambda top: draw(inputs, top, rows))(tops))
+
+    split = jax.shard_map(share, mesh=mesh, in_specs=P(), out_specs=P(axes), check_vma=False)
+    return _first(split(_placed(inputs, mesh, P())), mesh, height)
+
+
+def map_shared(function: Callable[[Tree, Tree], Tree], common: Tree, items: Tree) -> Tree:
+    """`function(common, items)`, for a run of the items on each device that the arrays are on."""
+    meshes = (jax.typeof(array).sharding.mesh for array in jax.tree.leaves((items, common)))
+    mesh = next((mesh for mesh in meshes if not mesh.empty), None)
+    count = len(jax.tree.leaves(items)[0])
+    if mesh is None or mesh.manual_axes or not count:
+        return function(common, items)
+    rows = P(mesh.axis_names)
+    if spare := -count % mesh.size:
+        items = jax.tree.map(lambda x: padded(x, count + spare), _placed(items, mesh, P()))
+    split = jax.shard_map(
+        function, mesh=mesh, in_specs=(P(), rows), out_specs=rows, check_vma=False
+    )
+    return _first(split(_placed(common, mesh, P()), _placed(items, mesh, rows)), mesh, count)
+
+
+def _placed(tree: Tree, mesh: Mesh | AbstractMesh, spec: P) -> Tree:
+    """On a mesh whose axes are explicit, nothing moves unless it is told to."""
+    return jax.sharding.reshard(tree, NamedSharding(mesh, spec)) if mesh.explicit_axes else tree
+
+
+def _first(tree: Tree, mesh: Mesh | AbstractMesh, rows: int) -> Tree:
+    return jax.tree.map(lambda x: x if len(x) == rows else _placed(x, mesh, P())[:rows], tree)

@@ -1,0 +1,1 @@
+"""Textures: functions from points to colours, which paint both paths and solids."""

@@ -1,0 +1,1 @@
+"""Curves in pixel space: flattening, dashing and stroking."""

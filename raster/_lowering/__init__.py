@@ -1,0 +1,1 @@
+"""A picture's tree becomes flat tables, padded to standard sizes."""

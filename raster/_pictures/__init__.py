@@ -1,0 +1,1 @@
+"""What users build: paths, text, and trees of fills, strokes and groups."""

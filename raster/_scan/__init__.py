@@ -1,0 +1,1 @@
+"""Scan conversion and compositing, and their derivatives."""

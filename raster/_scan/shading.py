@@ -1,0 +1,129 @@
+"""Textures, sampled at the pixels of the cells that show them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from arraygfx._core.transform import stretch
+from arraygfx._jax.kernels import add, clamp, fast_max, fusion_barrier, put, take
+from arraygfx._jax.loops import ZERO, Indices, State, iota
+from arraygfx._textures.texture import Palette
+from arraygfx.raster._geometry.drawing import Paints
+from arraygfx.raster._scan.cells import TILE
+from arraygfx.raster._scan.window import Window
+
+Shaded = Float[Array, "cells 4 256"]
+Live = Bool[Array, " cells"]
+
+
+def blank_shades(paints: Paints | None, cells: int) -> Shaded | None:
+    return None if paints is None else jnp.zeros((cells, 4, TILE * TILE), paints.opacity.dtype)
+
+
+def _shade(window: Window, number: int, cells: Indices, paints: Paints) -> Shaded:
+    assert window.structure.textured
+    layer, pixel = take(window.cells.layer, cells), iota(TILE * TILE)
+    if window.items > 1:  # or an item with no cells would be padded with another's
+        each = len(paints.opacity) // window.items
+        layer = layer % each + each * iota(window.items).repeat(len(cells) // window.items)
+    _, row, column = window.place_of(take(window.cells.tile, cells))
+    x, y = (
+        ((low + tile)[:, None] * TILE + within[None]).astype(paints.opacity.dtype) + 0.5
+        for low, tile, within in zip(
+            window.box.low, (column, row), divmod(pixel, TILE), strict=True
+        )
+    )
+    matrix = fusion_barrier(take(paints.from_pixels, layer))
+    x, y = fusion_barrier([m[:, :1] * x + m[:, 1:2] * y + m[:, 2:] for m in matrix.swapaxes(0, 1)])
+    rows = take(window.structure.textured.palette_row, layer)
+    shades = _sampled(paints.palettes[number], window.items, rows, x, y, stretch(matrix))
+    return shades * take(paints.opacity, layer)[:, None, None]
+
+
+def _sampled(palette: Palette, items: int, *cells: Array) -> Shaded:
+    """In a batch, each item has its own palette, and an equal run of the cells."""
+    if items == 1:
+        return jax.vmap(palette.shade)(*cells)
+    runs = (x.reshape(items, -1, *x.shape[1:]) for x in cells)
+    return lax.collapse(jax.vmap(lambda own, *run: _sampled(own, 1, *run))(palette, *runs), 0, 2)
+
+
+def _fold(
+    window: Window, paints: Paints, live: Live, step: Callable[..., State], state: State
+) -> State:
+    """Fold `step(state, cells, shade)` over chunks of the cells of each palette."""
+    assert window.structure.textured
+    palette = take(window.structure.textured.palette, window.cells.layer)
+    size = -(-min(window.device.shades, len(live)) // window.items)
+
+    def one_palette(state: State, number: int) -> State:
+        wanted = live & (palette == number + 1)
+        listed, ranks = window.device.chosen(wanted)
+        ends = ranks[-1:]  # of each item's run of the list
+        if window.items > 1:
+            item = window.place_of(window.cells.tile)[0]
+            counts = add(jnp.zeros(window.items, jnp.int32), item, wanted.astype(jnp.int32))
+            ends = window.device.cumsum(counts)
+        starts = jnp.pad(ends[:-1], (1, 0))
+
+        def one_chunk(i: Array, state: State) -> State:
+            places = starts[:, None] + i * size + iota(size)[None]
+            # Padding repeats a real cell, since what it computes must be finite.
+            cells = take(listed, clamp(places, 0, fast_max(ends, 1)[:, None] - 1)).ravel()
+            shade = functools.partial(_shade, window, number, cells)
+            return step(state, jnp.where((places < ends[:, None]).ravel(), cells, len(live)), shade)
+
+        return lax.fori_loop(ZERO, -(-(ends - starts).max() // size), one_chunk, state)
+
+    return functools.reduce(one_palette, range(len(paints.palettes)), state)
+
+
+def shaded(
+    window: Window, paints: Paints | None, live: Live, shades: Shaded | None
+) -> Shaded | None:
+    """`shades`, with those of the live cells written."""
+    if paints is None:
+        return None
+    return _fold(
+        window, paints, live, lambda rows, cells, shade: put(rows, cells, shade(paints)), shades
+    )
+
+
+def push_shades(
+    window: Window, paints: Paints | None, live: Live, change: Paints | None
+) -> Shaded | None:
+    def step(rows: Shaded, cells: Indices, shade: Callable[[Paints], Shaded]) -> Shaded:
+        return put(
+            rows,
+            cells,
+            jax.jvp(_of_floats(shade, paints), (_floats(paints),), (_floats(change),))[1],
+        )
+
+    return paints and _fold(window, paints, live, step, blank_shades(paints, len(live)))
+
+
+def pull_shades(
+    window: Window, paints: Paints | None, live: Live, weights: Shaded | None, total: Paints | None
+) -> Paints | None:
+    def step(total: Paints, cells: Indices, shade: Callable[[Paints], Shaded]) -> Paints:
+        assert weights is not None
+        own = fusion_barrier(weights.at[cells].get(mode="fill", fill_value=0))
+        return jax.tree.map(
+            jnp.add, total, jax.vjp(_of_floats(shade, paints), _floats(paints))[1](own)[0]
+        )
+
+    return paints and _fold(window, paints, live, step, total)
+
+
+def _floats(paints: Paints | None) -> Paints:
+    return eqx.filter(paints, eqx.is_inexact_array)
+
+
+def _of_floats(shade: Callable[[Paints], Shaded], paints: Any) -> Callable[[Paints], Shaded]:
+    return lambda floats: shade(eqx.combine(floats, paints))

@@ -1,0 +1,100 @@
+"""An SVG document being written: its elements, ids, and compact numbers."""
+
+import base64
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from lxml import etree
+
+from arraygfx._core.color import straight
+from arraygfx._core.path import Contour
+from arraygfx._io.images import encoded
+from arraygfx.raster._svg.source import NAMESPACE, XLINK, Node
+from arraygfx.raster._svg.values import IDENTITY, Box, Matrix, corners
+
+_COMMANDS = {"1": "L", "2": "Q", "3": "C"}
+
+
+def numbers(*values: Any) -> str:
+    """The fewest digits that give the same float32."""
+    texts = map(str, np.ravel(values).astype(np.float32) + np.float32(0))  # which has no -0
+    return " ".join(text.removesuffix(".0") for text in texts)
+
+
+def path_data(points: np.ndarray, contours: Iterable[Contour]) -> str:
+    rest, words = map(numbers, points), []
+    for degrees, closed in contours:
+        first = next(rest)
+        own = itertools.chain(itertools.islice(rest, sum(map(int, degrees)) - closed), [first])
+        # Z draws a closing line by itself.
+        drawn = degrees.removesuffix("1") if closed else degrees
+        curves = (_COMMANDS[x] + " ".join(itertools.islice(own, int(x))) for x in drawn)
+        words += ["M", first, *curves, "Z" * closed]
+    return "".join(words)
+
+
+def transform(matrix: Matrix) -> str | None:
+    if (matrix[:2, :2] == IDENTITY[:2, :2]).all():
+        return f"translate({numbers(matrix[:2, 2])})" if matrix[:2, 2].any() else None
+    return f"matrix({numbers(matrix[:2].T)})"
+
+
+def color(name: str, channels: Any, opacity: str) -> dict[str, str | None]:
+    *rgb, alpha = np.clip(channels, 0, 1).tolist()
+    code = "#" + "".join(f"{round(255 * channel):02x}" for channel in rgb)
+    return {name: code, opacity: None if alpha == 1 else f"{alpha:.4g}"}
+
+
+def region(box: Box) -> dict[str, str]:
+    return dict(zip(("x", "y", "width", "height"), map(numbers, box), strict=True))
+
+
+class Markup:
+    def __init__(self, width: int, height: int, ids: Iterable[str]) -> None:
+        self.canvas: Box = 0, 0, width, height
+        size = {"width": str(width), "height": str(height), "viewBox": numbers(self.canvas)}
+        self.root = etree.Element(
+            f"{{{NAMESPACE}}}svg", size, nsmap={None: NAMESPACE, "xlink": XLINK}
+        )
+        self.defs = self.add(self.root, "defs")
+        self.unwritten = set(ids)
+        self.numbers = itertools.count(1)
+        self.taken = frozenset(self.unwritten)
+        self.embedded: dict[str, None] = {}
+
+    def add(self, parent: Node, name: str, attributes: dict[str, Any] | None = None) -> Node:
+        given = {key: value for key, value in (attributes or {}).items() if value is not None}
+        return etree.SubElement(parent, f"{{{NAMESPACE}}}{name}", given)
+
+    def define(self, name: str, attributes: dict[str, Any] | None = None) -> tuple[Node, str]:
+        """A new definition, and how to refer to it."""
+        id = next(x for number in self.numbers if (x := f"{name}{number}") not in self.taken)
+        return self.add(self.defs, name, {"id": id} | (attributes or {})), f"url(#{id})"
+
+    def image(self, parent: Node, pixels: Any, matrix: Matrix = IDENTITY) -> Node:
+        levels = np.rint(np.clip(straight(pixels), 0, 1) * 255).astype(np.uint8)
+        data = base64.b64encode(encoded(levels, "PNG"))
+        size = {
+            "width": str(levels.shape[1]),
+            "height": str(levels.shape[0]),
+            "transform": transform(matrix),
+        }
+        return self.add(
+            parent, "image", size | {f"{{{XLINK}}}href": "data:image/png;base64," + data.decode()}
+        )
+
+    def seen(self, to_pixels: Matrix) -> Box:
+        """A box in some units that holds the canvas."""
+        points = corners(self.canvas, np.linalg.inv(to_pixels))
+        return (*points.min(0), *np.ptp(points, axis=0))
+
+    def warn(self, what: str) -> None:
+        self.embedded[f"SVG cannot say {what}, so it is embedded as a bitmap"] = None
+
+    def text(self) -> bytes:
+        if not len(self.defs):
+            self.root.remove(self.defs)
+        etree.cleanup_namespaces(self.root)
+        return bytes(etree.tostring(self.root, encoding="utf-8", pretty_print=True))

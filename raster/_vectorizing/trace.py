@@ -1,0 +1,106 @@
+"""Images to pictures: closed curves, fitted through the rasterizer."""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._base.arguments import Numbers, count, is_traced
+from arraygfx._core.image import Image, as_image
+from arraygfx._fitting.fit import fit
+from arraygfx.raster._pictures.picture import Fill, fill
+from arraygfx.raster._pictures.shapes import bezier
+from arraygfx.raster._render import render
+from arraygfx.raster._vectorizing.blobs import OPACITY, blobs
+
+# Adam's rates at their peak. The points' is a share of the spacing between curves.
+_POINT_RATE, _COLOR_RATE = 0.06, 0.02
+# A short memory for the gradient's size, which changes as a curve meets new edges.
+_MOMENTUM, _MEMORY = 0.9, 0.95
+# Adam ignores gradients below this, in summed error. Its default swamps those of a large mean.
+_NOISE = 1e-6
+
+# Four cubics around the unit circle, as complex numbers; the handle puts each one's middle on it.
+_HANDLE = 4j / 3 * math.tan(math.pi / 8)
+_CIRCLE = np.outer(1j ** np.arange(4), [1, 1 + _HANDLE, 1j * (1 - _HANDLE)]).ravel()
+
+
+def trace(
+    image: Numbers,
+    curves: int,
+    *,
+    steps: int = 300,
+    key: Array | int = 0,
+    callback: Callable[[int, Fill, float], Any] | None = None,
+    every: int = 1,
+    progress: bool = True,
+) -> Fill:
+    """A picture of so many translucent closed `curves`, of 4 cubics each, that looks like `image`.
+
+    Its units are the image's pixels. Ctrl-C during the fit returns the picture so far.
+
+    Args:
+        image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`.
+        steps: of gradient descent. With 0 the result is the start, which is ellipses.
+        key: a key or a seed, for the search that places them.
+        callback: as for `fit`, as are `every` and `progress`. Its loss is the mean squared error.
+    """
+    import optax  # slow to import
+
+    if is_traced(image):
+        raise TypeError("image must be known, not traced: call trace outside jit, grad or vmap")
+    target: Any = np.asarray(as_image(image))  # JAX would compile each operation for each size
+    curves, steps = count(curves, "curves"), count(steps, "steps", least=0)
+    if not np.isfinite(target).all():
+        raise ValueError("image must be finite, but it holds NaN or infinity")
+    height, width = target.shape[:2]
+    key = jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key
+
+    def loss(picture: Fill) -> Float[Array, ""]:
+        return ((render(picture, width, height) - target) ** 2).mean()
+
+    def in_range(picture: Fill) -> Fill:
+        return eqx.tree_at(
+            lambda p: p.paint, picture, replace_fn=lambda paint: jnp.clip(paint, 0, 1)
+        )
+
+    point_rate = _POINT_RATE * math.sqrt(width * height / curves)
+    schedule = optax.cosine_decay_schedule(1.0, max(steps, 1))
+    return fit(
+        loss,
+        _start(target, curves, key),
+        steps=steps,
+        optimizer=optax.adam(schedule, _MOMENTUM, _MEMORY, eps=_NOISE / target.size),
+        rates=lambda path: _COLOR_RATE if path == ".paint" else point_rate,
+        project=in_range,
+        callback=callback,
+        every=every,
+        progress=progress,
+    ).params
+
+
+def _start(image: Image, curves: int, key: Any) -> Fill:
+    """Blobs. An image with no clear pixel spends its first curve on a backdrop."""
+    height, width = image.shape[:2]
+    alpha, mean = max(image[..., 3].min(), 0), image.mean((0, 1))
+    color = np.clip(mean[:3] / mean[3], 0, 1) if alpha else np.zeros(3)
+    backdrop = jnp.asarray(alpha * np.append(color, 1), image.dtype)
+    ellipses, colors = map(np.asarray, blobs(image, backdrop, curves, key))
+    paints = np.pad(colors, ((0, 0), (0, 1)), constant_values=OPACITY)
+    if alpha:
+        # Radii of the whole sides clear the corners with room to spare.
+        around = [width / 2, height / 2, math.log(width), math.log(height), 0]
+        ellipses, paints = (
+            np.vstack([around, ellipses[:-1]]),
+            np.vstack([[*color, alpha], paints[:-1]]),
+        )
+    x, y, a, b, angle = ellipses.T[..., None]
+    upright = np.exp(a) * _CIRCLE.real + 1j * np.exp(b) * _CIRCLE.imag
+    points = x + 1j * y + np.exp(1j * angle) * upright
+    return fill(bezier(np.stack([points.real, points.imag], axis=-1), closed=True), paints)

@@ -1,0 +1,1 @@
+"""From a drawing's units to pixels: views, blurs and pixel filters."""

@@ -1,0 +1,260 @@
+"""An image, and its derivative: that of each hit's shading, plus that of every edge."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from arraygfx._core.image import shrink
+from arraygfx._jax.kernels import fusion_barrier, take
+from arraygfx._jax.loops import Indices, iota
+from arraygfx._jax.staging import array_spec, staged
+from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
+from arraygfx.sdf._derivatives.boundary import edge_gain, find_edges, may_have_edge
+from arraygfx.sdf._derivatives.terms import Chunk, Term, field_at, sum_of_terms
+from arraygfx.sdf._marching.implicit import RIM, implicit_distance
+from arraygfx.sdf._marching.march import MarchRange
+from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scheduling.pruning import Picks, pruned_to
+from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for
+from arraygfx.sdf._shading.caster import Replay, replayed_together
+from arraygfx.sdf._shading.contact import gradient_and_surface
+from arraygfx.sdf._shading.samples import PrimaryHit, channels, trace_samples
+from arraygfx.sdf._shading.whitted import peeled
+from arraygfx.sdf._shapes.shape import distance
+
+# A band's edges are judged by this many samples on either side.
+HALO = 2
+
+# Where a grid of samples starts in an image, as a row and column; and the image's height and width.
+Place = Int[Array, "4"]
+Pixels = Float[Array, "height width channels"]
+
+
+class Frame(NamedTuple):
+    """An image's size. The camera's pixels are the samples, `samples` to a side of the image's."""
+
+    width: int
+    height: int
+    samples: int
+    options: Options
+
+
+def positions(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+    row, column = jnp.divmod(iota(size[0] * size[1]), size[1])
+    row += corner[0] if top is None else corner[0] + top
+    return jnp.stack([corner[1] + column, row]).astype(float)
+
+
+def _offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
+    """Of a sample from its pixel's corner."""
+    return jnp.stack([index % samples, index // samples]).astype(float) + 0.5
+
+
+def averaged(
+    look_at: Callable[[Array], PrimaryHit], channels: int, pixels: Array, samples: Any
+) -> Float[Array, "channels rays"]:
+    """The mean of `samples` x `samples` rays through each pixel."""
+
+    def add_sample(i: Array, total: Array) -> Array:
+        return total + look_at(pixels * samples + _offset(i, samples)[:, None]).value
+
+    blank = jnp.zeros((channels, pixels.shape[1]), pixels.dtype)
+    return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def trace_image(
+    frame: Frame, rows: int, top: Int[Array, ""] | None, world: World, march_range: MarchRange
+) -> Pixels:
+    """So many `rows` of the frame, from `top`; or all of it, if that is None."""
+    width, _, samples, options = frame
+
+    def run(on_cpu: bool, given: Any) -> Pixels:
+        top, world, march_range = given
+        scheduler = scheduler_for(on_cpu, *world)
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            look_at = functools.partial(trace_samples, scheduler, world, march_range, options)
+            return averaged(look_at, options.channels, positions(top, corner, size), samples)
+
+        if not scheduler.is_wide:
+            return scheduler.map_tiles(tile, rows, width)
+
+        def every_sample(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            offsets = _offset(iota(samples**2), samples)
+            centers = positions(top, corner, size)[:, None] * samples + offsets[..., None]
+            seen = trace_samples(
+                scheduler, world, march_range, options, centers.reshape(2, -1)
+            ).value
+            return seen.reshape(len(seen), samples**2, -1).mean(1)
+
+        fewer = dataclasses.replace(scheduler, tile=max(scheduler.tile // samples**2, 1))
+        return fewer.map_tiles(every_sample, rows, width)
+
+    like = array_spec(rows, width, options.channels)
+    return staged(run, (top, world, march_range), like)
+
+
+@trace_image.defjvp
+def _trace_image_jvp(frame: Frame, rows: int, primals: Any, tangents: Any) -> tuple[Pixels, Pixels]:
+    width, height, samples, options = frame
+    top, world, march_range = primals
+    top, halo = (0, 0) if top is None else (top * samples - HALO, HALO)
+    fine = rows * samples + 2 * halo, width * samples
+    place = jnp.array([top, 0, height * samples, width * samples], jnp.int32)
+    primaries = primary_hits(options, fine, world, march_range, place)
+    moved = image_jvp(options, world, tangents[1], march_range, primaries, place)
+    value, moved = (shrink(x[halo : fine[0] - halo], samples) for x in (primaries.value, moved))
+    return value, moved
+
+
+def primary_hits(
+    options: Options,
+    grid: tuple[int, int],
+    world: World,
+    march_range: MarchRange,
+    place: Place,
+    used: Any = None,
+) -> PrimaryHit:
+    """What a `grid` of samples see. Past the height and width that are `used`, it may be zeros."""
+
+    def survey(on_cpu: bool, given: Any) -> PrimaryHit:
+        place, used, world, march_range = given
+        scheduler = scheduler_for(on_cpu, *world)
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> PrimaryHit:
+            centers = positions(place[0], (corner[0], corner[1] + place[1]), size) + 0.5
+            return trace_samples(scheduler, world, march_range, options, centers)
+
+        return scheduler.map_tiles(tile, *grid, used)
+
+    axes = (2,), (), (), (3,), (3,), (world.lighting.shadows,), (options.channels,)
+    like = PrimaryHit(*(array_spec(*grid, *axis) for axis in axes))._replace(
+        hit=array_spec(*grid, dtype=bool)
+    )
+    return staged(survey, (place, used, world, march_range), like)
+
+
+def image_jvp(
+    options: Options,
+    world: World,
+    change: World,
+    march_range: MarchRange,
+    primaries: PrimaryHit,
+    place: Place,
+) -> Pixels:
+    """How the samples change with the world."""
+    terms = functools.partial(_terms, options)
+    return sum_of_terms(terms, world, change, (march_range, primaries, place), primaries.value)
+
+
+def _terms(
+    options: Options,
+    scheduler: Scheduler,
+    world: World,
+    known: tuple[MarchRange, PrimaryHit, Place],
+) -> Iterator[Term]:
+    march_range, primaries, (_, _, image_height, image_width) = known
+    height, width = primaries.hit.shape
+    count = height * width
+    rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), primaries)
+
+    chunk_size = scheduler.chunk_for(count)
+    x, y = rows.position.T
+    is_inside = (x > 0) & (x < image_width) & (y > 0) & (y < image_height)
+
+    def gather(indices: Indices) -> PrimaryHit:
+        return fusion_barrier(jax.tree.map(lambda x: fusion_barrier(take(x, indices)).T, rows))
+
+    def hits(indices: Indices) -> Chunk:
+        primary = gather(indices)
+        reach = vmap_unrolled(
+            lambda p, t: march_range.reach(world.raygen.ray(p)[0], t), primary.position, primary.t
+        )
+        return Chunk(indices[None], primary.point[None], reach, primary)
+
+    def shading(world: World, chunk: Chunk, picks: Picks | None) -> Array:
+        return vmap_unrolled(functools.partial(_shade, world, options), chunk.data, picks)[None]
+
+    def transport(world: World, chunk: Chunk, _: Picks | None) -> Array:
+        rays = fusion_barrier(vmap_unrolled(world.raygen.ray, chunk.data.position))
+        return peeled(Replay.of(None, world, march_range, options, rays[0]), *rays)[0][None]
+
+    if options.is_matte:
+        yield _in_tiles(Term(rows.hit & is_inside, hits, shading, chunk_size), primaries)
+    else:
+        wanted = (rows.hit | bool(world.media or world.shows_sky)) & is_inside
+        size = min(replayed_together(scheduler.chunk, world, options), chunk_size)
+        yield _in_tiles(Term(wanted, hits, transport, size, is_local=False), primaries)
+
+    if options.output == "layers":  # a surface that comes or goes moves all behind it a place along
+        return
+
+    def edges(indices: Indices) -> Chunk:
+        """Pair i is a sample and the one on its right; pair count + i, the one below it."""
+        downwards = indices >= count
+        first = jnp.where(downwards, indices - count, indices)
+        pair = jnp.stack([first, first + jnp.where(downwards, width, 1)])
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
+            a, b = (gather(lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in pair)
+            return find_edges(scheduler, world, march_range, options, a, b)
+
+        found = scheduler.map_tiles(tile, 1, len(indices))
+        edge = fusion_barrier(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), found))
+        across = jnp.stack([~downwards, downwards]).astype(edge.ts.dtype)
+        return Chunk(pair, edge.points, edge.width, (edge, across))
+
+    def crossing(world: World, chunk: Chunk, picks: Picks | None) -> Array:
+        edge, across = chunk.data
+        fields = field_at(world.shape, chunk.points, picks)
+        return vmap_last_axis(functools.partial(edge_gain, world), edge, fields, across)
+
+    planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
+    between = [
+        may_have_edge(world.raygen, planes, step, is_inside & jnp.roll(is_inside, -step) & is_next)
+        for step, along in ((1, x), (width, y))
+        for is_next in [jnp.roll(along, -step) == along + 1]
+    ]
+    size = min(max(chunk_size // 8, SIDE**2), count)
+    yield _in_tiles(Term(jnp.concatenate(between), edges, crossing, size), primaries)
+
+
+def _in_tiles(term: Term, primaries: PrimaryHit) -> Term:
+    """With its items column by column in bands of rows, so that a run of them meets few parts."""
+    height, width = primaries.hit.shape
+    planes = term.wanted.reshape(-1, height, width)
+    band = SIDE * len(planes)  # taller for edges, which are sparse
+    padded = jnp.pad(planes, ((0, 0), (0, -height % band), (0, 0)))
+    wanted = padded.reshape(len(planes), -1, band, width).transpose(1, 3, 2, 0)
+
+    def prepare(indices: Indices) -> Chunk:
+        top, x, y, plane = jnp.unravel_index(indices, wanted.shape)
+        return term.prepare(
+            fusion_barrier(((plane * height + top * band + y) * width + x).astype("i4"))
+        )
+
+    return term._replace(wanted=wanted.ravel(), prepare=prepare)
+
+
+def _shade(world: World, options: Options, primary: PrimaryHit, picks: Picks | None) -> Array:
+    """A hit's channels again, as a function of the world."""
+    shape, raygen = pruned_to(world.shape, picks), world.raygen
+    field = distance(shape, primary.point)
+    origin, direction = fusion_barrier(raygen.ray(primary.position))
+    t = fusion_barrier(
+        implicit_distance(
+            primary.t, origin, direction, fusion_barrier(field), primary.gradient, RIM
+        )
+    )
+    point = fusion_barrier(origin + t * direction)
+    gradient, surface = fusion_barrier(
+        gradient_and_surface(lambda function, x: function(x), shape, point)
+    )
+    return channels(world, options, t, gradient, surface["color"], primary.shadows)

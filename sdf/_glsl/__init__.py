@@ -1,0 +1,1 @@
+"""Shapes and scenes as GLSL, translated from their jaxprs."""

@@ -1,0 +1,1 @@
+"""Lights: suns, lamps, ambient light and skies."""

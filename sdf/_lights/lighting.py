@@ -1,0 +1,82 @@
+"""A scene's lights gathered into tables, in linear colour."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from arraygfx._core.vectors import Vector, dot
+from arraygfx.sdf._lights.sky import Dome, Ready, Surround
+from arraygfx.sdf._lights.sources import Ambient, Direct, Light, Source, power
+
+# The shape of one source's value for each of its terms. One that lacks a term has zeros.
+_SHAPES = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}
+
+
+class Lighting(NamedTuple):
+    sources: Source  # a row each
+    above: Vector
+    below: Vector
+    dome: Dome | None
+
+    @staticmethod
+    def of(lights: tuple[Light, ...]) -> "Lighting":
+        above, below, dome = jnp.zeros(3), jnp.zeros(3), None
+        for light in lights:
+            if isinstance(light, Ambient):
+                above += power(light.color, light.intensity)
+                below += power(
+                    light.color if light.ground is None else light.ground, light.intensity
+                )
+            elif isinstance(light, Surround):
+                dome = Dome.of(light)
+            elif isinstance(light, Ready):
+                dome = light.dome
+        sources = _table([light._source() for light in lights if isinstance(light, Direct)])
+        return Lighting(sources, above, below, dome)
+
+    @property
+    def shadows(self) -> int:
+        """How many lights cast them."""
+        return len(self.sources.place)
+
+    @property
+    def is_matte(self) -> bool:
+        """Whether it is all hard suns and ambient light."""
+        return self.dome is None and self.sources.is_lamp is None and self.sources.size is None
+
+    def ambient(self, normal: Vector) -> Vector:
+        """What a white matte surface gives back of the light from all around."""
+        light = self.below + (self.above - self.below) * (1 + normal[1]) / 2
+        return light if self.dome is None else light + self.dome.scattered(normal)
+
+    def sunlight(self, normal: Vector, lit: Bool[Array, " sources"]) -> Vector:
+        """What it gives back of the suns that reach it."""
+        # A column at a time, since those are short enough to unroll.
+        cosines = sum(x * y for x, y in zip(self.sources.place.T, normal, strict=True))
+        cosines = jnp.where(lit, jnp.maximum(cosines, 0), 0)
+        return jnp.stack([(cosines * power).sum() for power in self.sources.power.T])
+
+
+def lambert(towards: Array, normal: Array) -> Array:
+    return jnp.maximum(dot(towards, normal), 0)
+
+
+def _table(sources: list[Source]) -> Source:
+    given = [{k: x for k, x in source._asdict().items() if x is not None} for source in sources]
+    batch_shape = [
+        jnp.broadcast_shapes(*(x.shape[: x.ndim - len(_SHAPES[k])] for k, x in terms.items()))
+        for terms in given
+    ]
+
+    def column(name: str) -> Array:
+        one = _SHAPES[name]
+        parts = (
+            jnp.broadcast_to(terms.get(name, 0.0), many + one).reshape(math.prod(many), *one)
+            for terms, many in zip(given, batch_shape, strict=True)
+        )
+        return jnp.concatenate([jnp.zeros((0, *one)), *parts])
+
+    # In a fixed order: a set's changes with each process, which would defeat the compilation cache.
+    return Source(**{name: column(name) for name in sorted({"place", "power"}.union(*given))})

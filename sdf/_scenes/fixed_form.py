@@ -1,0 +1,243 @@
+"""A scene's camera, lights and options in one fixed form, so that they choose no program."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._base.arguments import float_dtype, namespace
+from arraygfx._compiling.programs import program
+from arraygfx._core.nodes import replaced
+from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, RayGenerator
+from arraygfx.sdf._lights.lighting import Lighting
+from arraygfx.sdf._lights.sky import Dome, Ready, Surround
+from arraygfx.sdf._lights.sources import Ambient, Light, Point, Source, Spot, Sun, daylight, power
+from arraygfx.sdf._marching.march import MarchRange
+from arraygfx.sdf._scenes.media import Fog
+from arraygfx.sdf._scenes.scene import Quality, Scene, framing
+from arraygfx.sdf._scenes.world import TONES, Options, World
+from arraygfx.sdf._shapes.booleans import covering
+from arraygfx.sdf._shapes.shape import Boxes
+from arraygfx.sdf._table.columns import named
+from arraygfx.sdf._table.table import Table
+
+# A table of lights has room for a power of this many.
+_LIGHTS = 8
+# A ray inside a solid takes several turns for each step, and their count must fit an int32.
+_MOST_STEPS = 1 << 27
+
+# Each column, and its value for a light or camera that has no use for it.
+_LIGHT: dict[str, Any] = {
+    "place": (0, 1, 0),
+    "color": (0, 0, 0, 0),
+    "ground": (0, 0, 0, 0),
+    "intensity": 0,
+    "size": 0,
+    "target": (0, 0, 0),
+    "angle": 1,
+    "fade": 1,
+    "kind": -1,
+}
+_SUN, _LAMP, _SPOT, _AMBIENT = range(4)
+_CAMERA: dict[str, Any] = {
+    "eye": (0, 0, 1),
+    "target": (0, 0, 0),
+    "up": (0, 1, 0),
+    "fov": 1,
+    "height": 1,
+    "K": np.eye(3).ravel(),
+    "pose": np.eye(3, 4).ravel(),
+    "K_size": (1, 1),
+    "is_opengl": 0,
+    "kind": 0,
+    "size": (1, 1),
+}
+_CAMERAS = type(None), Perspective, Orthographic, Calibrated
+
+
+def _rows(columns: dict[str, Any], **given: Any) -> Float[Array, "rows columns"]:
+    """A row for each place along the leading axes of what is `given`."""
+    xp, parts = namespace(given), []
+    for name, default in columns.items():
+        value = xp.asarray(default if given.get(name) is None else given[name], float_dtype())
+        parts.append(value if np.ndim(default) else value[..., None])
+    axes = np.broadcast_shapes(*(x.shape[:-1] for x in parts))
+    row = xp.concatenate([xp.broadcast_to(x, (*axes, x.shape[-1])) for x in parts], axis=-1)
+    return row.reshape(-1, row.shape[-1])
+
+
+def _light_rows(light: Light) -> Float[Array, "lights columns"]:
+    if isinstance(light, Sun):
+        own = {"place": light.direction, "size": light.softness, "kind": _SUN}
+    elif isinstance(light, Ambient):
+        own = {"ground": light.color if light.ground is None else light.ground, "kind": _AMBIENT}
+    else:
+        own = {"kind": _LAMP}
+        if isinstance(light, Spot):
+            own = {"target": light.target, "angle": light.angle, "fade": light.fade, "kind": _SPOT}
+            light = light.lamp
+        assert isinstance(light, Point)
+        own |= {"place": light.position, "size": light.radius}
+    return _rows(_LIGHT, color=light.color, intensity=light.intensity, **own)
+
+
+def _padded(parts: list[Array]) -> Float[Array, "lights columns"]:
+    count, capacity = sum(map(len, parts)), _LIGHTS
+    while capacity < count:
+        capacity *= _LIGHTS
+    return namespace(parts).concatenate([*parts, _rows(_LIGHT).repeat(capacity - count, axis=0)])
+
+
+def _camera_row(camera: Camera | None, size: tuple[int, int]) -> Float[Array, " columns"]:
+    given = {} if camera is None else dict(vars(camera))
+    if isinstance(camera, Calibrated):
+        xp = namespace(camera)
+        given = {
+            "K": xp.asarray(camera.K).ravel(),
+            "pose": xp.asarray(camera.camera_to_world)[:3].ravel(),
+            "K_size": camera.size,
+            "is_opengl": camera.convention == "opengl",
+        }
+    return _rows(_CAMERA, **given, kind=_CAMERAS.index(type(camera)), size=size)[0]
+
+
+def _ray_generator(camera: dict[str, Array], bounds: Boxes) -> RayGenerator:
+    pose, (width, height) = (camera[name] for name in ("eye", "target", "up")), camera["size"]
+    eye, target, up = pose
+    flip = jnp.where(camera["is_opengl"] > 0, jnp.array([[1.0, -1, -1, 1]]), 1)
+    matrices = camera["K"].reshape(3, 3), camera["pose"].reshape(3, 4) * flip
+    aimed = jax.tree.map(
+        lambda default, given: jnp.where(camera["kind"] == 0, default, given),
+        framing(bounds, width / height),
+        Perspective(eye, target, up, camera["fov"]),
+    )
+    raygens = (
+        aimed._ray_generator(width, height),
+        Orthographic(eye, target, up, camera["height"])._ray_generator(width, height),
+        Calibrated(*matrices, (1, 1), "opencv")._ray_generator(
+            *(camera["size"] / camera["K_size"])
+        ),
+    )
+    choice = jnp.maximum(camera["kind"].astype(jnp.int32) - 1, 0)
+    return jax.tree.map(lambda *all_three: jnp.stack(all_three)[choice], *raygens)
+
+
+def _sources(light: dict[str, Array]) -> Source:
+    color, intensity, kind = light["color"], light["intensity"], light["kind"]
+    sun = Sun(light["place"], color, intensity, light["size"])._source()
+    lamp = Point(light["place"], color, intensity, light["size"])
+    spot = Spot(lamp, light["target"], light["angle"], light["fade"])._source()
+    return Source(
+        jnp.where(kind[:, None] > _SUN, spot.place, sun.place),
+        sun.power,
+        (kind > _SUN).astype(kind.dtype),
+        jnp.where(kind > _SUN, light["size"], jnp.asarray(sun.size)),
+        jnp.where(kind[:, None] == _SPOT, jnp.asarray(spot.cone), 0),
+        (kind >= _SUN).astype(kind.dtype),
+    )
+
+
+class _View(NamedTuple):
+    raygen: RayGenerator
+    lighting: Lighting
+    march_range: MarchRange
+
+
+@program
+def _view(bounds: Boxes, camera: Array, direct: Array, ambient: Array) -> _View:
+    march_range, around = MarchRange.around(bounds), named(_LIGHT, ambient)
+    above, below = (power(around[x], around["intensity"]).sum(0) for x in ("color", "ground"))
+    lighting = Lighting(_sources(named(_LIGHT, direct)), above, below, None)
+    raygen = _ray_generator(named(_CAMERA, camera), march_range.boxes)
+    march_range = march_range._replace(boxes=covering(march_range.boxes))
+    return _View(raygen, lighting, march_range.seen_by(raygen, named(_CAMERA, camera)["size"][1]))
+
+
+@program
+def _dome(light: Surround) -> Dome:
+    return Dome.of(light)
+
+
+def with_ready_dome(scene: Scene) -> Scene:
+    if scene.lights is None:
+        return scene
+    lights = tuple(Ready(_dome(x)) if isinstance(x, Surround) else x for x in scene.lights)
+    return replaced(scene, lights=lights)
+
+
+def _number(value: Any) -> Any:
+    """0 for None."""
+    return np.zeros((), float_dtype()) if value is None else value
+
+
+def _limited(march_range: MarchRange, steps: Any, tolerance: Any, far: Any) -> MarchRange:
+    steps = np.array(min(steps, _MOST_STEPS), np.int32)
+    return march_range._replace(tolerance=_number(tolerance), far=_number(far), steps=steps)
+
+
+def range_of(table: Table, steps: int, tolerance: Any, far: Any) -> MarchRange:
+    view = _view(table.rows.bounds, _camera_row(None, (1, 1)), _padded([]), _padded([]))
+    pixel: Any = tuple(np.array(x, float_dtype()) for x in MarchRange._field_defaults["pixel"])
+    return _limited(view.march_range._replace(pixel=pixel), steps, tolerance, far)
+
+
+def backdrop(scene: Scene) -> Float[Array, "4"]:
+    """Its background, which is transparent if it has none."""
+    return np.zeros(4, float_dtype()) if scene.background is None else scene.background  # type: ignore[return-value]
+
+
+def has_fixed_form(scene: Scene) -> bool:
+    """Whether all that is around its shape is built in."""
+    return type(scene.camera) in _CAMERAS and all(isinstance(x, Fog) for x in scene.media)
+
+
+def _is_soft(light: Light) -> bool:
+    lamp = light.lamp if isinstance(light, Spot) else light
+    return getattr(lamp, "softness", getattr(lamp, "radius", None)) is not None
+
+
+def is_matte_in_sunlight(scene: Scene, terms: Iterable[str]) -> bool:
+    """Whether a hit's colour comes from its normal and hard suns alone."""
+    lights = scene.lights or ()
+    is_hard = all(isinstance(x, Sun | Ambient) and not _is_soft(x) for x in lights)
+    return is_hard and {*terms} <= {"color"} and not scene.media and scene.occlusion is None
+
+
+def fixed_form(
+    scene: Scene, table: Table, size: tuple[int, int], quality: Quality, output: str
+) -> tuple[World, MarchRange, Options]:
+    """As `world_of`, but with every term of a whole family of features."""
+    lights = daylight() if scene.lights is None else scene.lights
+    direct = [x for x in lights if isinstance(x, Sun | Point | Spot)]
+    ambient = [x for x in lights if isinstance(x, Ambient)]
+    tables = (_padded(list(map(_light_rows, some))) for some in (direct, ambient))
+    raygen, lighting, march_range = _view(
+        table.rows.bounds, _camera_row(scene.camera, size), *tables
+    )
+    dome = next((_dome(light) for light in lights if isinstance(light, Surround)), None)
+
+    terms, sources, background = frozenset(table.machine.terms), lighting.sources, scene.background
+    is_matte = is_matte_in_sunlight(scene, terms) and output != "layers"
+    if not any(map(_is_soft, direct)):
+        sources = sources._replace(size=None)
+    if is_matte:
+        sources, background = sources._replace(is_lamp=None, cone=None), None
+    elif dome is None and not scene.media:
+        background = backdrop(scene)
+    world = World(
+        table,
+        raygen,
+        lighting._replace(sources=sources, dome=dome),
+        scene.media,
+        background,
+        scene.occlusion,
+        _number(scene.exposure),
+        np.array(list(TONES).index(scene.tone), float_dtype()),  # type: ignore[arg-type]
+    )
+    bounces = quality.bounces if "gloss" in terms else 0
+    layers = quality.layers if "opacity" in terms or output == "layers" else 1
+    options = Options(0, bounces, layers, "clip", terms, is_matte, output)
+    return world, _limited(march_range, quality.steps, quality.tolerance, quality.far), options

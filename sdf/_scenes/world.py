@@ -1,0 +1,80 @@
+"""A scene as the renderer takes it: the numbers that vary, and the options that do not."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from arraygfx._core.vectors import Scalar, Vector
+from arraygfx._jax.kernels import fast_max
+from arraygfx.sdf._camera import RayGenerator
+from arraygfx.sdf._lights.lighting import Lighting
+from arraygfx.sdf._scenes.media import Medium
+from arraygfx.sdf._shapes.shape import Shape
+
+
+def _filmic(light: Vector) -> Vector:
+    """Narkowicz's fit to the ACES curve."""
+    x = 0.6 * light
+    return x * (2.51 * x + 0.03) / (x * (2.43 * x + 0.59) + 0.14)
+
+
+TONES: dict[str, Callable[[Vector], Vector]] = {
+    "clip": lambda light: light,
+    "reinhard": lambda light: light / (1 + light),
+    "filmic": _filmic,
+}
+# A layer's channels: its colour, its depth, and 1 if it is there.
+LAYER = 6
+
+
+class World(NamedTuple):
+    """The numbers that an image is differentiated by."""
+
+    shape: Shape
+    raygen: RayGenerator
+    lighting: Lighting
+    media: tuple[Medium, ...]
+    background: Float[Array, "4"] | None
+    occlusion: Scalar | None
+    exposure: Scalar | None
+    tone: Scalar | None = None  # a place among `TONES`, for a program that has them all
+
+    def toned(self, light: Vector, tone: str) -> Vector:
+        light = light if self.exposure is None else light * jnp.exp2(self.exposure)
+        if self.tone is not None:
+            for i, curve in enumerate(list(TONES.values())[1:], 1):
+                light = jnp.where(self.tone == i, curve(fast_max(light, 0)), light)
+        return light if tone == "clip" else TONES[tone](fast_max(light, 0))
+
+    @property
+    def shows_sky(self) -> bool:
+        return self.lighting.dome is not None and self.background is None
+
+
+class Options(NamedTuple):
+    steps: int
+    bounces: int
+    layers: int
+    tone: str
+    terms: frozenset[str]  # that some surface has
+    # Whether a hit's colour comes from its normal and hard suns alone, which is far less work.
+    is_matte: bool
+    # "image"; "buffers", with depth, normal and mask after the colour; or "layers", kept apart.
+    output: str
+
+    @property
+    def channels(self) -> int:
+        return {"image": 4, "buffers": 9, "layers": LAYER * (self.layers + 1)}[self.output]
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether light may pass through some surface."""
+        return bool(self.terms & {"opacity", "transmission"})
+
+    @property
+    def most_rays(self) -> int:
+        """That one may become in all, with itself."""
+        branches = 0 if "gloss" not in self.terms else 2 if self.is_clear else 1
+        return sum(branches**level for level in range(self.bounces + 1))

@@ -1,0 +1,75 @@
+"""A tile in a deep crowd marches in rounds, each among the things that its rays are near."""
+
+import functools
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+from arraygfx._core.vectors import length
+from arraygfx._jax.kernels import fast_max, fast_min, fusion_barrier, put, take
+from arraygfx._jax.loops import ZERO
+from arraygfx._jax.unroll import unrolled
+from arraygfx.sdf._marching.march import Beams, MarchState, PerRay, RayMarch, field_of
+from arraygfx.sdf._scheduling.culling import BoxSet, CulledList
+from arraygfx.sdf._scheduling.pruning import InstanceGroup, pruned_to
+from arraygfx.sdf._shapes.shape import Shape
+
+# A round goes far enough to meet about this many things of a stack.
+_FEW = 6
+# The most steps in a round. Choosing its things costs about as much as two.
+_TURNS = 10
+
+
+class _Ahead(NamedTuple):
+    ever: CulledList
+    soon: CulledList  # before the horizon
+
+
+_State = tuple[Array, MarchState, list[_Ahead]]
+
+
+def in_rounds(
+    search: RayMarch, shape: Shape, groups: list[InstanceGroup], listings: list[CulledList]
+) -> MarchState:
+    beams = Beams.of(search.origin, search.direction, search.end, search.tolerance.limit)
+
+    def one_round(state: _State) -> _State:
+        turn, progress, lists = state
+        last = jnp.where(progress.probe < jnp.inf, fast_min(progress.beyond, search.end), -1)
+        rest = beams._replace(near=progress.near, far=fusion_barrier(last))
+        pairs = [(stack.table, ahead) for stack, ahead in zip(groups, lists, strict=True)]
+        horizons = (_horizon(*pair, rest, progress.probe) for pair in pairs)
+        horizon = fusion_barrier(functools.reduce(fast_min, horizons))
+        lists = [_still_ahead(*pair, rest, horizon) for pair in pairs]
+        field = field_of(pruned_to(shape, [ahead.soon for ahead in lists]))
+        return *search.continued(field, progress, turn, turn + _TURNS, horizon), lists
+
+    first = ZERO, search.begun(), [_Ahead(listing, listing) for listing in listings]
+    return lax.while_loop(lambda state: (state[1].probe < jnp.inf).any(), one_round, first)[1]
+
+
+def _horizon(table: BoxSet, ahead: _Ahead, beams: Beams, probe: PerRay) -> PerRay:
+    enter, leave = beams.through(table.hull)
+    share = _FEW / jnp.maximum(ahead.ever.length, 1)
+    horizon = fast_max(probe, enter) + share * unrolled(length, table.hull[1] - table.hull[0])
+    return jnp.where((probe < horizon) & (horizon < leave), horizon, jnp.inf)
+
+
+def _still_ahead(table: BoxSet, ahead: _Ahead, beams: Beams, horizon: PerRay) -> _Ahead:
+    def consider(place: Array, kept: _Ahead) -> _Ahead:
+        i = fusion_barrier(take(kept.ever.indices, place))
+        enter, leave = beams.through(take(table.boxes, i))
+        # How many of the two lists a ray wants it in.
+        wanted = jnp.where(enter <= leave, jnp.where(enter <= horizon, 2, 1), 0)
+        wanted = fusion_barrier(fusion_barrier(wanted.astype(jnp.int8)).max())
+        return _Ahead(
+            *(
+                CulledList(put(indices, count, i), count + (wanted > rank))
+                for rank, (indices, count) in enumerate(kept)
+            )
+        )
+
+    empty = _Ahead(*(listing._replace(length=ZERO) for listing in ahead))
+    return lax.fori_loop(ZERO, ahead.ever.length, consider, empty)

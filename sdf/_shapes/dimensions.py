@@ -1,0 +1,182 @@
+"""Walls, roundings and blends that keep their size after a twist, a bend or a displacement.
+
+Those operators divide their field, so that a march cannot overstep. An operator that then reads
+the field as a length would find it too short. So under such an operator the division is undone,
+and the whole result is divided once, by the greatest slope that it may have.
+"""
+
+import functools
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._base.arguments import (
+    float_dtype,
+    is_traced,
+    namespace,
+)
+from arraygfx._compiling.programs import program
+from arraygfx._core.nodes import replaced, trampoline, unchecked
+from arraygfx.sdf._shapes.affine import LinearMap
+from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union, extents, union
+from arraygfx.sdf._shapes.chain import Chain, Previous
+from arraygfx.sdf._shapes.distances import LEAST_LENGTH
+from arraygfx.sdf._shapes.operators import Displace, Gain, Morph, Round, Scale, Shell, Stretch
+from arraygfx.sdf._shapes.shape import Shape
+from arraygfx.sdf._shapes.twisting import Twist, Wound, edge_of
+
+# The bounds of each of a shape's things, given the links of a `Chain` that come before it.
+Bounds = Callable[[tuple[Shape, ...], Shape], Any]
+
+
+def with_true_lengths(shape: Shape, bounds: Bounds = lambda _, shape: extents(shape)) -> Shape:
+    """`shape`, with every length measured in an undivided field."""
+    return trampoline(_Rewriter(bounds).divided(shape))
+
+
+class _Undivided(NamedTuple):
+    shape: Shape
+    slope: Any  # the most that its field changes over a unit of length
+
+    def divided(self) -> Shape:
+        return unchecked(Gain, self.shape, _number(1 / self.slope))
+
+
+class _Rewriter(NamedTuple):
+    """Its visits are generators, for `trampoline`."""
+
+    bounds: Bounds
+    earlier: tuple[Shape, ...] = ()  # within a chain, the links so far
+    slope: Any = 1  # that the last of them was divided by
+
+    def divided(self, shape: Shape) -> Generator[Any, Any, Shape]:
+        if not shape._extent.distortion.is_divided:
+            return shape
+        if isinstance(shape, Chain):
+            return (yield self._chain(shape))[0]
+        shape, parts = _twisted_last(shape), []
+        has_divided_part = any(part._extent.distortion.is_divided for part in shape._parts)
+        if has_divided_part and _length_read(shape) is not None:
+            return (yield self.undivided(shape, 0)).divided()
+        for part in shape._parts:
+            parts.append((yield self.divided(part)))
+        return shape._with_parts(parts)
+
+    def undivided(self, shape: Shape, margin: Any) -> Generator[Any, Any, _Undivided]:
+        """Its field is wanted as a length within `margin` of its surface."""
+        distortion = shape._extent.distortion
+        if isinstance(shape, Morph) or not (distortion.is_divided or distortion.has_previous):
+            # Undoing a division within a morph would change the shape that it gives.
+            return _Undivided((yield self.divided(shape)), 1)
+        if isinstance(shape, Chain | Previous):
+            is_chain = isinstance(shape, Chain)
+            shape, slope = (yield self._chain(shape)) if is_chain else (shape, self.slope)
+            return _Undivided(unchecked(Gain, shape, _number(slope)), slope)
+
+        shape, parts, divisor = _twisted_last(shape), [], 1
+        own = _length_read(shape)
+        within = (margin if own is None else margin + own) / _least_factor(shape)
+        for part in shape._parts:
+            parts.append((yield self.undivided(part, within)))
+        shape, slopes = shape._with_parts([x.shape for x in parts]), [x.slope for x in parts]
+        if isinstance(shape, Twist):
+            shape, divisor = self._unwound(shape, margin)
+        elif isinstance(shape, Displace):
+            shape, divisor = _displaced(shape, margin)
+        steepest = functools.reduce(namespace(slopes).maximum, slopes)
+        return _Undivided(shape, steepest * _greatest(divisor))
+
+    def _unwound(self, twist: Twist, margin: Any) -> tuple[Shape, Any]:
+        bounds = self.bounds(self.earlier, twist.shape)
+        edge, divisor = _winding(bounds, twist.rate, _number(margin), twist._axes)
+        wound = unchecked(Wound, twist.shape, twist.rate, edge, *twist._axes)
+        return unchecked(Gain, wound, divisor), divisor
+
+    def _chain(self, chain: Any) -> Generator[Any, Any, tuple[Shape, Any]]:
+        within = _Rewriter(self.bounds)
+        for link in chain.links:
+            found = yield within.undivided(link, 0)
+            within = _Rewriter(self.bounds, (*within.earlier, found.divided()), found.slope)
+        return unchecked(Chain, within.earlier), within.slope
+
+
+def _number(value: Any) -> Any:
+    return namespace(value).asarray(value, float_dtype())
+
+
+def _fixed(promise: Array) -> Any:
+    """A fit must not move it."""
+    return lax.stop_gradient(promise) if is_traced(promise) else _number(promise)
+
+
+def _greatest(values: Any) -> Any:
+    return abs(_number(values)).max(initial=0)
+
+
+def _length_read(shape: Shape) -> Any:
+    """How far from the surface it reads its parts' fields as lengths; or None if it does not."""
+    match shape:
+        case Round():
+            return _greatest(shape.radius)
+        case Shell():
+            return _greatest(shape.thickness) / 2
+        case Displace():
+            return _fixed(shape.amplitude)
+        case Union() | Intersection() | Difference() if shape.smooth is not None:
+            return _greatest(shape.smooth)
+    return None
+
+
+def _least_factor(shape: Shape) -> Any:
+    if isinstance(shape, LinearMap):
+        matrix = _number(shape.matrix)
+        return namespace(matrix).linalg.svdvals(matrix).min(initial=np.inf) + LEAST_LENGTH
+    if not isinstance(shape, Scale | Stretch):
+        return 1
+    factors = shape.factor if isinstance(shape, Scale) else shape.factors
+    return abs(_number(factors)).min(initial=np.inf) + LEAST_LENGTH
+
+
+def _twisted_last(shape: Shape) -> Shape:
+    """A twist of a shell is the shell of a twist. This order suits one with no bounds, too."""
+    if isinstance(shape, Round | Shell) and isinstance(twist := shape.shape, Twist):
+        return replaced(twist, shape=replaced(shape, shape=twist.shape))
+    return shape
+
+
+@program
+def _winding(
+    bounds: Float[Array, "... 2 3"], rate: Array, margin: Array, axes: tuple[int, int]
+) -> tuple[Array, Array]:
+    """The edge of a twist, `margin` further out; and what it divides its field by."""
+    edge = edge_of(bounds, axes[0]) + margin
+    divisor = unchecked(Wound, None, rate, edge, *axes)._divisor
+    # With no edge, the divisor grows away from the axis. This is its value there.
+    return edge, jnp.where(edge < jnp.inf, divisor, 2)
+
+
+def _displaced(node: Displace, margin: Any) -> tuple[Shape, Any]:
+    """Grown and shrunk again, so that its longer step for far points starts past `margin`."""
+    margin, divisor = _number(margin), _number(1 + _fixed(node.lipschitz))
+    grown = replaced(node, shape=unchecked(Round, node.shape, margin))
+    return unchecked(Round, unchecked(Gain, grown, divisor), _number(-margin)), divisor
+
+
+def prepared(shape: Shape) -> Shape:
+    """`shape` as a renderer wants it: one thing, whose leaves are all the arrays that it uses."""
+
+    if shape._is_whole:
+        return shape
+
+    def visit(node: Any) -> Any:
+        if not isinstance(node, Shape):
+            return node
+        inner = jax.tree.map(visit, node, is_leaf=lambda x: x is not node and isinstance(x, Shape))
+        return inner._prepared()
+
+    return visit(with_true_lengths(union(shape)))

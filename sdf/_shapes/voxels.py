@@ -1,0 +1,128 @@
+"""Fields stored on a grid, for shapes that are learned or measured."""
+
+import dataclasses
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from arraygfx._base.arguments import Numbers, choice, corners, count, leaf
+from arraygfx._base.registry import stored_as
+from arraygfx._compiling.routines import bounded_jit
+from arraygfx._core.vectors import Scalar, Vector, length
+from arraygfx.sdf._shapes.booleans import union
+from arraygfx.sdf._shapes.eikonal import redistanced
+from arraygfx.sdf._shapes.primitives import centered_box
+from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape, parameter
+
+# How many values along each axis a point's value is made from.
+SUPPORT = {"linear": 2, "cubic": 4}
+
+
+@stored_as("sdf.voxels")
+class Voxels(Shape):
+    """A field known at the nodes of a grid. `voxels` makes one."""
+
+    values: Float[Array, "... x y z"] = parameter(3)
+    # Where the grid is, not a parameter of the field, so a fit must not move it.
+    box: Float[Array, "... 2 3"] = parameter(2)
+    interpolation: str = eqx.field(static=True, default="linear")
+
+    def __check_init__(self) -> None:
+        choice(self.interpolation, "interpolation", SUPPORT)
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        low, high = lax.stop_gradient(self.box)
+        # Not `clip`, which would halve the gradient on the box's faces.
+        nearest = jnp.where(point < low, low, jnp.where(point > high, high, point))
+        value = self._interpolated((nearest - low) / (high - low))
+        beyond = jnp.maximum(low - point, point - high).max()
+        # The way to the box and the way on to the surface make at least a right angle.
+        legs = jnp.append(point - nearest, jnp.maximum(value, 0))
+        return Sample(jnp.where(beyond > 0, length(legs), jnp.maximum(value, beyond)))
+
+    def _interpolated(self, fraction: Vector) -> Scalar:
+        support, nodes = SUPPORT[self.interpolation], np.array(self.values.shape)
+        place = fraction * (nodes - 1) - (support // 2 - 1)
+        # A cell on the border continues its neighbor's cubic, so the grid needs no padding.
+        first = jnp.clip(jnp.floor(lax.stop_gradient(place)), 0, nodes - support)
+        block = lax.dynamic_slice(
+            self.values, tuple(first.astype(int)), (support,) * 3, allow_negative_indices=False
+        )
+        for t in place - first:
+            block = self._blend(t, block)
+        return block
+
+    def _blend(self, t: Scalar, block: Float[Array, "support *rest"]) -> Float[Array, "*rest"]:
+        """Interpolate along the first axis. Differences keep rounding out of the gradient."""
+        if self.interpolation == "linear":
+            return block[0] + t * (block[1] - block[0])
+        a, b, c = (block[i + 1] - block[i] for i in range(3))
+        bend = b - a
+        return block[1] + bend / 6 + t * ((a + b) / 2 + t * (bend / 2 + t * (c - b - bend) / 6))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return lax.stop_gradient(self.box) + centered_box(level)
+
+    def redistance(self, *, band: int | None = None) -> "Voxels":
+        """The same surface, with each value its distance from it. Use it after a step of a fit.
+
+        The surface stays to a small part of a cell, and distances are right to within a cell.
+
+        Args:
+            band: level off this many cells from the surface, which takes less time.
+        """
+        band = None if band is None else count(band, "band")
+        return dataclasses.replace(self, values=_redistance(self.values, self.box, band))
+
+
+@bounded_jit
+def _redistance(values: Array, box: Array, band: int | None) -> Array:
+    def one(values: Array, box: Array) -> Array:
+        return redistanced(values, (box[1] - box[0]) / (np.array(values.shape) - 1), band)
+
+    box = jnp.broadcast_to(lax.stop_gradient(box), (*values.shape[:-3], 2, 3))
+    return jnp.vectorize(one, signature="(x,y,z),(2,3)->(x,y,z)")(values, box)
+
+
+def voxels(
+    values: Numbers | Shape,
+    bounds: Numbers = ((-1, -1, -1), (1, 1, 1)),
+    *,
+    interpolation: str = "linear",
+    resolution: int | tuple[int, int, int] | None = None,
+) -> Voxels:
+    """A shape from signed distances `values[x, y, z]` on a grid, cut off at `bounds`.
+
+    Args:
+        values: distances in world units, or a shape to take them from. Leading axes are many grids.
+        bounds: the lowest and highest corner, which are where the first and last values lie.
+        interpolation: `"linear"` passes through the values, and shows facets. `"cubic"` is a
+            B-spline: it has smooth normals, and rounds off detail of a cell's size.
+        resolution: for a shape, how many values to take along each axis: one int or three.
+    """
+    support = SUPPORT[choice(interpolation, "interpolation", SUPPORT)]
+    box = corners(bounds, "bounds")
+    if isinstance(values, Shape):
+        values = _sampled(values, box, resolution, support)
+    elif resolution is not None:
+        raise ValueError("resolution is for sampling a shape, but values is an array")
+    values = leaf(values, "values")
+    if values.ndim < 3 or min(values.shape[-3:]) < support:
+        raise ValueError(
+            f"values must have three axes of at least {support} for {interpolation} "
+            f"interpolation, got shape {values.shape}"
+        )
+    return Voxels(values, jnp.asarray(box), interpolation)
+
+
+def _sampled(shape: Shape, box: Numbers, resolution: Numbers, least: int) -> Float[Array, "x y z"]:
+    sides = resolution if isinstance(resolution, tuple | list) else [resolution] * 3
+    if len(sides) != 3:
+        raise ValueError(f"resolution must be one int or three, got {resolution!r}")
+    axes = (np.linspace(0, 1, count(side, "resolution", least=least)) for side in sides)
+    fractions = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    low, high = box[:, None, None, None]
+    return union(shape)(low + (high - low) * fractions)

@@ -1,0 +1,161 @@
+"""The kinds of row. Each runs a shape's own formula, with stand-ins for that shape's children."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arraygfx._core.nodes import unchecked
+from arraygfx._core.vectors import Scalar, Vector
+from arraygfx.sdf._shapes import curved, operators, polyhedra, primitives, profile, repetition
+from arraygfx.sdf._shapes.shape import Boxes, Operator, Sample, Shape
+from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound
+from arraygfx.sdf._table.columns import MIRRORS, named
+from arraygfx.sdf._table.guests import Guest, Textured
+
+Numbers = Float[Array, " width"]
+
+
+class Same(Operator):
+    """Its child's field, which a row then scales, offsets and joins."""
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        return self.shape._sample(point, painted)
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self.shape._boxes(level)
+
+
+class _Given(Shape):
+    """A child whose field or box is already known."""
+
+    field: Callable[[Vector], Scalar] | None
+    box: Float[Array, "2 3"] | None
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        assert self.field is not None
+        return Sample(self.field(point))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        assert self.box is not None
+        return self.box[None]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Kind:
+    node: type[Shape]
+    # The arrays in its row, in order, with the values that stand in for one that is None.
+    fields: dict[str, Any]
+    statics: tuple[Any, ...] = ()
+    children: int = 0
+    moves_point: bool = False  # its child is looked at somewhere else, or has other bounds
+    changes_value: bool = True
+
+    def of(self, numbers: Numbers, *children: Shape) -> Shape:
+        return unchecked(self.node, *children, *named(self.fields, numbers).values(), *self.statics)
+
+    def value(self, numbers: Numbers, point: Vector, *operands: Scalar) -> Scalar:
+        children = (unchecked(_Given, lambda _, x=x: x, None) for x in operands[: self.children])
+        return self.of(numbers, *children)._sample(point, False).distance
+
+    def moved(self, numbers: Numbers, point: Vector) -> Vector:
+        """Where its child is looked at."""
+        asked = []
+
+        def field(where: Vector) -> Scalar:
+            asked.append(where)
+            return jnp.zeros((), point.dtype)
+
+        self.of(numbers, unchecked(_Given, field, None))._sample(point, False)
+        return asked[0]
+
+    def box(self, numbers: Numbers, level: Scalar, inner: Any = None) -> Float[Array, "2 3"]:
+        """From its child's box, `inner`. For a mirror, it is only the image."""
+        children = [unchecked(_Given, None, inner)] * self.children
+        return self.of(numbers, *children)._boxes(level)[-1]
+
+
+def _kind(node: type[Shape], statics: tuple[Any, ...] = (), **options: Any) -> Kind:
+    """A kind whose arrays are scalars, unless `options` give them a value."""
+    names = [field.name for field in dataclasses.fields(node)]
+    children = sum(field.type is Shape for field in dataclasses.fields(node))
+    arrays = names[children : len(names) - len(statics)]
+    fields = {name: options.pop(name, 0.0) for name in arrays}
+    return Kind(node, fields, statics, children, **options)
+
+
+_VECTOR = np.zeros(3)
+_warp = functools.partial(_kind, moves_point=True)
+
+_COMMON = (
+    _kind(Same),
+    _kind(primitives.Sphere),
+    _kind(primitives.Box, size=_VECTOR),
+    _kind(primitives.Torus),
+    _kind(primitives.Plane),
+    _kind(curved.RoundedBox, size=_VECTOR),
+    _kind(curved.Ellipsoid, size=_VECTOR),
+    _kind(curved.Cylinder),
+    _kind(curved.Cone),
+    _kind(curved.Capsule),
+    _kind(operators.Shell),
+)
+_HOSTS = (
+    _kind(Guest, box=np.zeros((2, 3)), part=np.zeros(5)),
+    _kind(Textured, ((),)),
+    _kind(operators.Displace),
+)
+_PROFILES = (
+    _kind(profile.Circle),
+    _kind(profile.Rectangle, size=np.zeros(2)),
+    _warp(profile.Revolve, changes_value=False),
+    _warp(profile.Extrude),
+)
+KINDS = (
+    *_COMMON,
+    *_HOSTS,
+    *_PROFILES,
+    _kind(curved.RoundCone),
+    _kind(curved.CappedTorus),
+    _kind(curved.Link),
+    _kind(curved.Gyroid),
+    *(_kind(polyhedra.Platonic, (name,)) for name in polyhedra.PLATONIC),
+    _kind(polyhedra.Polygonal, reach=np.zeros(2), mirrors=np.zeros((MIRRORS, 2))),
+    _kind(polyhedra.Pyramid),
+    _kind(polyhedra.BoxFrame, size=_VECTOR),
+    _kind(polyhedra.Slab, x0=-np.inf, x1=np.inf, y0=-np.inf, y1=np.inf, z0=-np.inf, z1=np.inf),
+    _kind(operators.Morph),
+    _kind(repetition.Layered, center=_VECTOR, half=_VECTOR),
+    _warp(operators.Mirror, side=_VECTOR, changes_value=False),
+    _warp(operators.Elongate, size=_VECTOR, changes_value=False),
+    _warp(Wound, Twist._axes),
+    _warp(Wound, Bend._axes),
+    _warp(repetition.Window, spacing=_VECTOR, extent=np.zeros((2, 3)), counts=_VECTOR),
+)
+# Families, of which programs are made. One with only the common kinds is far quicker to compile.
+COMMON, HOSTS, PROFILES = ({*map(KINDS.index, some)} for some in (_COMMON, _HOSTS, _PROFILES))
+INDEX = {(kind.node, kind.statics): i for i, kind in enumerate(KINDS)}
+
+
+class Operation(NamedTuple):
+    """What a row computes: a kind's value, or one coordinate of where it looks at its child."""
+
+    kind: int
+    is_move: bool
+
+    def __call__(self, numbers: Numbers, axis: Scalar, point: Vector, *operands: Scalar) -> Scalar:
+        if not self.is_move:
+            return KINDS[self.kind].value(numbers, point, *operands)
+        x, y, z = KINDS[self.kind].moved(numbers, point)
+        return jnp.where(axis == 0, x, jnp.where(axis == 1, y, z))
+
+
+GUEST, TEXTURED = (Operation(INDEX[x], False) for x in ((Guest, ()), (Textured, ((),))))
+OPERATIONS = (
+    *(Operation(i, False) for i, kind in enumerate(KINDS) if kind.changes_value),
+    *(Operation(i, True) for i, kind in enumerate(KINDS) if kind.moves_point),
+)

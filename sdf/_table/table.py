@@ -1,0 +1,134 @@
+"""A table as a shape, which the renderer looks at one point at a time like any other."""
+
+import functools
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching
+
+from arraygfx._core.nodes import replaced, unchecked
+from arraygfx._core.vectors import Scalar, Vector
+from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape
+from arraygfx.sdf._shapes.surface import DEFAULTS, Surface
+from arraygfx.sdf._table.columns import named
+from arraygfx.sdf._table.derivative import Query, anywhere
+from arraygfx.sdf._table.evaluation import Machine, contacts, distances
+from arraygfx.sdf._table.guests import Guests
+from arraygfx.sdf._table.listing import RowList
+from arraygfx.sdf._table.rows import Rows
+
+
+class Table(Shape):
+    rows: Rows
+    machine: Machine = eqx.field(static=True)
+    listing: RowList | None = None  # the rows that matter to the tile at hand
+    # Without those, any points may be looked at. They are within this distance of the surface,
+    # and the field there is given as 0, with its derivative.
+    radius: Scalar | None = None
+    _is_whole: ClassVar[bool] = True
+
+    @property
+    def _terms(self) -> set[str]:
+        return set(self.machine.terms)
+
+    def among(self, listing: RowList) -> "Table":
+        return unchecked(Table, self.rows, self.machine, listing, None)
+
+    def within(self, radius: Scalar) -> "Table":
+        return unchecked(Table, self.rows, self.machine, None, radius)
+
+    def hosting(self, guests: Guests) -> "Table":
+        return replaced(self, rows=self.rows._replace(guests=guests))
+
+    def from_anchor(self, anchor: Vector) -> "Table":
+        return replaced(self, rows=self.rows.from_anchor(anchor))
+
+    def matte(self) -> "Table":
+        """For where surfaces do not matter, so that they choose no program."""
+        bare = self.hosting(self.rows.guests._replace(materials=()))
+        return replaced(bare, machine=self.machine._replace(terms=("color",), has_bumps=False))
+
+    @property
+    def numbers(self) -> Any:
+        """A tree that holds a NaN if any number of the shape is one."""
+        return self.rows.poison, self.rows.guests.fields, self.rows.guests.materials
+
+    def _prepared(self) -> "Table":
+        pool, fields, materials = self.rows.guests
+        ready = tuple(x._prepared() for x in fields), tuple(x._prepared() for x in materials)
+        return self.hosting(Guests(pool, *ready))
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        distance, *rest = self._at_point(point, painted)
+        return Sample(distance, self._surface(rest[self.machine.slopes :]) if painted else None)
+
+    def contact(self, point: Vector) -> tuple[Vector, Surface]:
+        """The gradient and the surface, from one pass over the rows. Bumps add a "tilted" one."""
+        _, *rest = self._at_point(point, True)
+        tilted = {"tilted": jnp.stack(rest[3:6])} if self.machine.has_bumps else {}
+        return jnp.stack(rest[:3]), self._surface(rest[self.machine.slopes :]) | tilted
+
+    def _at_point(self, point: Vector, is_contact: bool) -> list[Scalar]:
+        arrays, tree = jax.tree.flatten((self.rows, self.listing))
+        radius = jnp.full_like(point[0], jnp.inf) if self.radius is None else self.radius
+        query = Query.FIELD if self.radius is None else Query.CHANGE
+        options = {
+            "machine": self.machine,
+            "tree": tree,
+            "query": Query.CONTACT if is_contact else query,
+        }
+        return _field.bind(*point, radius, *arrays, **options)
+
+    def _surface(self, channels: list[Scalar]) -> Surface:
+        return named({name: DEFAULTS[name] for name in self.machine.terms}, jnp.stack(channels))
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        """Only at a `level` of 0, since a table is a whole tree."""
+        return self.rows.bounds
+
+
+# The field at one point, and for a contact its gradient and surface. Mapping it over points runs
+# the machine on all of them together, which `vmap` by itself would not lay out well.
+_field = Primitive("arraygfx_table")
+_field.multiple_results = True
+
+
+@_field.def_abstract_eval
+def _result_types(x: Any, *_: Any, machine: Machine, tree: Any, query: Query) -> Any:
+    return [x.update(weak_type=False)] * query.results(machine)
+
+
+def _batch(arrays: Any, axes: Any, *, machine: Machine, tree: Any, query: Query) -> Any:
+    assert all(axis is None for axis in axes[4:])
+    rows, listing = jax.tree.unflatten(tree, arrays[4:])
+    *point, radius = jnp.broadcast_arrays(*arrays[:4])
+    if listing is None:
+        found = [*anywhere(machine, query, rows, jnp.stack(point), radius)]
+    elif query == Query.CONTACT:
+        found = [*contacts(machine, rows, listing, *point)]
+    else:
+        found = [distances(machine, rows, listing, *point)]
+    return found, [0] * len(found)
+
+
+def _jvp(arrays: Any, tangents: Any, *, query: Query, **params: Any) -> Any:
+    """By the point alone. A derivative by the rows is taken over many points, in `anywhere`."""
+    assert query != Query.CONTACT and all(type(x) is ad.Zero for x in tangents[4:])
+    distance, *gradient = _field.bind(*arrays, query=Query.CONTACT, **params)[:4]
+    moves = map(ad.instantiate_zeros, tangents[:3])
+    return [distance], [functools.reduce(jnp.add, map(jnp.multiply, gradient, moves))]
+
+
+batching.primitive_batchers[_field] = _batch
+ad.primitive_jvps[_field] = _jvp
+
+
+def poison(tree: Any) -> Scalar:
+    """NaN if any number in `tree` is, and otherwise 0. The fast minimum would hide it."""
+    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Table))
+    leaves = jax.tree.leaves([node.numbers if isinstance(node, Table) else node for node in nodes])
+    arrays = [jnp.ravel(x) for x in leaves if eqx.is_inexact_array(x)]
+    return jnp.where(jnp.isnan(jnp.concatenate([jnp.zeros(1), *arrays])).any(), jnp.nan, 0)
