@@ -9,6 +9,8 @@ import lazy_loader as _lazy_loader
 from arraygfx._base import notebook_hook as _notebook_hook
 from arraygfx._base import old_modules as _old_modules
 
+__version__ = "0.1.0"
+
 # Git on Windows checks the links to sdf/ and raster/ out as text files, so look beside this folder.
 if _os.path.isfile(_os.path.join(__path__[0], "sdf")):
     __path__.append(_os.path.dirname(__path__[0]))

@@ -20,6 +20,8 @@ from ._textures.mappings import cylindrical, mapped, planar, spherical, triplana
 from ._textures.patterns import checker, marble, stripes, wood
 from ._textures.texture import Texture
 
+__version__: str
+
 __all__ = [
     "Fit",
     "Texture",

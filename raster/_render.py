@@ -29,7 +29,7 @@ from arraygfx._core.path import Path
 from arraygfx._core.transform import Matrix, inverse
 from arraygfx._jax.host import is_eager
 from arraygfx._jax.padding import expanded, padded_length
-from arraygfx._jax.sharding import workers_for
+from arraygfx._jax.sharding import Devices, mesh_of, workers_for
 from arraygfx._textures.texture import Texture
 from arraygfx.raster._blocks import draw_in_blocks
 from arraygfx.raster._geometry.drawing import place
@@ -60,6 +60,7 @@ def render(
     tolerance: Numbers = 0.1,
     view: Numbers = None,
     mesh: Mesh | None = None,
+    devices: Devices = None,
 ) -> Image:
     """Draw `picture` as an image, with the area that each shape covers of each pixel.
 
@@ -79,9 +80,11 @@ def render(
         tolerance: how far a flattened curve may stray, in pixels, or in samples if there are more.
         view: the window `(x0, y0, x1, y1)` in the drawing's units. `(x0, y0)` lands at the top
             left, so `y0 > y1` puts y upwards. By default a unit is a pixel.
-        mesh: devices to share the image among, in bands of rows.
+        devices: JAX devices to share the image among, in bands of rows: a list, or a mesh.
+        mesh: the same, for a `jax.sharding.Mesh` only.
     """
     check_type(picture, "picture", (Picture, Texture), "a picture, such as fill(path)")
+    mesh = mesh_of(mesh, devices)
     sampling = Sampling(
         count(samples, "samples"),
         choice(resolve, "resolve", RESOLVES),
@@ -139,14 +142,15 @@ def coverage(
     tolerance: Numbers = 0.1,
     view: Numbers = None,
     mesh: Mesh | None = None,
+    devices: Devices = None,
 ) -> Float[Array, "*paths height width"]:
     """The part of each pixel that is inside `path`. Leading axes give a mask each.
 
     It is exact, except in a pixel where the path crosses or overlaps itself.
-    `tolerance`, `view` and `mesh` are as for `render`.
+    `tolerance`, `view`, `devices` and `mesh` are as for `render`.
     """
     check_type(path, "path", Path, "a path")
-    size = image_size(width, height)
+    size, mesh = image_size(width, height), mesh_of(mesh, devices)
     seen = view_of(view, size, Sampling())
     hidden, matrix = hidden_magnitude(path, seen), seen.to_samples
     if seen.origin is not None:

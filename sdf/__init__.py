@@ -1,13 +1,14 @@
 """The sphere tracer: solids as signed distance fields, lit and seen through a camera."""
 
 from arraygfx._io.page import Page
+from arraygfx.sdf import _queries  # noqa: F401 (it registers methods of Shape)
 from arraygfx.sdf._camera import Camera, Projection
 from arraygfx.sdf._framing import camera_for
 from arraygfx.sdf._glsl.shapes import to_glsl
 from arraygfx.sdf._layers import Layers, layers
 from arraygfx.sdf._lights.sky import environment, sky
 from arraygfx.sdf._lights.sources import Light, ambient, point_light, spot_light, sun
-from arraygfx.sdf._march import Hits, march
+from arraygfx.sdf._march import march
 from arraygfx.sdf._meshes.files import load_mesh, save_mesh
 from arraygfx.sdf._meshes.from_mesh import from_mesh
 from arraygfx.sdf._meshes.lattice import Triangles
@@ -45,6 +46,7 @@ from arraygfx.sdf._shapes.profile import Profile, circle, polygon, profile, rect
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.voxels import Voxels, voxels
 from arraygfx.sdf._slices import cross_section
+from arraygfx.sdf._sphere_trace import Hits, sphere_trace
 from arraygfx.sdf._trace import trace
 from arraygfx.sdf._view import view
 
@@ -104,6 +106,7 @@ __all__ = [
     "sky",
     "slab",
     "sphere",
+    "sphere_trace",
     "spot_light",
     "sun",
     "tetrahedron",

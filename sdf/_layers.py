@@ -14,11 +14,13 @@ from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core.color import Color, one_rgba
 from arraygfx._core.displayed import Displayed
 from arraygfx._core.image import over
+from arraygfx._jax.sharding import Devices, mesh_of
 from arraygfx.sdf._render import BOUNCES, drawn
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
-from arraygfx.sdf._scenes.world import LAYER
-from arraygfx.sdf._shading.whitted import on_background
+from arraygfx.sdf._scenes.world import LAYER, on_background
 from arraygfx.sdf._shapes.shape import Shape
+
+_COUNT = 4  # of layers, by default: two translucent solids
 
 
 @stored_as("sdf.layers")
@@ -33,7 +35,7 @@ class Layers(Displayed, eqx.Module):
     beyond: Float[Array, "... height width"]  # the depth of the first surface left out, or infinite
 
     @staticmethod
-    def empty(width: int, height: int, *, count: int = 4) -> "Layers":
+    def empty(width: int, height: int, *, count: int = _COUNT) -> "Layers":
         """The layers of nothing."""
         depth = jnp.full(
             (*image_size(width, height)[::-1], whole_number(count, "count")), jnp.inf, float
@@ -86,12 +88,14 @@ def layers(
     width: int,
     height: int,
     *,
-    count: int = 4,
+    count: int = _COUNT,
     bounces: int = BOUNCES,
     steps: int = 128,
     tolerance: Numbers = None,
     far: Numbers = None,
     mesh: Mesh | None = None,
+    devices: Devices = None,
+    layers: int | None = None,
 ) -> Layers:
     """The first `count` surfaces at each pixel. A translucent solid has two: its front and back.
 
@@ -101,11 +105,15 @@ def layers(
     Each layer is differentiable, but its outline is not: to fit outlines, `render`.
 
     Args:
-        bounces, steps, tolerance, far, mesh: as for `render`.
+        layers: another name for `count`, as `render` calls it.
+        bounces, steps, tolerance, far, devices, mesh: as for `render`.
     """
     scene, size = as_scene(scene), image_size(width, height)
-    quality = Quality.of(steps, tolerance, far, bounces, whole_number(count, "count"))
-    return drawn(scene, size, 1, quality, "layers", mesh, _split)
+    if layers is not None and count not in (_COUNT, layers):
+        raise ValueError(f"give count or layers, but got both: {count} and {layers}")
+    count = whole_number(count, "count") if layers is None else whole_number(layers, "layers")
+    quality = Quality.of(steps, tolerance, far, bounces, count)
+    return drawn(scene, size, 1, quality, "layers", mesh_of(mesh, devices), _split)
 
 
 def _split(channels: Float[Array, "height width channels"]) -> Layers:

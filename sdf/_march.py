@@ -4,19 +4,17 @@ import functools
 import math
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array
 
 from arraygfx._base.arguments import Numbers, broadcast_batches, check_type, coordinates
-from arraygfx._base.registry import stored_as
 from arraygfx._compiling.programs import program, program_in_batches
 from arraygfx._core.vectors import Scalar, Vector, unit
 from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.loops import Indices, iota
-from arraygfx._jax.sharding import Workers, in_bands, workers_for
+from arraygfx._jax.sharding import Devices, Workers, in_bands, mesh_of, workers_for
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx.sdf._derivatives.terms import Chunk, Term, field_at, sum_of_terms
@@ -30,16 +28,8 @@ from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for, t
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import prepared
 from arraygfx.sdf._shapes.shape import Shape, gradient_at
+from arraygfx.sdf._sphere_trace import Hits
 from arraygfx.sdf._table.table import Table, poison
-
-
-@stored_as("sdf.hits")
-class Hits(eqx.Module):
-    """What `march` finds, for each ray."""
-
-    distance: Float[Array, "*rays"]  # in world units; `far` for a miss
-    hit: Bool[Array, "*rays"]
-    steps: Int[Array, "*rays"]
 
 
 def march(
@@ -51,6 +41,7 @@ def march(
     tolerance: Numbers = None,
     far: Numbers = None,
     mesh: Mesh | None = None,
+    devices: Devices = None,
 ) -> Hits:
     """Where the rays from `origins[..., 3]` along `directions[..., 3]` first enter `shape`.
 
@@ -63,7 +54,8 @@ def march(
             far closer than this. By default it grows along the ray, as a small part of a pixel
             does, up to 1e-4 of the radius of the shape's finite parts.
         far: where a ray gives up. By default 1e4 of that radius, past the shape.
-        mesh: devices to share the rays among.
+        devices: JAX devices to share the rays among: a list, or a mesh.
+        mesh: the same, for a `jax.sharding.Mesh` only.
     """
     check_type(shape, "shape", Shape, "a shape")
     origins, directions = (
@@ -72,7 +64,7 @@ def march(
     )
     broadcast_batches(origins=origins.shape[:-1], directions=directions.shape[:-1])
     given = shape, origins, directions, *march_options(steps, tolerance, far)
-    is_some = origins.size and directions.size
+    is_some, mesh = origins.size and directions.size, mesh_of(mesh, devices)
     if is_some and (found := with_table(_in_windows, *given, mesh=mesh)):
         return found
     with recursion_guard():

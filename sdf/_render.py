@@ -1,6 +1,6 @@
 """Scenes to images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, overload
 
 from jax.sharding import Mesh
@@ -8,19 +8,22 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import Numbers, image_size
 from arraygfx._compiling.programs import program, program_in_batches
+from arraygfx._core.color import Color
 from arraygfx._core.image import Image, shrink
 from arraygfx._core.nodes import replaced
-from arraygfx._jax.sharding import Workers, in_bands, workers_for
-from arraygfx.sdf._derivatives.image import Frame, trace_image
+from arraygfx._jax.sharding import Devices, Workers, in_bands, mesh_of, workers_for
+from arraygfx.sdf._camera import Camera
+from arraygfx.sdf._derivatives.image import differentiable_image
 from arraygfx.sdf._dispatch.choice import shared_table, to_compile, with_table, without_table
 from arraygfx.sdf._dispatch.drawing import is_matte, picture, sampled_windows, stitched
+from arraygfx.sdf._lights.sources import Light
 from arraygfx.sdf._marching.march import MarchRange
+from arraygfx.sdf._pipeline import Frame
 from arraygfx.sdf._scenes.fixed_form import fixed_form, has_fixed_form
 from arraygfx.sdf._scenes.precision import centered, coarseness, warn_if_coarse
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, world_of
-from arraygfx.sdf._scenes.world import World
+from arraygfx.sdf._scenes.world import World, with_background
 from arraygfx.sdf._scheduling.scheduler import SIDE
-from arraygfx.sdf._shading.whitted import with_background
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import poison
@@ -59,6 +62,10 @@ def render(  # type: ignore[misc]
     tolerance: Numbers = None,
     far: Numbers = None,
     mesh: Mesh | None = None,
+    devices: Devices = None,
+    camera: Camera | None = None,
+    lights: Light | Iterable[Light] | None = None,
+    background: Color = None,
 ) -> Image | Buffers:
     """Draw a scene, or a shape with the default camera and lights, as an image.
 
@@ -67,9 +74,11 @@ def render(  # type: ignore[misc]
         buffers: return the image together with depth, normals and a mask.
         bounces: how many times a ray is mirrored or refracted. After that it sees the sky.
         layers: how many translucent surfaces deep it looks. `sdf.layers` tells if that is too few.
-        steps, tolerance, far, mesh: as for `march`.
+        camera, lights, background: as for `Scene`. Each takes the place of the scene's own.
+        steps, tolerance, far, devices, mesh: as for `march`.
     """
-    scene, size = as_scene(scene), image_size(width, height, samples)
+    scene = as_scene(scene, camera=camera, lights=lights, background=background)
+    size, mesh = image_size(width, height, samples), mesh_of(mesh, devices)
     quality = Quality.of(steps, tolerance, far, bounces, layers)
     output = "buffers" if buffers else "image"
     return drawn(scene, size, int(samples), quality, output, mesh, _split)
@@ -136,7 +145,7 @@ def _compiled(
     frame = Frame(*size, samples, options)
 
     def band(given: tuple[World, MarchRange], top: Array | None, rows: int) -> Array:
-        return trace_image(frame, rows, top, *given)
+        return differentiable_image(frame, rows, top, *given)
 
     pixels = in_bands(mesh, band, centered(world, march_range), size[1], multiple=SIDE, uneven=True)
     found = finish(with_background(pixels + poison(world), output, scene.background))

@@ -7,23 +7,27 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import Numbers, broadcast_batches, coordinates
 from arraygfx._compiling.programs import program_in_batches
 from arraygfx._core.nodes import replaced
 from arraygfx._core.vectors import unit
+from arraygfx._jax.kernels import take
+from arraygfx._jax.loops import iota
+from arraygfx._jax.sharding import Devices, in_bands, mesh_of
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx.sdf._dispatch.choice import to_compile, with_table, without_table
 from arraygfx.sdf._dispatch.drawing import colors
 from arraygfx.sdf._marching.march import MarchRange, Vectors
+from arraygfx.sdf._pipeline import integrator_for
 from arraygfx.sdf._render import BOUNCES, LAYERS
 from arraygfx.sdf._scenes.fixed_form import has_fixed_form
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, world_of
-from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scenes.world import Options, World, on_background
 from arraygfx.sdf._scheduling.scheduler import scheduler_for
 from arraygfx.sdf._shading.caster import RayCaster, Replay, replayed_together
-from arraygfx.sdf._shading.whitted import on_background, peeled
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import poison
@@ -42,41 +46,48 @@ def trace(
     steps: int = 128,
     tolerance: Numbers = None,
     far: Numbers = None,
+    mesh: Mesh | None = None,
+    devices: Devices = None,
 ) -> Float[Array, "... 4"]:
     """What the rays from `origins[..., 3]` along `directions[..., 3]` see, as an image's pixels.
 
     Each is differentiable, but has no neighbours to find edges with: to fit outlines, `render`.
 
     Args:
-        bounces, layers, steps, tolerance, far: as for `render`.
+        bounces, layers, steps, tolerance, far, devices, mesh: as for `render`.
     """
     rays = coordinates(origins, "origins", 3), coordinates(directions, "directions", 3)
     broadcast_batches(origins=rays[0].shape[:-1], directions=rays[1].shape[:-1])
     scene, quality = as_scene(scene), Quality.of(steps, tolerance, far, bounces, layers)
     scene = replaced(scene, camera=None)  # whose pixels would set the tolerance
-    given, is_some = (
-        (scene.shape, replaced(scene, shape=None), quality, *rays),
-        all(x.size for x in rays),
-    )
-    if is_some and has_fixed_form(scene) and (found := with_table(colors, *given)) is not None:
+    given = scene.shape, replaced(scene, shape=None), quality, *rays
+    is_some, mesh = all(x.size for x in rays), mesh_of(mesh, devices)
+    may_have_table = is_some and has_fixed_form(scene)
+    if may_have_table and (found := with_table(colors, *given, mesh=mesh)) is not None:
         return found
     with recursion_guard():
-        if is_some and (found := without_table(colors, *given, mesh=None)) is not None:
+        if is_some and (found := without_table(colors, *given, mesh=mesh)) is not None:
             return found
-        return _trace(replaced(scene, shape=to_compile(scene.shape)), *rays, quality)
+        return _trace(replaced(scene, shape=to_compile(scene.shape)), *rays, quality, mesh)
 
 
 @program_in_batches
-def _trace(scene: Scene, origins: Array, directions: Array, quality: Quality) -> Array:
+def _trace(
+    scene: Scene, origins: Array, directions: Array, quality: Quality, mesh: Mesh | None
+) -> Array:
     origins, directions = jnp.broadcast_arrays(origins, unit(directions))
     leading = origins.shape[:-1]
     if not math.prod(leading):
         return jnp.zeros((*leading, 4))
     world, march_range, options = world_of(scene, (1, 1), quality, "image")
-    pixels = _colors(
-        options, march_range, world, *(x.reshape(-1, 3).T for x in (origins, directions))
-    )
-    pixels = on_background(pixels.T.reshape(*leading, 4), scene.background)
+
+    def band(given: Any, first: Array | None, count: int) -> Float[Array, "rays 4"]:
+        rays = given[2:] if first is None else [take(x, first + iota(count)) for x in given[2:]]
+        return _colors(options, *given[:2], *(x.T for x in rays)).T
+
+    given = march_range, world, origins.reshape(-1, 3), directions.reshape(-1, 3)
+    pixels = in_bands(mesh, band, given, math.prod(leading), multiple=1)
+    pixels = on_background(pixels.reshape(*leading, 4), scene.background)
     is_nan = jnp.isnan(origins + directions).any(axis=-1, keepdims=True)
     return jnp.where(is_nan, jnp.nan, pixels) + poison(world)
 
@@ -90,9 +101,8 @@ def _colors(
         scheduler = scheduler_for(on_cpu, *world)
 
         def tile(origin: Vectors, direction: Vectors) -> Array:
-            return peeled(
-                RayCaster.of(scheduler, world, march_range, options, origin), origin, direction
-            )[0]
+            caster = RayCaster.of(scheduler, world, march_range, options, origin)
+            return integrator_for(options).shade(caster, origin, direction).value
 
         return scheduler.map_lanes(tile, *rays)
 
@@ -107,7 +117,8 @@ def _colors_jvp(options: Options, primals: Any, tangents: Any) -> Any:
     def replayed(world: World, *rays: Vectors) -> Array:
         @jax.checkpoint
         def chunk(rays: tuple[Vectors, Vectors]) -> Array:
-            return peeled(Replay.of(None, world, march_range, options, rays[0]), *rays)[0]
+            caster = Replay.of(None, world, march_range, options, rays[0])
+            return integrator_for(options).shade(caster, *rays).value
 
         padded = (jnp.pad(x, ((0, 0), (0, -count % size)), "edge") for x in rays)
         chunks = tuple(x.reshape(3, -1, size).swapaxes(0, 1) for x in padded)

@@ -1,4 +1,4 @@
-"""A traced function as one list of equations, which can be cut up and run in parts."""
+"""Interpreting jaxprs, and flattening one into a list of equations that can be run in parts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -20,6 +20,31 @@ def variables(atoms: Iterable[Any]) -> list[Var]:
 
 def value_of(atom: Any, values: dict[Var, Any]) -> Any:
     return atom.val if isinstance(atom, Literal) else values[atom]
+
+
+def bind(equation: JaxprEqn, *operands: Any) -> Sequence[Any]:
+    """The equation's results, as JAX itself computes them."""
+    primitive = equation.primitive
+    results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+    return results if primitive.multiple_results else [results]
+
+
+def interpret(
+    closed: Any,
+    arguments: Sequence[Any],
+    apply: Callable[..., Sequence[Any]],
+    literal: Callable[[Any], Any] = lambda atom: atom.val,
+) -> list[Any]:
+    """A closed jaxpr's results, with `apply(equation, *operands)` in place of `bind`."""
+    jaxpr = closed.jaxpr
+    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *arguments], strict=True))
+
+    def read(atoms: Sequence[Any]) -> list[Any]:
+        return [literal(atom) if isinstance(atom, Literal) else values[atom] for atom in atoms]
+
+    for equation in jaxpr.eqns:
+        values.update(zip(equation.outvars, apply(equation, *read(equation.invars)), strict=True))
+    return read(jaxpr.outvars)
 
 
 def contains(equation: JaxprEqn, is_wanted: Callable[[JaxprEqn], bool]) -> bool:

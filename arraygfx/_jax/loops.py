@@ -22,6 +22,20 @@ def iota(length: int) -> Indices:
     return lax.iota(jnp.int32, length)
 
 
+def fold_chunks(
+    count: Array, size: int, step: Callable[[State, Array, Indices], State], state: State
+) -> State:
+    """Fold `step(state, first, indices)` over `range(count)`, in chunks of a static `size`.
+
+    The last chunk's indices run past `count`, so `step` must mask them.
+    """
+
+    def one_chunk(i: Array, state: State) -> State:
+        return step(state, i * size, i * size + iota(size))
+
+    return lax.fori_loop(ZERO, -(-count // size), one_chunk, state)
+
+
 def sums_in_runs(values: Array, before: Indices, longest: int, steps: int = 5) -> Array:
     """Running sums down the first axis, each over its own row and so many `before` it.
 

@@ -16,8 +16,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental import xla_metadata
-from jax.extend.core import JaxprEqn, Literal, jaxprs_in_params
+from jax.extend.core import JaxprEqn, jaxprs_in_params
 from jaxtyping import Array
+
+from arraygfx._jax.jaxprs import bind, interpret
 
 # JAX 0.12 has one class for open and closed jaxprs.
 Jaxpr = Any
@@ -38,16 +40,11 @@ def _call(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _evaluate(jaxpr: Jaxpr, *inputs: Any) -> list[Array]:
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*jaxpr.consts, *inputs], strict=True))
-
-    def read(atoms: Sequence[Any]) -> list[Any]:
-        return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]
-
-    for equation in jaxpr.eqns:
+    def in_context(equation: JaxprEqn, *operands: Any) -> Sequence[Array]:
         with equation.ctx.manager:
-            results = _apply(equation, *read(equation.invars))
-        values.update(zip(equation.outvars, results, strict=True))
-    return read(jaxpr.outvars)
+            return _apply(equation, *operands)
+
+    return interpret(jaxpr, inputs, in_context)
 
 
 def _apply(equation: JaxprEqn, *inputs: Any) -> Sequence[Array]:
@@ -60,9 +57,10 @@ def _apply(equation: JaxprEqn, *inputs: Any) -> Sequence[Array]:
         bodies = {name: _body(params[name]) for name in ("cond_jaxpr", "body_jaxpr")}
         return _call(functools.partial(primitive.bind, **params | bodies))(*inputs)
     if primitive.name == "cond":
-        params = params | {"branches": tuple(map(_body, params["branches"]))}
-    results = primitive.bind(*inputs, **primitive.get_bind_params(params))
-    return results if primitive.multiple_results else [results]
+        equation = equation.replace(
+            params=params | {"branches": tuple(map(_body, params["branches"]))}
+        )
+    return bind(equation, *inputs)
 
 
 def _has_control_flow(equation: JaxprEqn) -> bool:

@@ -30,6 +30,9 @@ _MOST_TURNS, _SHORTEST_TURN = 4, 64
 # XLA aborts the process when one CPU device keeps another waiting this long: by default, a minute.
 _TIMEOUT_FLAG, _A_YEAR = "--xla_cpu_collective_call_terminate_timeout_seconds", 365 * 24 * 3600
 
+# Of a mesh that is made from `devices=`. Even with one device, it says where the work runs.
+_OWN_AXIS = "arraygfx_devices"
+
 _every_core = False
 
 
@@ -41,6 +44,7 @@ class Cores:
 
 
 Workers = Mesh | Cores | None
+Devices = Any  # a mesh, or one `jax.Device` or several
 
 
 def use_all_cores() -> None:
@@ -66,9 +70,25 @@ def use_all_cores() -> None:
     _every_core = True
 
 
+def mesh_of(mesh: Mesh | None, devices: Devices) -> Mesh | None:
+    """The mesh that a user asked for, by either argument."""
+    check_type(mesh, "mesh", (Mesh, type(None)), "a jax.sharding.Mesh or None")
+    if mesh is not None and devices is not None:
+        raise ValueError("give devices or mesh, but got both")
+    if devices is None or isinstance(devices, Mesh):
+        return mesh if devices is None else devices
+    listed = np.ravel(np.array(devices, object))
+    if not len(listed) or not all(isinstance(x, jax.Device) for x in listed):
+        raise TypeError(
+            f"devices must be JAX's, as from jax.devices(), or a mesh, got {devices!r:.80}"
+        )
+    if len(set(listed)) < len(listed):
+        raise ValueError(f"devices must differ, got {devices!r:.80}")
+    return Mesh(listed, (_OWN_AXIS,))
+
+
 def workers_for(mesh: Mesh | None, inputs: Tree) -> Workers:
     """What to render on: the mesh given; or the cores, if the user has not sharded `inputs`."""
-    check_type(mesh, "mesh", (Mesh, type(None)), "a jax.sharding.Mesh or None")
     if mesh is not None or not _every_core or default_device().platform != "cpu" or is_debugging():
         return mesh
     cores = jax.local_device_count("cpu")
@@ -90,7 +110,7 @@ def in_bands(
     Without a mesh that is one call, whose `top` is None. With one, `rows` is a `multiple`, and may
     run past the end. `uneven` says that some rows cost far more than others.
     """
-    if mesh is None or mesh.size == 1:
+    if mesh is None or (mesh.size == 1 and _OWN_AXIS not in getattr(mesh, "axis_names", ())):
         return draw(inputs, None, height)
     devices = mesh.size
     turns = int(np.clip(height // (devices * _SHORTEST_TURN), 1, _MOST_TURNS)) if uneven else 1

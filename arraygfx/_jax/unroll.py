@@ -15,9 +15,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Jaxpr, JaxprEqn, Literal, mapped_aval
+from jax.extend.core import JaxprEqn, Literal, mapped_aval
 
-from arraygfx._jax.kernels import fast_max, fast_min
+from arraygfx._jax.jaxprs import bind, interpret
+from arraygfx._jax.kernels import fast_max, fast_min, fusion_barrier
 
 # Up to a 4 x 4 matrix.
 _SHORT = 16
@@ -105,17 +106,13 @@ def _other_axes(operand: _Scalars, axes: Sequence[int]) -> list[int]:
     return [axis for axis in range(operand.places.ndim) if axis not in axes]
 
 
-def bind(eqn: JaxprEqn, *operands: Any) -> Any:
-    return eqn.primitive.bind(*operands, **eqn.primitive.get_bind_params(eqn.params))
-
-
 def _on_scalars(eqn: JaxprEqn, operands: list[_Scalars]) -> list[_Scalars] | None:
     name, params, first = eqn.primitive.name, eqn.params, operands[0]
     shape = eqn.outvars[0].aval.shape  # type: ignore[attr-defined]
     if (places := _rearranged(name, params, first.places)) is not None:
         return [_Scalars(first.items, np.asarray(places))]
     if name in ELEMENTWISE:
-        apply = _COMBINE[name] if name in ("min", "max") else functools.partial(bind, eqn)
+        apply = _COMBINE[name] if name in ("min", "max") else lambda *x: bind(eqn, *x)[0]
         columns = (_Scalars(x.items, np.broadcast_to(x.places, shape)).flat() for x in operands)
         return [_Scalars.listed(list(map(apply, *columns)), shape)]
     if name.startswith("reduce_") and (combine := _COMBINE.get(name.removeprefix("reduce_"))):
@@ -140,38 +137,29 @@ def _on_scalars(eqn: JaxprEqn, operands: list[_Scalars]) -> list[_Scalars] | Non
     return None
 
 
-def _interpret(jaxpr: Jaxpr, consts: Sequence[Any], arguments: Sequence[Any]) -> list[Any]:
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*consts, *arguments], strict=True))
-    split: dict[Any, _Scalars] = {}
+def _interpret(closed: Any, arguments: Sequence[Any]) -> list[Any]:
+    known: dict[Any, _Scalars] = {}  # so that an array is split only once
 
-    def read(atom: Any) -> Any:
-        return atom.val if isinstance(atom, Literal) else values[atom]
-
-    def scalars(atom: Any) -> _Scalars:
+    def scalars(atom: Any, value: Any) -> _Scalars:
         if isinstance(atom, Literal):
-            return _split(atom.val)
-        if atom not in split:
-            split[atom] = _split(values[atom])
-        return split[atom]
+            return _split(value)
+        return known.get(atom) or known.setdefault(atom, _split(value))
 
-    for eqn in jaxpr.eqns:
-        operands, results = [read(atom) for atom in eqn.invars], None
-        shapes = (getattr(atom.aval, "shape", (0,)) for atom in (*eqn.invars, *eqn.outvars))
+    def apply(eqn: JaxprEqn, *operands: Any) -> Sequence[Any]:
         if eqn.primitive.name == "jit":
-            results = _interpret(eqn.params["jaxpr"].jaxpr, eqn.params["jaxpr"].consts, operands)
-        elif operands and all(map(_is_short, shapes)):
-            results = _on_scalars(eqn, [scalars(atom) for atom in eqn.invars])
-        if results is None:
-            result = bind(eqn, *map(_whole, operands))
-            results = result if eqn.primitive.multiple_results else [result]
-        values.update(zip(eqn.outvars, results, strict=True))
-    return [read(atom) for atom in jaxpr.outvars]
+            return _interpret(eqn.params["jaxpr"], operands)
+        shapes = (getattr(atom.aval, "shape", (0,)) for atom in (*eqn.invars, *eqn.outvars))
+        is_short = operands and all(map(_is_short, shapes))
+        results = _on_scalars(eqn, list(map(scalars, eqn.invars, operands))) if is_short else None
+        return results or bind(eqn, *map(_whole, operands))
+
+    return interpret(closed, arguments, apply)
 
 
 def unrolled(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function(*arguments)`, computed on scalars."""
     traced, like = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    results = _interpret(traced.jaxpr, traced.consts, jax.tree.leaves(arguments))
+    results = _interpret(traced, jax.tree.leaves(arguments))
     return jax.tree.unflatten(jax.tree.structure(like), map(_whole, results))
 
 
@@ -186,7 +174,7 @@ def vmap_unrolled(function: Callable[..., Any], *arguments: Any) -> Any:
             _Scalars.listed(row, x.shape[:-1]) if row else jnp.zeros(x.shape[:-1], x.dtype)
             for row, x in zip(items, arrays, strict=True)
         )
-        return [_split(x).flat() for x in _interpret(traced.jaxpr, traced.consts, list(given))]
+        return [_split(x).flat() for x in _interpret(traced, list(given))]
 
     results = jax.vmap(on_scalars)([_split(array, lanes=1).items for array in arrays])
     wholes = (
@@ -196,6 +184,11 @@ def vmap_unrolled(function: Callable[..., Any], *arguments: Any) -> Any:
         for row, x in zip(results, jax.tree.leaves(like), strict=True)
     )
     return jax.tree.unflatten(jax.tree.structure(like), wholes)
+
+
+def vmap_stage(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`vmap_unrolled` as one stage of a pipeline: its results are computed here, and once."""
+    return fusion_barrier(vmap_unrolled(function, *arguments))
 
 
 def vmap_last_axis(function: Callable[..., Any], *arguments: Any) -> Any:

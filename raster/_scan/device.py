@@ -9,7 +9,16 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._jax.kernels import add, cpu_kernel, fast_max, fast_min, fusion_barrier, put, take
-from arraygfx._jax.loops import ZERO, Indices, SerialLoops, State, WideLoops, iota, sums_in_runs
+from arraygfx._jax.loops import (
+    ZERO,
+    Indices,
+    SerialLoops,
+    State,
+    WideLoops,
+    fold_chunks,
+    iota,
+    sums_in_runs,
+)
 
 # Layers of each tile that a GPU paints between two waits for the host.
 _ROUND = 16
@@ -68,11 +77,10 @@ class Wide(WideLoops):
             position = starts + (depths - 1 - i if reverse else i)
             return step(state, jnp.where(i < depths, take(cells, position), len(live)))
 
-        def one_round(i: Array, state: State) -> State:
-            steps = i * _ROUND + iota(_ROUND)
+        def one_round(state: State, _: Array, steps: Indices) -> State:
             return lax.scan(lambda state, step: (rank(step, state), None), state, steps)[0]
 
-        return lax.fori_loop(ZERO, -(-depths.max() // _ROUND), one_round, state)
+        return fold_chunks(depths.max(), _ROUND, one_round, state)
 
     def cleared(self, rows: Array, used: Bool[Array, " n"]) -> Array:
         """Zeros, in place of `rows` of which only the `used` ones are not."""
@@ -196,9 +204,8 @@ def fold_expanded(
     ends = device.cumsum(counts)
     starts = ends - counts
 
-    def one_chunk(i: Array, state: State) -> State:
-        parts = i * chunk + iota(chunk)
-        items = device.owners(ends, i * chunk, chunk)
+    def one_chunk(state: State, first: Array, parts: Indices) -> State:
+        items = device.owners(ends, first, chunk)
         return step(state, items, fusion_barrier(parts - take(starts, items)), parts < ends[-1])
 
-    return lax.fori_loop(ZERO, -(-ends[-1] // chunk), one_chunk, state)
+    return fold_chunks(ends[-1], chunk, one_chunk, state)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._core.transform import stretch
 from arraygfx._jax.kernels import add, clamp, fast_max, fusion_barrier, put, take
-from arraygfx._jax.loops import ZERO, Indices, State, iota
+from arraygfx._jax.loops import Indices, State, fold_chunks, iota
 from arraygfx._textures.texture import Palette
 from arraygfx.raster._geometry.drawing import Paints
 from arraygfx.raster._scan.cells import TILE
@@ -72,14 +72,14 @@ def _fold(
             ends = window.device.cumsum(counts)
         starts = jnp.pad(ends[:-1], (1, 0))
 
-        def one_chunk(i: Array, state: State) -> State:
-            places = starts[:, None] + i * size + iota(size)[None]
+        def one_chunk(state: State, _: Array, offsets: Indices) -> State:
+            places = starts[:, None] + offsets[None]
             # Padding repeats a real cell, since what it computes must be finite.
             cells = take(listed, clamp(places, 0, fast_max(ends, 1)[:, None] - 1)).ravel()
             shade = functools.partial(_shade, window, number, cells)
             return step(state, jnp.where((places < ends[:, None]).ravel(), cells, len(live)), shade)
 
-        return lax.fori_loop(ZERO, -(-(ends - starts).max() // size), one_chunk, state)
+        return fold_chunks((ends - starts).max(), size, one_chunk, state)
 
     return functools.reduce(one_palette, range(len(paints.palettes)), state)
 

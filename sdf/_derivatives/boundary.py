@@ -23,16 +23,12 @@ from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
 from arraygfx.sdf._camera import RayGenerator
 from arraygfx.sdf._marching.implicit import implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
+from arraygfx.sdf._pipeline import trace_samples
 from arraygfx.sdf._scenes.world import Options, World
 from arraygfx.sdf._scheduling.scheduler import Scheduler
 from arraygfx.sdf._shading.caster import tree_where
-from arraygfx.sdf._shading.samples import (
-    Position,
-    PrimaryHit,
-    offset_point,
-    point_at,
-    trace_samples,
-)
+from arraygfx.sdf._shading.integrator import Position, PrimaryHit
+from arraygfx.sdf._shading.matte import offset_point
 from arraygfx.sdf._shading.shadows import BEHIND
 from arraygfx.sdf._shapes.shape import Shape, distance
 
@@ -273,3 +269,8 @@ def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Posit
     squared = dot(normal, normal)
     rate = jnp.where(squared > 0, -dot(normal, across) / squared, 0)
     return edge.jumps * rate * differential(equation(world, fields, still))
+
+
+def point_at(raygen: RayGenerator, position: Position, t: Scalar) -> Vector:
+    origin, direction = raygen.ray(position)
+    return origin + t * direction

@@ -1,107 +1,47 @@
-"""An image, and its derivative: that of each hit's shading, plus that of every edge."""
+"""The derivative of an image: that of each sample's shading, plus that of every edge."""
 
-import dataclasses
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
 from arraygfx._core.image import shrink
 from arraygfx._jax.kernels import fusion_barrier, take
-from arraygfx._jax.loops import Indices, iota
+from arraygfx._jax.loops import Indices
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
 from arraygfx.sdf._derivatives.boundary import edge_gain, find_edges, may_have_edge
 from arraygfx.sdf._derivatives.terms import Chunk, Term, field_at, sum_of_terms
-from arraygfx.sdf._marching.implicit import RIM, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange
+from arraygfx.sdf._pipeline import (
+    Frame,
+    Pixels,
+    integrator_for,
+    positions,
+    trace_image,
+    trace_samples,
+)
 from arraygfx.sdf._scenes.world import Options, World
-from arraygfx.sdf._scheduling.pruning import Picks, pruned_to
+from arraygfx.sdf._scheduling.pruning import Picks
 from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for
-from arraygfx.sdf._shading.caster import Replay, replayed_together
-from arraygfx.sdf._shading.contact import gradient_and_surface
-from arraygfx.sdf._shading.samples import PrimaryHit, channels, trace_samples
-from arraygfx.sdf._shading.whitted import peeled
-from arraygfx.sdf._shapes.shape import distance
+from arraygfx.sdf._shading.caster import replayed_together
+from arraygfx.sdf._shading.integrator import PrimaryHit
 
 # A band's edges are judged by this many samples on either side.
 HALO = 2
 
 # Where a grid of samples starts in an image, as a row and column; and the image's height and width.
 Place = Int[Array, "4"]
-Pixels = Float[Array, "height width channels"]
 
 
-class Frame(NamedTuple):
-    """An image's size. The camera's pixels are the samples, `samples` to a side of the image's."""
-
-    width: int
-    height: int
-    samples: int
-    options: Options
+differentiable_image = jax.custom_jvp(trace_image, nondiff_argnums=(0, 1))
 
 
-def positions(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-    row, column = jnp.divmod(iota(size[0] * size[1]), size[1])
-    row += corner[0] if top is None else corner[0] + top
-    return jnp.stack([corner[1] + column, row]).astype(float)
-
-
-def _offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
-    """Of a sample from its pixel's corner."""
-    return jnp.stack([index % samples, index // samples]).astype(float) + 0.5
-
-
-def averaged(
-    look_at: Callable[[Array], PrimaryHit], channels: int, pixels: Array, samples: Any
-) -> Float[Array, "channels rays"]:
-    """The mean of `samples` x `samples` rays through each pixel."""
-
-    def add_sample(i: Array, total: Array) -> Array:
-        return total + look_at(pixels * samples + _offset(i, samples)[:, None]).value
-
-    blank = jnp.zeros((channels, pixels.shape[1]), pixels.dtype)
-    return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def trace_image(
-    frame: Frame, rows: int, top: Int[Array, ""] | None, world: World, march_range: MarchRange
-) -> Pixels:
-    """So many `rows` of the frame, from `top`; or all of it, if that is None."""
-    width, _, samples, options = frame
-
-    def run(on_cpu: bool, given: Any) -> Pixels:
-        top, world, march_range = given
-        scheduler = scheduler_for(on_cpu, *world)
-
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-            look_at = functools.partial(trace_samples, scheduler, world, march_range, options)
-            return averaged(look_at, options.channels, positions(top, corner, size), samples)
-
-        if not scheduler.is_wide:
-            return scheduler.map_tiles(tile, rows, width)
-
-        def every_sample(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-            offsets = _offset(iota(samples**2), samples)
-            centers = positions(top, corner, size)[:, None] * samples + offsets[..., None]
-            seen = trace_samples(
-                scheduler, world, march_range, options, centers.reshape(2, -1)
-            ).value
-            return seen.reshape(len(seen), samples**2, -1).mean(1)
-
-        fewer = dataclasses.replace(scheduler, tile=max(scheduler.tile // samples**2, 1))
-        return fewer.map_tiles(every_sample, rows, width)
-
-    like = array_spec(rows, width, options.channels)
-    return staged(run, (top, world, march_range), like)
-
-
-@trace_image.defjvp
+@differentiable_image.defjvp
 def _trace_image_jvp(frame: Frame, rows: int, primals: Any, tangents: Any) -> tuple[Pixels, Pixels]:
     width, height, samples, options = frame
     top, world, march_range = primals
@@ -179,20 +119,14 @@ def _terms(
         )
         return Chunk(indices[None], primary.point[None], reach, primary)
 
-    def shading(world: World, chunk: Chunk, picks: Picks | None) -> Array:
-        return vmap_unrolled(functools.partial(_shade, world, options), chunk.data, picks)[None]
+    def interior(world: World, chunk: Chunk, picks: Picks | None) -> Array:
+        return integrator.reshade(world, march_range, options, chunk.data, picks)[None]
 
-    def transport(world: World, chunk: Chunk, _: Picks | None) -> Array:
-        rays = fusion_barrier(vmap_unrolled(world.raygen.ray, chunk.data.position))
-        return peeled(Replay.of(None, world, march_range, options, rays[0]), *rays)[0][None]
-
-    if options.is_matte:
-        yield _in_tiles(Term(rows.hit & is_inside, hits, shading, chunk_size), primaries)
-    else:
-        wanted = (rows.hit | bool(world.media or world.shows_sky)) & is_inside
-        size = min(replayed_together(scheduler.chunk, world, options), chunk_size)
-        yield _in_tiles(Term(wanted, hits, transport, size, is_local=False), primaries)
-
+    integrator, size = integrator_for(options), chunk_size
+    if not integrator.is_local:
+        size = min(replayed_together(scheduler.chunk, world, options), size)
+    wanted = jnp.ones_like(rows.hit) if world.media or world.shows_sky else rows.hit
+    yield _in_tiles(Term(wanted & is_inside, hits, interior, size, integrator.is_local), primaries)
     if options.output == "layers":  # a surface that comes or goes moves all behind it a place along
         return
 
@@ -241,20 +175,3 @@ def _in_tiles(term: Term, primaries: PrimaryHit) -> Term:
         )
 
     return term._replace(wanted=wanted.ravel(), prepare=prepare)
-
-
-def _shade(world: World, options: Options, primary: PrimaryHit, picks: Picks | None) -> Array:
-    """A hit's channels again, as a function of the world."""
-    shape, raygen = pruned_to(world.shape, picks), world.raygen
-    field = distance(shape, primary.point)
-    origin, direction = fusion_barrier(raygen.ray(primary.position))
-    t = fusion_barrier(
-        implicit_distance(
-            primary.t, origin, direction, fusion_barrier(field), primary.gradient, RIM
-        )
-    )
-    point = fusion_barrier(origin + t * direction)
-    gradient, surface = fusion_barrier(
-        gradient_and_surface(lambda function, x: function(x), shape, point)
-    )
-    return channels(world, options, t, gradient, surface["color"], primary.shadows)

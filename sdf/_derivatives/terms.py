@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._jax.kernels import add, fusion_barrier, take
-from arraygfx._jax.loops import ZERO, Indices, State, iota
+from arraygfx._jax.loops import Indices, State, fold_chunks
 from arraygfx._jax.sharding import Tree
 from arraygfx._jax.staging import staged_linear
 from arraygfx._jax.unroll import vmap_unrolled
@@ -104,13 +103,12 @@ def _fold_term(
     def in_chunks(wanted: Array, size: int, prepare: Any, step: Any, state: State) -> State:
         indices, ranks = scheduler.loops.chosen(wanted)
 
-        def one_chunk(i: Array, state: State) -> State:
-            places = i * size + iota(size)
+        def one_chunk(state: State, _: Array, places: Indices) -> State:
             # Padding repeats a real item, since what it computes must be finite.
             chunk = prepare(take(indices, jnp.minimum(places, ranks[-1] - 1)))
             return step(state, _only_for(places < ranks[-1], chunk))
 
-        return lax.fori_loop(ZERO, -(-ranks[-1] // size), one_chunk, state)
+        return fold_chunks(ranks[-1], size, one_chunk, state)
 
     def whole(state: State, chunk: Chunk) -> State:
         return apply(state, chunk, None)

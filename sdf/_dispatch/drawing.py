@@ -19,9 +19,10 @@ from arraygfx._core.vectors import Scalar, unit
 from arraygfx._jax.host import aligned
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._derivatives.image import HALO, averaged, image_jvp, positions, primary_hits
+from arraygfx.sdf._derivatives.image import HALO, image_jvp, primary_hits
 from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, Place, in_windows, over_rays
 from arraygfx.sdf._marching.march import MarchRange
+from arraygfx.sdf._pipeline import averaged, positions, trace_samples
 from arraygfx.sdf._scenes.fixed_form import (
     backdrop,
     fixed_form,
@@ -30,10 +31,8 @@ from arraygfx.sdf._scenes.fixed_form import (
 )
 from arraygfx.sdf._scenes.precision import centered, coarseness, warn_if_coarse
 from arraygfx.sdf._scenes.scene import Quality, Scene, world_of
-from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scenes.world import Options, World, with_background
 from arraygfx.sdf._scheduling.scheduler import scheduler_for, tile_of
-from arraygfx.sdf._shading.samples import trace_samples
-from arraygfx.sdf._shading.whitted import with_background
 from arraygfx.sdf._shapes.chain import DEEPEST
 from arraygfx.sdf._shapes.paint import terms_of
 from arraygfx.sdf._shapes.shape import Shape

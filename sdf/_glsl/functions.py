@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from jax.interpreters import batching
 
 from arraygfx._core import vectors
 from arraygfx._core.vectors import Vector
+from arraygfx._jax.jaxprs import interpret
 from arraygfx._jax.staging import array_spec
 from arraygfx.sdf._glsl.arrays import Arrays, Body, is_known, of_items, rows, width_of
 from arraygfx.sdf._glsl.rules import (
@@ -111,22 +113,15 @@ class Translator:
 
     def _run(self, body: Body, closed: Any, operands: Arrays) -> Arrays:
         jaxpr = getattr(closed, "jaxpr", closed)
-        constants = map(np.asarray, getattr(closed, "consts", ()))
-        values = dict(zip(jaxpr.constvars, constants, strict=True))
-        values.update(zip(jaxpr.invars, operands, strict=True))
+        constants = list(map(np.asarray, getattr(closed, "consts", ())))
 
-        def value(atom: Any) -> np.ndarray:
-            is_literal = isinstance(atom, Literal)
-            return np.asarray(atom.val, atom.aval.dtype) if is_literal else values[atom]
-
-        for eqn in _needed(jaxpr):
+        def apply(eqn: Any, *given: np.ndarray) -> Arrays:
             if not all(isinstance(x.aval.dtype, np.dtype) for x in (*eqn.invars, *eqn.outvars)):
                 raise Untranslatable(f"cannot translate `{eqn.primitive.name}` to GLSL")
-            results = self._equation(body, eqn, [value(atom) for atom in eqn.invars])
-            for atom, x in zip(eqn.outvars, results, strict=True):
-                x = x.reshape(atom.aval.shape)
-                values[atom] = x.astype(atom.aval.dtype, copy=False) if is_known(x) else x
-        return [value(atom) for atom in jaxpr.outvars]
+            return list(map(_typed, self._equation(body, eqn, list(given)), eqn.outvars))
+
+        needed = SimpleNamespace(jaxpr=jaxpr.replace(eqns=_needed(jaxpr)), consts=constants)
+        return interpret(needed, operands, apply, lambda x: np.asarray(x.val, x.aval.dtype))
 
     def _equation(self, body: Body, eqn: Any, operands: Arrays) -> Arrays:
         name, params = eqn.primitive.name, eqn.params
@@ -234,6 +229,11 @@ class Translator:
             with body.within(f"if ({literal(operands[0][()])} == {i})", names):
                 _assign(body, names, self._run(body, branch, operands[1:]), eqn.outvars)
         return state
+
+
+def _typed(array: np.ndarray, atom: Any) -> np.ndarray:
+    array = array.reshape(atom.aval.shape)
+    return array.astype(atom.aval.dtype, copy=False) if is_known(array) else array
 
 
 def _needed(jaxpr: Any) -> list[Any]:

@@ -23,12 +23,12 @@ from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._lights.sources import daylight
 from arraygfx.sdf._marching.implicit import value_and_slope
 from arraygfx.sdf._marching.march import MarchRange, PerRay
+from arraygfx.sdf._pipeline import integrator_for
 from arraygfx.sdf._scenes.scene import Quality, Scene, world_of
-from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scenes.world import Options, World, on_background
 from arraygfx.sdf._scheduling.scheduler import Scheduler
 from arraygfx.sdf._shading.caster import RayCaster
 from arraygfx.sdf._shading.contact import surface_at
-from arraygfx.sdf._shading.whitted import on_background, peeled
 from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape, distance, static
 from arraygfx.sdf._shapes.surface import Surface, filled
 
@@ -159,7 +159,7 @@ def pixel_shader(
         limits = march_range.seen_by(raygen, size[1]).limits(origin)
         tolerance, far = jax.tree.map(lambda x: x[None], limits)
         caster = _OneRay(scheduler, world, within, options, tolerance, far, has_shadows)
-        color, _ = peeled(caster, origin[:, None], direction[:, None])
+        color = integrator_for(options).shade(caster, origin[:, None], direction[:, None]).value
         return on_background(color[:, 0], world.background)
 
     translator.define("pixel", pixel, own + setting.uniforms, position=array_spec(2))

@@ -42,7 +42,7 @@ class Lighting(NamedTuple):
         return len(self.sources.place)
 
     @property
-    def is_matte(self) -> bool:
+    def is_hard_sunlight(self) -> bool:
         """Whether it is all hard suns and ambient light."""
         return self.dome is None and self.sources.is_lamp is None and self.sources.size is None
 

@@ -1,5 +1,6 @@
 """A shape with its camera, lights and background."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterable
@@ -97,9 +98,13 @@ def _several(given: Any, name: str, kind: Any, expected: str) -> tuple[Any, ...]
     return items
 
 
-def as_scene(scene: Scene | Shape) -> Scene:
+def as_scene(scene: Scene | Shape, **settings: Any) -> Scene:
+    """With those `settings` that are not None in place of its own."""
     check_type(scene, "scene", (Scene, Shape), "a Scene or a shape")
-    return scene if isinstance(scene, Scene) else Scene(scene)
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if isinstance(scene, Shape):
+        return Scene(scene, **settings)
+    return dataclasses.replace(scene, **settings) if settings else scene
 
 
 def march_options(steps: int, tolerance: Numbers, far: Numbers) -> tuple[int, Any, Any]:
@@ -137,7 +142,9 @@ def world_of(
     raygen = (scene.camera or framing(boxes, size[0] / size[1]))._ray_generator(*size)
     lighting = Lighting.of(daylight() if scene.lights is None else scene.lights)
     terms = frozenset(terms_of(shape))
-    is_matte = lighting.is_matte and terms <= {"color"} and not media and scene.occlusion is None
+    is_matte = (
+        lighting.is_hard_sunlight and terms <= {"color"} and not media and scene.occlusion is None
+    )
     is_matte &= output != "layers"
     background = None if is_matte else scene.background
     return (

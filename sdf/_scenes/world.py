@@ -6,8 +6,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._core.vectors import Scalar, Vector
-from arraygfx._jax.kernels import fast_max
+from arraygfx._core.color import premultiply, saturate, to_encoded
+from arraygfx._core.image import over
+from arraygfx._core.vectors import Scalar, Vector, unit
+from arraygfx._jax.kernels import fast_max, fusion_barrier
 from arraygfx.sdf._camera import RayGenerator
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._scenes.media import Medium
@@ -78,3 +80,24 @@ class Options(NamedTuple):
         """That one may become in all, with itself."""
         branches = 0 if "gloss" not in self.terms else 2 if self.is_clear else 1
         return sum(branches**level for level in range(self.bounces + 1))
+
+
+def geometry_of(t: Scalar, gradient: Vector) -> Float[Array, "5"]:
+    """A hit's depth, normal and mask."""
+    return jnp.concatenate([t[None], unit(gradient), jnp.ones(1)])
+
+
+def encoded(light: Vector) -> Vector:
+    return saturate(to_encoded(fusion_barrier(light)))
+
+
+def on_background(pixels: Float[Array, "... 4"], color: Float[Array, "4"] | None) -> Array:
+    if color is None:
+        return pixels
+    return over(pixels, jnp.broadcast_to(premultiply(color), pixels.shape), pixels[..., 3:])
+
+
+def with_background(pixels: Array, output: str, background: Float[Array, "4"] | None) -> Array:
+    if output == "layers":
+        return pixels
+    return jnp.concatenate([on_background(pixels[..., :4], background), pixels[..., 4:]], axis=-1)

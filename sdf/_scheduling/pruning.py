@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._core.vectors import Scalar, Vector
 from arraygfx._jax.kernels import fusion_barrier, take
-from arraygfx._jax.loops import ZERO, iota
+from arraygfx._jax.loops import ZERO, fold_chunks, iota
 from arraygfx._jax.unroll import unrolled, vmap_unrolled
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._scheduling.culling import BoxSet, CulledList
@@ -140,15 +140,15 @@ class _Listed(_Some):
                 row = [take(x, take(indices, i)) for x in rows]
                 return unrolled(lambda state, row: step(state, one_of(row)), state, row)
 
-            def block(first: Array, state: Any) -> Any:
+            def block(state: Any, _: Array, places: Array) -> Any:
                 def masked(state: Any, i: Array) -> tuple[Any, None]:
                     chosen = functools.partial(jnp.where, i < count)
                     return jax.tree.map(chosen, one(i, state), state), None
 
-                return lax.scan(masked, state, first * _BLOCK + iota(_BLOCK))[0]
+                return lax.scan(masked, state, places)[0]
 
             if isinstance(self.choice, BlockedList):
-                return lax.fori_loop(ZERO, -(-count // _BLOCK), block, state)
+                return fold_chunks(count, _BLOCK, block, state)
             return lax.fori_loop(ZERO, count, one, state)
 
         @jax.custom_jvp

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
+from arraygfx._jax.jaxprs import bind, interpret
 from arraygfx._jax.staging import array_spec
-from arraygfx._jax.unroll import ELEMENTWISE, bind, unrolled
+from arraygfx._jax.unroll import ELEMENTWISE, unrolled
 
 # Loops are written out, and a kernel much longer than this takes minutes to compile.
 _LONGEST = 10_000
@@ -46,9 +47,9 @@ class Program(NamedTuple):
             return (values if isinstance(operand, _Varying) else numbers)[operand.place]
 
         for equation, operands in self.lines:
-            is_root = equation.primitive.name == "sqrt"
-            values.append(
-                (_root if is_root else functools.partial(bind, equation))(*map(read, operands))
+            given = list(map(read, operands))
+            values += (
+                [_root(*given)] if equation.primitive.name == "sqrt" else bind(equation, *given)
             )
         return read(self.result)
 
@@ -69,15 +70,14 @@ def program_of(field: Callable[..., Array], inputs: int) -> Program:
         numbers.append(jnp.asarray(value, aval.dtype))
         return _Number(len(numbers) - 1)
 
-    def apply(equation: Any, values: list[Any]) -> Sequence[Any]:
+    def apply(equation: Any, *values: Any) -> Sequence[Any]:
         name, params = equation.primitive.name, equation.params
         if not any(isinstance(value, _Varying) for value in values):
-            result = bind(equation, *values)
-            return result if equation.primitive.multiple_results else [result]
+            return bind(equation, *values)
         if name in _NO_OPERATION:
             return values
         if name in ("jit", "custom_jvp_call"):
-            return run(params.get("jaxpr") or params["call_jaxpr"], values)
+            return interpret(params.get("jaxpr") or params["call_jaxpr"], values, apply)
         if name == "scan" and not params["reverse"]:
             return written_out(equation, values)
         if name not in ELEMENTWISE or equation.outvars[0].aval.shape:
@@ -89,7 +89,7 @@ def program_of(field: Callable[..., Array], inputs: int) -> Program:
         lines.append(_Line(equation, list(map(operand, values, (x.aval for x in equation.invars)))))
         return [_Varying(len(lines) + inputs - 1)]
 
-    def written_out(scan: Any, values: list[Any]) -> Sequence[Any]:
+    def written_out(scan: Any, values: Sequence[Any]) -> Sequence[Any]:
         body, carried = scan.params["jaxpr"], len(scan.outvars)
         sliced = [x.aval.shape != y.shape for x, y in zip(scan.invars, body.in_avals, strict=True)]
         if any(x.aval.shape != y.shape for x, y in zip(scan.outvars, body.out_avals, strict=True)):
@@ -97,22 +97,9 @@ def program_of(field: Callable[..., Array], inputs: int) -> Program:
         given, rows = values[: sliced.count(False)], list(itertools.compress(values, sliced))
         fixed, carry = given[:-carried], given[-carried:]
         for i in range(scan.params["length"]):
-            carry = run(body, [*fixed, *carry, *(row[i] for row in rows)])
+            carry = interpret(body, [*fixed, *carry, *(row[i] for row in rows)], apply)
         return carry
 
-    def run(closed: Any, arguments: Sequence[Any]) -> list[Any]:
-        jaxpr: Jaxpr = closed.jaxpr
-        names = [*jaxpr.constvars, *jaxpr.invars]
-        known = dict(zip(names, [*closed.consts, *arguments], strict=True))
-
-        def read(atom: Any) -> Any:
-            return atom.val if isinstance(atom, Literal) else known[atom]
-
-        for equation in jaxpr.eqns:
-            results = apply(equation, list(map(read, equation.invars)))
-            known.update(zip(equation.outvars, results, strict=True))
-        return list(map(read, jaxpr.outvars))
-
     traced = jax.make_jaxpr(functools.partial(unrolled, field))(*[array_spec()] * inputs)
-    (result,) = run(traced, [_Varying(place) for place in range(inputs)])
+    (result,) = interpret(traced, [_Varying(place) for place in range(inputs)], apply)
     return Program(numbers, lines, operand(result, traced.out_avals[0]))

@@ -75,6 +75,11 @@ class RayCaster:
         is_wide = self.scheduler is not None and self.scheduler.is_wide
         return is_wide and 1 < self.world.lighting.shadows <= MOST_LIGHTS
 
+    @property
+    def casts_in_turn(self) -> bool:
+        """Whether a loop of unknown length may cast its rays, for one light after another."""
+        return type(self) is RayCaster and not self.lights_at_once
+
     def grown(self, tolerance: PerRay, t: PerRay) -> PerRay:
         """What a ray's `tolerance` has become, `t` further on."""
         return self.tolerance._replace(start=tolerance).at(lax.stop_gradient(t))

@@ -11,18 +11,24 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._core.color import premultiply, saturate, to_encoded, to_linear
+from arraygfx._core.color import premultiply, saturate, to_linear
 from arraygfx._core.image import over
-from arraygfx._core.vectors import Scalar, Vector, differential, unit
+from arraygfx._core.vectors import Scalar, Vector, differential
 from arraygfx._jax.kernels import fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._scenes.media import crossed
-from arraygfx.sdf._scenes.world import LAYER, World
+from arraygfx.sdf._scenes.world import (
+    LAYER,
+    World,
+    encoded,
+    geometry_of,
+)
 from arraygfx.sdf._shading.caster import RayCaster, RayHit, if_any, tree_where
 from arraygfx.sdf._shading.contact import Contact, contact_at
+from arraygfx.sdf._shading.integrator import Integrator, PrimaryHit
 from arraygfx.sdf._shading.optics import Split, split, unabsorbed
-from arraygfx.sdf._shading.shadows import direct_light, unoccluded
+from arraygfx.sdf._shading.shadows import BEHIND, direct_light, unoccluded
 from arraygfx.sdf._shapes.surface import OPAQUE, term
 
 # A ray that carries less than this share of a pixel's light is not followed.
@@ -57,7 +63,14 @@ class _Walk(NamedTuple):
     first: FirstSurface
 
 
-def light_along(caster: RayCaster, ray: Ray) -> tuple[Vectors, FirstSurface]:
+class Whitted(Integrator):
+    def shade(self, caster: RayCaster, origin: Vectors, direction: Vectors) -> PrimaryHit:
+        value, (hit, t, gradient, shadows, *_) = _peeled(caster, origin, direction)
+        t, shadows = jnp.where(hit, t, 0), jnp.where(hit[None], shadows, BEHIND)
+        return PrimaryHit(None, hit, t, origin + t[None] * direction, gradient, shadows, value)
+
+
+def _light_along(caster: RayCaster, ray: Ray) -> tuple[Vectors, FirstSurface]:
     """The linear light from each ray's first surface, as if that were opaque."""
     options = caster.options
     if options.most_rays == 1:
@@ -73,7 +86,7 @@ def light_along(caster: RayCaster, ray: Ray) -> tuple[Vectors, FirstSurface]:
         return _Walk(waiting, top, walk.light + light, tree_where(i == 0, seen, walk.first))
 
     rows = jax.tree.map(lambda x: jnp.broadcast_to(x, (options.bounces + 2, *x.shape)), (ray, ZERO))
-    begun = _Walk(rows, jnp.ones((), jnp.int32), jnp.zeros_like(ray.origin), unseen(caster))
+    begun = _Walk(rows, jnp.ones((), jnp.int32), jnp.zeros_like(ray.origin), _unseen(caster))
     return caster.loop(options.most_rays, lambda walk: walk.top > 0, step, begun)[2:]
 
 
@@ -81,7 +94,7 @@ def _pushed(waiting: tuple[Ray, Array], top: Array, new: tuple[Ray, Array]) -> t
     return jax.tree.map(lambda rows, row: put(rows, top, row), waiting, new)
 
 
-def unseen(caster: RayCaster) -> FirstSurface:
+def _unseen(caster: RayCaster) -> FirstSurface:
     lanes = jnp.zeros_like(caster.far)
     vectors, shadows = (jnp.tile(lanes, (n, 1)) for n in (3, caster.world.lighting.shadows))
     return FirstSurface(lanes > 0, lanes, vectors, shadows, lanes, lanes, vectors)
@@ -199,7 +212,7 @@ class _Peeled(NamedTuple):
     first: FirstSurface
 
 
-def peeled(
+def _peeled(
     caster: RayCaster, origin: Vectors, direction: Vectors
 ) -> tuple[Float[Array, "channels rays"], FirstSurface]:
     options = caster.options
@@ -208,7 +221,7 @@ def peeled(
     def peel(i: Array, old: _Peeled) -> _Peeled:
         weight = jnp.where(old.is_going[None], jnp.ones_like(origin), 0)
         ray = Ray(origin, direction, old.near, old.side, weight, caster.tolerance.start)
-        light, seen = light_along(caster, ray)
+        light, seen = _light_along(caster, ray)
         pixel = caster.each(functools.partial(_pixel, caster.world, options.tone), light, seen)
         if apart:
             layer = jnp.concatenate([pixel, seen.t[None], jnp.ones_like(seen.t)[None]])
@@ -222,7 +235,7 @@ def peeled(
 
     lanes = jnp.zeros_like(origin[0])
     blank = jnp.zeros((*((options.layers + 1, LAYER) if apart else (4,)), len(lanes)), lanes.dtype)
-    begun = _Peeled(lanes, lanes + 1, lanes == 0, blank, unseen(caster))
+    begun = _Peeled(lanes, lanes + 1, lanes == 0, blank, _unseen(caster))
     # One more than the layers wanted, to know whether any are left out.
     turns = options.layers + apart if "opacity" in options.terms else 1
     *_, result, first = caster.loop(turns, lambda state: state.is_going.any(), peel, begun)
@@ -230,15 +243,6 @@ def peeled(
         geometry = caster.each(geometry_of, first.t, first.gradient)
         result = jnp.concatenate([result, jnp.where(first.hit[None], geometry, 0)])
     return result.reshape(options.channels, len(lanes)), first
-
-
-def geometry_of(t: Scalar, gradient: Vector) -> Float[Array, "5"]:
-    """A hit's depth, normal and mask."""
-    return jnp.concatenate([t[None], unit(gradient), jnp.ones(1)])
-
-
-def encoded(light: Vector) -> Vector:
-    return saturate(to_encoded(fusion_barrier(light)))
 
 
 def _pixel(world: World, tone: str, light: Vector, seen: FirstSurface) -> Float[Array, "4"]:
@@ -254,15 +258,3 @@ def _pixel(world: World, tone: str, light: Vector, seen: FirstSurface) -> Float[
     opacity = jnp.where(seen.opacity < OPAQUE, seen.opacity, 1 + differential(seen.opacity))
     missed = jnp.append(color, jnp.where(is_covered, 1.0, veil))
     return jnp.where(seen.hit, jnp.append(color, 1) * opacity, missed)
-
-
-def on_background(pixels: Float[Array, "... 4"], color: Float[Array, "4"] | None) -> Array:
-    if color is None:
-        return pixels
-    return over(pixels, jnp.broadcast_to(premultiply(color), pixels.shape), pixels[..., 3:])
-
-
-def with_background(pixels: Array, output: str, background: Float[Array, "4"] | None) -> Array:
-    if output == "layers":
-        return pixels
-    return jnp.concatenate([on_background(pixels[..., :4], background), pixels[..., 4:]], axis=-1)

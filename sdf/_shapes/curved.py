@@ -19,7 +19,7 @@ from arraygfx.sdf._shapes.primitives import (
     from_arguments,
     require_positive,
 )
-from arraygfx.sdf._shapes.shape import Boxes, Distortion, Sample, Shape, hull, parameter
+from arraygfx.sdf._shapes.shape import Boxes, Distortion, Primitive, Sample, Shape, hull, parameter
 
 # The steepest that a gyroid's formula gets, per radian.
 _GYROID_SLOPE = math.sqrt(3)
@@ -31,7 +31,7 @@ def column(radius: Scalar, height: Scalar, level: Scalar) -> Boxes:
 
 
 @stored_as("sdf.rounded_box")
-class RoundedBox(Shape):
+class RoundedBox(Primitive):
     size: Float[Array, "... 3"] = parameter(1)
     radius: Float[Array, "..."] = parameter()
 
@@ -44,7 +44,7 @@ class RoundedBox(Shape):
 
 
 @stored_as("sdf.ellipsoid")
-class Ellipsoid(Shape):
+class Ellipsoid(Primitive):
     size: Float[Array, "... 3"] = parameter(1)
 
     @property
@@ -62,7 +62,7 @@ class Ellipsoid(Shape):
 
 
 @stored_as("sdf.cylinder")
-class Cylinder(Shape):
+class Cylinder(Primitive):
     radius: Float[Array, "..."] = parameter()
     height: Float[Array, "..."] = parameter()
 
@@ -75,7 +75,7 @@ class Cylinder(Shape):
 
 
 @stored_as("sdf.cone")
-class Cone(Shape):
+class Cone(Primitive):
     bottom: Float[Array, "..."] = parameter()
     height: Float[Array, "..."] = parameter()
     top: Float[Array, "..."] | None = parameter()  # None is a point, which a fit cannot blunt
@@ -93,7 +93,7 @@ class Cone(Shape):
 
 
 @stored_as("sdf.capsule")
-class Capsule(Shape):
+class Capsule(Primitive):
     radius: Float[Array, "..."] = parameter()
     length: Float[Array, "..."] = parameter()
 
@@ -105,7 +105,7 @@ class Capsule(Shape):
 
 
 @stored_as("sdf.round_cone")
-class RoundCone(Shape):
+class RoundCone(Primitive):
     bottom: Float[Array, "..."] = parameter()
     top: Float[Array, "..."] = parameter()
     length: Float[Array, "..."] = parameter()
@@ -127,7 +127,7 @@ class RoundCone(Shape):
 
 
 @stored_as("sdf.capped_torus")
-class CappedTorus(Shape):
+class CappedTorus(Primitive):
     major: Float[Array, "..."] = parameter()
     minor: Float[Array, "..."] = parameter()
     angle: Float[Array, "..."] = parameter()
@@ -151,7 +151,7 @@ class CappedTorus(Shape):
 
 
 @stored_as("sdf.link")
-class Link(Shape):
+class Link(Primitive):
     major: Float[Array, "..."] = parameter()
     minor: Float[Array, "..."] = parameter()
     length: Float[Array, "..."] = parameter()
@@ -166,7 +166,7 @@ class Link(Shape):
 
 
 @stored_as("sdf.gyroid")
-class Gyroid(Shape):
+class Gyroid(Primitive):
     period: Float[Array, "..."] = parameter()
     thickness: Float[Array, "..."] = parameter()
 

@@ -25,7 +25,7 @@ from arraygfx.sdf._shapes.distances import (
     trapezoid,
 )
 from arraygfx.sdf._shapes.primitives import centered_box, from_arguments
-from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape, parameter, static
+from arraygfx.sdf._shapes.shape import Boxes, Primitive, Sample, Shape, parameter, static
 
 _GOLDEN = (1 + math.sqrt(5)) / 2
 
@@ -144,7 +144,7 @@ class Polygonal(Shape):
 
 
 @stored_as("sdf.pyramid")
-class Pyramid(Shape):
+class Pyramid(Primitive):
     base: Float[Array, "..."] = parameter()
     height: Float[Array, "..."] = parameter()
 
@@ -164,7 +164,7 @@ class Pyramid(Shape):
 
 
 @stored_as("sdf.box_frame")
-class BoxFrame(Shape):
+class BoxFrame(Primitive):
     size: Float[Array, "... 3"] = parameter(1)
     thickness: Float[Array, "..."] = parameter()
 

@@ -23,7 +23,7 @@ from arraygfx._core.vectors import Scalar, Vector, length
 from arraygfx._jax.kernels import fast_max
 from arraygfx._jax.staging import array_spec
 from arraygfx.sdf._shapes.distances import corner
-from arraygfx.sdf._shapes.shape import Boxes, Distortion, Sample, Shape, parameter
+from arraygfx.sdf._shapes.shape import Boxes, Distortion, Primitive, Sample, Shape, parameter
 
 
 def from_arguments(node: Callable[..., Shape], **given: Numbers) -> Shape:
@@ -44,7 +44,7 @@ def centered_box(half: Numbers) -> Boxes:
 
 
 @stored_as("sdf.sphere")
-class Sphere(Shape):
+class Sphere(Primitive):
     radius: Float[Array, "..."] = parameter()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
@@ -55,7 +55,7 @@ class Sphere(Shape):
 
 
 @stored_as("sdf.box")
-class Box(Shape):
+class Box(Primitive):
     size: Float[Array, "... 3"] = parameter(1)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
@@ -66,7 +66,7 @@ class Box(Shape):
 
 
 @stored_as("sdf.torus")
-class Torus(Shape):
+class Torus(Primitive):
     major: Float[Array, "..."] = parameter()
     minor: Float[Array, "..."] = parameter()
 
@@ -79,7 +79,7 @@ class Torus(Shape):
 
 
 @stored_as("sdf.plane")
-class Plane(Shape):
+class Plane(Primitive):
     def _sample(self, point: Vector, painted: bool) -> Sample:
         return Sample(point[1])
 

@@ -341,6 +341,13 @@ class Shape(Displayed, Parameters):
         return METHODS["difference"](self, other)
 
 
+class Primitive(Shape):
+    """A built-in shape whose fields are all scalars and 3-vectors.
+
+    Once it is `stored_as` some name, every renderer takes it, and it compiles into tables.
+    """
+
+
 class Operator(Shape):
     """A shape whose field rises with one value of another's, so that a render can prune that."""
 

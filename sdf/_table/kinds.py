@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from arraygfx._base.registry import TYPES
 from arraygfx._core.nodes import unchecked
 from arraygfx._core.vectors import Scalar, Vector
 from arraygfx.sdf._shapes import curved, operators, polyhedra, primitives, profile, repetition
-from arraygfx.sdf._shapes.shape import Boxes, Operator, Sample, Shape
+from arraygfx.sdf._shapes.shape import Boxes, Operator, Primitive, Sample, Shape
 from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound
-from arraygfx.sdf._table.columns import MIRRORS, named
+from arraygfx.sdf._table.columns import MIRRORS, WIDTH, named, width
 from arraygfx.sdf._table.guests import Guest, Textured
 
 Numbers = Float[Array, " width"]
@@ -80,11 +81,13 @@ class Kind:
 
 
 def _kind(node: type[Shape], statics: tuple[Any, ...] = (), **options: Any) -> Kind:
-    """A kind whose arrays are scalars, unless `options` give them a value."""
-    names = [field.name for field in dataclasses.fields(node)]
-    children = sum(field.type is Shape for field in dataclasses.fields(node))
-    arrays = names[children : len(names) - len(statics)]
-    fields = {name: options.pop(name, 0.0) for name in arrays}
+    """A kind whose arrays are scalars or 3-vectors, unless `options` give them a value."""
+    declared = dataclasses.fields(node)
+    children = sum(field.type is Shape for field in declared)
+    fields = {
+        field.name: options.pop(field.name, _VECTOR if field.metadata.get("rank") else 0.0)
+        for field in declared[children : len(declared) - len(statics)]
+    }
     return Kind(node, fields, statics, children, **options)
 
 
@@ -94,11 +97,11 @@ _warp = functools.partial(_kind, moves_point=True)
 _COMMON = (
     _kind(Same),
     _kind(primitives.Sphere),
-    _kind(primitives.Box, size=_VECTOR),
+    _kind(primitives.Box),
     _kind(primitives.Torus),
     _kind(primitives.Plane),
-    _kind(curved.RoundedBox, size=_VECTOR),
-    _kind(curved.Ellipsoid, size=_VECTOR),
+    _kind(curved.RoundedBox),
+    _kind(curved.Ellipsoid),
     _kind(curved.Cylinder),
     _kind(curved.Cone),
     _kind(curved.Capsule),
@@ -115,23 +118,24 @@ _PROFILES = (
     _warp(profile.Revolve, changes_value=False),
     _warp(profile.Extrude),
 )
+# A new primitive joins these by itself. Their order must not depend on that of the imports.
+_OTHER_PRIMITIVES = [
+    _kind(node)
+    for _, node in sorted(TYPES.items())
+    if issubclass(node, Primitive) and all(node is not kind.node for kind in _COMMON)
+]
 KINDS = (
     *_COMMON,
     *_HOSTS,
     *_PROFILES,
-    _kind(curved.RoundCone),
-    _kind(curved.CappedTorus),
-    _kind(curved.Link),
-    _kind(curved.Gyroid),
+    *(kind for kind in _OTHER_PRIMITIVES if width(kind.fields) <= WIDTH),
     *(_kind(polyhedra.Platonic, (name,)) for name in polyhedra.PLATONIC),
     _kind(polyhedra.Polygonal, reach=np.zeros(2), mirrors=np.zeros((MIRRORS, 2))),
-    _kind(polyhedra.Pyramid),
-    _kind(polyhedra.BoxFrame, size=_VECTOR),
     _kind(polyhedra.Slab, x0=-np.inf, x1=np.inf, y0=-np.inf, y1=np.inf, z0=-np.inf, z1=np.inf),
     _kind(operators.Morph),
     _kind(repetition.Layered, center=_VECTOR, half=_VECTOR),
-    _warp(operators.Mirror, side=_VECTOR, changes_value=False),
-    _warp(operators.Elongate, size=_VECTOR, changes_value=False),
+    _warp(operators.Mirror, changes_value=False),
+    _warp(operators.Elongate, changes_value=False),
     _warp(Wound, Twist._axes),
     _warp(Wound, Bend._axes),
     _warp(repetition.Window, spacing=_VECTOR, extent=np.zeros((2, 3)), counts=_VECTOR),

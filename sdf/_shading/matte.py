@@ -1,8 +1,10 @@
-"""One sample of an image: ray, march, surface, shadows, shade."""
+"""A shortcut for matte surfaces under hard suns: march, surface, shadows, Lambert's law.
+
+It gives what `Whitted` does for such a scene, in a fraction of the time to compile and to run.
+"""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
@@ -13,34 +15,37 @@ from arraygfx._core.vectors import Scalar, Vector, dot, unit
 from arraygfx._jax.kernels import fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._camera import RayGenerator
+from arraygfx.sdf._marching.implicit import RIM, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import LIFT, step_off
-from arraygfx.sdf._scenes.world import Options, World
-from arraygfx.sdf._scheduling.scheduler import Scheduler
+from arraygfx.sdf._scenes.world import Options, World, encoded, geometry_of
+from arraygfx.sdf._scheduling.pruning import Picks, pruned_to
 from arraygfx.sdf._shading.caster import RayCaster, if_any
 from arraygfx.sdf._shading.contact import gradient_and_surface
+from arraygfx.sdf._shading.integrator import PrimaryHit
 from arraygfx.sdf._shading.shadows import BEHIND
-from arraygfx.sdf._shading.whitted import encoded, geometry_of, peeled
-
-Position = Float[Array, "2"]  # in pixels
-
-
-class PrimaryHit(NamedTuple):
-    """What marching found for a sample. None of it has a derivative."""
-
-    position: Float[Array, "2 *rays"]
-    hit: Bool[Array, "*rays"]
-    t: Float[Array, "*rays"]  # 0 for a miss
-    point: Float[Array, "3 *rays"]
-    gradient: Float[Array, "3 *rays"]
-    shadows: Float[Array, "sources *rays"]  # how far off each is blocked: infinite if it is not
-    value: Float[Array, "channels *rays"]
+from arraygfx.sdf._shading.whitted import Whitted
+from arraygfx.sdf._shapes.shape import distance
 
 
-def point_at(raygen: RayGenerator, position: Position, t: Scalar) -> Vector:
-    origin, direction = raygen.ray(position)
-    return origin + t * direction
+class Matte(Whitted):
+    is_local = True
+
+    def shade(self, caster: RayCaster, origin: Vectors, direction: Vectors) -> PrimaryHit:
+        if not caster.casts_in_turn:
+            return super().shade(caster, origin, direction)
+        return PrimaryHit(None, *_in_one_loop(caster, origin, direction))
+
+    def reshade(
+        self,
+        world: World,
+        march_range: MarchRange,
+        options: Options,
+        primary: PrimaryHit,
+        picks: Picks | None,
+    ) -> Float[Array, "channels rays"]:
+        """It casts no ray: a hard shadow does not change, except at its edge."""
+        return vmap_unrolled(functools.partial(_reshaded, world, options), primary, picks)
 
 
 def offset_point(
@@ -51,7 +56,7 @@ def offset_point(
     )
 
 
-def channels(
+def _lambertian(
     world: World, options: Options, t: Scalar, gradient: Vector, color: Vector, shadows: Array
 ) -> Float[Array, " channels"]:
     """A hit in a plain scene, by Lambert's law."""
@@ -65,25 +70,6 @@ def channels(
     return jnp.append(pixel, geometry_of(t, gradient)) if options.output == "buffers" else pixel
 
 
-def trace_samples(
-    scheduler: Scheduler,
-    world: World,
-    march_range: MarchRange,
-    options: Options,
-    positions: Float[Array, "2 rays"],
-    aim: Callable[[Any], Any] = lambda rays: rays,
-) -> PrimaryHit:
-    """`aim` may put other rays in place of the camera's."""
-    origin, direction = fusion_barrier(aim(vmap_unrolled(world.raygen.ray, positions)))
-    caster = RayCaster.of(scheduler, world, march_range, options, origin)
-    # The plain loop takes its suns in turn.
-    if options.is_matte and not caster.lights_at_once:
-        return PrimaryHit(positions, *_plainly(caster, origin, direction))
-    value, (hit, t, gradient, shadows, *_) = peeled(caster, origin, direction)
-    t, shadows = jnp.where(hit, t, 0), jnp.where(hit[None], shadows, BEHIND)
-    return PrimaryHit(positions, hit, t, origin + t[None] * direction, gradient, shadows, value)
-
-
 class _Lit(NamedTuple):
     hit: Bool[Array, " rays"]
     t: PerRay
@@ -94,7 +80,7 @@ class _Lit(NamedTuple):
     shadows: Float[Array, "rows rays"]  # the first row is spare
 
 
-def _plainly(caster: RayCaster, origin: Vectors, direction: Vectors) -> tuple[Array, ...]:
+def _in_one_loop(caster: RayCaster, origin: Vectors, direction: Vectors) -> tuple[Array, ...]:
     """The eye's rays and then each sun's, in one loop, so that the march is compiled once."""
     world, sources = caster.world, caster.world.lighting.sources
     suns = jnp.concatenate([jnp.zeros((1, 3)), sources.place])
@@ -128,8 +114,25 @@ def _plainly(caster: RayCaster, origin: Vectors, direction: Vectors) -> tuple[Ar
     )
 
     def shaded() -> Array:
-        shade = functools.partial(channels, world, caster.options)
+        shade = functools.partial(_lambertian, world, caster.options)
         return jnp.where(hit[None], vmap_unrolled(shade, t, gradient, color, shadows[1:]), 0)
 
     value = if_any(hit, shaded)
     return hit, t, fusion_barrier(origin + t[None] * direction), gradient, shadows[1:], value
+
+
+def _reshaded(world: World, options: Options, primary: PrimaryHit, picks: Picks | None) -> Array:
+    """A hit's channels again, as a function of the world."""
+    shape, raygen = pruned_to(world.shape, picks), world.raygen
+    field = distance(shape, primary.point)
+    origin, direction = fusion_barrier(raygen.ray(primary.position))
+    t = fusion_barrier(
+        implicit_distance(
+            primary.t, origin, direction, fusion_barrier(field), primary.gradient, RIM
+        )
+    )
+    point = fusion_barrier(origin + t * direction)
+    gradient, surface = fusion_barrier(
+        gradient_and_surface(lambda function, x: function(x), shape, point)
+    )
+    return _lambertian(world, options, t, gradient, surface["color"], primary.shadows)

@@ -1,0 +1,109 @@
+"""The sphere tracer's forward pass: pixels, to camera rays, to an integrator, to their mean.
+
+Nothing here has a derivative. `_derivatives/image.py` gives `trace_image` one.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from arraygfx._jax.kernels import fusion_barrier
+from arraygfx._jax.loops import iota
+from arraygfx._jax.staging import array_spec, staged
+from arraygfx._jax.unroll import vmap_unrolled
+from arraygfx.sdf._marching.march import MarchRange
+from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scheduling.scheduler import Scheduler, scheduler_for
+from arraygfx.sdf._shading.caster import RayCaster
+from arraygfx.sdf._shading.integrator import Integrator, PrimaryHit
+from arraygfx.sdf._shading.matte import Matte
+from arraygfx.sdf._shading.whitted import Whitted
+
+Pixels = Float[Array, "height width channels"]
+
+
+class Frame(NamedTuple):
+    """An image's size. The camera's pixels are the samples, `samples` to a side of the image's."""
+
+    width: int
+    height: int
+    samples: int
+    options: Options
+
+
+def integrator_for(options: Options) -> Integrator:
+    return Matte() if options.is_matte else Whitted()
+
+
+def trace_samples(
+    scheduler: Scheduler,
+    world: World,
+    march_range: MarchRange,
+    options: Options,
+    positions: Float[Array, "2 rays"],
+    aim: Callable[[Any], Any] = lambda rays: rays,
+) -> PrimaryHit:
+    """What the camera sees at `positions` in its image. `aim` may put other rays in their place."""
+    origin, direction = fusion_barrier(aim(vmap_unrolled(world.raygen.ray, positions)))
+    caster = RayCaster.of(scheduler, world, march_range, options, origin)
+    return integrator_for(options).shade(caster, origin, direction)._replace(position=positions)
+
+
+def positions(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+    row, column = jnp.divmod(iota(size[0] * size[1]), size[1])
+    row += corner[0] if top is None else corner[0] + top
+    return jnp.stack([corner[1] + column, row]).astype(float)
+
+
+def _offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
+    """Of a sample from its pixel's corner."""
+    return jnp.stack([index % samples, index // samples]).astype(float) + 0.5
+
+
+def averaged(
+    trace: Callable[[Array], PrimaryHit], channels: int, pixels: Array, samples: Any
+) -> Float[Array, "channels rays"]:
+    """The mean of `samples` x `samples` rays through each pixel."""
+
+    def add_sample(i: Array, total: Array) -> Array:
+        return total + trace(pixels * samples + _offset(i, samples)[:, None]).value
+
+    blank = jnp.zeros((channels, pixels.shape[1]), pixels.dtype)
+    return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
+
+
+def trace_image(
+    frame: Frame, rows: int, top: Int[Array, ""] | None, world: World, march_range: MarchRange
+) -> Pixels:
+    """So many `rows` of the frame, from `top`; or all of it, if that is None."""
+    width, _, samples, options = frame
+
+    def run(on_cpu: bool, given: Any) -> Pixels:
+        top, world, march_range = given
+        scheduler = scheduler_for(on_cpu, *world)
+
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            trace = functools.partial(trace_samples, scheduler, world, march_range, options)
+            return averaged(trace, options.channels, positions(top, corner, size), samples)
+
+        if not scheduler.is_wide:
+            return scheduler.map_tiles(tile, rows, width)
+
+        def every_sample(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            offsets = _offset(iota(samples**2), samples)
+            centers = positions(top, corner, size)[:, None] * samples + offsets[..., None]
+            seen = trace_samples(
+                scheduler, world, march_range, options, centers.reshape(2, -1)
+            ).value
+            return seen.reshape(len(seen), samples**2, -1).mean(1)
+
+        fewer = dataclasses.replace(scheduler, tile=max(scheduler.tile // samples**2, 1))
+        return fewer.map_tiles(every_sample, rows, width)
+
+    like = array_spec(rows, width, options.channels)
+    return staged(run, (top, world, march_range), like)
