@@ -25,7 +25,7 @@ _ROOM, _CONTOURS = 1.6, 24
 
 
 def cross_section(
-    member: Shape | Texture,
+    thing: Shape | Texture,
     width: int,
     height: int,
     *,
@@ -42,9 +42,9 @@ def cross_section(
         size: the picture's height, in world units. By default it holds the shape, or is 2.
         spacing: the difference in the field from one contour to the next.
     """
-    check_type(member, "thing", (Shape, Texture), "a shape or a texture")
+    check_type(thing, "thing", (Shape, Texture), "a shape or a texture")
     return _section(
-        union(member) if isinstance(member, Shape) else member,
+        union(thing) if isinstance(thing, Shape) else thing,
         image_size(width, height),
         choice(axis, "axis", _VIEWS),
         None if center is None else one_vector(center, "center", 3),
@@ -57,7 +57,7 @@ def cross_section(
 
 @bounded_jit
 def _section(
-    member: Shape | Texture,
+    thing: Shape | Texture,
     pixels: tuple[int, int],
     axis: str,
     center: Any,
@@ -66,16 +66,16 @@ def _section(
 ) -> Image:
     forward, up = jnp.array(_VIEWS[axis], float)
     low, high, room = -jnp.ones(3), jnp.ones(3), 1.0
-    if isinstance(member, Shape):
-        (low, high), room = finite_hull(lax.stop_gradient(member)._boxes(jnp.zeros(()))), _ROOM
+    if isinstance(thing, Shape):
+        (low, high), room = finite_hull(lax.stop_gradient(thing)._boxes(jnp.zeros(()))), _ROOM
     across, tall = (jnp.abs((high - low) * x).sum() for x in (jnp.cross(forward, up), up))
     center = (low + high) / 2 if center is None else center
     size = room * jnp.maximum(tall, across * pixels[1] / pixels[0]) if size is None else size
     points = Orthographic(center, center + forward, up, size).rays(*pixels)[0]
-    if isinstance(member, Texture):
-        return premultiply(member(points))
+    if isinstance(thing, Texture):
+        return premultiply(thing(points))
     return _contoured(
-        member(points), size / pixels[1], size / _CONTOURS if spacing is None else spacing
+        thing(points), size / pixels[1], size / _CONTOURS if spacing is None else spacing
     )
 
 

@@ -31,7 +31,8 @@ def fold_chunks(
     """
 
     def one_chunk(i: Array, state: State) -> State:
-        return step(state, i * size, i * size + iota(size))
+        first = i * size
+        return step(state, first, first + iota(size))
 
     return lax.fori_loop(ZERO, -(-count // size), one_chunk, state)
 

@@ -132,7 +132,15 @@ def test_every_public_node_class_has_a_stored_name():
         and not inspect.isabstract(kind)
         and kind not in (sdf.Light, raster.Picture, ag.Texture, Parameters)  # only base classes
     } - set(TYPES.values())
-    made_within_a_render = {"Layered", "Polygonal", "Ready", "Same", "Wound"}
+    made_within_a_render = {
+        "Layered",
+        "Polygonal",
+        "Ready",
+        "Same",
+        "Wound",
+        "Stacked",
+        "RotationMatrix",
+    }
     made_within_a_render |= {"Edges", "Gain", "Guest", "Table", "Textured", "Window"}
     assert {kind.__name__ for kind in missing} == made_within_a_render
 

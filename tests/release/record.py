@@ -5,6 +5,7 @@ PYTHONPATH=RELEASE:tests python tests/release/record.py
 
 import argparse
 import dataclasses
+import importlib
 import inspect
 import json
 from pathlib import Path
@@ -13,7 +14,11 @@ import jax
 from release import scenes
 
 import arraygfx as ag
-from arraygfx import _cli
+
+# This also runs on the release, which has no `__version__` and keeps its modules in one folder.
+_cli = importlib.import_module(
+    "arraygfx._app.cli" if hasattr(ag, "__version__") else "arraygfx._cli"
+)
 
 SAVED = Path(__file__).parent / "saved"
 
