@@ -83,6 +83,7 @@ def operators():
         "shell (cut)": sdf.sphere(0.85).shell(0.12) & sdf.slab(y1=0.3),
         "elongate": sdf.torus(0.4, 0.2).elongate((1, 0.2, 0)),
         "stretch": sdf.icosahedron().stretch((1.1, 0.5, 0.8)),
+        "transform": bar.transform([[1, 0.5, 0], [0, 0.9, 0], [0, 0, 1]]),
         "mirror": sdf.cone(0.35, 1.5).rotate(-0.5, (0, 0, 1)).translate((0.4, 0, 0)).mirror(),
         "twist": bar.twist(1.5),
         "bend": sdf.box((2, 0.25, 0.7)).bend(0.5),

@@ -78,6 +78,7 @@ CASES = {
     "translate": ball,
     "rotate": lambda: brick().rotate(0.7, (1, 2, 3)),
     "scale": lambda: brick().scale(1.3),
+    "transform": lambda: brick().transform([[1, 0.5, 0, 0.1], [0, -1, 0, 0], [0.2, 0, 2, 0]]),
     "stretch": lambda: brick().stretch((1, 2, 0.5)),
     "round": lambda: brick().round(0.1),
     "shell": lambda: brick().shell(0.1),

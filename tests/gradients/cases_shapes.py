@@ -51,6 +51,7 @@ def operators(x):
         brick.shell(x[0]),
         ball.elongate(x[1:4]),
         brick.stretch(x[4:7]),
+        brick.transform(2 * jnp.eye(3, 4) + x[:12].reshape(3, 4) / 2),
         brick.mirror(x[7:10]),
         ball.displace(lambda p, k: 0.2 * jnp.sin(k * p[0]), x[10], amplitude=0.3, lipschitz=1),
         brick.morph(ball, x[11]),

@@ -56,6 +56,32 @@ def test_an_image_splits_over_an_explicit_mesh():
     assert_circles(jax.jit(lambda r: area_and_slope(r, mesh))(15.0), 15.0)
 
 
+@pytest.mark.parametrize("chosen", [slice(None), 2])
+def test_devices_say_where_rays_are_traced(chosen):
+    devices, origins = jax.devices("cpu")[chosen], np.linspace((-1.5, 0, 4), (1.5, 0, 4), 12)
+    colors = sdf.trace(sdf.sphere(), origins, (0, 0, -1), devices=devices)
+    assert colors.devices() == set(np.ravel(devices))
+    np.testing.assert_array_equal(colors[:, 3], np.abs(origins[:, 0]) < 1)
+    np.testing.assert_allclose(colors, sdf.trace(sdf.sphere(), origins, (0, 0, -1)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        functools.partial(sdf.render, sdf.sphere(), 8, 8),
+        functools.partial(sdf.layers, sdf.sphere(), 8, 8),
+        functools.partial(sdf.march, sdf.sphere(), (0, 0, 4), (0, 0, -1)),
+        functools.partial(raster.render, raster.fill(raster.circle(4, 2)), 8, 8),
+        functools.partial(raster.coverage, raster.circle(4, 2), 8, 8),
+    ],
+)
+def test_devices_are_checked(call):
+    with pytest.raises(ValueError, match="devices or mesh"):
+        call(devices=jax.devices("cpu"), mesh=mesh_of())
+    with pytest.raises(TypeError, match="devices must be JAX's"):
+        call(devices="cpu")
+
+
 def test_a_render_runs_inside_a_users_shard_map():
     def depth(radii):
         return sdf.march(sdf.sphere(radii[0]), (0, 0, 9), (0, 0, -1)).distance[None]

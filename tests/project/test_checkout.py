@@ -1,9 +1,13 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import arraygfx as ag
+
 ROOT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 
 # An editable install's finder would supply what the copy lacks, so only the usual ones are kept.
 SCRIPT = """
@@ -23,3 +27,17 @@ def test_a_clone_whose_links_are_text_files_imports_its_own_renderers(tmp_path):
     found = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=tmp_path, text=True)
     folders = [Path(line).resolve().parent for line in found.splitlines()]
     assert folders == [tmp_path / "raster", tmp_path / "sdf"]
+
+
+def test_a_wheel_gets_every_package():
+    settings = PROJECT["tool"]["setuptools"]
+    found = {
+        ".".join([package, *file.parent.relative_to(ROOT / folder).parts])
+        for package, folder in settings["package-dir"].items()
+        for file in (ROOT / folder).rglob("*.py")
+    }
+    assert set(settings["packages"]) == found
+
+
+def test_the_version_is_the_projects():
+    assert ag.__version__ == PROJECT["project"]["version"]

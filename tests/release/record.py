@@ -8,6 +8,7 @@ import dataclasses
 import importlib
 import inspect
 import json
+import pickle
 from pathlib import Path
 
 import jax
@@ -21,6 +22,7 @@ _cli = importlib.import_module(
 )
 
 SAVED = Path(__file__).parent / "saved"
+PICKLED = [make for make in scenes.ALL if make is not scenes.networks]  # JAX's `relu` has no pickle
 
 _OPERATORS = {
     f"__{name}__" for name in "call or and sub getitem len iter array enter exit".split()
@@ -111,6 +113,8 @@ if __name__ == "__main__":
     built = {make.__name__: make() for make in scenes.ALL}
     for name, tree in built.items():
         ag.save_scene(SAVED / f"{name}.npz", tree)
+    for make in PICKLED:
+        (SAVED / f"{make.__name__}.pickle").write_bytes(pickle.dumps(jax.device_get(make())))
     _write("signatures", signatures())
     _write("flags", flags())
     _write("leaves", {name: leaves(tree) for name, tree in built.items()})

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import pickle
 import re
 import zipfile
 
@@ -48,6 +49,12 @@ def test_a_saved_scene_equals_the_same_scene_built_today(make):
     loaded, today = comparable(loaded), comparable(built(make))
     assert jax.tree.structure(loaded) == jax.tree.structure(today)
     assert eqx.tree_equal(loaded, today, typematch=True)
+
+
+@pytest.mark.parametrize("make", record.PICKLED)
+def test_a_pickle_finds_its_classes(make):
+    loaded = pickle.loads((record.SAVED / f"{make.__name__}.pickle").read_bytes())
+    assert eqx.tree_equal(comparable(loaded), comparable(built(make)), typematch=True)
 
 
 @each_scene

@@ -94,3 +94,11 @@ def test_rays_that_graze_a_box_on_a_floor_count_each_surface_once():
     assert not np.isfinite(got.depth[..., 3]).any()
     # A ray that enters a wall within a few tolerances of the floor steps over the joint.
     assert (got.flatten()[..., 3] < 0.999).mean() < 1e-4
+
+
+def test_layers_is_another_name_for_count():
+    assert sdf.layers(sdf.sphere(), 8, 8, layers=4).depth.shape == (8, 8, 4)
+    with pytest.raises(ValueError, match="count or layers"):
+        sdf.layers(sdf.sphere(), 8, 8, count=2, layers=3)
+    with pytest.raises(ValueError, match="at most 30, got 31"):
+        sdf.layers(sdf.sphere(), 8, 8, layers=31)

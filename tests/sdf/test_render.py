@@ -111,3 +111,13 @@ def test_an_empty_union_is_nothing_and_float64_works():
         assert float(sdf.march(sdf.sphere(), [0, 0, -3], [0, 0, 1]).distance) == pytest.approx(
             2, abs=1e-10
         )
+
+
+def test_render_takes_a_scenes_settings_in_place_of_its_own():
+    camera, sun = sdf.Camera.perspective((0, 1, 4), (0, 0, 0), 0.7), sdf.sun((1, 2, 3))
+    settings = {"camera": camera, "lights": sun, "background": "navy"}
+    expected = sdf.render(sdf.Scene(sdf.sphere(), **settings), 24, 16)
+    np.testing.assert_array_equal(sdf.render(sdf.sphere(), 24, 16, **settings), expected)
+    scene = sdf.Scene(sdf.sphere(), camera=camera, background="red")
+    found = sdf.render(scene, 24, 16, lights=sun, background="navy")
+    np.testing.assert_array_equal(found, expected)
