@@ -147,7 +147,7 @@ def accelerator_layout(monkeypatch):
             "shades": 8,
         }.items():
             monkeypatch.setattr(raster_device.Wide, name, size)
-        monkeypatch.setattr(compaction, "_FEWEST_THINNED", 1000)
+        monkeypatch.setattr(compaction, "_MIN_COMPACTED", 1000)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
         # As on an accelerator, a plain call is compiled whole, for its own shape.
         monkeypatch.setattr(choice, "is_tracing", lambda: True)

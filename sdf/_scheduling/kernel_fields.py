@@ -1,4 +1,4 @@
-"""A shape's field as a GPU kernel evaluates it, for a block of rays with a thread each."""
+"""A shape's field inside a GPU kernel, for a block of rays with one thread per ray."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -12,13 +12,13 @@ from jaxtyping import Array, Int
 from arraygfx._core.vectors import Scalar
 from arraygfx._jax.loops import ZERO, WideLoops
 from arraygfx.sdf._marching.march import Beams, Field, PerRay
-from arraygfx.sdf._scheduling.straight_line import Program, program_of
+from arraygfx.sdf._scheduling.straight_line import StraightLine, straight_line_of
 from arraygfx.sdf._shapes.booleans import NOWHERE
 from arraygfx.sdf._shapes.shape import Shape, distance
 from arraygfx.sdf._table.columns import POINT, RESULT
-from arraygfx.sdf._table.evaluation import read
+from arraygfx.sdf._table.evaluation import read_inputs
 from arraygfx.sdf._table.kinds import Operation
-from arraygfx.sdf._table.listing import may_matter
+from arraygfx.sdf._table.listing import conservative_mask
 from arraygfx.sdf._table.rows import Row
 from arraygfx.sdf._table.table import Table
 
@@ -28,21 +28,21 @@ BLOCK = 128
 
 class KernelField(NamedTuple):
     arrays: Any
-    # Outside the kernel: from `arrays` and all the rays, the arrays that it reads scalars from.
+    # Runs before the kernel: from `arrays` and all the rays, makes the tables that it reads.
     tables: Callable[[Any, Beams], list[Array]]
-    # Inside it: from the block's index, those arrays and the block's registers, the field.
+    # Runs in the kernel: from the block's index, those tables and its registers, makes the field.
     reader: Callable[[Array, Sequence[Any], Any], Field]
     registers: int = 1
 
 
 def kernel_field(shape: Shape) -> KernelField:
-    """Raises NotImplementedError if no kernel can hold it."""
+    """Raises NotImplementedError if the field cannot run in a kernel."""
     return _of_table(shape) if isinstance(shape, Table) else _of_tree(shape)
 
 
 def _of_tree(shape: Shape) -> KernelField:
-    """One straight line of code."""
-    program = program_of(lambda *point: distance(shape, jnp.stack(point)), 3)
+    """The whole tree is one piece of straight-line code."""
+    program = straight_line_of(lambda *point: distance(shape, jnp.stack(point)), 3)
 
     def reader(_: Array, tables: Sequence[Any], __: Any) -> Field:
         return functools.partial(program.at, _numbers(program, lambda i: tables[0][i]))
@@ -51,7 +51,7 @@ def _of_tree(shape: Shape) -> KernelField:
 
 
 def _of_table(table: Table) -> KernelField:
-    """Each kind of row is a straight line of code, and a block runs the rows that it may meet."""
+    """Each opcode is straight-line code, and a block runs the rows that survive its culling."""
     rows, programs = table.rows, []
 
     def bits_of(operation: Operation, numbers: Array) -> Array:
@@ -60,12 +60,11 @@ def _of_table(table: Table) -> KernelField:
             value = row.value(operation, row.local(jnp.stack([x, y, z])), *operands)
             return row.joined(held, value)[0]
 
-        programs.append(program_of(whole, 6))
+        programs.append(straight_line_of(whole, 6))
         return _as_bits(programs[-1].numbers)
 
-    kinds = [
-        jax.vmap(functools.partial(bits_of, x))(rows.numbers) for x in table.machine.operations
-    ]
+    operations = table.machine.operations
+    kinds = [jax.vmap(functools.partial(bits_of, x))(rows.numbers) for x in operations]
     width = max(x.shape[1] for x in kinds)
     kinds = [jnp.pad(x, ((0, 0), (0, width - x.shape[1]))) for x in kinds]
     bits = lax.select_n(jnp.broadcast_to(rows.wiring[:, :1], kinds[0].shape), *kinds)
@@ -73,7 +72,8 @@ def _of_table(table: Table) -> KernelField:
     def tables(arrays: Any, beams: Beams) -> list[Array]:
         rows, bits = arrays
         blocks = jax.tree.map(lambda x: x.reshape(-1, BLOCK), beams)
-        lists, ranks = jax.vmap(lambda own: WideLoops().chosen(may_matter(rows, own)))(blocks)
+        cull = jax.vmap(lambda own: WideLoops().chosen(conservative_mask(rows, own)))
+        lists, ranks = cull(blocks)
         return [rows.wiring, bits, lists, ranks[:, -1]]
 
     def reader(block: Array, tables: Sequence[Any], registers: Any) -> Field:
@@ -82,9 +82,9 @@ def _of_table(table: Table) -> KernelField:
         def run_row(place: Array, state: None) -> None:
             row = lists[block, place]
             operation, target, *_ = own = [wiring[row, i] for i in range(wiring.shape[1])]
-            inputs = read(own, registers, lambda ref, i: ref[i])
+            inputs = read_inputs(own, registers, lambda ref, i: ref[i])
 
-            def branch(program: Program) -> None:
+            def branch(program: StraightLine) -> None:
                 registers[target] = program.at(_numbers(program, lambda i: bits[row, i]), *inputs)
 
             lax.switch(operation, [functools.partial(branch, x) for x in programs])
@@ -101,16 +101,14 @@ def _of_table(table: Table) -> KernelField:
     return KernelField((rows, bits), tables, reader, table.machine.registers)
 
 
-# One array brings in numbers of every type.
-
-
 def _as_bits(numbers: list[Array]) -> Int[Array, " numbers"]:
+    """Packs constants of every type into one int32 array, for the kernel to take as one input."""
     words = (x.astype(jnp.int32) if x.dtype == bool else x for x in (*numbers, jnp.zeros(())))
     return jnp.stack([x.view(jnp.int32) for x in words])
 
 
-def _numbers(program: Program, word: Callable[[int], Array]) -> list[Array]:
-    """Each of the program's numbers, once for every thread."""
+def _numbers(program: StraightLine, word: Callable[[int], Array]) -> list[Array]:
+    """Unpacks the program's constants, each broadcast to every thread."""
 
     def from_bits(i: int, dtype: Any) -> Array:
         spread = jnp.full(BLOCK, word(i))

@@ -1,7 +1,7 @@
-"""A loop along rays as one GPU kernel, in which a ray stays in registers from first step to last.
+"""Runs a loop along rays as one GPU kernel, so that each ray stays in registers throughout.
 
-The kernel marches the eye's rays and those of shadows. Its field is a small tree's own code, or a
-table that it reads as it goes.
+The kernel marches camera rays and shadow rays. Its field is either a small tree's own code, or an
+interpreter for a table.
 """
 
 from collections.abc import Callable
@@ -26,13 +26,13 @@ _PLATFORM = "cuda"
 
 
 class Style(NamedTuple):
-    """How a loop keeps its stages apart, and how it learns whether any ray wants something."""
+    """The two operations that a loop must do differently in a kernel and in XLA."""
 
     barrier: Callable[[Any], Any] = fusion_barrier
     any_ray: Callable[[Array], Array] = jnp.any
 
 
-# From a field, a style and a tree of arrays with a number for each ray, another such tree.
+# Takes a field, a style and a tree of per-ray arrays, and gives another such tree.
 Loop = Callable[[Field, Style, Any], Any]
 
 
@@ -40,14 +40,14 @@ class Kernel(NamedTuple):
     field: KernelField
 
     def __call__(self, loop: Loop, lanes: Any, beams: Beams, otherwise: Callable[[], Any]) -> Any:
-        """The result of `loop`, which looks only along `beams`. Other platforms run `otherwise`."""
+        """Runs `loop`, which must stay within `beams`. Other platforms run `otherwise`."""
         like = jax.eval_shape(lambda: loop(lambda x, y, z: x, Style(), lanes))
         branch = {_PLATFORM: lambda: _launched(self.field, loop, lanes, beams, like)}
         return lax.platform_dependent(default=otherwise, **branch)
 
 
 def kernel_for(shape: Shape) -> Kernel | None:
-    """None if it was not asked for; or, with a warning, if it cannot be used."""
+    """None if the kernel is off; or, with a warning, if it cannot be used."""
     if not kernel_is_wanted():
         return None
     try:
@@ -96,7 +96,7 @@ def _launched(field: KernelField, loop: Loop, lanes: Any, beams: Beams, like: An
     def block(index: Array, here: Any, *refs: Any) -> None:
         *inputs, registers = refs
         own = [ref[here] for ref in inputs[len(tables) :][: len(given)]]
-        # A loop's constants must be laid out as its results will be, a value to each thread.
+        # Mosaic needs a loop's initial values laid out like its results, with one per thread.
         style = Style(lambda t: jax.tree.map(lambda x: jnp.where(own[0] > 0, x, x), t), _any_ray)
         at = field.reader(index, inputs[: len(tables)], registers)
         results = jax.tree.leaves(loop(at, style, jax.tree.unflatten(tree, own)))

@@ -1,6 +1,7 @@
-"""A union of many like things, cut down to those that matter along some rays or at a point.
+"""Cuts a large union down to the instances that matter along some rays, or at one point.
 
-What is left is a field too, with the same surface there, and longer steps.
+An instance group is a batched part of a union. After pruning, the shape is still a distance field,
+with the same surface there, and allows longer steps.
 """
 
 import dataclasses
@@ -19,38 +20,39 @@ from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.loops import ZERO, fold_chunks, iota
 from arraygfx._jax.unroll import unrolled, vmap_unrolled
 from arraygfx.sdf._marching.march import PerRay, Vectors
-from arraygfx.sdf._scheduling.culling import BoxSet, CulledList
+from arraygfx.sdf._scheduling.culling import BoxSet
 from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union
 from arraygfx.sdf._shapes.operators import Round, Shell
 from arraygfx.sdf._shapes.paint import Paint
 from arraygfx.sdf._shapes.shape import Boxes, Join, Operator, Sample, Scalars, Shape, distance, hull
+from arraygfx.sdf._table.listing import CulledList
 from arraygfx.sdf._table.table import Table
 
-# Fewer things than this are quicker to evaluate than to prune.
-FEWEST = 4
-# A point's derivative has room for this many things of each stack that has several times more.
-_PICKS, _FEWEST_PICKED = 8, 33
-# The things that a GPU evaluates between two waits for the host.
+# Fewer instances than this are quicker to evaluate than to prune.
+MIN_INSTANCES = 4
+# A derivative selects up to so many instances per point, from groups that are several times larger.
+_MAX_SELECTED, _MIN_GROUP_TO_SELECT = 8, 33
+# The instances that a GPU evaluates between two synchronizations with the host.
 _BLOCK = 32
 
-# Puts a part where its ancestors do, grown by as far as their roundings and blends reach.
+# Applies a part's ancestors: their transforms, and the growth from their roundings and blends.
 Placing = Callable[[Shape], Shape]
-# For each stack, the things that matter at a point, and then indices past the end; or None for all.
+# For each group, the instances selected at each point, padded with indices past the end; or None.
 Picks = Sequence[Int[Array, "picks *rays"] | None]
 
 
 class BlockedList(CulledList):
-    """One whose loop takes a block of things at each turn."""
+    """A list that is evaluated `_BLOCK` instances at a time."""
 
 
 def _map_groups(shape: Shape, change: Callable[[Shape, Placing], Shape], placed: Placing) -> Shape:
-    """`shape`, with `change` applied to each part of a union that has many things."""
+    """`shape`, with `change` applied to each instance group."""
 
     def grown(radius: Array | None, times: float) -> Placing:
         return placed if radius is None else lambda x: placed(Round(x, times * jnp.abs(radius)))
 
     if shape._batch_shape:
-        return change(shape, placed) if math.prod(shape._batch_shape) >= FEWEST else shape
+        return change(shape, placed) if math.prod(shape._batch_shape) >= MIN_INSTANCES else shape
     match shape:
         case Union():
             inner = grown(shape.smooth, shape._blend.reach)
@@ -73,46 +75,50 @@ def _map_groups(shape: Shape, change: Callable[[Shape, Placing], Shape], placed:
 
 
 class InstanceGroup(NamedTuple):
-    member: Callable[[Array], Shape]  # by its index, and placed
+    member: Callable[[Array], Shape]  # an instance by its index, in world axes
     table: BoxSet
 
     @property
+    def size(self) -> int:
+        return len(self.table.boxes)
+
+    @property
     def is_picked(self) -> bool:
-        return len(self.table.boxes) >= _FEWEST_PICKED
+        return self.size >= _MIN_GROUP_TO_SELECT
 
 
 def groups_of(shape: Shape) -> list[InstanceGroup]:
     found: list[InstanceGroup] = []
 
-    def note(stack: Shape, placed: Placing) -> Shape:
-        rows, one_of = stack._in_rows(stack._batch_shape)
+    def note(group: Shape, placed: Placing) -> Shape:
+        rows, one_of = group._in_rows(group._batch_shape)
         rows = fusion_barrier(rows)
         boxes = jax.vmap(lambda row: hull(placed(one_of(row))._boxes(jnp.zeros(()))))(rows)
         found.append(
             InstanceGroup(lambda i: placed(one_of([take(x, i) for x in rows])), BoxSet.of(boxes))
         )
-        return stack
+        return group
 
     _map_groups(shape, note, lambda x: x)
     return found
 
 
 def pruned_to(shape: Shape, choices: Sequence[CulledList] | Picks | None) -> Shape:
-    """`shape`, with each of its stacks cut down to a choice. A table's is a radius."""
+    """`shape`, with each group cut down to its choice. For a table, the choice is a radius."""
     if isinstance(shape, Table):
         return shape if choices is None else shape.within(choices[0])  # type: ignore[arg-type]
     rest = iter(choices or ())
 
-    def cut(stack: Shape, _: Placing) -> Shape:
+    def cut(group: Shape, _: Placing) -> Shape:
         choice = next(rest, None)
-        node = _Listed if isinstance(choice, CulledList) else _Picked
-        return stack if choice is None else node(stack, choice)
+        node = _Culled if isinstance(choice, CulledList) else _Selected
+        return group if choice is None else node(group, choice)
 
     return _map_groups(shape, cut, lambda x: x) if choices else shape
 
 
-class _Some(Shape):
-    """Some of the things of a stack, as a part of a union."""
+class _Subset(Shape):
+    """A subset of the instance group `stack`, as a part of a union."""
 
     stack: Shape
     choice: Any
@@ -128,8 +134,8 @@ class _Some(Shape):
         return Union((self.stack,), None)._boxes(level)
 
 
-class _Listed(_Some):
-    """As many as a tile of rays meets. It has a derivative by the point alone."""
+class _Culled(_Subset):
+    """The instances that a tile of rays hits. Differentiable only with respect to the point."""
 
     def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
         rows, one_of = self.stack._in_rows(self._batch_shape)
@@ -157,7 +163,7 @@ class _Listed(_Some):
 
         @fold.defjvp
         def _(primals: Any, tangents: Any) -> Any:
-            # A loop of unknown length has no transpose, so it carries the chain rule along.
+            # A loop of unknown length cannot be transposed, so it accumulates the gradient itself.
             (start,), point = primals
 
             def step(state: Any, member: Shape) -> Any:
@@ -167,17 +173,16 @@ class _Listed(_Some):
                 by_point = [kept * old + new for old, new in zip(by_point, added, strict=True)]
                 return total, [kept * by_start, *by_point]
 
-            total, slopes = loop(
-                step, (start, [jnp.ones_like(start), *[jnp.zeros_like(start)] * 3])
-            )
+            seed = [jnp.ones_like(start), *[jnp.zeros_like(start)] * 3]
+            total, slopes = loop(step, (start, seed))
             return [total], [sum(map(jnp.multiply, slopes, [*tangents[0], *tangents[1]]))]
 
-        # A painted field is only differentiated forwards, which any loop allows.
+        # A painted field is only differentiated in forward mode, which any loop allows.
         return fold(start, point) if len(start) == 1 else fold.fun(start, point)
 
 
-class _Picked(_Some):
-    """A fixed number, for one point, with every derivative."""
+class _Selected(_Subset):
+    """A fixed number of instances for one point. Differentiable with respect to everything."""
 
     def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
         rows, one_of = self.stack._in_rows(self._batch_shape)
@@ -191,31 +196,31 @@ class _Picked(_Some):
         return lax.scan(lambda total, pick: (unrolled(step, total, pick), None), start, picks)[0]
 
 
-def picks_at(
+def select_at(
     shape: Shape,
     groups: list[InstanceGroup],
     near: list[CulledList],
     points: Vectors,
-    spare: PerRay,
+    margin: PerRay,
 ) -> tuple[Picks, Bool[Array, " rays"]]:
-    """Those of the things `near` that matter at each point; and whether they were too many."""
+    """The instances in `near` that affect the field at each point; and where too many do."""
 
     def field(shape: Shape) -> Float[Array, " rays"]:
         return fusion_barrier(vmap_unrolled(functools.partial(distance, shape), points))
 
-    level = fusion_barrier(jnp.abs(field(pruned_to(shape, near))) + spare)
+    level = fusion_barrier(jnp.abs(field(pruned_to(shape, near))) + margin)
 
-    def pick(stack: InstanceGroup, listing: CulledList) -> tuple[Array, Array]:
+    def pick(group: InstanceGroup, listing: CulledList) -> tuple[Array, Array]:
         def consider(i: Array, state: Any) -> Any:
             picks, count = state
             index = take(listing.indices, i)
-            matters = field(stack.member(index)) <= level
-            here = matters[None] & (iota(_PICKS)[:, None] == count[None])
+            matters = field(group.member(index)) <= level
+            here = matters[None] & (iota(_MAX_SELECTED)[:, None] == count[None])
             return jnp.where(here, index, picks), count + matters
 
-        none = jnp.full((_PICKS, len(level)), len(stack.table.boxes), jnp.int32)
+        none = jnp.full((_MAX_SELECTED, len(level)), group.size, jnp.int32)
         return lax.fori_loop(ZERO, listing.length, consider, (none, jnp.zeros_like(none[0])))
 
     found = [pick(s, x) if s.is_picked else (None, 0) for s, x in zip(groups, near, strict=True)]
-    crowded = functools.reduce(jnp.logical_or, (jnp.asarray(n > _PICKS) for _, n in found))
-    return [picks for picks, _ in found], crowded
+    overflows = functools.reduce(jnp.logical_or, (jnp.asarray(n > _MAX_SELECTED) for _, n in found))
+    return [picks for picks, _ in found], overflows

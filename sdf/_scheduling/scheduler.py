@@ -1,4 +1,4 @@
-"""How rays are grouped. Every ray of a tile waits for its slowest, so a CPU takes small tiles."""
+"""Groups rays into tiles. Every ray of a tile waits for its slowest, so a CPU takes small tiles."""
 
 import dataclasses
 from collections.abc import Callable
@@ -16,57 +16,42 @@ from arraygfx._jax.staging import array_spec
 from arraygfx._jax.unroll import ELEMENTWISE, unrolled
 from arraygfx._textures.samplers import PointSampler, facing
 from arraygfx.sdf._lights.lighting import Lighting
-from arraygfx.sdf._marching.march import (
-    Beams,
-    Crossing,
-    Field,
-    MarchState,
-    PerRay,
-    RayMarch,
-    Steps,
-    Vectors,
-    field_of,
-)
+from arraygfx.sdf._marching import march as marching
+from arraygfx.sdf._marching.march import Beams, Crossing, PerRay, RayMarch, Steps, Vectors
 from arraygfx.sdf._marching.tolerance import DEPTH, Tolerance
-from arraygfx.sdf._scheduling.compaction import in_wide_rounds
-from arraygfx.sdf._scheduling.culling import CulledList, met_at_once, met_in_turn
+from arraygfx.sdf._scheduling import pruning
+from arraygfx.sdf._scheduling.compaction import march_with_compaction
+from arraygfx.sdf._scheduling.culling import cull_parallel, cull_serial
 from arraygfx.sdf._scheduling.pallas import Kernel, Style, kernel_for
-from arraygfx.sdf._scheduling.pruning import (
-    BlockedList,
-    InstanceGroup,
-    Picks,
-    groups_of,
-    picks_at,
-    pruned_to,
-)
-from arraygfx.sdf._scheduling.rounds import in_rounds
+from arraygfx.sdf._scheduling.pruning import BlockedList, InstanceGroup, Picks, pruned_to
+from arraygfx.sdf._scheduling.reculling import march_with_reculling
 from arraygfx.sdf._shapes.shape import Boxes, Shape
-from arraygfx.sdf._table.listing import listed
+from arraygfx.sdf._table.listing import CulledList, listed
 from arraygfx.sdf._table.table import Table
 
-# What a native loop can hold. Matrix products, sorts and callbacks need XLA's runtime.
-_NATIVE = ELEMENTWISE | frozenset(
+# What a CPU kernel can contain. Matrix products, sorts and callbacks need XLA's runtime.
+_KERNEL_PRIMITIVES = ELEMENTWISE | frozenset(
     """bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call dynamic_slice gather
     iota jit pad reshape rev scan slice split squeeze stack transpose unstack while""".split()
 )
 
-# Of a CPU's tile, in rays.
+# The side of a CPU's tile, in rays.
 SIDE = 8
-# A chunk's derivative has the memory for about this many things.
-_CROWD = 128
-# With fewer things than this, rounds save less than they cost.
-_DEEP = 1 << 10
-# A thing is picked though it is this part of a point's reach further off than the surface.
-_SPARE = 1 / 16
-# An accelerator evaluates every thing of a shape that has up to this many, and prunes a larger one.
-_MOST_UNPRUNED = 256
-# The rays that it marches at once: for a field of scalars, and for one of arrays, as a network is.
+# A chunk's derivative has enough memory for about this many instances per ray.
+_INSTANCES_PER_RAY = 128
+# In an instance group smaller than this, culling again during the march costs more than it saves.
+_MIN_RECULLED = 1 << 10
+# The selection margin, as a fraction of the search radius.
+_SELECTION_MARGIN = 1 / 16
+# An accelerator evaluates every instance of a shape that has up to this many, and prunes any more.
+_MAX_UNPRUNED = 256
+# The rays that it marches at once: for a scalar field, and for one with arrays, such as a network.
 _WIDE_TILE, _NETWORK_TILE = 1 << 22, 1 << 19
 # The most lights whose shadows it marches at once.
 MOST_LIGHTS = 8
 
-# Gives the first row and column of a tile, and its height and width.
-Tiled = Callable[[tuple[Array, Array], tuple[int, int]], Any]
+# A function of a tile's first row and column, and of its height and width.
+TileFunction = Callable[[tuple[Array, Array], tuple[int, int]], Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,19 +63,19 @@ class Scheduler:
     loops: WideLoops
     tile: int  # rays that march together; on a CPU, a square number
     chunk: int  # rays that are differentiated together
-    abreast: int = 1  # tiles that march at once
-    is_wide: bool = False  # whether a step costs its launches, so that it should hold all it can
+    parallel_tiles: int = 1  # tiles that march at once
+    is_wide: bool = False  # whether kernel launches dominate, so that steps should be large
     kernel: Kernel | None = None
 
-    def _listings(self, *beams: Any) -> list[CulledList]:
-        met = met_in_turn if isinstance(self.loops, SerialLoops) else met_at_once
+    def _culled(self, *beams: Any) -> list[CulledList]:
+        cull = cull_serial if isinstance(self.loops, SerialLoops) else cull_parallel
         rays = Beams.of(*beams) if self.groups else None
-        found = [met(stack.table, rays) for stack in self.groups if rays]
+        found = [cull(group.table, rays) for group in self.groups if rays]
         return [BlockedList(*x) for x in found] if self.is_wide else found
 
     def along(self, origin: Vectors, direction: Vectors, far: Any, radius: PerRay) -> Shape:
-        """The shape, as far as it matters within `radius` of a tile's rays."""
-        return pruned_to(self.shape, self._listings(origin, direction, far, radius))
+        """The shape, pruned to what matters within `radius` of a tile's rays."""
+        return pruned_to(self.shape, self._culled(origin, direction, far, radius))
 
     def march(
         self,
@@ -101,26 +86,24 @@ class Scheduler:
         steps: Steps,
         side: PerRay | None = None,
     ) -> tuple[Shape, Crossing]:
-        """Where a tile's rays cross the shape; and the shape, as far as it matters to them."""
-        listings = self._listings(*rays, far, tolerance.limit)
-        shape, search = (
-            pruned_to(self.shape, listings),
-            RayMarch.within(boxes, rays, tolerance, far, steps)._replace(side=side),
-        )
-        if isinstance(self.loops, SerialLoops):
+        """The shape, pruned for a tile's rays; and where they cross it."""
+        listings = self._culled(*rays, far, tolerance.limit)
+        shape = pruned_to(self.shape, listings)
+        search = RayMarch.within(boxes, rays, tolerance, far, steps)._replace(side=side)
+        if on_cpu := isinstance(self.loops, SerialLoops):
             search = search._replace(carried=without_masked_store)
-        if isinstance(self.loops, SerialLoops) and self._is_deep:
-            progress = in_rounds(search, self.shape, self.groups, listings)
+        if on_cpu and any(group.size >= _MIN_RECULLED for group in self.groups):
+            progress = march_with_reculling(search, self.shape, self.groups, listings)
         else:
             progress = self._finished(search, shape)
         return shape, fusion_barrier(progress.crossing(far))
 
-    def _finished(self, search: RayMarch, shape: Shape) -> MarchState:
-        def in_xla() -> MarchState:
-            field = field_of(shape)
-            return in_wide_rounds(search, field) if self.is_wide else search.finished(field)
+    def _finished(self, search: RayMarch, shape: Shape) -> marching.MarchState:
+        def in_xla() -> marching.MarchState:
+            field = marching.field_of(shape)
+            return march_with_compaction(search, field) if self.is_wide else search.finished(field)
 
-        def loop(field: Field, style: Style, lanes: dict[str, Any]) -> MarchState:
+        def loop(field: marching.Field, style: Style, lanes: dict[str, Any]) -> marching.MarchState:
             own = RayMarch(steps=search.steps, **style._asdict(), **lanes)
             return own.finished(field, style.barrier(own.begun()))
 
@@ -130,39 +113,34 @@ class Scheduler:
         return self.kernel(loop, search.lanes, beams, in_xla)
 
     @property
-    def _is_deep(self) -> bool:
-        return any(len(stack.table.boxes) >= _DEEP for stack in self.groups)
-
-    @property
     def is_picked(self) -> bool:
-        return any(stack.is_picked for stack in self.groups)
+        return any(group.is_picked for group in self.groups)
 
     @property
     def crowded_chunk(self) -> int:
-        """Rays whose derivative by every thing takes the memory that a chunk's by a few does."""
-        return max(self.chunk * _CROWD // sum(len(s.table.boxes) for s in self.groups), 1)
+        """The chunk size for a derivative over all instances, in the same memory."""
+        return max(self.chunk * _INSTANCES_PER_RAY // sum(group.size for group in self.groups), 1)
 
     def chunk_for(self, rays: int) -> int:
-        """The last chunk is padded, so a CPU takes a small picture's rays in several."""
-        unit = 8 * self.tile  # so that an eighth as many edges are whole tiles too
+        """The last chunk is padded, so a CPU splits a small image to waste less."""
+        unit = 8 * self.tile  # edge chunks are an eighth the size, and must be whole tiles too
         some = rays if self.is_wide else -(-rays // (4 * unit)) * unit
         return min(self.chunk, some, rays)
 
     def picks(self, points: Float[Array, "points 3 rays"], reach: PerRay) -> tuple[Picks, Array]:
-        """What matters at points within `reach` of the surface; and the rays with too much."""
+        """Selects instances for points within `reach` of the surface, and flags overflows."""
 
         def tile(here: Vectors, radius: PerRay) -> Any:
-            near = self._listings(here, jnp.ones_like(here), 0.0, radius)
-            return picks_at(self.shape, self.groups, near, here, radius * _SPARE)
+            near = self._culled(here, jnp.ones_like(here), 0.0, radius)
+            margin = radius * _SELECTION_MARGIN
+            return pruning.select_at(self.shape, self.groups, near, here, margin)
 
-        flat = fusion_barrier(
-            (jnp.concatenate(list(points), axis=-1), jnp.tile(reach, len(points)))
-        )
-        picks, crowded = self.map_lanes(tile, *flat)
-        return fusion_barrier((picks, crowded.reshape(len(points), -1).any(axis=0)))
+        flat = jnp.concatenate(list(points), axis=-1), jnp.tile(reach, len(points))
+        picks, overflows = self.map_lanes(tile, *fusion_barrier(flat))
+        return fusion_barrier((picks, overflows.reshape(len(points), -1).any(axis=0)))
 
     def map_lanes(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function`, a tile at a time. Every array, in and out, has rays on its last axis."""
+        """Maps `function` over tiles. Every array, in and out, has rays on its last axis."""
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
             def part(array: Array) -> Array:
@@ -173,7 +151,7 @@ class Scheduler:
         count = jax.tree.leaves(arguments)[0].shape[-1]
         return jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), self.map_tiles(tile, 1, count))
 
-    def map_tiles(self, function: Tiled, height: int, width: int, used: Any = None) -> Any:
+    def map_tiles(self, function: TileFunction, height: int, width: int, used: Any = None) -> Any:
         """Fill arrays of `[height, width, ...]` a tile at a time.
 
         `function` returns arrays of `[..., rays]`. The last tiles overlap the ones before.
@@ -197,9 +175,9 @@ class Scheduler:
             y, x = lax.div(i, ZERO + across) * rows, lax.rem(i, ZERO + across) * columns
             return fusion_barrier((jnp.minimum(y, height - rows), jnp.minimum(x, width - columns)))
 
-        if self.abreast > 1:
+        if self.parallel_tiles > 1:
             count = down * across
-            steps = -(-count // self.abreast)
+            steps = -(-count // self.parallel_tiles)
             order = jnp.minimum(iota(steps * -(-count // steps)), count - 1).reshape(steps, -1)
             tiles = lax.map(jax.vmap(lambda i: tile(corner_of(i))), order)
             y, x = iota(height)[:, None], iota(width)[None]
@@ -209,11 +187,11 @@ class Scheduler:
 
         def fill(i: Array, whole: Any) -> Any:
             corner = corner_of(i.astype(jnp.int32))
-            return jax.tree.map(
-                lambda a, part: lax.dynamic_update_slice(a, part, corner + (ZERO,) * (a.ndim - 2)),
-                whole,
-                tile(corner),
-            )
+
+            def pasted(array: Array, part: Array) -> Array:
+                return lax.dynamic_update_slice(array, part, corner + (ZERO,) * (array.ndim - 2))
+
+            return jax.tree.map(pasted, whole, tile(corner))
 
         like = tile.eval_shape((array_spec(dtype="i4"),) * 2)
         blank = jax.tree.map(lambda x: jnp.zeros((height, width, *x.shape[2:]), x.dtype), like)
@@ -221,6 +199,7 @@ class Scheduler:
 
 
 def _even_share(length: int, most: int) -> int:
+    """The size of the fewest near-equal parts of `length` that are at most `most`."""
     return -(-length // -(-length // most))
 
 
@@ -232,14 +211,13 @@ def tile_of(vectors: Array, corner: tuple[Array, Array], size: tuple[int, int]) 
 
 
 class TableScheduler(Scheduler):
-    """Marches a table, among the rows that each tile meets."""
+    """Marches a table, running only the rows whose boxes each tile hits."""
 
     shape: Table
 
     def along(self, origin: Vectors, direction: Vectors, far: Any, radius: PerRay) -> Shape:
-        return self.shape.among(
-            listed(self.shape.rows, Beams.of(origin, direction, far, radius))[0]
-        )
+        listing, _ = listed(self.shape.rows, Beams.of(origin, direction, far, radius))
+        return self.shape.among(listing)
 
     def march(
         self,
@@ -252,25 +230,23 @@ class TableScheduler(Scheduler):
     ) -> tuple[Shape, Crossing]:
         listing, span = listed(self.shape.rows, Beams.of(*rays, far, DEPTH * tolerance.limit))
         search = RayMarch.within(boxes, rays, tolerance, far, steps).between(*span)
-        shape, search = (
-            self.shape.among(listing),
-            search._replace(side=side, carried=without_masked_store),
-        )
+        search = search._replace(side=side, carried=without_masked_store)
+        shape = self.shape.among(listing)
         return shape, fusion_barrier(self._finished(search, shape).crossing(far))
 
 
 def scheduler_for(on_cpu: bool, shape: Shape, *others: Any) -> Scheduler:
-    """`others` hold any textures and lights that a tile looks at, beside the shape's."""
+    """`others` hold any textures and lights that a tile evaluates besides the shape's own."""
     scheduler: Scheduler
     if not isinstance(shape, Table):
-        scheduler = (_for_cpu if on_cpu else _for_accelerator)(shape, groups_of(shape))
+        scheduler = (_for_cpu if on_cpu else _for_accelerator)(shape, pruning.groups_of(shape))
         fields = [shape]
     elif on_cpu:
         scheduler = TableScheduler(shape, [], SerialLoops(), tile=SIDE**2, chunk=1 << 11)
-        fields, others = list(shape.rows.guests.fields), (others, shape.rows.guests.materials)
+        fields, others = list(shape.rows.externals.fields), (others, shape.rows.externals.materials)
     else:
         return TableScheduler(shape, [], WideLoops(), 1 << 16, 1 << 15, kernel=kernel_for(shape))
-    if scheduler.abreast > 1:
+    if scheduler.parallel_tiles > 1:
         return scheduler
     nodes = jax.tree.leaves(others, is_leaf=lambda node: isinstance(node, PointSampler))
 
@@ -281,22 +257,21 @@ def scheduler_for(on_cpu: bool, shape: Shape, *others: Any) -> Scheduler:
     traced = jax.make_jaxpr(lambda point: unrolled(everything, point))(array_spec(3))
     is_native = _is_native(traced.jaxpr)
     if scheduler.is_wide:
-        # A picture's rays hold more than a march's, and each has one more for each light.
+        # An image's rays take more memory than a bare march's, and each light adds a shadow ray.
         lights = [min(x.shadows, MOST_LIGHTS) for x in others if isinstance(x, Lighting)]
         tile = (_WIDE_TILE if is_native else _NETWORK_TILE) // (max(2, *lights) if lights else 1)
         return dataclasses.replace(scheduler, tile=tile)
-    return (
-        scheduler if is_native else dataclasses.replace(scheduler, loops=WideLoops(), tile=1 << 10)
-    )
+    if is_native:
+        return scheduler
+    return dataclasses.replace(scheduler, loops=WideLoops(), tile=1 << 10)
 
 
 def _for_accelerator(shape: Shape, groups: list[InstanceGroup]) -> Scheduler:
-    batch_shape = sum(len(stack.table.boxes) for stack in groups)
-    kernel = kernel_for(shape)
-    if batch_shape > _MOST_UNPRUNED and any(stack.is_picked for stack in groups):
+    instances, kernel = sum(group.size for group in groups), kernel_for(shape)
+    if instances > _MAX_UNPRUNED and any(group.is_picked for group in groups):
         return Scheduler(shape, groups, WideLoops(), 1 << 8, 1 << 15, 1 << 10, True, kernel)
-    # A derivative keeps values for each thing, so it takes fewer rays if those are many.
-    chunk = (1 << 22) // max(batch_shape, 32)
+    # A derivative stores values for each instance, so with many instances it takes fewer rays.
+    chunk = (1 << 22) // max(instances, 32)
     return Scheduler(shape, [], WideLoops(), _WIDE_TILE, chunk, is_wide=True, kernel=kernel)
 
 
@@ -306,6 +281,7 @@ def _for_cpu(shape: Shape, groups: list[InstanceGroup]) -> Scheduler:
 
 def _is_native(jaxpr: Jaxpr) -> bool:
     return all(
-        eqn.primitive.name in _NATIVE and all(map(_is_native, jaxprs_in_params(eqn.params)))
+        eqn.primitive.name in _KERNEL_PRIMITIVES
+        and all(map(_is_native, jaxprs_in_params(eqn.params)))
         for eqn in jaxpr.eqns
     )

@@ -1,4 +1,4 @@
-"""A field as a straight line of operations on scalars, which is what a GPU kernel can hold."""
+"""Turns a field into straight-line scalar code, which is what a GPU kernel can run."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ from arraygfx._jax.jaxprs import bind, interpret
 from arraygfx._jax.staging import array_spec
 from arraygfx._jax.unroll import ELEMENTWISE, unrolled
 
-# Loops are written out, and a kernel much longer than this takes minutes to compile.
+# Loops are fully unrolled, and a kernel much longer than this takes minutes to compile.
 _LONGEST = 10_000
 _NO_OPERATION = "arraygfx_fusion_barrier", "stop_gradient", "copy"
 
@@ -25,50 +25,48 @@ class _Varying(NamedTuple):
     place: int
 
 
-class _Number(NamedTuple):
+class _Constant(NamedTuple):
     place: int
 
 
 class _Line(NamedTuple):
     equation: JaxprEqn
-    operands: list[_Varying | _Number]
+    operands: list[_Varying | _Constant]
 
 
-class Program(NamedTuple):
-    numbers: list[Array]  # all that does not depend on the point, already worked out
+class StraightLine(NamedTuple):
+    numbers: list[Array]  # the values that do not depend on the point, precomputed
     lines: list[_Line]
-    result: _Varying | _Number
+    result: _Varying | _Constant
 
     def at(self, numbers: Sequence[Array], *point: Array) -> Array:
-        """The field at points, given each of `numbers` once for every point."""
+        """The field at points, with each of `numbers` broadcast to all of them."""
         values = list(point)
 
-        def read(operand: _Varying | _Number) -> Array:
+        def read(operand: _Varying | _Constant) -> Array:
             return (values if isinstance(operand, _Varying) else numbers)[operand.place]
 
         for equation, operands in self.lines:
-            given = list(map(read, operands))
-            values += (
-                [_root(*given)] if equation.primitive.name == "sqrt" else bind(equation, *given)
-            )
+            given, is_root = list(map(read, operands)), equation.primitive.name == "sqrt"
+            values += [_root(*given)] if is_root else bind(equation, *given)
         return read(self.result)
 
 
 def _root(x: Array) -> Array:
-    """The square root as a GPU does it. Mosaic has no other before JAX 0.12."""
+    """A square root by way of `rsqrt`, as a GPU does it. Mosaic has no other before JAX 0.12."""
     return jnp.where((x == 0) | (x == jnp.inf), x, x * jax.lax.rsqrt(x))
 
 
-def program_of(field: Callable[..., Array], inputs: int) -> Program:
-    """Raises NotImplementedError if `field` looks things up by its inputs, or is very long."""
+def straight_line_of(field: Callable[..., Array], inputs: int) -> StraightLine:
+    """Raises NotImplementedError if `field` indexes arrays by its inputs, or is very long."""
     numbers: list[Array] = []
     lines: list[_Line] = []
 
-    def operand(value: Any, aval: Any) -> _Varying | _Number:
+    def operand(value: Any, aval: Any) -> _Varying | _Constant:
         if isinstance(value, _Varying):
             return value
         numbers.append(jnp.asarray(value, aval.dtype))
-        return _Number(len(numbers) - 1)
+        return _Constant(len(numbers) - 1)
 
     def apply(equation: Any, *values: Any) -> Sequence[Any]:
         name, params = equation.primitive.name, equation.params
@@ -79,7 +77,7 @@ def program_of(field: Callable[..., Array], inputs: int) -> Program:
         if name in ("jit", "custom_jvp_call"):
             return interpret(params.get("jaxpr") or params["call_jaxpr"], values, apply)
         if name == "scan" and not params["reverse"]:
-            return written_out(equation, values)
+            return unroll_scan(equation, values)
         if name not in ELEMENTWISE or equation.outvars[0].aval.shape:
             raise NotImplementedError(
                 f"a kernel holds only scalar arithmetic, and a field has {name}"
@@ -89,7 +87,7 @@ def program_of(field: Callable[..., Array], inputs: int) -> Program:
         lines.append(_Line(equation, list(map(operand, values, (x.aval for x in equation.invars)))))
         return [_Varying(len(lines) + inputs - 1)]
 
-    def written_out(scan: Any, values: Sequence[Any]) -> Sequence[Any]:
+    def unroll_scan(scan: Any, values: Sequence[Any]) -> Sequence[Any]:
         body, carried = scan.params["jaxpr"], len(scan.outvars)
         sliced = [x.aval.shape != y.shape for x, y in zip(scan.invars, body.in_avals, strict=True)]
         if any(x.aval.shape != y.shape for x, y in zip(scan.outvars, body.out_avals, strict=True)):
@@ -102,4 +100,4 @@ def program_of(field: Callable[..., Array], inputs: int) -> Program:
 
     traced = jax.make_jaxpr(functools.partial(unrolled, field))(*[array_spec()] * inputs)
     (result,) = interpret(traced, [_Varying(place) for place in range(inputs)], apply)
-    return Program(numbers, lines, operand(result, traced.out_avals[0]))
+    return StraightLine(numbers, lines, operand(result, traced.out_avals[0]))

@@ -1,4 +1,4 @@
-"""From a tree to its table."""
+"""Compiles a shape to a table: flattens it, plans and pads its rows, and links them."""
 
 import functools
 import math
@@ -17,32 +17,32 @@ from arraygfx.sdf._shapes.chain import Chain
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.surface import DEFAULTS
 from arraygfx.sdf._table import columns
+from arraygfx.sdf._table.codegen import plan_rows
+from arraygfx.sdf._table.emitter import RowPlan
 from arraygfx.sdf._table.evaluation import Machine
 from arraygfx.sdf._table.flattening import Entry, flattened
-from arraygfx.sdf._table.guests import GuestList, Guests, Unsupported
-from arraygfx.sdf._table.kinds import COMMON, HOSTS, KINDS, OPERATIONS, PROFILES
-from arraygfx.sdf._table.layout import layout_of
+from arraygfx.sdf._table.guests import ExternalCollector, Externals, Unsupported
+from arraygfx.sdf._table.kinds import COMMON, EXTERNALS, KINDS, OPERATIONS, PROFILES
 from arraygfx.sdf._table.linking import Wiring, linked
 from arraygfx.sdf._table.table import Table
-from arraygfx.sdf._table.writing import Layout
 
-# The sets of terms that programs are compiled for: matte, translucent, glossy and any.
+# The sets of surface terms that interpreters are compiled for: matte, translucent, glossy and all.
 _FAMILIES = (
     ("color",),
     ("color", "opacity"),
     ("color", "gloss", "roughness", "metalness", "mirror", "ior", "emission"),
     tuple(DEFAULTS),
 )
-# Each twist or grid inside another takes three registers more.
+# Each nested twist or repetition takes three more registers.
 _DEEPEST_WARP = columns.REGISTERS[-1] // 3
 
 
-class _Plan(NamedTuple):
-    """A layout, padded to a size that a program has."""
+class _PaddedPlan(NamedTuple):
+    """A `RowPlan`, padded to the sizes of its interpreter."""
 
-    groups: list[list[int]]  # of the tree's arrays, in the order that their numbers are laid out
+    groups: list[list[int]]  # indices of the tree's arrays, in the order of concatenation
     constants: np.ndarray
-    steps: np.ndarray
+    scopes: np.ndarray
     rows: np.ndarray
     wiring: Wiring
     machine: Machine
@@ -50,49 +50,51 @@ class _Plan(NamedTuple):
     jumps: int
 
 
-def _jumps(layout: Layout, is_shared: bool) -> int:
-    """How many rounds of pointer jumping reach the top from the deepest step."""
-    parents, jumps = layout.step_wiring[:, 1:], 0
+def _jumps(plan: RowPlan, is_shared: bool) -> int:
+    """How many rounds of pointer jumping reach the root from the deepest scope."""
+    parents, jumps = plan.scope_parents[:, 1:], 0
     while parents.any():
         parents, jumps = np.take_along_axis(parents, parents, 0), jumps + 1
     return next(n for n in columns.JUMPS if n >= jumps) if is_shared else jumps
 
 
-def _shared(layout: Layout, counts: tuple[int, ...]) -> tuple[Any, Machine]:
-    shares = np.array([columns.STEPS_PER_ROW, 1, columns.BOXES_PER_ROW])
+def _shared_machine(plan: RowPlan, counts: tuple[int, ...]) -> tuple[Any, Machine]:
+    """Standard capacities and a standard machine, which other scenes are likely to share."""
+    shares = np.array([columns.SCOPES_PER_ROW, 1, columns.BOXES_PER_ROW])
     capacity = next((n for n in columns.CAPACITIES if (counts <= n * shares).all()), None)
     if capacity is None:
         raise Unsupported
-    used = {operation.kind for operation in layout.operations}
-    is_common = used <= COMMON | HOSTS and layout.registers <= columns.REGISTERS[0]
-    if used & HOSTS:  # few scenes share such a program, so it has little that this one lacks
+    used = {operation.kind for operation in plan.operations}
+    is_common = used <= COMMON | EXTERNALS and plan.registers <= columns.REGISTERS[0]
+    if used & EXTERNALS:  # rarely shared, so compile little beyond what this scene needs
         kinds = used | COMMON | (PROFILES if used & PROFILES else set())
     else:
-        kinds = COMMON if is_common else set(range(len(KINDS))) - HOSTS
-    terms = layout.terms & DEFAULTS.keys()
+        kinds = COMMON if is_common else set(range(len(KINDS))) - EXTERNALS
+    terms = plan.terms & DEFAULTS.keys()
     return capacity * shares, Machine(
         tuple(operation for operation in OPERATIONS if operation.kind in kinds),
-        next(n for n in columns.REGISTERS[not is_common :] if n >= layout.registers),
+        next(n for n in columns.REGISTERS[not is_common :] if n >= plan.registers),
         next(family for family in _FAMILIES if terms <= set(family)),
-        "bump" in layout.terms,
+        "bump" in plan.terms,
     )
 
 
-def _fitted(layout: Layout, counts: tuple[int, ...]) -> tuple[Any, Machine]:
+def _exact_machine(plan: RowPlan, counts: tuple[int, ...]) -> tuple[Any, Machine]:
     sizes = [(n // columns.BLOCK + 1) * columns.BLOCK for n in counts]
-    terms = tuple(name for name in DEFAULTS if name in layout.terms | {"color"})
-    return sizes, Machine(tuple(sorted(set(layout.operations))), layout.registers, terms)
+    terms = tuple(name for name in DEFAULTS if name in plan.terms | {"color"})
+    return sizes, Machine(tuple(sorted(set(plan.operations))), plan.registers, terms)
 
 
 @functools.lru_cache(maxsize=16)
-def _plan(entries: tuple[Entry, ...], is_shared: bool) -> _Plan:
-    """One that `is_shared` suits a program for many scenes. Any other has only what it uses."""
-    layout = layout_of(entries)
-    counts = len(layout.steps), len(layout.rows), len(layout.box_wiring)
-    (steps, rows, boxes), machine = (_shared if is_shared else _fitted)(layout, counts)
+def _padded_plan(entries: tuple[Entry, ...], is_shared: bool) -> _PaddedPlan:
+    """With `is_shared`, the interpreter serves many scenes. Otherwise it has only what is used."""
+    plan = plan_rows(entries)
+    counts = len(plan.scopes), len(plan.rows), len(plan.box_wiring)
+    choose_machine = _shared_machine if is_shared else _exact_machine
+    (scopes, rows, boxes), machine = choose_machine(plan, counts)
 
     def padded(array: Any, length: int) -> Any:
-        """With copies of the first row, whose numbers are valid."""
+        """Pads with copies of the first row, whose values are valid."""
         array = np.asarray(array, np.int32)
         filling = array[:1] if len(array) else np.zeros((1, *array.shape[1:]), np.int32)
         return np.concatenate([array, filling.repeat(length - len(array), axis=0)])
@@ -100,31 +102,32 @@ def _plan(entries: tuple[Entry, ...], is_shared: bool) -> _Plan:
     def box(index: np.ndarray) -> np.ndarray:
         return np.where(index < 0, rows - index, index)
 
-    box_wiring = layout.box_wiring.copy()
+    box_wiring = plan.box_wiring.copy()
     box_wiring[:, 1:3] = box(box_wiring[:, 1:3])
     branches = {operation: i for i, operation in enumerate(machine.operations)}
-    own = layout.row_wiring
+    own = plan.row_wiring
     wiring = Wiring(
-        padded(layout.step_wiring, steps),
-        padded(np.c_[[branches[x] for x in layout.operations], own[:, :5]], rows),
-        padded(np.c_[[x.kind for x in layout.operations], own[:, 5:8], box(own[:, 8])], rows),
+        padded(plan.scope_parents, scopes),
+        padded(np.c_[[branches[x] for x in plan.operations], own[:, :5]], rows),
+        padded(np.c_[[x.kind for x in plan.operations], own[:, 5:8], box(own[:, 8])], rows),
         padded(box_wiring, boxes),
-        padded(np.pad(box(layout.bounds), (0, MOST_BOXES - len(layout.bounds))), MOST_BOXES),
+        padded(np.pad(box(plan.bounds), (0, MOST_BOXES - len(plan.bounds))), MOST_BOXES),
         padded(counts, len(counts)),
     )
     kinds = {operation.kind for operation in machine.operations}
-    if is_shared:  # so that two programs link every table
-        kinds = COMMON | HOSTS if kinds <= COMMON | HOSTS else set(range(len(KINDS)))
-    groups, moved = _grouped(entries, len(layout.constants))
-    places = padded(moved[layout.steps], steps), padded(moved[layout.rows], rows)
-    jumps = _jumps(layout, is_shared)
-    return _Plan(groups, layout.constants, *places, wiring, machine, tuple(sorted(kinds)), jumps)
+    if is_shared:  # so that two compiled linkers serve every table
+        kinds = COMMON | EXTERNALS if kinds <= COMMON | EXTERNALS else set(range(len(KINDS)))
+    groups, moved = _grouped(entries, len(plan.constants))
+    places = padded(moved[plan.scopes], scopes), padded(moved[plan.rows], rows)
+    jumps = _jumps(plan, is_shared)
+    ordered = tuple(sorted(kinds))
+    return _PaddedPlan(groups, plan.constants, *places, wiring, machine, ordered, jumps)
 
 
 def _grouped(entries: tuple[Entry, ...], constants: int) -> tuple[list[list[int]], np.ndarray]:
-    """The arrays that are the same field of the same class; and each number's place in that order.
+    """Groups the arrays by class and field, and gives each number's address in that order.
 
-    Such arrays are often the rows of one, and XLA then undoes both the cutting and the stacking.
+    A group is often the slices of one array, and XLA then cancels the slicing against the stacking.
     """
     fields = [(entry.node, field) for entry in entries for field in entry.fields]
     groups: dict[Any, list[int]] = {}
@@ -138,17 +141,17 @@ def _grouped(entries: tuple[Entry, ...], constants: int) -> tuple[list[list[int]
 def table_of(
     shape: Shape, is_wanted: Callable[[tuple[Entry, ...], list[Any]], bool], is_shared: bool = True
 ) -> Table | None:
-    """The table of `shape`'s union, if it has one, and `is_wanted` for its nodes and arrays.
+    """The table of `shape`'s union. None if it is unsupported, or not `is_wanted(nodes, arrays)`.
 
-    Guests have no derivative here, so only a plain call has them.
+    Externals have no derivative here, so they are supported only in an eager call.
     """
-    listed = GuestList() if is_shared and not is_tracing() else None
+    collector = ExternalCollector() if is_shared and not is_tracing() else None
     try:
-        entries, arrays = flattened(shape, functools.partial(_extent, {}, 0), listed)
-        guests = listed.finished() if listed else Guests()
-        if not is_wanted(entries, arrays + jax.tree.leaves(guests)):
+        entries, arrays = flattened(shape, functools.partial(_extent, {}, 0), collector)
+        externals = collector.finished() if collector else Externals()
+        if not is_wanted(entries, arrays + jax.tree.leaves(externals)):
             return None
-        return _table(entries, arrays, is_shared).hosting(jax.device_get(guests))
+        return _table(entries, arrays, is_shared).with_externals(jax.device_get(externals))
     except Unsupported:
         return None
 
@@ -158,19 +161,19 @@ def _extent(known: dict[int, Any], depth: int, part: Chain) -> Float[np.ndarray,
     if depth > _DEEPEST_WARP or is_tracing():
         raise Unsupported
     if key not in known:
-        flat = flattened(part, functools.partial(_extent, known, depth + 1), GuestList())
+        flat = flattened(part, functools.partial(_extent, known, depth + 1), ExternalCollector())
         boxes = np.asarray(_table(*flat, True).rows.bounds)
-        # The part is kept, so that no other takes its id.
+        # Keep the part alive, so that its id is not reused.
         known[key] = _hull(boxes[(boxes[:, 0] <= boxes[:, 1]).all(axis=1)]), part
     return known[key][0]
 
 
 def _table(entries: tuple[Entry, ...], arrays: list[Any], is_shared: bool) -> Table:
-    plan, xp = _plan(entries, is_shared), namespace(arrays)
+    plan, xp = _padded_plan(entries, is_shared), namespace(arrays)
     groups = ([arrays[i] for i in group] for group in plan.groups)
     parts = [namespace(group).stack(group).reshape(-1) for group in groups]
     numbers = xp.concatenate([*parts, plan.constants], dtype=float_dtype())
-    rows = linked(numbers[plan.steps], numbers[plan.rows], plan.wiring, plan.kinds, plan.jumps)
+    rows = linked(numbers[plan.scopes], numbers[plan.rows], plan.wiring, plan.kinds, plan.jumps)
     return unchecked(Table, rows, plan.machine, None, None)
 
 

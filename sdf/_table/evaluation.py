@@ -1,4 +1,4 @@
-"""The machine that runs a list of rows for a tile of points. Each row is one pass over the tile."""
+"""The interpreter. It runs a list of rows on a tile of points, in one pass per row."""
 
 import functools
 from collections.abc import Callable
@@ -18,16 +18,16 @@ from arraygfx.sdf._marching.march import PerRay
 from arraygfx.sdf._shapes.booleans import NOWHERE
 from arraygfx.sdf._shapes.surface import DEFAULTS
 from arraygfx.sdf._table.columns import POINT, RESULT, named, width
-from arraygfx.sdf._table.hosting import guest_jet, guest_value, textured
-from arraygfx.sdf._table.kinds import GUEST, TEXTURED, Operation
-from arraygfx.sdf._table.listing import RowList
+from arraygfx.sdf._table.external_ops import external_jet, external_value, textured
+from arraygfx.sdf._table.kinds import EXTERNAL, TEXTURED, Operation
+from arraygfx.sdf._table.listing import CulledList
 from arraygfx.sdf._table.rows import Row, Rows
 
 Registers = Float[Array, "registers rays"]
 
 
 class Machine(NamedTuple):
-    """What a compiled evaluator can do."""
+    """The static configuration that an interpreter is compiled for."""
 
     operations: tuple[Operation, ...]
     registers: int
@@ -36,12 +36,12 @@ class Machine(NamedTuple):
 
     @property
     def slopes(self) -> int:
-        """That a contact has: along each axis; and again, as bumps tilt them."""
+        """How many derivatives a contact has: one per axis, and with bumps three more."""
         return 6 if self.has_bumps else 3
 
     @property
     def channels(self) -> np.ndarray:
-        """Where its terms are, among a row's."""
+        """The columns of `Rows.surfaces` that hold its terms."""
         places = named(DEFAULTS, np.arange(width(DEFAULTS)))
         return np.hstack([np.zeros(0, int), *(places[name] for name in self.terms)])
 
@@ -53,23 +53,20 @@ def _start(machine: Machine, point: Any) -> Registers:
     return registers
 
 
-def read(wiring: Any, registers: Any, take: Callable[..., Array] = take) -> list[Array]:
-    """What is held, the point's x, y and z, and two operands."""
+def read_inputs(wiring: Any, registers: Any, take: Callable[..., Array] = take) -> list[Array]:
+    """A row's inputs: the accumulator (`held`), the point's x, y and z, and two operands."""
     _, _, held, point, first, second = wiring
     return [take(registers, i) for i in (held, point, point + 1, point + 2, first, second)]
 
 
-def row_at(rows: Rows, listing: RowList, place: Array) -> tuple[Array, Array, Array]:
-    """A row's index, wiring and numbers."""
+def row_at(rows: Rows, listing: CulledList, place: Array) -> tuple[Array, Array, Array]:
+    """The index, instruction and numbers of the row at `place` in `listing`."""
     index = take(listing.indices, place)
-    return (
-        index,
-        fusion_barrier(take(rows.wiring, index)),
-        fusion_barrier(take(rows.numbers, index)),
-    )
+    wiring = fusion_barrier(take(rows.wiring, index))
+    return index, wiring, fusion_barrier(take(rows.numbers, index))
 
 
-def _each_row(rows: Rows, listing: RowList, step: Callable[..., Any], state: Any) -> Any:
+def _each_row(rows: Rows, listing: CulledList, step: Callable[..., Any], state: Any) -> Any:
     def one(i: Array, state: Any) -> Any:
         return step(*row_at(rows, listing, i), state)
 
@@ -89,36 +86,31 @@ def value_of(operation: Operation, numbers: Array, *inputs: PerRay) -> PerRay:
     return vmap_unrolled(one, *inputs)
 
 
-def _formula(rows: Rows, operation: Operation) -> Callable[..., PerRay]:
-    """Its value, from a row's numbers and its inputs."""
-    if operation == GUEST:
-        return functools.partial(guest_value, rows.guests)
-    return functools.partial(value_of, operation)
-
-
 @jax.jit
 def _joined(numbers: Array, held: PerRay, value: PerRay) -> tuple[PerRay, PerRay]:
     return vmap_unrolled(lambda a, b: Row.of(numbers).joined(a, b), held, value)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def distances(machine: Machine, rows: Rows, listing: RowList, *point: PerRay) -> PerRay:
+def distances(machine: Machine, rows: Rows, listing: CulledList, *point: PerRay) -> PerRay:
     def whole(operation: Operation, wiring: Array, numbers: Array, registers: Registers) -> PerRay:
-        held, x, y, z, *operands = read(wiring, registers)
-        value = _formula(rows, operation)(numbers, *_local(numbers, x, y, z), *operands)
+        held, x, y, z, *operands = read_inputs(wiring, registers)
+        formula = functools.partial(value_of, operation)
+        if operation == EXTERNAL:
+            formula = functools.partial(external_value, rows.externals)
+        value = formula(numbers, *_local(numbers, x, y, z), *operands)
         return _joined(numbers, held, value)[0]
 
     def step(_: Array, wiring: Array, numbers: Array, registers: Registers) -> Registers:
         branches = [functools.partial(whole, operation) for operation in machine.operations]
-        return put(
-            registers, wiring[1], lax.switch(wiring[0], branches, wiring, numbers, registers)
-        )
+        target = wiring[1]
+        return put(registers, target, lax.switch(wiring[0], branches, wiring, numbers, registers))
 
     return _each_row(rows, listing, step, _start(machine, point))[RESULT]
 
 
 class Jets(NamedTuple):
-    """Registers that hold more than a value."""
+    """Registers that carry derivatives and a surface along with each value."""
 
     fields: Float[Array, "registers slots rays"]  # a value, and its slopes in some directions
     paints: Float[Array, "registers channels rays"]
@@ -126,24 +118,20 @@ class Jets(NamedTuple):
     @staticmethod
     def at(machine: Machine, point: Any, directions: Float[Array, "3 slopes rays"]) -> "Jets":
         rays, dtype = len(point[0]), point[0].dtype
-        empty = jnp.where(iota(1 + directions.shape[1]) == 0, NOWHERE, 0).astype(dtype)[
-            None, :, None
-        ]
-        fields = jnp.broadcast_to(empty, (machine.registers, empty.size, rays))
-        start = fusion_barrier(
-            jnp.concatenate([fusion_barrier(jnp.stack(point))[:, None], directions], axis=1)
-        )
+        empty = jnp.where(iota(1 + directions.shape[1]) == 0, NOWHERE, 0).astype(dtype)
+        fields = jnp.broadcast_to(empty[None, :, None], (machine.registers, empty.size, rays))
+        values = fusion_barrier(jnp.stack(point))[:, None]
+        start = fusion_barrier(jnp.concatenate([values, directions], axis=1))
         paints = jnp.zeros((machine.registers, len(machine.channels), rays), dtype)
         return Jets(lax.dynamic_update_slice_in_dim(fields, start, POINT, 0), paints)
 
 
-def advanced(
+def run_row(
     machine: Machine, rows: Rows, index: Array, wiring: Array, numbers: Array, jets: Jets
 ) -> tuple[Jets, Float[Array, "slots rays"]]:
-    """The registers after one row; and its operation's own result.
+    """Runs one row. Gives the new registers, and the operation's result before it is combined.
 
-    XLA compiles a loop for each result of a branch. So values and slopes go side by side, as more
-    lanes of one result.
+    XLA compiles a loop for each result of a branch, so values and slopes are concatenated into one.
     """
     _, slots, rays = jets.fields.shape
 
@@ -157,41 +145,39 @@ def advanced(
         return value if slots == 1 else jnp.where(iota(slots * rays) < rays, value, slope)
 
     def branch(operation: Operation, numbers: Array, *given: Any) -> Array:
-        if operation == GUEST:
-            return guest_jet(rows.guests, numbers, local).ravel()
+        if operation == EXTERNAL:
+            return external_jet(rows.externals, numbers, local).ravel()
         return merged(*jax.jvp(functools.partial(value_of, operation, numbers), *given))
 
-    held, *inputs = read(wiring, jets.fields)
+    held, *inputs = read_inputs(wiring, jets.fields)
     given = side_by_side(lambda numbers, *x: (*_local(numbers, *x[:3]), *x[3:]), *inputs)
-    if {GUEST, TEXTURED} & {*machine.operations}:
-        local = fusion_barrier(
-            [merged(*x).reshape(slots, rays) for x in zip(*given, strict=True)][:3]
-        )
+    if {EXTERNAL, TEXTURED} & {*machine.operations}:
+        inputs = [merged(*x).reshape(slots, rays) for x in zip(*given, strict=True)]
+        local = fusion_barrier(inputs[:3])
     branches = [functools.partial(branch, operation) for operation in machine.operations]
     new = lax.switch(wiring[0], branches, numbers, *given).reshape(slots, rays)
-    own = own_paint(machine, rows, index)[:, None]
-    if rows.guests.materials and TEXTURED in machine.operations:
+    own = row_surface(machine, rows, index)[:, None]
+    if rows.externals.materials and TEXTURED in machine.operations:
         is_textured = wiring[0] == machine.operations.index(TEXTURED)
-        own, new = textured(rows.guests, machine.terms, is_textured, numbers, local, own, new)
+        own, new = textured(rows.externals, machine.terms, is_textured, numbers, local, own, new)
     (value, share), (slope, _) = side_by_side(_joined, held, new)
-    old, *_, first, second = read(wiring, jets.paints)
+    old, *_, first, second = read_inputs(wiring, jets.paints)
     paint = Row.of(numbers).painted(own, fusion_barrier(share[:rays])[None], old, first, second)
-    written = Jets(
-        *fusion_barrier((fusion_barrier(merged(value, slope)).reshape(slots, rays), paint))
-    )
+    field = fusion_barrier(merged(value, slope)).reshape(slots, rays)
+    written = Jets(*fusion_barrier((field, paint)))
     return jax.tree.map(lambda registers, x: put(registers, wiring[1], x), jets, written), new
 
 
-def own_paint(machine: Machine, rows: Rows, index: Array) -> Float[Array, " channels"]:
+def row_surface(machine: Machine, rows: Rows, index: Array) -> Float[Array, " channels"]:
     return jnp.array([take(rows.surfaces, index)[i] for i in machine.channels], rows.surfaces.dtype)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def contacts(
-    machine: Machine, rows: Rows, listing: RowList, *point: PerRay
+    machine: Machine, rows: Rows, listing: CulledList, *point: PerRay
 ) -> Float[Array, "results rays"]:
     """The field, its gradient and the surface's channels."""
     axes = jnp.tile(jnp.eye(3, dtype=point[0].dtype), machine.slopes // 3)[..., None]
     start = Jets.at(machine, point, jnp.broadcast_to(axes, (3, machine.slopes, len(point[0]))))
-    jets = _each_row(rows, listing, lambda *row: advanced(machine, rows, *row)[0], start)
+    jets = _each_row(rows, listing, lambda *row: run_row(machine, rows, *row)[0], start)
     return jnp.concatenate([jets.fields[RESULT], jets.paints[RESULT]])

@@ -1,4 +1,7 @@
-"""A tree as a list of its nodes, which is its structure, and a list of its numbers."""
+"""Separates a shape tree into a hashable list of its nodes, and a list of its arrays.
+
+Nodes that have no kind of row, such as `Prism` or `Repeat`, are rewritten as ones that do.
+"""
 
 import dataclasses
 import functools
@@ -28,27 +31,27 @@ from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound, edge_of
 from arraygfx.sdf._shapes.voxels import Voxels
 from arraygfx.sdf._table.columns import MIRRORS
-from arraygfx.sdf._table.guests import GuestList, Unsupported
+from arraygfx.sdf._table.guests import ExternalCollector, Unsupported
 
-Bounds = Callable[[Any], Any]  # of a shape
+BoundsOf = Callable[[Any], Any]  # of a shape
 
 
-class Field(NamedTuple):
+class ArrayField(NamedTuple):
     name: str
     shape: tuple[int, ...]
-    rank: int  # of one copy's value
+    rank: int  # of one instance's value
 
     @property
-    def leading_axes(self) -> tuple[int, ...]:
+    def batch_shape(self) -> tuple[int, ...]:
         return self.shape[: len(self.shape) - self.rank]
 
 
 class Entry(NamedTuple):
-    """A node. Its children follow it in the list."""
+    """A node, without its arrays' values. Its children follow it in the list."""
 
     node: Any  # a class
     statics: tuple[Any, ...]
-    fields: tuple[Field, ...]
+    fields: tuple[ArrayField, ...]
     children: int
 
 
@@ -58,12 +61,12 @@ def _metadata(node: type) -> dict[str, Any]:
 
 
 def flattened(
-    shape: Shape, bounds: Bounds, guests: GuestList | None
+    shape: Shape, bounds: BoundsOf, externals: ExternalCollector | None
 ) -> tuple[tuple[Entry, ...], list[Any]]:
-    """The nodes of `shape`'s union, parents first; and their arrays.
+    """The nodes of `shape`'s union in preorder, and their arrays.
 
-    A twist or a grid depends on the `bounds` of what is in it. Without a list to add `guests` to,
-    a tree that has any is unsupported.
+    A twist or a repetition depends on the `bounds` of its child. External nodes are added to
+    `externals`, and are unsupported if that is None.
     """
     entries, arrays = [Entry(Union, (), (), 1)], []
     sized = with_true_lengths(shape, functools.partial(_within, bounds))
@@ -76,7 +79,7 @@ def flattened(
             continue
         if type(node) in _REWRITES:
             node = _REWRITES[type(node)](node, functools.partial(_within, bounds, earlier))
-        node = _hosted(node, guests)
+        node = _placeholder(node, externals)
         given = vars(node)
         if type(node) is Paint and isinstance(node.color, Material):
             given, node = {"shape": node.shape} | vars(node.color), node.color  # type: ignore[assignment]
@@ -88,7 +91,7 @@ def flattened(
             elif isinstance(value, str | int | tuple) and metadata[name].get("static"):
                 statics.append(value)
             elif eqx.is_array(value):
-                fields.append(Field(name, value.shape, metadata[name].get("rank", value.ndim)))
+                fields.append(ArrayField(name, value.shape, metadata[name].get("rank", value.ndim)))
                 arrays.append(value)
             elif value is not None:
                 raise Unsupported
@@ -97,50 +100,51 @@ def flattened(
     return tuple(entries), arrays
 
 
-def _hosted(node: Shape, guests: GuestList | None) -> Shape:
-    """`node`, or what stands for it if it is a guest."""
+def _placeholder(node: Shape, externals: ExternalCollector | None) -> Shape:
+    """`node`, or its placeholder if it is external."""
     is_textured = type(node) is Paint and node._is_textured
     if not is_textured and type(node) not in (Custom, Voxels, Outline):
         return node
-    if guests is None:
+    if externals is None:
         raise Unsupported
     given: Any = node
     if is_textured:
-        return guests.painted(given.shape, given.color)
-    return guests.outline(given) if type(node) is Outline else guests.field(given)
+        return externals.painted(given.shape, given.color)
+    return externals.outline(given) if type(node) is Outline else externals.field(given)
 
 
-class Size(NamedTuple):
-    nodes: int  # that would be compiled one by one, where a union's like parts share a loop
-    parts: int  # primitives, with each copy along leading axes
+class TreeSize(NamedTuple):
+    nodes: int  # that XLA would compile separately; an instance group counts once
+    parts: int  # primitives, counting every instance along batch axes
 
 
 @functools.lru_cache(maxsize=16)
-def size_of(entries: tuple[Entry, ...]) -> Size:
+def size_of(entries: tuple[Entry, ...]) -> TreeSize:
     names: dict[Any, int] = {}
-    later: list[tuple[int, Size, tuple[int, ...]]] = []  # each subtree's name, size and axes
+    # For each subtree that awaits its parent: an id of its structure, its size and its batch shape.
+    later: list[tuple[int, TreeSize, tuple[int, ...]]] = []
     for entry in reversed(entries):
         children = [later.pop() for _ in range(entry.children)]
         name = names.setdefault((entry, *children), len(names))
-        axes, parts = {field.leading_axes for field in entry.fields}, 0 if children else 1
+        axes, parts = {field.batch_shape for field in entry.fields}, 0 if children else 1
         if issubclass(entry.node, Union):
             parts += sum(size.parts * math.prod(copies) for _, size, copies in children)
             children = list(set(children))
         else:
             parts += sum(size.parts for _, size, _ in children)
             axes |= {copies for _, _, copies in children}
-        size = Size(1 + sum(size.nodes for _, size, _ in children), parts)
+        size = TreeSize(1 + sum(size.nodes for _, size, _ in children), parts)
         later.append((name, size, np.broadcast_shapes(*axes) if axes - {()} else ()))
     return later[0][1]
 
 
-def _within(bounds: Bounds, earlier: tuple[Shape, ...], shape: Shape) -> Float[Array, "2 3"]:
+def _within(bounds: BoundsOf, earlier: tuple[Shape, ...], shape: Shape) -> Float[Array, "2 3"]:
     if shape._batch_shape:
         raise Unsupported
     return bounds(unchecked(Chain, (*earlier, shape)))
 
 
-def _polygonal(prism: Prism, _: Bounds) -> Shape:
+def _polygonal(prism: Prism, _: BoundsOf) -> Shape:
     node = prism._polygonal
     if len(node.mirrors) > MIRRORS:
         raise Unsupported
@@ -148,14 +152,14 @@ def _polygonal(prism: Prism, _: Bounds) -> Shape:
     return unchecked(Polygonal, node.radius, node.height, node.reach, mirrors)
 
 
-def _ring(ring: RepeatAround, _: Bounds) -> Shape:
+def _ring(ring: RepeatAround, _: BoundsOf) -> Shape:
     if ring._batch_shape:
         raise Unsupported
     angles, up = np.arange(ring.count) * (2 * np.pi / ring.count), np.array([0.0, 1, 0])
     return unchecked(Union, (unchecked(Rotate, ring.shape, angles, up),), None)
 
 
-def _wound(twist: Twist, bounds: Bounds) -> Shape:
+def _wound(twist: Twist, bounds: BoundsOf) -> Shape:
     edge = _edge(bounds(twist.shape), twist._axes[0])
     return unchecked(Wound, twist.shape, twist.rate, edge, *twist._axes)
 
@@ -165,7 +169,7 @@ def _edge(bounds: Float[Array, "2 3"], axis: int) -> Float[Array, ""]:
     return edge_of(bounds, axis)
 
 
-def _window(grid: Repeat, bounds: Bounds) -> Shape:
+def _window(grid: Repeat, bounds: BoundsOf) -> Shape:
     if grid._batch_shape:
         raise Unsupported
     window = window_of(grid.shape, grid.spacing, bounds(grid.shape), grid.count, grid.neighbors)
@@ -180,14 +184,14 @@ def _layer(*fields: Any) -> tuple[Array, Array, Array]:
     return *window._cut, window._spacing
 
 
-def _decomposed(node: LinearMap, _: Bounds) -> Shape:
+def _decomposed(node: LinearMap, _: BoundsOf) -> Shape:
     matrix = node.matrix
     if is_traced(matrix) or not np.isfinite(matrix).all() or not np.linalg.det(matrix).all():
         raise Unsupported
     return node._decomposed()
 
 
-_REWRITES: dict[type, Callable[[Any, Bounds], Shape]] = {
+_REWRITES: dict[type, Callable[[Any, BoundsOf], Shape]] = {
     LinearMap: _decomposed,
     Prism: _polygonal,
     RepeatAround: _ring,

@@ -1,7 +1,7 @@
-"""Guests: what a row cannot hold, and so names by a number.
+"""Externals: the parts of a shape that do not fit in a row, which refers to them by number.
 
-All outlines share one pool of edges. A function, a grid of values or a textured material is one
-more branch of the program, which then serves any tree around it.
+All outlines share one pool of edges. Each custom function, voxel grid or textured material is one
+more branch of the interpreter, which then serves any tree around it.
 """
 
 from typing import Any, NamedTuple
@@ -21,36 +21,36 @@ from arraygfx.sdf._shapes.primitives import Custom, centered_box
 from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape, parameter, static
 from arraygfx.sdf._shapes.voxels import Voxels
 
-# Of branches. With more, a tree's own code is smaller, since like parts share a loop there.
+# With more branches, compiling the tree itself gives less code, since its instances share a loop.
 _MOST_FIELDS = _MOST_MATERIALS = 8
-# The smallest pool, in stretches of edges. It holds about 200 letters.
+# The smallest pool, in stretches of `FAN ** 2` edges. It holds about 200 letters.
 _STRETCHES = 512
 
 
 class Unsupported(Exception):
-    """The shape has no table, so it is compiled for itself."""
+    """The shape cannot be a table, so XLA must compile it as a tree."""
 
 
 class Guest(Shape):
-    """The numbers in a guest field's row."""
+    """The placeholder for an external field, with the parameters that its row stores."""
 
-    number: Scalar  # 0 for the pool, and from 1 for the others
+    number: Scalar  # 0 for an outline; otherwise 1 plus an index into `Externals.fields`
     box: Float[Array, "... 2 3"] = parameter(2)
     growth: Scalar = parameter()  # of the box, with the field's level
-    part: Float[Array, "... 5"] = parameter(1)  # of the pool
+    part: Float[Array, "... 5"] = parameter(1)  # an outline's range of the pool
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        raise NotImplementedError("the machine calls the guest itself")
+        raise NotImplementedError("the interpreter calls the external field directly")
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.box + centered_box(level * self.growth)
 
 
 class Textured(Shape):
-    """Its child's field. The machine gives it a guest material's surface."""
+    """The placeholder for a textured paint. The interpreter supplies its surface."""
 
     shape: Shape
-    number: Scalar  # from 1
+    number: Scalar  # 1 plus an index into `Externals.materials`
     terms: tuple[str, ...] = static()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
@@ -60,7 +60,7 @@ class Textured(Shape):
         return self.shape._boxes(level)
 
 
-class Guests(NamedTuple):
+class Externals(NamedTuple):
     pool: tuple[Array, Array, Array] | None = None  # edges, runs and stretches
     fields: tuple[Shape, ...] = ()
     materials: tuple[Material, ...] = ()
@@ -70,8 +70,8 @@ class Guests(NamedTuple):
         return unchecked(Edges, *self.pool, Part(*part.astype(np.int32)))
 
 
-class GuestList:
-    """The guests of a tree, while it is flattened."""
+class ExternalCollector:
+    """Collects the externals of a tree while it is flattened."""
 
     def __init__(self) -> None:
         self._tables: list[tuple[np.ndarray, ...]] = []
@@ -108,26 +108,25 @@ class GuestList:
             parts.append(Part(Part.mask_for(outline.rule), *spans))
             self._stretches += count
         flat = np.stack([vertices.min(axis=-2), vertices.max(axis=-2)], axis=-2)
-        box = np.concatenate(
-            [flat, np.broadcast_to([[-np.inf], [np.inf]], (*flat.shape[:-1], 1))], -1
-        )
+        any_z = np.broadcast_to([[-np.inf], [np.inf]], (*flat.shape[:-1], 1))
+        box = np.concatenate([flat, any_z], -1)
         part = np.reshape(parts, (*outline._batch_shape, 5))
         return unchecked(Guest, np.zeros(()), box, np.ones(()), part)
 
-    def finished(self) -> Guests:
+    def finished(self) -> Externals:
         pool: Any = None
         if self._tables:
             rows = capacity(self._stretches, _STRETCHES) * FAN ** np.arange(3)[::-1]
             pool = tuple(map(_padded, zip(*self._tables, strict=True), rows))
         others = (tuple(x for _, x in some.values()) for some in (self._fields, self._materials))
-        return Guests(pool, *others)
+        return Externals(pool, *others)
 
 
-def _numbered(known: dict[Any, tuple[int, Any]], guest: Any, most: int) -> int:
-    """Its number, shared with any that has the very same arrays."""
-    arrays, tree = jax.tree.flatten(guest)
-    number, _ = known.setdefault((tree, *map(id, arrays)), (len(known) + 1, guest))
-    if number > most or guest._batch_shape:
+def _numbered(known: dict[Any, tuple[int, Any]], external: Any, most: int) -> int:
+    """The external's number, which it shares with any that has the very same arrays."""
+    arrays, tree = jax.tree.flatten(external)
+    number, _ = known.setdefault((tree, *map(id, arrays)), (len(known) + 1, external))
+    if number > most or external._batch_shape:
         raise Unsupported
     return number
 

@@ -1,4 +1,4 @@
-"""The kinds of row. Each runs a shape's own formula, with stand-ins for that shape's children."""
+"""The instruction set. Each kind of row runs a shape's own formula, with stubs for its children."""
 
 import dataclasses
 import functools
@@ -18,11 +18,11 @@ from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound
 from arraygfx.sdf._table.columns import MIRRORS, WIDTH, named, width
 from arraygfx.sdf._table.guests import Guest, Textured
 
-Numbers = Float[Array, " width"]
+Params = Float[Array, " width"]
 
 
-class Same(Operator):
-    """Its child's field, which a row then scales, offsets and joins."""
+class Identity(Operator):
+    """The identity operator, for a row that only scales, offsets and combines a register."""
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         return self.shape._sample(point, painted)
@@ -31,8 +31,8 @@ class Same(Operator):
         return self.shape._boxes(level)
 
 
-class _Given(Shape):
-    """A child whose field or box is already known."""
+class _Stub(Shape):
+    """A stub for a child whose field or box is already known."""
 
     field: Callable[[Vector], Scalar] | None
     box: Float[Array, "2 3"] | None
@@ -47,55 +47,55 @@ class _Given(Shape):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Kind:
+class RowKind:
     node: type[Shape]
-    # The arrays in its row, in order, with the values that stand in for one that is None.
+    # The node's arrays, in the order that a row stores them, with defaults for any that are None.
     fields: dict[str, Any]
     statics: tuple[Any, ...] = ()
     children: int = 0
-    moves_point: bool = False  # its child is looked at somewhere else, or has other bounds
+    moves_point: bool = False  # evaluates its child at another point, or changes its bounds
     changes_value: bool = True
 
-    def of(self, numbers: Numbers, *children: Shape) -> Shape:
-        return unchecked(self.node, *children, *named(self.fields, numbers).values(), *self.statics)
+    def of(self, params: Params, *children: Shape) -> Shape:
+        return unchecked(self.node, *children, *named(self.fields, params).values(), *self.statics)
 
-    def value(self, numbers: Numbers, point: Vector, *operands: Scalar) -> Scalar:
-        children = (unchecked(_Given, lambda _, x=x: x, None) for x in operands[: self.children])
-        return self.of(numbers, *children)._sample(point, False).distance
+    def value(self, params: Params, point: Vector, *operands: Scalar) -> Scalar:
+        children = (unchecked(_Stub, lambda _, x=x: x, None) for x in operands[: self.children])
+        return self.of(params, *children)._sample(point, False).distance
 
-    def moved(self, numbers: Numbers, point: Vector) -> Vector:
-        """Where its child is looked at."""
+    def moved(self, params: Params, point: Vector) -> Vector:
+        """The point at which the node evaluates its child."""
         asked = []
 
         def field(where: Vector) -> Scalar:
             asked.append(where)
             return jnp.zeros((), point.dtype)
 
-        self.of(numbers, unchecked(_Given, field, None))._sample(point, False)
+        self.of(params, unchecked(_Stub, field, None))._sample(point, False)
         return asked[0]
 
-    def box(self, numbers: Numbers, level: Scalar, inner: Any = None) -> Float[Array, "2 3"]:
-        """From its child's box, `inner`. For a mirror, it is only the image."""
-        children = [unchecked(_Given, None, inner)] * self.children
-        return self.of(numbers, *children)._boxes(level)[-1]
+    def box(self, params: Params, level: Scalar, inner: Any = None) -> Float[Array, "2 3"]:
+        """The node's box, given its child's, `inner`. For a mirror, only the reflected half."""
+        children = [unchecked(_Stub, None, inner)] * self.children
+        return self.of(params, *children)._boxes(level)[-1]
 
 
-def _kind(node: type[Shape], statics: tuple[Any, ...] = (), **options: Any) -> Kind:
-    """A kind whose arrays are scalars or 3-vectors, unless `options` give them a value."""
+def _kind(node: type[Shape], statics: tuple[Any, ...] = (), **options: Any) -> RowKind:
+    """Each array is a scalar or a 3-vector, unless `options` has a default of another shape."""
     declared = dataclasses.fields(node)
     children = sum(field.type is Shape for field in declared)
     fields = {
         field.name: options.pop(field.name, _VECTOR if field.metadata.get("rank") else 0.0)
         for field in declared[children : len(declared) - len(statics)]
     }
-    return Kind(node, fields, statics, children, **options)
+    return RowKind(node, fields, statics, children, **options)
 
 
 _VECTOR = np.zeros(3)
 _warp = functools.partial(_kind, moves_point=True)
 
 _COMMON = (
-    _kind(Same),
+    _kind(Identity),
     _kind(primitives.Sphere),
     _kind(primitives.Box),
     _kind(primitives.Torus),
@@ -107,7 +107,7 @@ _COMMON = (
     _kind(curved.Capsule),
     _kind(operators.Shell),
 )
-_HOSTS = (
+_EXTERNALS = (
     _kind(Guest, box=np.zeros((2, 3)), part=np.zeros(5)),
     _kind(Textured, ((),)),
     _kind(operators.Displace),
@@ -118,7 +118,7 @@ _PROFILES = (
     _warp(profile.Revolve, changes_value=False),
     _warp(profile.Extrude),
 )
-# A new primitive joins these by itself. Their order must not depend on that of the imports.
+# New primitives are found automatically, and sorted so that import order does not matter.
 _OTHER_PRIMITIVES = [
     _kind(node)
     for _, node in sorted(TYPES.items())
@@ -126,7 +126,7 @@ _OTHER_PRIMITIVES = [
 ]
 KINDS = (
     *_COMMON,
-    *_HOSTS,
+    *_EXTERNALS,
     *_PROFILES,
     *(kind for kind in _OTHER_PRIMITIVES if width(kind.fields) <= WIDTH),
     *(_kind(polyhedra.Platonic, (name,)) for name in polyhedra.PLATONIC),
@@ -140,25 +140,25 @@ KINDS = (
     _warp(Wound, Bend._axes),
     _warp(repetition.Window, spacing=_VECTOR, extent=np.zeros((2, 3)), counts=_VECTOR),
 )
-# Families, of which programs are made. One with only the common kinds is far quicker to compile.
-COMMON, HOSTS, PROFILES = ({*map(KINDS.index, some)} for some in (_COMMON, _HOSTS, _PROFILES))
-INDEX = {(kind.node, kind.statics): i for i, kind in enumerate(KINDS)}
+# Interpreters are compiled for these subsets. One with only the common kinds compiles far faster.
+COMMON, EXTERNALS, PROFILES = ({*map(KINDS.index, x)} for x in (_COMMON, _EXTERNALS, _PROFILES))
+KIND_INDEX = {(kind.node, kind.statics): i for i, kind in enumerate(KINDS)}
 
 
 class Operation(NamedTuple):
-    """What a row computes: a kind's value, or one coordinate of where it looks at its child."""
+    """An opcode: computes a kind's value, or one coordinate of its child's point."""
 
     kind: int
     is_move: bool
 
-    def __call__(self, numbers: Numbers, axis: Scalar, point: Vector, *operands: Scalar) -> Scalar:
+    def __call__(self, params: Params, axis: Scalar, point: Vector, *operands: Scalar) -> Scalar:
         if not self.is_move:
-            return KINDS[self.kind].value(numbers, point, *operands)
-        x, y, z = KINDS[self.kind].moved(numbers, point)
+            return KINDS[self.kind].value(params, point, *operands)
+        x, y, z = KINDS[self.kind].moved(params, point)
         return jnp.where(axis == 0, x, jnp.where(axis == 1, y, z))
 
 
-GUEST, TEXTURED = (Operation(INDEX[x], False) for x in ((Guest, ()), (Textured, ((),))))
+EXTERNAL, TEXTURED = (Operation(KIND_INDEX[x], False) for x in ((Guest, ()), (Textured, ((),))))
 OPERATIONS = (
     *(Operation(i, False) for i, kind in enumerate(KINDS) if kind.changes_value),
     *(Operation(i, True) for i, kind in enumerate(KINDS) if kind.moves_point),

@@ -1,4 +1,4 @@
-"""A layout and its numbers, made into rows: each with its frame, its surface and its box."""
+"""Fills in a plan with a tree's numbers: each row's transform, surface and culling box."""
 
 import functools
 from collections.abc import Callable
@@ -22,38 +22,35 @@ from arraygfx.sdf._shapes.material import surface_of
 from arraygfx.sdf._shapes.operators import Morph, mapped_boxes, nonzero
 from arraygfx.sdf._shapes.surface import DEFAULTS
 from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound
-from arraygfx.sdf._table.columns import BLOCK, PAINT, ROW, STEP, BoxOperation, named
-from arraygfx.sdf._table.kinds import INDEX, KINDS
+from arraygfx.sdf._table.columns import BLOCK, BOX_PADDING, PAINT, ROW, SCOPE, BoxOperation, named
+from arraygfx.sdf._table.kinds import KIND_INDEX, KINDS
 from arraygfx.sdf._table.rows import Row, Rows
 
-Values = TypeVar("Values")
-Box = Float[Array, "2 3"]
+Tree = TypeVar("Tree")
 
-# Boxes grow by this part of their coordinates, which is more than they are rounded by.
-_ROUNDING = 1e-5
-# A box is worked out at three levels: for the shape's bounds; for where a row matters to the
-# surface; and for where it matters to the field within a unit of the surface.
+# Each box is computed at three levels: for the shape's bounds; for where a row can affect the
+# surface; and for where it can affect the field within one unit of the surface.
 _BOUNDS, _SURFACE, _NEARBY = range(3)
 
 
 class Wiring(NamedTuple):
-    """A layout's indices, padded to a capacity."""
+    """The integer arrays of a plan, padded to their capacities."""
 
-    steps: Int[Array, "steps 3"]  # parents, for levels, frames and gains
-    rows: Int[Array, "rows 6"]  # an operation, and its registers
-    links: Int[Array, "rows 5"]  # a kind; its steps, for frame, gain and level; and its box
+    scopes: Int[Array, "scopes 3"]  # parents, for levels, frames and gains
+    rows: Int[Array, "rows 6"]  # an opcode, and its registers
+    links: Int[Array, "rows 5"]  # a kind; scopes for frame, gain and level; the culling box
     boxes: Int[Array, "boxes 5"]
     bounds: Int[Array, " few"]
-    counts: Int[Array, "3"]  # of the steps, rows and boxes that are used
+    counts: Int[Array, "3"]  # of scopes, rows and boxes, before padding
 
 
 class _Frame(NamedTuple):
-    """An affine map. Subtracting the center first keeps a part that is far out precise."""
+    """An affine map. Subtracting the centre first keeps precision far from the origin."""
 
     inwards: Float[Array, "... 3 3"]
     outwards: Float[Array, "... 3 3"]
     center: Float[Array, "... 3"]
-    remainder: Float[Array, "... 3"]  # of the center, which matters in a group that is far out
+    remainder: Float[Array, "... 3"]  # the centre's rounding error, which matters far out
 
     def around(self, inner: "_Frame") -> "_Frame":
         offset = dot(self.outwards, inner.center[..., None, :])
@@ -73,11 +70,11 @@ def _product(a: Array, b: Array) -> Array:
 
 
 def _composed(
-    values: Values, parents: Array, around: Callable[[Values, Values], Values], jumps: int
-) -> Values:
-    """Each step's value, inside all those above it, by pointer jumping. Step 0 does nothing."""
+    values: Tree, parents: Array, around: Callable[[Tree, Tree], Tree], jumps: int
+) -> Tree:
+    """Composes each scope with its ancestors, by pointer jumping. Scope 0 is the identity."""
 
-    def jump(values: Values, parents: Array) -> tuple[Values, Array]:
+    def jump(values: Tree, parents: Array) -> tuple[Tree, Array]:
         outer = jax.tree.map(lambda x: take(x, parents), values)
         return around(outer, values), take(parents, parents)
 
@@ -89,27 +86,27 @@ def _composed(
 
 @program
 def linked(
-    steps: Float[Array, "steps columns"],
+    scopes: Float[Array, "scopes columns"],
     rows: Float[Array, "rows columns"],
     wiring: Wiring,
     kinds: tuple[int, ...],
     jumps: int,
 ) -> Rows:
-    """`kinds` are those that the rows may have."""
-    step, row = named(STEP, steps), named(ROW, rows)
+    """`kinds` are those that the rows may have, and `jumps` the rounds of pointer jumping."""
+    scope, row = named(SCOPE, scopes), named(ROW, rows)
     kind, frame, gain, _, _ = wiring.links.T
-    factors, turns = nonzero(step["factors"]), jax.vmap(rotation)(step["angle"], step["axis"])
+    factors, turns = nonzero(scope["factors"]), jax.vmap(rotation)(scope["angle"], scope["axis"])
     matrices = turns.mT / factors[:, :, None], turns * factors[:, None]
-    own = _Frame(*matrices, step["offset"], jnp.zeros_like(step["offset"]))
-    frames = _composed(own, wiring.steps[:, 1], _Frame.around, jumps)
-    scale = -largest_component(-jnp.abs(factors)) * step["gain"]
+    own = _Frame(*matrices, scope["offset"], jnp.zeros_like(scope["offset"]))
+    frames = _composed(own, wiring.scopes[:, 1], _Frame.around, jumps)
+    scale = -largest_component(-jnp.abs(factors)) * scope["gain"]
     gains, offsets = _composed(
-        (scale, scale * step["radius"]),
-        wiring.steps[:, 2],
+        (scale, scale * scope["radius"]),
+        wiring.scopes[:, 2],
         lambda outer, inner: (outer[0] * inner[0], outer[1] + outer[0] * inner[1]),
         jumps,
     )
-    is_blend, is_morph = row["power"] > 0, kind == INDEX[Morph, ()]
+    is_blend, is_morph = row["power"] > 0, kind == KIND_INDEX[Morph, ()]
     fillet = Fillet.of(row["smooth"], jnp.where(is_blend, row["power"], 1))
     numbers = Row(
         take(frames.inwards, frame),
@@ -123,7 +120,7 @@ def linked(
     )
     surfaces = jax.vmap(surface_of)({name: row[name] for name in PAINT}) | {"gloss": row["gloss"]}
 
-    given = steps, scale, row["numbers"], own, frames, wiring
+    given = scopes, scale, row["numbers"], own, frames, wiring
     like = array_spec(len(rows) // BLOCK, 7, BLOCK), array_spec(MOST_BOXES, 2, 3)
     boxes, bounds = staged(functools.partial(_boxes, kinds), given, like)
     return Rows(
@@ -133,7 +130,7 @@ def linked(
         boxes,
         bounds,
         wiring.counts[1],
-        jnp.where(jnp.isnan(steps).any() | jnp.isnan(rows).any(), jnp.nan, 0).astype(rows.dtype),
+        jnp.where(jnp.isnan(scopes).any() | jnp.isnan(rows).any(), jnp.nan, 0).astype(rows.dtype),
         take(frames.remainder, frame),
     )
 
@@ -144,66 +141,59 @@ def _side_by_side(arrays: list[Array]) -> Array:
 
 def _boxes(kinds: tuple[int, ...], on_cpu: bool, given: Any) -> tuple[Array, Array]:
     """Each row's box and growth, in blocks; and the shape's bounds."""
-    steps, scale, numbers, own, frames, wiring = given
+    scopes, scale, numbers, own, frames, wiring = given
 
     def all_boxes() -> Array:
-        levels = _levels(steps, scale, wiring)
+        levels = _levels(scopes, scale, wiring)
         leaves = _leaf_boxes(kinds, numbers, levels, wiring)
-        return _derived(kinds, leaves, numbers, levels, (own, frames), wiring)
+        return _derived_boxes(kinds, leaves, numbers, levels, (own, frames), wiring)
 
     boxes = (SerialLoops if on_cpu else WideLoops)().native(all_boxes)
     rows = take(boxes, wiring.links[:, 4])
     corners = rows[:, _SURFACE, :6]
     sides = jnp.array([-1, -1, -1, 1, 1, 1], boxes.dtype)
-    corners += jnp.where(jnp.isfinite(corners), _ROUNDING * jnp.abs(corners) * sides[None], 0)
+    corners += jnp.where(jnp.isfinite(corners), BOX_PADDING * jnp.abs(corners) * sides[None], 0)
     blocks = jnp.concatenate([corners, rows[:, _SURFACE, 6:]], axis=1).reshape(-1, BLOCK, 7).mT
     return blocks, take(boxes, wiring.bounds)[:, _BOUNDS, :6].reshape(-1, 2, 3)
 
 
-def _levels(steps: Array, scale: Array, wiring: Wiring) -> Float[Array, "steps 3"]:
-    """For the parts under each step, the value of their field at each of the three levels."""
+def _levels(scopes: Array, scale: Array, wiring: Wiring) -> Float[Array, "scopes 3"]:
+    """For each scope, the isovalue of the parts below it at each of the three levels."""
 
     def below(above: Array, numbers: Array, scale: Array) -> Array:
-        step = named(STEP, numbers)
+        scope = named(SCOPE, numbers)
         twist, bend = (
-            unchecked(Wound, None, step["rate"], step["edge"], *node._axes)._divisor
+            unchecked(Wound, None, scope["rate"], scope["edge"], *node._axes)._divisor
             for node in (Twist, Bend)
         )
-        bounds, near, unit, summed, widest = above * (
-            jnp.where(step["is_bend"], bend, twist) / scale
-        )
-        wall, radius = step["thickness"] / 2, jnp.abs(step["smooth"])
-        return jnp.stack(
-            [
-                fast_max(
-                    bounds + step["radius"] + wall + step["share"] * fast_max(step["smooth"], 0), 0
-                ),
-                near + jnp.abs(step["radius"]) + jnp.abs(wall),
-                unit,
-                # Each blend reaches one radius further, but a chain of them only so far.
-                summed + step["blends"] * radius,
-                fast_max(widest, step["reach"] * radius),
-            ]
-        )
+        factor = jnp.where(scope["is_bend"], bend, twist) / scale
+        bounds, near, unit, summed, widest = above * factor
+        wall, radius = scope["thickness"] / 2, jnp.abs(scope["smooth"])
+        grown = bounds + scope["radius"] + wall + scope["share"] * fast_max(scope["smooth"], 0)
+        bounds, near = fast_max(grown, 0), near + jnp.abs(scope["radius"]) + jnp.abs(wall)
+        # Each blend reaches one radius further, but a chain of them only up to `reach` radii.
+        summed += scope["blends"] * radius
+        return jnp.stack([bounds, near, unit, summed, fast_max(widest, scope["reach"] * radius)])
 
     def one(i: Array, found: Array) -> Array:
-        above = fusion_barrier(take(found, take(wiring.steps, i)[0]))
-        return put(found, i, fusion_barrier(unrolled(below, above, take(steps, i), take(scale, i))))
+        above = fusion_barrier(take(found, take(wiring.scopes, i)[0]))
+        here = unrolled(below, above, take(scopes, i), take(scale, i))
+        return put(found, i, fusion_barrier(here))
 
-    root = jnp.broadcast_to(jnp.array([0, 0, 1, 0, 0], steps.dtype), (len(steps), 5))
+    root = jnp.broadcast_to(jnp.array([0, 0, 1, 0, 0], scopes.dtype), (len(scopes), 5))
     bounds, near, unit, summed, widest = lax.fori_loop(ZERO + 1, wiring.counts[0], one, root).T
     surface = near + fast_min(summed, widest)
     return fusion_barrier(jnp.stack([bounds, surface, surface + unit], axis=1))
 
 
-def _empty(dtype: Any) -> Box:
+def _empty(dtype: Any) -> Float[Array, "2 3"]:
     return jnp.broadcast_to(jnp.array([[jnp.inf], [-jnp.inf]], dtype), (2, 3))
 
 
 def _leaf_boxes(
     kinds: tuple[int, ...], numbers: Array, levels: Array, wiring: Wiring
 ) -> Float[Array, "boxes 3 7"]:
-    """The empty box; each primitive's, in its own axes; and room for the rest."""
+    """The empty box; each primitive's box, in its own axes; and blanks for the derived ones."""
 
     def box(kind: Array, numbers: Array, level: Array) -> Array:
         found = _empty(level.dtype)
@@ -213,11 +203,10 @@ def _leaf_boxes(
         return jnp.append(found, 0)
 
     def block(i: Array, boxes: Array) -> Array:
-        links, some = (
-            lax.dynamic_slice_in_dim(x, i * BLOCK, BLOCK) for x in (wiring.links, numbers)
-        )
-        lanes = links[:, 0].repeat(3), some.repeat(3, axis=0).T, take(levels, links[:, 3]).ravel()
-        found = fusion_barrier(vmap_unrolled(box, *fusion_barrier(lanes))).T.reshape(BLOCK, 3, 7)
+        links = lax.dynamic_slice_in_dim(wiring.links, i * BLOCK, BLOCK)
+        some = lax.dynamic_slice_in_dim(numbers, i * BLOCK, BLOCK)
+        per_box = links[:, 0].repeat(3), some.repeat(3, axis=0).T, take(levels, links[:, 3]).ravel()
+        found = fusion_barrier(vmap_unrolled(box, *fusion_barrier(per_box))).T.reshape(BLOCK, 3, 7)
         return lax.dynamic_update_slice_in_dim(boxes, found, 1 + i * BLOCK, 0)
 
     count = 1 + len(numbers) + len(wiring.boxes)
@@ -225,7 +214,7 @@ def _leaf_boxes(
     return lax.fori_loop(ZERO, (wiring.counts[1] + BLOCK - 1) // BLOCK, block, blank)
 
 
-def _derived(
+def _derived_boxes(
     kinds: tuple[int, ...],
     boxes: Array,
     numbers: Array,
@@ -233,27 +222,25 @@ def _derived(
     frames: tuple[_Frame, _Frame],
     wiring: Wiring,
 ) -> Float[Array, "boxes 3 7"]:
-    """Boxes from boxes. After its corners, each has its growth: how fast it widens with level."""
+    """Runs the box operations. A box is two corners and a growth: how fast it widens with level."""
     warps = [i for i in kinds if KINDS[i].moves_point]
 
     def one(i: Array, boxes: Array) -> Array:
-        operation, first, second, step, row = fusion_barrier(take(wiring.boxes, i))
+        operation, first, second, scope, row = fusion_barrier(take(wiring.boxes, i))
         a, b = (fusion_barrier(take(boxes, x)) for x in (first, second))
 
-        def at_each_level(function: Callable[..., Box]) -> Array:
-            found = jax.vmap(function)(a[:, :6].reshape(3, 2, 3), take(levels, step))
+        def at_each_level(function: Callable[..., Array]) -> Array:
+            found = jax.vmap(function)(a[:, :6].reshape(3, 2, 3), take(levels, scope))
             found = fusion_barrier(found.reshape(3, 6))
-            wider = jnp.where(
-                found[_NEARBY] == found[_SURFACE], 0, found[_NEARBY] - found[_SURFACE]
-            )
+            is_same = found[_NEARBY] == found[_SURFACE]
+            wider = jnp.where(is_same, 0, found[_NEARBY] - found[_SURFACE])
             growth = unrolled(lambda x: fast_min(largest_component(jnp.abs(x)), FARTHEST), wider)
             return jnp.concatenate([found, jnp.full((3, 1), growth)], axis=1)
 
         def moved() -> Array:
-            is_step = operation == BoxOperation.STEP
-            _, matrix, center, _ = fusion_barrier(
-                jax.tree.map(lambda x, y: jnp.where(is_step, take(x, step), take(y, step)), *frames)
-            )
+            pick = functools.partial(jnp.where, operation == BoxOperation.SCOPE)
+            frame = jax.tree.map(lambda x, y: pick(take(x, scope), take(y, scope)), *frames)
+            _, matrix, center, _ = fusion_barrier(frame)
             return at_each_level(lambda box, _: mapped_boxes(box[None], matrix)[0] + center[None])
 
         def warped(index: int) -> Array:

@@ -1,4 +1,4 @@
-"""A table's rows, and what one row does to the registers."""
+"""The linked bytecode, and the arithmetic of one row."""
 
 import math
 from typing import NamedTuple
@@ -15,33 +15,33 @@ from arraygfx.sdf._shapes.booleans import Fillet, minimum
 from arraygfx.sdf._shapes.shape import Boxes, Sample
 from arraygfx.sdf._shapes.surface import term
 from arraygfx.sdf._table.columns import POINT, WIDTH, named
-from arraygfx.sdf._table.guests import Guests
-from arraygfx.sdf._table.kinds import Numbers, Operation
+from arraygfx.sdf._table.guests import Externals
+from arraygfx.sdf._table.kinds import Operation, Params
 
 
 class Rows(NamedTuple):
-    # An operation; the register it writes; and those of what is held, the point and two operands.
+    # An opcode, then registers: destination, accumulator, point (x; y and z follow), two operands.
     wiring: Int[Array, "rows 6"]
-    numbers: Float[Array, "rows columns"]  # of a `Row`, laid end to end
+    numbers: Float[Array, "rows columns"]  # the fields of a `Row`, concatenated
     surfaces: Float[Array, "rows channels"]
-    # Two corners, outside which a row does not matter to the surface; and how much wider they
-    # must be for each unit of the field around that surface.
+    # Culling boxes: two corners, outside which a row cannot affect the surface; and the distance
+    # that they must grow by for each unit of the field around that surface.
     boxes: Float[Array, "blocks 7 block"]
     bounds: Boxes
-    used: Int[Array, ""]
+    used: Int[Array, ""]  # rows before the padding
     poison: Scalar  # NaN if any number of the shape is, and otherwise 0
-    remainders: Float[Array, "rows 3"]  # what rounding took from each row's center
-    guests: Guests = Guests()
+    remainders: Float[Array, "rows 3"]  # the rounding error in each row's centre
+    externals: Externals = Externals()
 
     @property
     def primitives(self) -> Boxes:
-        """Each primitive's box, and an endless one for every other row."""
+        """Each primitive's box, and infinities for every other row."""
         boxes = self.boxes[:, :6].mT.reshape(-1, 2, 3)
         is_one = (self.numbers[:, _IS_LEAF] > 0) & (iota(len(boxes)) < self.used)
         return lax.stop_gradient(jnp.where(is_one[:, None, None], boxes, jnp.inf))
 
     def from_anchor(self, anchor: Vector) -> "Rows":
-        """Moved by `-anchor`. Rows within a twist or a grid move with it."""
+        """Translated by `-anchor`. Rows inside a twist or a repetition are relative to it."""
         is_outermost = self.wiring[:, 3:4] == POINT
         before, centers, after = jnp.split(self.numbers, [_CENTER, _CENTER + 3], axis=1)
         centers = centers - jnp.where(is_outermost, anchor[None], 0) + self.remainders
@@ -53,19 +53,19 @@ class Rows(NamedTuple):
 
 
 class Row(NamedTuple):
-    matrix: Float[Array, "3 3"]
+    matrix: Float[Array, "3 3"]  # into the row's local axes
     center: Vector
     gain: Scalar
     offset: Scalar
-    numbers: Numbers
+    params: Params  # of its kind's formula
     fillet: Fillet
     # Signs that make a minimum into a union, an intersection or a difference.
     outer: Scalar
     inner: Scalar
-    axis: Scalar
-    is_leaf: Scalar
-    borrows: Float[Array, "2"]
-    share: Scalar  # of its second operand's surface
+    axis: Scalar  # which coordinate a move computes
+    is_leaf: Scalar  # whether it has a surface of its own
+    borrows: Float[Array, "2"]  # whether the accumulator, or the value, takes the other's surface
+    share: Scalar  # of the second operand's surface, in a morph
 
     @staticmethod
     def of(numbers: Float[Array, " columns"]) -> "Row":
@@ -75,10 +75,10 @@ class Row(NamedTuple):
         return dot(self.matrix, (point - self.center)[None])
 
     def value(self, operation: Operation, local: Vector, *operands: Scalar) -> Scalar:
-        return operation(self.numbers, self.axis, local, *operands)
+        return operation(self.params, self.axis, local, *operands)
 
     def joined(self, held: Scalar, value: Scalar) -> tuple[Scalar, Scalar]:
-        """The register's new value; and the share of its surface that is this row's."""
+        """Combines `value` with the accumulator. Also gives its weight in the blended surface."""
         value = self.gain * value - self.offset
         a = Sample(self.outer * held, {"opacity": jnp.zeros_like(held)})
         b = Sample(self.inner * value, {"opacity": jnp.ones_like(held)})
@@ -96,5 +96,5 @@ _SHAPES = (3, 3), (3,), (), (), (WIDTH,), *[()] * 8, (2,), ()
 _COLUMNS = {str(i): np.zeros(shape) for i, shape in enumerate(_SHAPES)}
 _CENTER = math.prod(_SHAPES[0])  # the column where `center` starts
 _IS_LEAF = sum(map(math.prod, _SHAPES[:-3]))
-FIRST_NUMBER = sum(map(math.prod, _SHAPES[:4]))  # the column where `numbers` start
+FIRST_PARAM = sum(map(math.prod, _SHAPES[:4]))  # the column where `params` start
 _TREE = jax.tree.structure(Row._make([*range(5), Fillet._make(range(4)), *range(6)]))

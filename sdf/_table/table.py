@@ -1,4 +1,4 @@
-"""A table as a shape, which the renderer looks at one point at a time like any other."""
+"""A table as a `Shape`, which the renderer evaluates one point at a time like any other."""
 
 import functools
 from typing import Any, ClassVar
@@ -14,19 +14,19 @@ from arraygfx._core.vectors import Scalar, Vector
 from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape
 from arraygfx.sdf._shapes.surface import DEFAULTS, Surface
 from arraygfx.sdf._table.columns import named
-from arraygfx.sdf._table.derivative import Query, anywhere
+from arraygfx.sdf._table.derivative import Query, at_any_points
 from arraygfx.sdf._table.evaluation import Machine, contacts, distances
-from arraygfx.sdf._table.guests import Guests
-from arraygfx.sdf._table.listing import RowList
+from arraygfx.sdf._table.guests import Externals
+from arraygfx.sdf._table.listing import CulledList
 from arraygfx.sdf._table.rows import Rows
 
 
 class Table(Shape):
     rows: Rows
     machine: Machine = eqx.field(static=True)
-    listing: RowList | None = None  # the rows that matter to the tile at hand
-    # Without those, any points may be looked at. They are within this distance of the surface,
-    # and the field there is given as 0, with its derivative.
+    listing: CulledList | None = None  # the rows that survive culling for the current tile
+    # Without a listing, rows are culled for each batch of points, which lie within this distance of
+    # the surface. The field there is reported as 0, with its true derivative.
     radius: Scalar | None = None
     _is_whole: ClassVar[bool] = True
 
@@ -34,39 +34,34 @@ class Table(Shape):
     def _terms(self) -> set[str]:
         return set(self.machine.terms)
 
-    def among(self, listing: RowList) -> "Table":
+    def among(self, listing: CulledList) -> "Table":
         return unchecked(Table, self.rows, self.machine, listing, None)
 
     def within(self, radius: Scalar) -> "Table":
         return unchecked(Table, self.rows, self.machine, None, radius)
 
-    def hosting(self, guests: Guests) -> "Table":
-        return replaced(self, rows=self.rows._replace(guests=guests))
+    def with_externals(self, externals: Externals) -> "Table":
+        return replaced(self, rows=self.rows._replace(externals=externals))
 
     def from_anchor(self, anchor: Vector) -> "Table":
         return replaced(self, rows=self.rows.from_anchor(anchor))
 
     def matte(self) -> "Table":
-        """For where surfaces do not matter, so that they choose no program."""
-        bare = self.hosting(self.rows.guests._replace(materials=()))
+        """Without materials, so that calls that ignore them share one compiled program."""
+        bare = self.with_externals(self.rows.externals._replace(materials=()))
         return replaced(bare, machine=self.machine._replace(terms=("color",), has_bumps=False))
 
-    @property
-    def numbers(self) -> Any:
-        """A tree that holds a NaN if any number of the shape is one."""
-        return self.rows.poison, self.rows.guests.fields, self.rows.guests.materials
-
     def _prepared(self) -> "Table":
-        pool, fields, materials = self.rows.guests
+        pool, fields, materials = self.rows.externals
         ready = tuple(x._prepared() for x in fields), tuple(x._prepared() for x in materials)
-        return self.hosting(Guests(pool, *ready))
+        return self.with_externals(Externals(pool, *ready))
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         distance, *rest = self._at_point(point, painted)
         return Sample(distance, self._surface(rest[self.machine.slopes :]) if painted else None)
 
     def contact(self, point: Vector) -> tuple[Vector, Surface]:
-        """The gradient and the surface, from one pass over the rows. Bumps add a "tilted" one."""
+        """The gradient and surface, in one pass. With bumps, "tilted" is the bumped gradient."""
         _, *rest = self._at_point(point, True)
         tilted = {"tilted": jnp.stack(rest[3:6])} if self.machine.has_bumps else {}
         return jnp.stack(rest[:3]), self._surface(rest[self.machine.slopes :]) | tilted
@@ -75,23 +70,19 @@ class Table(Shape):
         arrays, tree = jax.tree.flatten((self.rows, self.listing))
         radius = jnp.full_like(point[0], jnp.inf) if self.radius is None else self.radius
         query = Query.FIELD if self.radius is None else Query.CHANGE
-        options = {
-            "machine": self.machine,
-            "tree": tree,
-            "query": Query.CONTACT if is_contact else query,
-        }
-        return _field.bind(*point, radius, *arrays, **options)
+        query = Query.CONTACT if is_contact else query
+        return _field.bind(*point, radius, *arrays, machine=self.machine, tree=tree, query=query)
 
     def _surface(self, channels: list[Scalar]) -> Surface:
         return named({name: DEFAULTS[name] for name in self.machine.terms}, jnp.stack(channels))
 
     def _boxes(self, level: Scalar) -> Boxes:
-        """Only at a `level` of 0, since a table is a whole tree."""
+        """Valid only at a `level` of 0, which is enough, since a table is always the root."""
         return self.rows.bounds
 
 
-# The field at one point, and for a contact its gradient and surface. Mapping it over points runs
-# the machine on all of them together, which `vmap` by itself would not lay out well.
+# The field at one point, and for a contact its gradient and surface. It is a primitive so that its
+# batching rule can run each row over all points together, which `vmap` would lay out badly.
 _field = Primitive("arraygfx_table")
 _field.multiple_results = True
 
@@ -106,7 +97,7 @@ def _batch(arrays: Any, axes: Any, *, machine: Machine, tree: Any, query: Query)
     rows, listing = jax.tree.unflatten(tree, arrays[4:])
     *point, radius = jnp.broadcast_arrays(*arrays[:4])
     if listing is None:
-        found = [*anywhere(machine, query, rows, jnp.stack(point), radius)]
+        found = [*at_any_points(machine, query, rows, jnp.stack(point), radius)]
     elif query == Query.CONTACT:
         found = [*contacts(machine, rows, listing, *point)]
     else:
@@ -115,7 +106,7 @@ def _batch(arrays: Any, axes: Any, *, machine: Machine, tree: Any, query: Query)
 
 
 def _jvp(arrays: Any, tangents: Any, *, query: Query, **params: Any) -> Any:
-    """By the point alone. A derivative by the rows is taken over many points, in `anywhere`."""
+    """With respect to the point only. `at_any_points` differentiates with respect to the rows."""
     assert query != Query.CONTACT and all(type(x) is ad.Zero for x in tangents[4:])
     distance, *gradient = _field.bind(*arrays, query=Query.CONTACT, **params)[:4]
     moves = map(ad.instantiate_zeros, tangents[:3])
@@ -127,8 +118,12 @@ ad.primitive_jvps[_field] = _jvp
 
 
 def poison(tree: Any) -> Scalar:
-    """NaN if any number in `tree` is, and otherwise 0. The fast minimum would hide it."""
+    """NaN if `tree` holds a NaN, and otherwise 0. `fast_min` would hide one from the results."""
+
+    def inputs(table: Table) -> Any:
+        return table.rows.poison, table.rows.externals.fields, table.rows.externals.materials
+
     nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Table))
-    leaves = jax.tree.leaves([node.numbers if isinstance(node, Table) else node for node in nodes])
+    leaves = jax.tree.leaves([inputs(node) if isinstance(node, Table) else node for node in nodes])
     arrays = [jnp.ravel(x) for x in leaves if eqx.is_inexact_array(x)]
     return jnp.where(jnp.isnan(jnp.concatenate([jnp.zeros(1), *arrays])).any(), jnp.nan, 0)

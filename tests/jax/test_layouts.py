@@ -17,7 +17,7 @@ from arraygfx import raster, sdf
 from arraygfx.sdf._derivatives import image as _derivative
 from arraygfx.sdf._dispatch import choice
 from arraygfx.sdf._scheduling import pallas as _pallas
-from arraygfx.sdf._scheduling import pruning, rounds, scheduler
+from arraygfx.sdf._scheduling import pruning, reculling, scheduler
 
 pytestmark = pytest.mark.slow
 
@@ -136,9 +136,9 @@ def test_every_path_agrees_with_the_plain_one(name, accelerator_layout, monkeypa
     paths = {"tiled": result(name), "sharded": result(name, Mesh(jax.devices("cpu"), ("rows",)))}
     accelerator_layout()
     if name in ("swarm", "crowd"):
-        monkeypatch.setattr(scheduler, "_MOST_UNPRUNED", 0)
+        monkeypatch.setattr(scheduler, "_MAX_UNPRUNED", 0)
         paths["pruned, in wide tiles"] = result(name)
-        monkeypatch.setattr(pruning, "FEWEST", np.inf)
+        monkeypatch.setattr(pruning, "MIN_INSTANCES", np.inf)
         jax.clear_caches()
     plain = result(name)
     for found in paths.values():
@@ -149,8 +149,8 @@ def test_rounds_agree_with_one_list_for_a_whole_tile(monkeypatch):
     draw, numbers = swarm()
     monkeypatch.setattr(choice, "table_of", lambda *_, **__: None)
     whole = draw(numbers, None)
-    monkeypatch.setattr(scheduler, "_DEEP", 1)
-    monkeypatch.setattr(rounds, "_FEW", 2)
+    monkeypatch.setattr(scheduler, "_MIN_RECULLED", 1)
+    monkeypatch.setattr(reculling, "_INSTANCES_PER_ROUND", 2)
     jax.clear_caches()
     assert_alike((draw(numbers, None), {}), (whole, {}))
     jax.clear_caches()

@@ -13,7 +13,7 @@ from arraygfx.sdf._marching.tolerance import Tolerance
 from arraygfx.sdf._scenes import scene
 from arraygfx.sdf._scheduling import pallas
 from arraygfx.sdf._scheduling.scheduler import scheduler_for
-from arraygfx.sdf._scheduling.straight_line import program_of
+from arraygfx.sdf._scheduling.straight_line import straight_line_of
 from arraygfx.sdf._shapes.dimensions import prepared
 from arraygfx.sdf._shapes.shape import distance
 from arraygfx.sdf._table.building import table_of
@@ -48,7 +48,7 @@ def asked(monkeypatch):
 @pytest.mark.parametrize("make", [diamonds, round_things])
 def test_a_program_is_the_field(make):
     shape, points = make(), np.random.default_rng(1).uniform(-2, 2, (50, 3)).astype("f4")
-    program = program_of(lambda *point: distance(prepared(shape), jnp.stack(point)), 3)
+    program = straight_line_of(lambda *point: distance(prepared(shape), jnp.stack(point)), 3)
     found = program.at([jnp.full(50, number) for number in program.numbers], *points.T)
     np.testing.assert_allclose(found, shape(points), atol=1e-5)
 

@@ -1,4 +1,7 @@
-"""A tile in a deep crowd marches in rounds, each among the things that its rays are near."""
+"""Marches a tile through thousands of instances, culling again as its rays advance.
+
+Each round sets a horizon along the rays, and evaluates only the instances that come before it.
+"""
 
 import functools
 from typing import NamedTuple
@@ -12,25 +15,26 @@ from arraygfx._jax.kernels import fast_max, fast_min, fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO
 from arraygfx._jax.unroll import unrolled
 from arraygfx.sdf._marching.march import Beams, MarchState, PerRay, RayMarch, field_of
-from arraygfx.sdf._scheduling.culling import BoxSet, CulledList
+from arraygfx.sdf._scheduling.culling import BoxSet
 from arraygfx.sdf._scheduling.pruning import InstanceGroup, pruned_to
 from arraygfx.sdf._shapes.shape import Shape
+from arraygfx.sdf._table.listing import CulledList
 
-# A round goes far enough to meet about this many things of a stack.
-_FEW = 6
-# The most steps in a round. Choosing its things costs about as much as two.
-_TURNS = 10
+# A round's horizon is far enough to take in about this many instances of a group.
+_INSTANCES_PER_ROUND = 6
+# The most steps in a round. Culling for it costs about as much as two steps.
+_STEPS_PER_ROUND = 10
 
 
 class _Ahead(NamedTuple):
-    ever: CulledList
-    soon: CulledList  # before the horizon
+    ever: CulledList  # the instances along the rest of the rays
+    soon: CulledList  # those before the horizon
 
 
 _State = tuple[Array, MarchState, list[_Ahead]]
 
 
-def in_rounds(
+def march_with_reculling(
     search: RayMarch, shape: Shape, groups: list[InstanceGroup], listings: list[CulledList]
 ) -> MarchState:
     beams = Beams.of(search.origin, search.direction, search.end, search.tolerance.limit)
@@ -39,12 +43,12 @@ def in_rounds(
         turn, progress, lists = state
         last = jnp.where(progress.probe < jnp.inf, fast_min(progress.beyond, search.end), -1)
         rest = beams._replace(near=progress.near, far=fusion_barrier(last))
-        pairs = [(stack.table, ahead) for stack, ahead in zip(groups, lists, strict=True)]
+        pairs = [(group.table, ahead) for group, ahead in zip(groups, lists, strict=True)]
         horizons = (_horizon(*pair, rest, progress.probe) for pair in pairs)
         horizon = fusion_barrier(functools.reduce(fast_min, horizons))
         lists = [_still_ahead(*pair, rest, horizon) for pair in pairs]
         field = field_of(pruned_to(shape, [ahead.soon for ahead in lists]))
-        return *search.continued(field, progress, turn, turn + _TURNS, horizon), lists
+        return *search.continued(field, progress, turn, turn + _STEPS_PER_ROUND, horizon), lists
 
     first = ZERO, search.begun(), [_Ahead(listing, listing) for listing in listings]
     return lax.while_loop(lambda state: (state[1].probe < jnp.inf).any(), one_round, first)[1]
@@ -52,7 +56,7 @@ def in_rounds(
 
 def _horizon(table: BoxSet, ahead: _Ahead, beams: Beams, probe: PerRay) -> PerRay:
     enter, leave = beams.through(table.hull)
-    share = _FEW / jnp.maximum(ahead.ever.length, 1)
+    share = _INSTANCES_PER_ROUND / jnp.maximum(ahead.ever.length, 1)
     horizon = fast_max(probe, enter) + share * unrolled(length, table.hull[1] - table.hull[0])
     return jnp.where((probe < horizon) & (horizon < leave), horizon, jnp.inf)
 
@@ -61,15 +65,11 @@ def _still_ahead(table: BoxSet, ahead: _Ahead, beams: Beams, horizon: PerRay) ->
     def consider(place: Array, kept: _Ahead) -> _Ahead:
         i = fusion_barrier(take(kept.ever.indices, place))
         enter, leave = beams.through(take(table.boxes, i))
-        # How many of the two lists a ray wants it in.
+        # 0 if a ray misses the box, 1 if it belongs in `ever`, and 2 if also in `soon`.
         wanted = jnp.where(enter <= leave, jnp.where(enter <= horizon, 2, 1), 0)
         wanted = fusion_barrier(fusion_barrier(wanted.astype(jnp.int8)).max())
-        return _Ahead(
-            *(
-                CulledList(put(indices, count, i), count + (wanted > rank))
-                for rank, (indices, count) in enumerate(kept)
-            )
-        )
+        lists = (CulledList(put(x, n, i), n + (wanted > rank)) for rank, (x, n) in enumerate(kept))
+        return _Ahead(*lists)
 
     empty = _Ahead(*(listing._replace(length=ZERO) for listing in ahead))
     return lax.fori_loop(ZERO, ahead.ever.length, consider, empty)

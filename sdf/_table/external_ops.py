@@ -1,4 +1,7 @@
-"""The machine's branches for guests. A jet is a value, and then its slopes in the world."""
+"""The interpreter's branches for external fields and textured materials.
+
+A jet is a value followed by its directional derivatives in world space.
+"""
 
 import functools
 from collections.abc import Callable
@@ -17,8 +20,8 @@ from arraygfx.sdf._marching.march import PerRay
 from arraygfx.sdf._shapes.material import Material
 from arraygfx.sdf._shapes.shape import Shape, distance
 from arraygfx.sdf._shapes.surface import term
-from arraygfx.sdf._table.guests import Guests
-from arraygfx.sdf._table.kinds import GUEST, KINDS, TEXTURED
+from arraygfx.sdf._table.guests import Externals
+from arraygfx.sdf._table.kinds import EXTERNAL, KINDS, TEXTURED
 from arraygfx.sdf._table.rows import Row
 
 Jet = Float[Array, "slots *rays"]
@@ -27,27 +30,27 @@ Jet = Float[Array, "slots *rays"]
 _DAMPING = 1e-7
 
 
-def _with_guest(guests: Guests, numbers: Array, use: Callable[[Shape], Any]) -> Any:
-    row: Any = KINDS[GUEST.kind].of(Row.of(numbers).numbers)
-    shapes = [guests.outline(fusion_barrier(row.part))] if guests.pool else []
-    branches = [functools.partial(use, shape) for shape in (*shapes, *guests.fields)]
-    return lax.switch(row.number.astype(jnp.int32) - (not guests.pool), branches)
+def _with_external(externals: Externals, numbers: Array, use: Callable[[Shape], Any]) -> Any:
+    row: Any = KINDS[EXTERNAL.kind].of(Row.of(numbers).params)
+    shapes = [externals.outline(fusion_barrier(row.part))] if externals.pool else []
+    branches = [functools.partial(use, shape) for shape in (*shapes, *externals.fields)]
+    return lax.switch(row.number.astype(jnp.int32) - (not externals.pool), branches)
 
 
-def guest_value(guests: Guests, numbers: Array, *inputs: PerRay) -> PerRay:
+def external_value(externals: Externals, numbers: Array, *inputs: PerRay) -> PerRay:
     point = fusion_barrier(inputs[:3])
 
     def field(shape: Shape) -> PerRay:
         return fusion_barrier(vmap_unrolled(lambda *xyz: _distance(shape, jnp.stack(xyz)), *point))
 
-    return _with_guest(guests, numbers, field)
+    return _with_external(externals, numbers, field)
 
 
 def _distance(shape: Shape, point: Vector) -> Scalar:
     return distance(shape, point).astype(point.dtype)
 
 
-def guest_jet(guests: Guests, numbers: Array, point: list[Jet]) -> Jet:
+def external_jet(externals: Externals, numbers: Array, point: list[Jet]) -> Jet:
     def field(shape: Shape) -> Any:
         def both(*xyz: Scalar) -> tuple[Scalar, list[Scalar]]:
             value, slope = value_and_slope(functools.partial(_distance, shape), jnp.stack(xyz))
@@ -55,13 +58,13 @@ def guest_jet(guests: Guests, numbers: Array, point: list[Jet]) -> Jet:
 
         return fusion_barrier(vmap_unrolled(both, *(x[0] for x in point)))
 
-    value, gradient = _with_guest(guests, numbers, field)
+    value, gradient = _with_external(externals, numbers, field)
     slopes = sum(rate[None] * x[1:] for rate, x in zip(gradient, point, strict=True))
     return jnp.concatenate([value[None], slopes])
 
 
 def textured(
-    guests: Guests,
+    externals: Externals,
     terms: tuple[str, ...],
     is_textured: Bool[Array, ""],
     numbers: Array,
@@ -69,7 +72,7 @@ def textured(
     own: Float[Array, "channels 1"],
     field: Jet,
 ) -> tuple[Float[Array, "channels rays"], Jet]:
-    """A row's surface, if that is not its `own`; and its field, with bumps in the last slopes."""
+    """A row's surface (`own` unless textured); and its jet, with bumps in its last slopes."""
 
     def one(material: Material, point: Float[Array, "3 4"], field: Jet) -> tuple[Array, Jet]:
         def at(where: Vector) -> Any:
@@ -85,16 +88,16 @@ def textured(
         jets = jnp.stack([x[:4] for x in point])
         return fusion_barrier(vmap_unrolled(functools.partial(one, material), jets, field))
 
-    def plain() -> Any:
+    def untextured() -> Any:
         return jnp.broadcast_to(own, (len(own), field.shape[1])), field
 
-    row: Any = KINDS[TEXTURED.kind].of(Row.of(numbers).numbers, None)  # type: ignore[arg-type]
-    branches: list[Any] = [plain, *(functools.partial(branch, x) for x in guests.materials)]
+    row: Any = KINDS[TEXTURED.kind].of(Row.of(numbers).params, None)  # type: ignore[arg-type]
+    branches: list[Any] = [untextured, *(functools.partial(branch, x) for x in externals.materials)]
     return lax.switch(jnp.where(is_textured, row.number, 0).astype(jnp.int32), branches)
 
 
 def _normal(jacobian: Float[Array, "3 3"], gradient: Vector) -> Vector:
-    """The direction g, in a row's axes, for which `jacobian.T @ g` is the world's `gradient`."""
+    """The local direction g for which `jacobian.T @ g` is the world-space `gradient`."""
     jacobian = fusion_barrier(jacobian / jnp.abs(jacobian).max())
     a, b, c = dot(jacobian[:, None], jacobian[None]) + _DAMPING * jnp.eye(3)
     adjugate = jnp.stack([jnp.cross(b, c), jnp.cross(c, a), jnp.cross(a, b)])
