@@ -4,14 +4,14 @@ const [width, height] = data.size;
 let canvas = document.querySelector("canvas");
 let values = structuredClone(data.uniforms);
 
-// Drawing. A change is drawn coarsely at once, and then in strips, so that no frame is long.
+// Drawing. After a change, a coarse image comes at once and is refined in strips, to keep frames short.
 
 const FRAME_MS = 40;
 const FEWEST_RAYS = 256;
-// Where in a pixel each pass looks: the samples of `render(samples=2)`.
+// Each pass's sample position in a pixel, as in `render(samples=2)`.
 const SAMPLES = [[0.25, 0.25], [0.75, 0.75], [0.25, 0.75], [0.75, 0.25]];
 
-// Shows `text` in place of the picture; or with none, the picture again.
+// Shows `text` in place of the picture. Empty text shows the picture again.
 function say(text) {
   element("message").textContent = text;
   element("message").hidden = !text;
@@ -49,7 +49,7 @@ function uploadTables(gl) {
   gl.texImage2D(gl.TEXTURE_2D, 0, gl.R32UI, data.tableWidth, rows, 0, gl.RED_INTEGER, gl.UNSIGNED_INT, bits);
 }
 
-// Gives a function that starts the picture afresh.
+// Sets up WebGL, and returns a function that restarts drawing.
 function painter() {
   const density = Math.min(devicePixelRatio, 2);
   [canvas.width, canvas.height] = [width, height].map((x) => Math.ceil(x * density));
@@ -69,11 +69,11 @@ function painter() {
   const set = (name, value) => gl[`uniform${value.length}fv`](gl.getUniformLocation(program, name), value);
   let rays = FEWEST_RAYS;
   let frames = null;
-  // Its buffers and program go with the context, even if that is restored before the next frame.
+  // Losing the context destroys its buffers and program, even if it is restored before the next frame.
   let isLost = false;
   canvas.addEventListener("webglcontextlost", () => (isLost = true), { once: true });
 
-  // Mixes a `share` of rows `from` to `to` of a grid into the framebuffer, and adjusts `rays`.
+  // Blends rows `from` to `to` of a grid into the framebuffer with weight `share`, and adapts the budget `rays`.
   function draw([across, down], [from, to], [x, y], share) {
     const began = performance.now();
     const scale = [width / across, -height / down];
@@ -82,7 +82,7 @@ function painter() {
     gl.scissor(0, from, across, to - from);
     gl.blendColor(0, 0, 0, share);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
-    gl.readPixels(0, from, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4)); // waits for it
+    gl.readPixels(0, from, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4)); // waits for the GPU
     const fitting = (across * (to - from) * FRAME_MS) / (performance.now() - began);
     rays = Math.max(FEWEST_RAYS, Math.min(fitting, 4 * rays, columns * rows));
   }
@@ -120,9 +120,9 @@ function painter() {
   };
 }
 
-// A browser takes the context away when it resets the graphics card, or has too many open.
+// Context loss, which happens when a browser resets the GPU or has too many contexts open.
 
-// A scene that itself causes the reset is not tried for ever.
+// Limits the retries, in case the scene itself causes the reset.
 const MOST_LOSSES = 3;
 let losses = 0; // since a picture was last finished
 let redraw = () => {};
@@ -139,7 +139,7 @@ function start() {
 }
 
 function lost(event) {
-  if (++losses < MOST_LOSSES) event.preventDefault(); // which asks for it back
+  if (++losses < MOST_LOSSES) event.preventDefault(); // asks for the context to be restored
   say("The browser stopped this picture: it may be too heavy, or too many are open.");
   element("retry").hidden = false;
 }
@@ -180,9 +180,9 @@ function axes() {
   return [right, cross(forward, right), forward];
 }
 
-// Each move is in heights of the picture.
+// Moves are measured in picture heights.
 function orbit(dx, dy) {
-  const POLE = 1e-3; // passing one would turn the picture over
+  const POLE = 1e-3; // crossing a pole would turn the picture upside down
   const up = unit(values.u_up);
   const polar = Math.acos(clamp(dot(unit(arm()), up), -1, 1));
   const tilted = turned(arm(), axes()[0], clamp(polar - Math.PI * dy, POLE, Math.PI - POLE) - polar);
@@ -211,7 +211,7 @@ function python() {
   return data.python.replace(/\{(\w+)\}/g, (_, name) => text(values[`u_${name}`] ?? matrix));
 }
 
-// Where each pointer that is down was last, in heights from the picture's middle.
+// The last position of each pressed pointer, in picture heights from the centre.
 const pointers = new Map();
 
 function place(event) {
@@ -219,7 +219,7 @@ function place(event) {
   return times([event.clientX - left - width / 2, event.clientY - top - height / 2], 1 / height);
 }
 
-// The middle of the pointers, and how far they are from it.
+// The pointers' centroid, and their spread around it.
 function grip() {
   const places = [...pointers.values()];
   const middle = times(sum(...places), 1 / places.length);

@@ -1,4 +1,4 @@
-"""A scene as a live page."""
+"""A scene as an interactive WebGL2 page. `_view.js` runs the shader, the camera and the sliders."""
 
 import base64
 import math
@@ -24,7 +24,7 @@ from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import poison
 
-# The sliders of parameters that have a range of their own, by the last words of the name.
+# Slider ranges for parameters that have a natural one, by the last words of the name.
 _RANGES = {
     "angle": (-math.pi, math.pi),
     "spot angle": (0, math.pi / 2),
@@ -41,11 +41,11 @@ _COLORS = {"background", "color", "emission", "ground"}
 
 
 class _Rig(NamedTuple):
-    """A camera as the page moves it."""
+    """A camera in a form that the page can move."""
 
     pose: dict[str, Any]  # an eye, a target and an up; and a height, if rays are parallel
-    camera: Callable[..., Camera]  # from those
-    python: str  # with a place for each of those, and for the `matrix` that they make
+    camera: Callable[..., Camera]  # from the entries of `pose`
+    python: str  # a template for its source code, with fields from `pose` and `matrix`
 
 
 def _rig(camera: Camera, march_range: MarchRange) -> _Rig:
@@ -61,7 +61,7 @@ def _rig(camera: Camera, march_range: MarchRange) -> _Rig:
 
 
 def _calibrated(camera: Calibrated, march_range: MarchRange) -> _Rig:
-    """It has no target, so it turns about the point of its axis that is nearest to the scene."""
+    """It has no target, so it orbits the point on its axis that is nearest to the scene."""
     _, down, forward, eye = np.asarray(camera.camera_to_world[:3]).T
     if camera.convention == "opengl":
         down, forward = -down, -forward
@@ -86,7 +86,7 @@ def _control(name: str, value: np.ndarray, radius: float) -> dict[str, Any]:
         span = min(low, known[0]), max(high, known[1])
     elif word in _PLACES:
         span = low - radius, high + radius
-    elif low > 0:  # a size, which 0 might undo
+    elif low > 0:  # probably a size, which would be degenerate at 0
         span = low / 100, 2 * high
     else:
         span = (-2 * most, 2 * most) if (most := max(-low, high)) else (-1, 1)
@@ -127,9 +127,8 @@ def view(
     shader = pixel_shader(scene, size, march_range, options, rig.pose, rig.camera)
 
     def controls(names: list[str]) -> list[dict[str, Any]]:
-        return [
-            _control(name, shader.uniforms[name], float(march_range.radius) or 1) for name in names
-        ]
+        radius = float(march_range.radius) or 1
+        return [_control(name, shader.uniforms[name], radius) for name in names]
 
     data = {
         "size": size,
@@ -138,13 +137,11 @@ def view(
         "tableWidth": TEXTURE_SIDE,
         "uniforms": {name: x.ravel().tolist() for name, x in shader.uniforms.items()},
         "python": rig.python,
-        # How tall the view is, one unit from a pinhole.
+        # The height of the view at unit distance from a pinhole camera.
         "tall": float(np.linalg.norm(camera._ray_generator(1, 1).direction[:, 1])),
         "shape": controls(shader.of_shape),
         "light": controls(shader.of_light),
     }
-    body, script = (
-        resources.files("arraygfx.sdf").joinpath(f"_view.{kind}").read_text("utf-8")
-        for kind in ("html", "js")
-    )
+    files = resources.files("arraygfx.sdf")
+    body, script = (files.joinpath(f"_view.{x}").read_text("utf-8") for x in ("html", "js"))
     return page(title, size, body, script=script, data=data)

@@ -1,7 +1,8 @@
-"""Operations on arrays, written into the body of a GLSL function.
+"""Symbolic arrays, whose arithmetic is emitted into the body of a GLSL function.
 
-An array is a NumPy array: of numbers if it is known, and otherwise of `Item`s. Moving elements
-about therefore writes nothing. Arithmetic takes a short last axis of floats as one vector.
+A known (constant) array is a NumPy array of numbers, and any other is an object array of `Item`s.
+Rearranging elements therefore emits no code. A short last axis of floats becomes a GLSL vector. A
+`kind` is NumPy's letter for a dtype: "f", "i", "u" or "b".
 """
 
 import contextlib
@@ -13,22 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from arraygfx.sdf._glsl.text import (
-    ATOM,
-    AXES,
-    LOOSE,
-    PRODUCT,
-    SUM,
-    UNARY,
-    Item,
-    Statement,
-    components,
-    literal,
-    type_of,
-    vector,
-)
+from arraygfx.sdf._glsl.statements import ATOM, LOOSE, PRODUCT, SUM, UNARY, Statement
+from arraygfx.sdf._glsl.text import AXES, Item, components, literal, type_of, vector
 
-Arrays = list[np.ndarray]
+ArrayList = list[np.ndarray]
 
 _OPERATORS = {"add": ("+", SUM), "sub": ("-", SUM), "mul": ("*", PRODUCT), "div": ("/", PRODUCT)}
 _COMPARISONS = {
@@ -41,7 +30,7 @@ _COMPARISONS = {
 }
 _SAME_NAME = """abs acos acosh asin asinh atan atanh ceil cos cosh exp exp2 floor log max min sign
     sin sinh sqrt tan""".split()
-# These hold for vectors too.
+# These work on vectors too. Each has the precedence of its outermost operator.
 _FORMULAS = {name: (f"{name}({{all}})", ATOM) for name in _SAME_NAME} | {
     "atan2": ("atan({all})", ATOM),
     "clamp": ("min(max({1}, {0}), {2})", ATOM),
@@ -55,7 +44,7 @@ _FORMULAS = {name: (f"{name}({{all}})", ATOM) for name in _SAME_NAME} | {
     # Past 10 it rounds to 1, and some drivers overflow.
     "tanh": ("tanh(clamp({0}, -10.0, 10.0))", ATOM),
 }
-# By the kind of the operands. GLSL leaves negative ones undefined in `pow`, `/` and `%`.
+# Scalar formulas, by kind. GLSL leaves `pow`, `/` and `%` undefined for negative operands.
 _BITS = {
     "and": "{0} & {1}",
     "or": "{0} | {1}",
@@ -89,7 +78,7 @@ def is_known(array: np.ndarray) -> bool:
 
 
 def of_items(items: Sequence[Item], shape: Sequence[int]) -> np.ndarray:
-    """An array, which is a known one if all its items are."""
+    """An array of `items`, which is known if they all are."""
     is_text = any(isinstance(item, str) for item in items)
     return np.array(items, object if is_text else None).reshape(shape)
 
@@ -108,15 +97,16 @@ def is_elementwise(name: str, kind: str) -> bool:
 
 
 class Body:
-    """The statements of a function, so far."""
+    """The statements of a function under construction."""
 
     def __init__(self) -> None:
         self.block: list[Statement] = []
         self.widths: dict[str, int] = {}
         self._names = (f"t{i}" for i in itertools.count())
-        self._written: ChainMap[str, str] = ChainMap()
-        self._orders: dict[str, tuple[str, str]] = {}  # the lesser and greater, if this is true
-        # For an element of a product of vectors, or a sum of some: that product, and the factors.
+        self._written: ChainMap[str, str] = ChainMap()  # each expression's variable, by scope
+        # For a comparison, the lesser and greater side if it is true: a select may be a min or max.
+        self._orders: dict[str, tuple[str, str]] = {}
+        # For a sum of elements of a vector product, that product and the factors: it may be a dot.
         self._factors: dict[str, tuple[str, list[tuple[Item, Item]]]] = {}
 
     def name(self) -> str:
@@ -129,16 +119,15 @@ class Body:
         return name
 
     def let(self, text: str, kind: str, width: int = 1, binding: int = ATOM) -> list[Item]:
-        """The items of an expression, which is written only once."""
+        """The items of an expression. An identical one in scope is reused."""
         if text not in self._written:
             self._written[text] = self.variable(text, kind, width, binding)
         return components(self._written[text], width)
 
     def local_table(self, array: np.ndarray, kind: str) -> str:
         name, type = self.name(), f"{type_of(kind)}[{array.size}]"
-        self.block.append(
-            Statement(f"{type}({', '.join(map(literal, array.flat))})", type, (name,))
-        )
+        values = ", ".join(map(literal, array.flat))
+        self.block.append(Statement(f"{type}({values})", type, (name,)))
         return name
 
     @contextlib.contextmanager
@@ -150,7 +139,7 @@ class Body:
         self.block, self._written = outer
 
     def each(self, name: str, kind: str, *arrays: Any) -> np.ndarray:
-        """An elementwise operation on operands of one `kind`; or a "select" by the first."""
+        """An elementwise operation on operands of one `kind`. "select" takes a condition first."""
         arrays = np.broadcast_arrays(*arrays)
         shape = arrays[0].shape
         width = 1 if name in _SCALAR_FORMULAS[kind] else width_of(shape, kind)
@@ -170,20 +159,16 @@ class Body:
             known, other = operands[:: 1 if texts[0] in ("true", "false") else -1]
             return other if bool(known[0]) == (name == "and") else known
         if name in _SCALAR_FORMULAS[kind]:
-            return self.let(
-                _SCALAR_FORMULAS[kind][name].format(*texts),
-                "b" if name == "is_finite" else kind,
-                binding=LOOSE,
-            )
+            text = _SCALAR_FORMULAS[kind][name].format(*texts)
+            return self.let(text, "b" if name == "is_finite" else kind, binding=LOOSE)
         if name in _COMPARISONS:
             symbol, function = _COMPARISONS[name]
             texts = [f"int({x})" for x in texts] if kind == "b" else texts
             text = f" {symbol} ".join(texts) if width == 1 else f"{function}({', '.join(texts)})"
             results = self.let(text, "b", width, LOOSE if width == 1 else ATOM)
             if name in ("lt", "gt"):
-                for result, a, b in zip(
-                    results, *operands[:: 1 if name == "lt" else -1], strict=True
-                ):
+                lesser, greater = operands if name == "lt" else operands[::-1]
+                for result, a, b in zip(results, lesser, greater, strict=True):
                     self._orders[result] = literal(a), literal(b)
             return results
         if name in _OPERATORS:
@@ -235,7 +220,7 @@ class Body:
         return self.let(f"mix({a}, {b}, {vector(which, 'b')})", kind, len(no))
 
     def applied(self, function: str, array: np.ndarray, kind: str) -> np.ndarray:
-        """A function of each element, such as a conversion, that gives a `kind`."""
+        """Applies a GLSL `function` that returns `kind`, such as a conversion, to each element."""
         items = [self.let(f"{function}({literal(x)})", kind)[0] for x in array.flat]
         return of_items(items, array.shape)
 
@@ -256,7 +241,7 @@ class Body:
         return functools.reduce(functools.partial(self.each, name, kind), terms)
 
     def product(self, kind: str, a: np.ndarray, b: np.ndarray, dimensions: Any) -> np.ndarray:
-        """A `dot_general`, flat. Floats go in dot products of up to four terms."""
+        """A `dot_general`, flattened. Floats use GLSL's `dot`, up to four terms at a time."""
 
         def arranged(x: np.ndarray, summed: Sequence[int], batch: Sequence[int]) -> np.ndarray:
             free = [i for i in range(x.ndim) if i not in (*summed, *batch)]

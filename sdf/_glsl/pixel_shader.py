@@ -18,7 +18,7 @@ from arraygfx._jax.staging import array_spec
 from arraygfx.sdf._camera import Camera
 from arraygfx.sdf._glsl.functions import Translator
 from arraygfx.sdf._glsl.shader import Shader
-from arraygfx.sdf._glsl.shapes import Variable, named
+from arraygfx.sdf._glsl.shapes import Parameterized, named
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._lights.sources import daylight
 from arraygfx.sdf._marching.implicit import value_and_slope
@@ -51,7 +51,7 @@ class PixelShader(NamedTuple):
     source: str
     tables: np.ndarray  # the bits of the texture that it reads
     uniforms: dict[str, np.ndarray]
-    # The names of those that are parameters.
+    # The names of the uniforms that get sliders.
     of_light: list[str]
     of_shape: list[str]
 
@@ -81,7 +81,7 @@ class _OneRay(RayCaster):
         return jnp.where(self.has_shadows > 0, self.far, -1)
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Vectors stay whole, as GLSL has them."""
+        """Calls `function` on the only ray. Vectors are not unrolled, since GLSL has them."""
         results = function(*jax.tree.map(lambda x: x[..., 0], arguments))
         return jax.tree.map(lambda x: jnp.asarray(x)[..., None], results)
 
@@ -90,7 +90,7 @@ def _slope(field: Callable[[Shape, Vector], Scalar], shape: Shape, point: Vector
     return value_and_slope(functools.partial(field, shape), point)[1]
 
 
-def _linked(translator: Translator, shape: Variable, terms: frozenset[str]) -> _Linked:
+def _linked(translator: Translator, shape: Parameterized, terms: frozenset[str]) -> _Linked:
     def link(name: str, function: Callable[[Shape, Vector], Any], size: int) -> Any:
         def flat(values: list[Array], point: Vector) -> Array:
             return ravel_pytree(function(named(shape.given(values)), point))[0]
@@ -129,10 +129,10 @@ def pixel_shader(
     pose: dict[str, Any],
     camera: Callable[..., Camera],
 ) -> PixelShader:
-    """The view is `camera(**pose)`, of uniforms with those names.
+    """The camera is `camera(**pose)`, with a uniform for each entry of `pose`.
 
-    Two more uniforms are switches: `u_shadows`; and `u_reshaped`, for once the shape's parameters
-    have moved, when the boxes that were found for it no longer hold.
+    Two more uniforms are switches: `u_shadows`; and `u_reshaped`, which turns off the shape's
+    precomputed bounding boxes once its parameters have changed.
     """
     shader = Shader(has_texture=True)
     translator = Translator(shader)
@@ -140,8 +140,8 @@ def pixel_shader(
     own = [shader.uniform(name, value) for name, value in (switches | pose).items()]
     lights = daylight() if scene.lights is None else scene.lights
     numbers = {name: getattr(scene, name) for name in ("background", "occlusion", "exposure")}
-    setting = Variable.of(shader, (lights, scene.media, numbers), uniforms=True)
-    shape = Variable.of(shader, scene.shape, uniforms=True)
+    setting = Parameterized.of(shader, (lights, scene.media, numbers), uniforms=True)
+    shape = Parameterized.of(shader, scene.shape, uniforms=True)
     linked = _linked(translator, shape, options.terms)
 
     def pixel(values: list[Array], position: Float[Array, "2"]) -> Float[Array, "4"]:
@@ -151,9 +151,8 @@ def pixel_shader(
         media = tuple(medium._prepared() for medium in media)
         world = World(linked, raygen, Lighting.of(lights), media, **numbers)
         everywhere = jnp.array([[[-jnp.inf], [jnp.inf]]])
-        within = march_range._replace(
-            boxes=jnp.where(is_reshaped > 0, everywhere, march_range.boxes)
-        )
+        boxes = jnp.where(is_reshaped > 0, everywhere, march_range.boxes)
+        within = march_range._replace(boxes=boxes)
         origin, direction = raygen.ray(position)
         scheduler = Scheduler(linked, [], WideLoops(), tile=1, chunk=1)
         limits = march_range.seen_by(raygen, size[1]).limits(origin)

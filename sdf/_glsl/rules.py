@@ -1,4 +1,4 @@
-"""JAX's primitives as GLSL, apart from those that hold a jaxpr."""
+"""Translates JAX's primitives to GLSL, except calls and control flow."""
 
 import functools
 import itertools
@@ -8,15 +8,15 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn
 
-from arraygfx._jax.unroll import bind
-from arraygfx.sdf._glsl.arrays import Arrays, Body, is_elementwise, is_known, of_items
+from arraygfx._jax.jaxprs import bind
+from arraygfx.sdf._glsl.arrays import ArrayList, Body, is_elementwise, is_known, of_items
 from arraygfx.sdf._glsl.shader import Shader, Untranslatable
 from arraygfx.sdf._glsl.text import Item, literal, type_of
 
-# Each element of an array that is not known becomes code.
+# The largest array that is computed at run time, since each of its elements becomes code.
 _MOST_COMPUTED = 1 << 12
 
-# These only move elements. The positions of any operands that say where.
+# Primitives that only rearrange elements, each with the positions of its index operands.
 _MOVES = dict.fromkeys(
     "broadcast_in_dim concatenate pad reshape rev slice split squeeze stack tile transpose "
     "unstack".split(),
@@ -40,9 +40,8 @@ def kind_of(atom: Any) -> str:
     return dtype.kind
 
 
-def evaluated(eqn: JaxprEqn, operands: Arrays) -> Arrays:
-    results = bind(eqn, *operands)
-    return [np.asarray(x) for x in (results if eqn.primitive.multiple_results else [results])]
+def evaluated(eqn: JaxprEqn, operands: ArrayList) -> ArrayList:
+    return list(map(np.asarray, bind(eqn, *operands)))
 
 
 def check_size(name: str, size: int) -> None:
@@ -53,7 +52,7 @@ def check_size(name: str, size: int) -> None:
         )
 
 
-def translated(shader: Shader, body: Body, eqn: Any, operands: Arrays) -> Arrays:
+def translated(shader: Shader, body: Body, eqn: Any, operands: ArrayList) -> ArrayList:
     name = eqn.primitive.name
     check_size(name, sum(x.aval.size for x in eqn.outvars))
     if name in _MOVES and all(map(is_known, operands[_MOVES[name]])):
@@ -78,18 +77,18 @@ def read(body: Body, table: str, indices: np.ndarray, kind: str) -> np.ndarray:
 
 
 def _fill_of(eqn: Any) -> Any:
-    """What a gather gives past an array's end; or None, if it gives the nearest element."""
+    """What a gather gives out of bounds; or None, if it clamps its indices."""
     fills = eqn.primitive.name == "gather" and eqn.params["mode"].name == "FILL_OR_DROP"
     return eqn.outvars[0].aval.dtype.type(eqn.params["fill_value"]) if fills else None
 
 
-def _of_numbers(eqn: JaxprEqn) -> JaxprEqn:
-    """The same move, for the numbers of items. Its fill is -1."""
+def _for_indices(eqn: JaxprEqn) -> JaxprEqn:
+    """The same equation, for indices into a list of items. Its fill value is -1."""
     return eqn if _fill_of(eqn) is None else eqn.replace(params=eqn.params | {"fill_value": -1})
 
 
-def _moved(eqn: JaxprEqn, operands: Arrays) -> Arrays:
-    """JAX moves each item's number, which says where the item goes."""
+def _moved(eqn: JaxprEqn, operands: ArrayList) -> ArrayList:
+    """Runs the primitive on the items' indices, which shows where each item goes."""
     items: list[Item] = []
     numbered, where = list(operands), range(len(operands))[_MOVES[eqn.primitive.name]]
     for i, x in enumerate(operands):
@@ -97,11 +96,11 @@ def _moved(eqn: JaxprEqn, operands: Arrays) -> Arrays:
             numbered[i] = (len(items) + np.arange(x.size, dtype=np.int32)).reshape(x.shape)
             items += list(x.flat)
     items.append(_fill_of(eqn))
-    moved = evaluated(_of_numbers(eqn), numbered)
+    moved = evaluated(_for_indices(eqn), numbered)
     return [of_items([items[i] for i in x.flat], x.shape) for x in moved]
 
 
-def _first_place(
+def _first_index(
     body: Body, shape: tuple[int, ...], sizes: Any, starts: dict[int, np.ndarray]
 ) -> np.ndarray:
     """The flat index of a block's first element. The block is clipped to the array."""
@@ -116,7 +115,7 @@ def _first_place(
 def _looked_up(
     shader: Shader, body: Body, eqn: Any, array: np.ndarray, *where: np.ndarray
 ) -> np.ndarray:
-    """A slice or gather at indices that are not known."""
+    """A slice or gather at run-time indices."""
     kind = kind_of(eqn.invars[0])
     table = table_of(shader, body, array, kind)
     if eqn.primitive.name == "gather":
@@ -127,11 +126,11 @@ def _looked_up(
         starts, spread = dict(enumerate(where)), tuple(range(array.ndim))
     places = np.arange(array.size, dtype=np.int32).reshape(array.shape)
     zeros = [np.zeros(x.aval.shape, x.aval.dtype) for x in eqn.invars[1:]]
-    (offsets,) = evaluated(_of_numbers(eqn), [places, *zeros])
+    (offsets,) = evaluated(_for_indices(eqn), [places, *zeros])
     sizes, index_kind = eqn.params["slice_sizes"], kind_of(eqn.invars[1])
     starts = {axis: _converted(body, x, index_kind, "i") for axis, x in starts.items()}
     starts = {axis: np.expand_dims(x, spread) if x.ndim else x for axis, x in starts.items()}
-    first = _first_place(body, array.shape, sizes, starts)
+    first = _first_index(body, array.shape, sizes, starts)
     found = read(body, table, body.each("add", "i", first, offsets), kind)
     if (fill := _fill_of(eqn)) is not None:
         for axis, start in starts.items():
@@ -143,13 +142,12 @@ def _looked_up(
 def _updated(
     body: Body, eqn: Any, array: np.ndarray, block: np.ndarray, *where: np.ndarray
 ) -> np.ndarray:
-    """A block put at a place that is not known: each place that it could go chooses."""
+    """An update at a run-time index, as a select for each position that it could have."""
     starts = {i: _converted(body, x, kind_of(eqn.invars[2]), "i") for i, x in enumerate(where)}
-    first, items = _first_place(body, array.shape, block.shape, starts), list(array.flat)
+    first, items = _first_index(body, array.shape, block.shape, starts), list(array.flat)
     places = np.arange(array.size).reshape(array.shape)
-    for span in np.lib.stride_tricks.sliding_window_view(places, block.shape).reshape(
-        -1, block.size
-    ):
+    spans = np.lib.stride_tricks.sliding_window_view(places, block.shape)
+    for span in spans.reshape(-1, block.size):
         old = of_items([items[i] for i in span], block.shape)
         is_here = body.each("eq", "i", first, span[0])
         new = body.each("select", kind_of(eqn.invars[0]), is_here, old, block)
@@ -161,7 +159,7 @@ def _updated(
 def _added(
     body: Body, eqn: Any, array: np.ndarray, where: np.ndarray, terms: np.ndarray
 ) -> np.ndarray:
-    """Terms added at places that are known. JAX adds a lone 1, to show where each goes."""
+    """A scatter-add at constant indices. Scattering a one-hot array shows where each term goes."""
     dtype, items = eqn.invars[0].aval.dtype, list(array.flat)
     for term, one in zip(terms.flat, np.eye(terms.size, dtype=dtype), strict=True):
         (found,) = evaluated(eqn, [np.zeros(array.shape, dtype), where, one.reshape(terms.shape)])
@@ -175,8 +173,8 @@ def _converted(body: Body, array: np.ndarray, kind: str, to: str) -> np.ndarray:
     return array if kind == to else body.applied(type_of(to), array, to)
 
 
-def _place_of_best(body: Body, better: str, kind: str, array: np.ndarray) -> np.ndarray:
-    """Along the first axis. Of equals, the first wins."""
+def _arg_extreme(body: Body, better: str, kind: str, array: np.ndarray) -> np.ndarray:
+    """An argmin or argmax along the first axis. The first of equal elements wins."""
     best, place = array[0, ...], np.zeros(array.shape[1:], np.int32)
     for i in range(1, len(array)):
         wins = body.each(better, kind, array[i, ...], best)
@@ -186,12 +184,12 @@ def _place_of_best(body: Body, better: str, kind: str, array: np.ndarray) -> np.
 
 
 def with_row(body: Body, atom: Any, stack: np.ndarray, index: np.ndarray, row: Any) -> np.ndarray:
-    """`stack`, the array of `atom`, with `row` at an `index` that is not known."""
+    """`stack`, the value of `atom`, with `row` written at a run-time `index`."""
     is_here = body.each("eq", "i", index, np.arange(len(stack)).reshape(-1, *[1] * row.ndim))
     return body.each("select", kind_of(atom), is_here, stack, row)
 
 
-def _computed(body: Body, eqn: JaxprEqn, operands: Arrays) -> np.ndarray:
+def _computed(body: Body, eqn: JaxprEqn, operands: ArrayList) -> np.ndarray:
     name, params, x = eqn.primitive.name, eqn.params, operands[0]
     kind, result = kind_of(eqn.invars[0]), kind_of(eqn.outvars[0])
     match name:
@@ -201,7 +199,7 @@ def _computed(body: Body, eqn: JaxprEqn, operands: Arrays) -> np.ndarray:
             return _converted(body, x, kind, result)
         case "argmin" | "argmax":
             rows = np.moveaxis(x, params["axes"][0], 0)
-            return _place_of_best(body, "lt" if name == "argmin" else "gt", kind, rows)
+            return _arg_extreme(body, "lt" if name == "argmin" else "gt", kind, rows)
         case "cumsum" | "cumprod":
             rows = np.moveaxis(x, params["axis"], 0)
             order = slice(None, None, -1 if params["reverse"] else 1)

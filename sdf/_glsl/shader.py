@@ -1,17 +1,19 @@
 """What a shader declares: uniforms, tables and functions, in the order that GLSL needs them."""
 
 import hashlib
+import itertools
 import re
 import textwrap
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
-from arraygfx.sdf._glsl.text import SPECIAL, identifier, literal, type_of, unused, vector
+from arraygfx.sdf._glsl.text import SPECIAL, identifier, literal, type_of, vector
 
 # Drivers take minutes over a longer table of constants, or fail.
 _MOST_WRITTEN = 1 << 14
-# Of the largest texture that WebGL2 promises.
+# The side of the largest texture that WebGL2 guarantees.
 TEXTURE_SIDE = 2048
 _FETCH = f"""uniform highp usampler2D u_tables;
 
@@ -25,40 +27,41 @@ class Untranslatable(ValueError):
     """A function does something that GLSL cannot."""
 
 
+def unused(name: str, taken: Container[str]) -> str:
+    numbered = (f"{name}_{i}" for i in itertools.count(2))
+    return next(x for x in itertools.chain([name], numbered) if x not in taken)
+
+
 class Shader:
-    """With `has_texture`, tables are not written out, but kept as `bits` for a page to upload."""
+    """With `has_texture`, constant tables go into `bits`, for a page to upload as a texture."""
 
     def __init__(self, *, has_texture: bool = False) -> None:
         self.bits = np.zeros(0, np.uint32)
         self._has_texture = has_texture
-        self._uniforms: dict[str, np.ndarray] = {}
+        self.declared: dict[str, np.ndarray] = {}
         self._texts = {"fetch": _FETCH}  # of tables and functions, each after those that it uses
         self._entries: set[str] = set()
-        self._names: dict[tuple[str, str], str] = {}  # so that equal helpers are one
+        self._names: dict[tuple[str, str], str] = {}  # so that identical helpers are declared once
         self._reads: dict[tuple[str, bytes], str] = {}
 
     def uniform(self, name: str, value: Any) -> str:
-        """Declare a float or a vector, and give the name that it got."""
-        name = unused(f"u_{identifier(name)}", self._uniforms)
-        self._uniforms[name] = np.asarray(value, np.float32)
+        """Declares a float or a vector, and gives its unique name."""
+        name = unused(f"u_{identifier(name)}", self.declared)
+        self.declared[name] = np.asarray(value, np.float32)
         return name
 
     @property
-    def declared(self) -> dict[str, np.ndarray]:
-        return self._uniforms
-
-    @property
     def uniforms(self) -> dict[str, np.ndarray]:
-        """Those that some function reads."""
+        """The declared uniforms that some function reads."""
         words = set(re.findall(r"\w+", " ".join(self._needed())))
-        return {name: value for name, value in self._uniforms.items() if name in words}
+        return {name: value for name, value in self.declared.items() if name in words}
 
     def entry(self, name: str, returns: str, text: str) -> None:
         self._entries.add(name)
         self._texts[name] = f"{returns} {name}{text}"
 
     def helper(self, stem: str, returns: str, text: str) -> str:
-        """Declare a function that is left out unless it is used, and give the name that it got."""
+        """Declares a function that is omitted unless it is used, and gives its unique name."""
         if (stem, text) not in self._names:
             self._names[stem, text] = name = unused(stem, self._texts)
             self._texts[name] = f"{returns} {name}{text}"

@@ -28,14 +28,14 @@ from arraygfx.sdf._shapes.dimensions import with_true_lengths
 from arraygfx.sdf._shapes.primitives import Custom
 from arraygfx.sdf._shapes.shape import Boxes, Recipe, Sample, Shape, distance, static
 
-# WebGL2 promises 224 vectors, and the rest of a shader needs some.
+# WebGL2 guarantees 224 vectors, and the rest of a shader needs some.
 _MOST_UNIFORMS = 192
-# Fields that are promises about a shape, not parameters of it.
-_PROMISES = {"amplitude", "box", "lipschitz"}
+# Fields that state bounds on a shape, and so must not be adjustable.
+_BOUND_FIELDS = {"amplitude", "box", "lipschitz"}
 
 
 def _label(node: Any) -> str:
-    """What its user would call a node."""
+    """A node's name, as its user would know it."""
     if isinstance(node, Custom):
         function = node.params[0] if node.function is call_first else node.function
         name = str(getattr(function, "__name__", type(function).__name__))
@@ -51,7 +51,7 @@ def _parts(node: Any, kinds: Any) -> list[Any]:
 
 
 class _Named(Shape):
-    """A prepared node, whose field is a `jit` of that name."""
+    """A prepared node whose field is a `jit` called `name`, and so becomes a GLSL function."""
 
     node: Shape
     name: str = static()
@@ -61,7 +61,7 @@ class _Named(Shape):
             return shape._sample(p, painted)
 
         field.__name__ = self.name + "_painted" * painted
-        # A loop over leading axes would unroll a bare `jit`, and lose its name.
+        # A loop over batch axes would unroll a bare `jit`, and lose its name.
         return jax.checkpoint(jax.jit(field))(point, self.node)
 
     def _boxes(self, level: Scalar) -> Boxes:
@@ -74,27 +74,27 @@ def _prepare(node: Shape) -> Shape:
 
 
 def named(shape: Shape) -> Shape:
-    """`shape` prepared as one thing, with each of its nodes named."""
+    """`shape`, prepared and with any batch as a union, with each node wrapped in `_Named`."""
 
     def visit(node: Any) -> Any:
         if not isinstance(node, Shape):
             return node
         inner = jax.tree.map(visit, node, is_leaf=lambda x: x is not node and isinstance(x, Shape))
-        # As one `jit`, a recipe of known numbers is worked out in one step.
+        # As one `jit`, a recipe with constant inputs is folded in one step.
         ready = _prepare(inner) if isinstance(inner, Recipe) else inner._prepared()
         return _Named(ready, f"{'op' if _parts(node, Shape) else 'sd'}_{_label(node)}")
 
     return visit(with_true_lengths(union(shape) if shape._batch_shape else shape))
 
 
-class Variable(NamedTuple):
+class Parameterized(NamedTuple):
     """A tree, some of whose leaves are uniforms."""
 
     uniforms: list[str]
     given: Callable[[list[Array]], Any]  # the tree, from their values
 
     @staticmethod
-    def of(shader: Shader, tree: Any, *, uniforms: bool) -> "Variable":
+    def of(shader: Shader, tree: Any, *, uniforms: bool) -> "Parameterized":
         leaves, structure = jax.tree.flatten(tree)
         if is_traced(leaves):
             raise TypeError("a shader needs numbers, but got tracers: make it outside jit or grad")
@@ -108,22 +108,21 @@ class Variable(NamedTuple):
             by_id = dict(zip(chosen, values, strict=True))
             return jax.tree.unflatten(structure, [by_id.get(id(x), x) for x in leaves])
 
-        return Variable(list(chosen.values()), given)
+        return Parameterized(list(chosen.values()), given)
 
 
 def _fields(node: Any) -> Iterable[tuple[str, Any]]:
     if not isinstance(node, Custom):
-        names = [x.name for x in dataclasses.fields(node) if x.name not in _PROMISES]
+        names = [x.name for x in dataclasses.fields(node) if x.name not in _BOUND_FIELDS]
         return ((name, getattr(node, name)) for name in names)
-    # Only a plain function says what its arguments are called.
-    names = (
-        inspect.getargs(node.function.__code__).args if inspect.isfunction(node.function) else []
-    )
+    # Only a Python function has argument names to read.
+    function = node.function
+    names = inspect.getargs(function.__code__).args if inspect.isfunction(function) else []
     return zip(itertools.chain(names[1:], itertools.repeat("params")), node.params, strict=False)
 
 
 def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
-    """The numbers and vectors of each node that has nothing larger, with their names."""
+    """The named scalars and vectors of each node that has no larger array."""
     if isinstance(node, Texture | Surround):
         return
     if isinstance(node, tuple):
@@ -141,7 +140,7 @@ def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
         if eqx.is_inexact_array(x)
     ]
     small = [(name, x) for name, x in own if x.ndim < 2 and 0 < x.size <= len(AXES)]
-    # With a larger one beside it, all that is prepared from both would be redone for each point.
+    # Beside a larger array, a uniform would make every point repeat the node's preparation.
     if len(small) == len(own) or isinstance(node, Custom):
         yield from ((name, x) for name, x in small if np.isfinite(x).all())
 
@@ -161,7 +160,7 @@ def to_glsl(shape: Shape, *, uniforms: bool = False) -> str:
     check_type(shape, "shape", Shape, "a shape")
     check_type(uniforms, "uniforms", bool, "True or False")
     shader = Shader()
-    variable = Variable.of(shader, shape, uniforms=uniforms)
+    variable = Parameterized.of(shader, shape, uniforms=uniforms)
 
     def field(values: list[Array], point: Vector) -> Scalar:
         return distance(named(variable.given(values)), point)
