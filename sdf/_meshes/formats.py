@@ -1,7 +1,7 @@
-"""Readers of OBJ, STL and PLY.
+"""Parsers for OBJ, STL and PLY.
 
-Not trimesh's, which fold concave faces over, stop quietly where a text file is cut short, misread
-OBJ's negative indices, and refuse a padded STL or a binary PLY whose faces differ in size.
+trimesh's parsers fold concave faces over, accept truncated text files, misread OBJ's negative
+indices, and refuse a padded STL or a binary PLY whose faces differ in size.
 """
 
 import io
@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from arraygfx._base.warnings import warn
-from arraygfx.sdf._meshes.lattice import Points
-from arraygfx.sdf._meshes.polygons import Indices
+from arraygfx.sdf._meshes.lattice import Positions
+from arraygfx.sdf._meshes.polygons import Ints
 
 
 class Polygons(NamedTuple):
-    vertices: Points
-    corners: Indices  # of each face in turn
-    sizes: Indices
+    vertices: Positions
+    corners: Ints  # the vertex indices of each face in turn
+    sizes: Ints  # each face's number of corners
 
 
 def _text(data: bytes) -> str:
@@ -59,7 +59,7 @@ def _stl(data: bytes) -> Polygons:
     return Polygons(vertices, np.arange(len(vertices)), sizes)
 
 
-def _binary_stl(data: bytes) -> tuple[Points, Indices]:
+def _binary_stl(data: bytes) -> tuple[Positions, Ints]:
     count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
     end = _STL_HEADER + count * _STL_FACET.itemsize
     if len(data) < end:
@@ -73,7 +73,7 @@ def _binary_stl(data: bytes) -> tuple[Points, Indices]:
     return corners.reshape(-1, 3).astype(float), np.full(count, 3)
 
 
-def _text_stl(text: str) -> tuple[Points, Indices]:
+def _text_stl(text: str) -> tuple[Positions, Ints]:
     if text.rfind("endsolid") <= text.rfind("endfacet"):
         raise ValueError("it is cut short, or is not STL: it does not end with 'endsolid'")
     vertices, sizes = [], []
@@ -89,7 +89,7 @@ def _text_stl(text: str) -> tuple[Points, Indices]:
     return np.array(vertices), np.array(sizes)
 
 
-# As `struct` and NumPy both spell them.
+# Type codes that mean the same to `struct` and to NumPy.
 _PLY_TYPES = {
     name: code
     for names in (
@@ -109,7 +109,7 @@ class _Property(NamedTuple):
 
 class _Column(NamedTuple):
     values: np.ndarray
-    lengths: Indices
+    lengths: Ints
 
 
 def _ply(data: bytes) -> Polygons:
@@ -120,7 +120,7 @@ def _ply(data: bytes) -> Polygons:
         raise ValueError("it is not valid PLY, or is cut short: it has no 'end_header'")
     is_text, elements = _ply_header(_text(data[: end.start()]))
     body, offset = data[end.end() :], 0
-    if is_text:  # which is then read as a binary file of doubles
+    if is_text:  # convert it to doubles, to share the binary parser
         body = np.fromiter(map(float, _words(body)), float).tobytes()
     columns = {}
     for name, count, properties in elements:
@@ -172,12 +172,12 @@ def _ply_header(text: str) -> tuple[bool, list[tuple[str, int, list[_Property]]]
 def _ply_element(
     body: bytes, offset: int, count: int, properties: list[_Property]
 ) -> tuple[dict[str, _Column], int]:
-    """Its columns, and where it ends."""
+    """Reads `count` rows at `offset`. Gives their columns, and the offset after them."""
     if not (count and properties):
         return {}, offset
     if not 0 < count <= len(body):
         raise ValueError
-    # Each row's length depends on its lists. Guess that all are like the first, and else walk them.
+    # A row's length depends on its lists. Assume all are like the first; failing that, scan them.
     starts, lengths, end = _ply_rows(body, offset, 1, properties)
     starts = starts + (end - offset) * np.arange(count)[:, None]
     lengths, end = np.broadcast_to(lengths, starts.shape), offset + (end - offset) * count
@@ -216,8 +216,8 @@ def _ply_rows(
     return np.reshape(starts, (count, -1)), np.reshape(lengths, (count, -1)), offset
 
 
-def _gathered(body: bytes, kind: str, places: Indices) -> np.ndarray:
-    """The numbers that start at some bytes, aligned or not."""
+def _gathered(body: bytes, kind: str, places: Ints) -> np.ndarray:
+    """The numbers at the byte offsets `places`, which need not be aligned."""
     starts = len(body) - struct.calcsize(kind) + 1
     return np.ndarray(starts, kind, body, strides=(1,))[places]
 

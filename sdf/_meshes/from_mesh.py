@@ -3,24 +3,17 @@
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Float
 
 from arraygfx._base.arguments import Numbers, choice, floats, is_traced
-from arraygfx.sdf._meshes.lattice import (
-    Lattice,
-    Points,
-    Triangles,
-    check_indices,
-    checked_resolution,
-    mesh_package,
-)
+from arraygfx.sdf._meshes.lattice import Lattice, Triangles, checked_resolution, mesh_package
 from arraygfx.sdf._meshes.orientation import oriented, winding_number
+from arraygfx.sdf._meshes.polygons import check_indices
 from arraygfx.sdf._meshes.thin_walls import warn_of_thin_walls
 from arraygfx.sdf._shapes.voxels import SUPPORT, Voxels, voxels
 
-# In cells: room for a cubic's support, and for the lid of a hole to bulge.
+# In cells: space for a cubic's support, and for the cap over a hole to bulge.
 _MARGIN = 3
-# A closed mesh is within half a cell of where the sign changes. Farther than this is a hole.
+# In cells: a sign change is within half a cell of a closed mesh, so one farther off spans a hole.
 _HOLE = 0.55
 # In cells: a point this near a face is on it.
 _SHEET = 0.1
@@ -57,10 +50,10 @@ def from_mesh(
             f"the mesh encloses nothing: it is an open sheet, or thinner than a cell "
             f"({world.cell:.3g}) at {resolution=}"
         )
-    distance = _distance_to(_with_lids(mesh, lattice.contour(outside)))
+    distance = _distance_to(_with_caps(mesh, lattice.contour(outside)))
     values = np.copysign(lattice.sampled(distance), outside)
 
-    def field(points: Points) -> Float[np.ndarray, " points"]:
+    def field(points: np.ndarray) -> np.ndarray:
         return np.copysign(distance(points), 0.5 - np.abs(winding(points)))
 
     # An open sheet is lost too, though it has no inside.
@@ -69,7 +62,7 @@ def from_mesh(
 
 
 def _checked(vertices: Numbers, faces: Numbers) -> Triangles:
-    """Without the vertices that no face uses."""
+    """The validated mesh, without the vertices that no face uses."""
     if is_traced((vertices, faces)):
         raise TypeError(
             "a mesh must be known, not traced: make the shape outside jit, grad or vmap"
@@ -90,14 +83,14 @@ def _checked(vertices: Numbers, faces: Numbers) -> Triangles:
     return Triangles(vertices, faces.reshape(-1, 3).astype(np.int64))
 
 
-def _with_lids(mesh: Triangles, boundary: Triangles) -> Triangles:
-    """`mesh`, and the parts of `boundary` that span its holes, or the field would jump there."""
+def _with_caps(mesh: Triangles, boundary: Triangles) -> Triangles:
+    """`mesh`, with its holes capped by parts of `boundary`, or the field would jump there."""
     is_open = _distance_to(mesh)(boundary.vertices) > _HOLE
-    lids = boundary.faces[is_open[boundary.faces].any(1)] + len(mesh.vertices)
-    return Triangles(np.vstack([mesh.vertices, boundary.vertices]), np.vstack([mesh.faces, lids]))
+    caps = boundary.faces[is_open[boundary.faces].any(1)] + len(mesh.vertices)
+    return Triangles(np.vstack([mesh.vertices, boundary.vertices]), np.vstack([mesh.faces, caps]))
 
 
-def _distance_to(mesh: Triangles) -> Callable[[Points], Float[np.ndarray, " points"]]:
+def _distance_to(mesh: Triangles) -> Callable[[np.ndarray], np.ndarray]:
     tree = mesh_package("igl").AABB()
     tree.init(*mesh)
     return lambda points: np.sqrt(tree.squared_distance(*mesh, points)[0])

@@ -1,4 +1,4 @@
-"""A grid of cubic cells, between a field and its triangles. All NumPy, since sizes vary."""
+"""The grid of cubic cells on which fields are sampled, and what else both conversions share."""
 
 import math
 from collections.abc import Callable
@@ -10,9 +10,10 @@ from jaxtyping import Float, Int
 from arraygfx._base.arguments import count
 from arraygfx._base.extras import optional
 
-Points = Float[np.ndarray, "points 3"]
-Box = Float[np.ndarray, "2 3"]
-Values = Float[np.ndarray, "x y z"]
+Positions = Float[np.ndarray, "points 3"]
+Corners = Float[np.ndarray, "2 3"]
+Samples = Float[np.ndarray, "x y z"]
+HostField = Callable[[Positions], Float[np.ndarray, " points"]]
 
 # A cube of this side is 512 MiB of float32.
 MAX_RESOLUTION = 512
@@ -31,17 +32,14 @@ def mesh_package(module: str) -> Any:
     return optional(module, feature="a mesh", install='"arraygfx[mesh]"')
 
 
-def check_indices(faces: np.ndarray, vertices: Points) -> None:
-    if (wrong := faces[(faces < 0) | (faces >= len(vertices))]).size:
-        raise ValueError(f"faces must index the {len(vertices)} vertices from 0, got {wrong[0]}")
-
-
-def in_chunks(function: Callable[[Points], Any], points: Points) -> Float[np.ndarray, " points"]:
-    """`function` at each point. It gets as many at a time as from `Lattice.sampled`."""
-    values = np.empty(len(points))
-    for start in range(0, len(points), _CHUNK):
-        chunk = points[np.minimum(np.arange(start, start + _CHUNK), len(points) - 1)]
-        values[start : start + _CHUNK] = function(chunk)[: len(points) - start]
+def in_chunks(
+    function: HostField, count: int, points_at: Callable[..., Positions], dtype: Any
+) -> Any:
+    """`function(points_at(range(count)))`, in chunks of one size, so that it compiles once."""
+    values = np.empty(count, dtype)
+    for start in range(0, count, _CHUNK):
+        indices = np.minimum(np.arange(start, start + _CHUNK), count - 1)
+        values[start : start + _CHUNK] = function(points_at(indices))[: count - start]
     return values
 
 
@@ -57,7 +55,7 @@ class Lattice(NamedTuple):
     nodes: tuple[int, ...]
 
     @staticmethod
-    def around(box: Box, resolution: int, margin: float) -> "Lattice":
+    def around(box: Corners, resolution: int, margin: float) -> "Lattice":
         """`resolution` cells along the longest side of `box`, and `margin` or more all round."""
         sides = box[1] - box[0]
         cells = np.ceil(sides / sides.max() * resolution + 2 * margin).astype(int)
@@ -65,22 +63,19 @@ class Lattice(NamedTuple):
         return Lattice(box[0] - margin * cell, cell, tuple((cells + 1).tolist()))
 
     @property
-    def box(self) -> Box:
+    def box(self) -> Corners:
         return self.at(np.array([(1, 1, 1), self.nodes]) - 1)
 
-    def at(self, indices: np.ndarray) -> Points:
+    def at(self, indices: np.ndarray) -> Positions:
         return self.low + self.cell * indices
 
-    def sampled(self, function: Callable[[Points], Any]) -> Values:
-        """`function` at each node. It always gets as many points, so it compiles once."""
-        values = np.empty(math.prod(self.nodes), np.float32)
-        for start in range(0, len(values), _CHUNK):
-            flat = np.minimum(np.arange(start, start + _CHUNK), len(values) - 1)
-            points = self.at(np.stack(np.unravel_index(flat, self.nodes), axis=-1))
-            values[start : start + _CHUNK] = function(points)[: len(values) - start]
-        return values.reshape(self.nodes)
+    def sampled(self, function: HostField) -> Samples:
+        def nodes_at(flat: np.ndarray) -> Positions:
+            return self.at(np.stack(np.unravel_index(flat, self.nodes), axis=-1))
 
-    def contour(self, values: Values) -> Triangles:
+        return in_chunks(function, math.prod(self.nodes), nodes_at, np.float32).reshape(self.nodes)
+
+    def contour(self, values: Samples) -> Triangles:
         """The surface between the values below 0 and those above. None may be 0 itself."""
         # Not Lewiner's method, which leaves holes where values tie, as a symmetric shape's do.
         cubes = mesh_package("skimage.measure").marching_cubes

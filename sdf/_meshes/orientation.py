@@ -1,31 +1,30 @@
-"""Turns a mesh's faces so that its winding number is 1 or more in solids, and 0 in cavities.
+"""Orients a mesh's faces so that its winding number is 1 or more in solids, and 0 in cavities.
 
-Positions are in cells.
+A patch is a set of faces connected by edges, and a part is a set of patches that only cracks
+separate. Each part is flipped as a whole. Positions are in cells.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from arraygfx.sdf._meshes.lattice import Points, Triangles, mesh_package
+from arraygfx.sdf._meshes.lattice import HostField, Positions, Triangles, mesh_package
 
 Faces = Int[np.ndarray, "faces 3"]
 PerFace = Int[np.ndarray, " faces"]
 
 # How far behind its face a probe lies: far above float32's rounding, and far below a cell.
 _DEPTH = 0.01
-# A winding number below this is clearly outside, where a hole's lid has 1/2.
+# A winding number below this is clearly outside, since the cap over a hole has 1/2.
 _OUTSIDE = 0.25
-# The share of a patch's area that settles what it is: slivers are too narrow to probe.
+# The fraction of a patch's area that decides if it is two-sided: slivers are too narrow to probe.
 _MOSTLY = 0.99
-# One that no model's faces are parallel to by design.
+# An irrational direction, so that no face is parallel to it by design.
 _ANY_DIRECTION = np.sqrt([1, 2, np.pi])
-# The most probes that are strewn over a mesh, besides one on each face.
+# The most probes that are scattered over a mesh, besides one on each face.
 _MOST_PROBES = 1 << 20
 
 
-def winding_number(mesh: Triangles) -> Callable[[Points], Float[np.ndarray, " points"]]:
+def winding_number(mesh: Triangles) -> HostField:
     if not len(mesh.faces):
         return lambda points: np.zeros(len(points))
     tree = mesh_package("igl").FastWindingNumberBVH()
@@ -50,7 +49,7 @@ def oriented(mesh: Triangles) -> Triangles:
     is_two_sided = np.arange(len(faces)) >= is_single.sum()
 
     # Only open edges are welded, so closed parts that touch stay apart.
-    seams = _rims(faces)[0].ravel()
+    seams = _border_edges(faces)[0].ravel()
     faces = np.where(np.isin(faces, seams), weld[faces], faces)
     faces, patch = _consistent(faces, ~is_two_sided)
     part = _parts(vertices, faces, patch)
@@ -66,14 +65,14 @@ def _flipped(faces: Faces, where: Bool[np.ndarray, " faces"]) -> Faces:
     return np.where(where[:, None], faces[:, ::-1], faces)
 
 
-def _normals(mesh: Triangles) -> Points:
+def _normals(mesh: Triangles) -> Positions:
     """Each is as long as twice its face's area."""
     a, b, c = mesh.vertices[mesh.faces.T]
     return np.cross(b - a, c - a)
 
 
 def _jumps(mesh: Triangles, where: Bool[np.ndarray, " faces"] | slice) -> Float[np.ndarray, " _"]:
-    """How many layers of faces lie at the middle of some faces, less those that look back."""
+    """The winding number's jump across some faces: coincident faces, minus opposite ones."""
     some, winding = Triangles(mesh.vertices, mesh.faces[where]), winding_number(mesh)
     middles, normals = some.vertices[some.faces].mean(1), _normals(some)
     step = _DEPTH * normals / np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-30)
@@ -82,7 +81,7 @@ def _jumps(mesh: Triangles, where: Bool[np.ndarray, " faces"] | slice) -> Float[
 
 def _is_two_sided(mesh: Triangles) -> Bool[np.ndarray, " faces"]:
     """By the winding number, since the two sides may be cut into different triangles."""
-    _, face, sharing = _rims(mesh.faces)
+    _, face, sharing = _border_edges(mesh.faces)
     found = np.zeros(len(mesh.faces), bool)
     if (sharing >= 4).any():
         _, patch = mesh_package("igl").bfs_orient(mesh.faces)
@@ -106,8 +105,8 @@ def _sheets(two_sided: Triangles, others: Faces) -> Faces:
     return faces[np.bincount(patch, is_outside)[patch] > 0]
 
 
-def _rims(faces: Faces) -> tuple[Int[np.ndarray, "edges 2"], np.ndarray, np.ndarray]:
-    """The edges but those that two faces run along both ways; their faces; how many share each."""
+def _border_edges(faces: Faces) -> tuple[Int[np.ndarray, "edges 2"], np.ndarray, np.ndarray]:
+    """Edges that are open, non-manifold or inconsistent; their faces; how many share each."""
     edges = faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
     keys = edges.min(1) * (faces.max() + 1) + edges.max(1)
     _, same, counts = np.unique(keys, return_inverse=True, return_counts=True)
@@ -117,20 +116,20 @@ def _rims(faces: Faces) -> tuple[Int[np.ndarray, "edges 2"], np.ndarray, np.ndar
 
 
 def _consistent(faces: Faces, votes: Bool[np.ndarray, " faces"]) -> tuple[Faces, PerFace]:
-    """Each face turned the way that most of its connected patch is, and that patch."""
+    """The faces, each wound like the majority of its patch; and each face's patch."""
     alike, patch = mesh_package("igl").bfs_orient(faces)
     tally = np.bincount(patch, votes * np.where((alike == faces).all(1), 1, -1))
     return _flipped(alike, tally[patch] < 0), patch
 
 
-def _parts(vertices: Points, faces: Faces, patch: PerFace) -> PerFace:
-    """Patches whose rims come within a cell or two are one surface with cracks, and turn as one."""
+def _parts(vertices: Positions, faces: Faces, patch: PerFace) -> PerFace:
+    """Labels parts: patches whose borders come within a cell or two are one cracked surface."""
     from scipy.sparse import coo_array, csgraph  # slow to import
     from scipy.spatial import KDTree
 
-    edges, face, _ = _rims(faces)
+    edges, face, _ = _border_edges(faces)
     cells, cell = np.unique(np.rint(vertices[edges.ravel()]), axis=0, return_inverse=True)
-    # A graph of the patches, and after them the cells that their rims' ends lie in.
+    # A graph of the patches, and after them the cells that their borders' ends lie in.
     patches = patch.max() + 1
     ends = np.stack([patch[face].repeat(2), patches + cell.ravel()], axis=-1)
     neighbors = patches + KDTree(cells).query_pairs(1, p=np.inf, output_type="ndarray")
@@ -140,7 +139,7 @@ def _parts(vertices: Points, faces: Faces, patch: PerFace) -> PerFace:
 
 
 def _volumes(corners: Float[np.ndarray, "faces 3 3"], part: PerFace) -> Float[np.ndarray, " parts"]:
-    """Signed, and about each part's own middle, so that a hole matters little."""
+    """Each part's signed volume, about its own centre, so that a hole matters little."""
     sums = np.stack([np.bincount(part, x) for x in corners.mean(1).T], axis=-1)
     middles = sums / np.bincount(part)[:, None]
     return np.bincount(part, np.linalg.det(corners - middles[part, None])) / 6
@@ -149,9 +148,9 @@ def _volumes(corners: Float[np.ndarray, "faces 3 3"], part: PerFace) -> Float[np
 def _cavities(
     outward: Triangles, part: PerFace, is_inward: Bool[np.ndarray, " parts"]
 ) -> Bool[np.ndarray, " parts"]:
-    """A cavity faces the other way from a solid that wholly holds it. A mirrored copy sticks out.
+    """A cavity faces the opposite way to a solid that contains it. A mirrored copy sticks out.
 
-    Parts are peeled from the outside in, and the layers are solids and cavities by turns.
+    Parts are peeled from the outside in, and the layers alternate between solids and cavities.
     """
     is_cavity, is_left = np.zeros_like(is_inward), np.ones_like(is_inward)
     if is_inward.all() or not is_inward.any():
@@ -175,7 +174,7 @@ def _cavities(
 def _nested(
     outward: Triangles, part: PerFace, is_two_sided: Bool[np.ndarray, " parts"]
 ) -> Bool[np.ndarray, " parts"]:
-    """Two-sided parts face no way, so a cavity is one within an odd number of the others."""
+    """Two-sided parts have no orientation, so a cavity is one inside an odd number of others."""
     if is_two_sided.sum() < 2:
         return np.zeros_like(is_two_sided)
     sheets = Triangles(outward.vertices, outward.faces[is_two_sided[part]])
@@ -186,7 +185,7 @@ def _nested(
     return np.isin(depth, np.arange(2, len(depth) + 1, 2))
 
 
-def _probes(outward: Triangles, part: PerFace) -> tuple[Points, Int[np.ndarray, " points"]]:
+def _probes(outward: Triangles, part: PerFace) -> tuple[Positions, Int[np.ndarray, " points"]]:
     """Points just inside the surface, about one for each square cell, and the part of each."""
     corners, normals = outward.vertices[outward.faces], _normals(outward)
     areas = np.linalg.norm(normals, axis=-1) / 2

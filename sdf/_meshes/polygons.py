@@ -1,15 +1,20 @@
-"""The polygons of a mesh file, cut into triangles."""
+"""Triangulates the polygons of a mesh file."""
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from arraygfx.sdf._meshes.lattice import Points, Triangles, check_indices, mesh_package
+from arraygfx.sdf._meshes.lattice import Positions, Triangles, mesh_package
 
-Indices = Int[np.ndarray, " _"]
+Ints = Int[np.ndarray, " _"]
 
 
-def triangulated(vertices: Points, corners: Indices, sizes: Indices) -> Triangles:
-    """Each polygon takes the next of `sizes` from `corners`, which index `vertices`."""
+def check_indices(faces: np.ndarray, vertices: Positions) -> None:
+    if (wrong := faces[(faces < 0) | (faces >= len(vertices))]).size:
+        raise ValueError(f"faces must index the {len(vertices)} vertices from 0, got {wrong[0]}")
+
+
+def triangulated(vertices: Positions, corners: Ints, sizes: Ints) -> Triangles:
+    """Polygon i has the next `sizes[i]` of `corners`, which index `vertices`."""
     if (sizes < 3).any():
         raise ValueError(f"a face must have three or more corners, got {sizes.min()}")
     check_indices(corners, vertices)
@@ -21,7 +26,9 @@ def triangulated(vertices: Points, corners: Indices, sizes: Indices) -> Triangle
     return Triangles(vertices, np.vstack(faces))
 
 
-def _cut(vertices: Points, rings: Int[np.ndarray, "polygons size"]) -> Int[np.ndarray, "faces 3"]:
+def _cut(
+    vertices: Positions, rings: Int[np.ndarray, "polygons size"]
+) -> Int[np.ndarray, "faces 3"]:
     spokes = vertices[rings[:, 1:]] - vertices[rings[:, :1]]
     areas = np.cross(spokes[:, :-1], spokes[:, 1:])
     normals = areas.sum(1)
@@ -45,7 +52,7 @@ def _cut(vertices: Points, rings: Int[np.ndarray, "polygons size"]) -> Int[np.nd
     return np.vstack([fans.reshape(-1, 3), *ears])
 
 
-def _ears(points: Points, normal: Float[np.ndarray, "3"]) -> Int[np.ndarray, "faces 3"]:
+def _ears(points: Positions, normal: Float[np.ndarray, "3"]) -> Int[np.ndarray, "faces 3"]:
     """Ear clipping, in the coordinate plane that the polygon faces most."""
     axis = np.abs(normal).argmax()
     flat = np.delete(points - points[0], axis, axis=1)

@@ -1,14 +1,9 @@
-"""Finds what is too thin for a lattice, which would lose it or leave crumbs of it."""
-
-from collections.abc import Callable
+"""Warns of walls thinner than a lattice's cell, which sampling would lose or break up."""
 
 import numpy as np
-from jaxtyping import Float
 
 from arraygfx._base.warnings import warn
-from arraygfx.sdf._meshes.lattice import Lattice, Points, Values
-
-Field = Callable[[Points], Float[np.ndarray, " points"]]
+from arraygfx.sdf._meshes.lattice import HostField, Lattice, Positions, Samples
 
 # In cells: the step of a finite difference.
 _STEP = 1 / 16
@@ -17,9 +12,9 @@ _PARALLEL = np.cos(np.radians(15))
 
 
 def warn_of_thin_walls(
-    field: Field, values: Values, lattice: Lattice, resolution: int, *, solid_below: float
+    field: HostField, values: Samples, lattice: Lattice, resolution: int, *, solid_below: float
 ) -> None:
-    """From each node beside the surface, go to the surface and one cell on, and see if it is air.
+    """From each node beside the surface, steps one cell past it, and checks if that is outside.
 
     Args:
         field: in cells, of points in cells from the lattice's first node.
@@ -46,13 +41,12 @@ def warn_of_thin_walls(
         )
 
 
-def _linearized(field: Field, points: Points) -> tuple[Float[np.ndarray, " points"], Points]:
+def _linearized(field: HostField, points: Positions) -> tuple[np.ndarray, Positions]:
     """The distance to the surface and its normal, to first order; 0 where the field is flat."""
     steps = _STEP * np.eye(3)
     slope = np.stack([field(points + x) - field(points - x) for x in steps], axis=-1) / (2 * _STEP)
     length = np.linalg.norm(slope, axis=-1)
     is_sloped = np.isfinite(length) & (length > 0)
     length = np.where(is_sloped, length, 1)
-    return np.where(is_sloped, field(points) / length, 0), np.where(
-        is_sloped[:, None], slope, 0
-    ) / length[:, None]
+    height = np.where(is_sloped, field(points) / length, 0)
+    return height, np.where(is_sloped[:, None], slope, 0) / length[:, None]

@@ -8,11 +8,11 @@ from jaxtyping import Float
 
 from arraygfx._base.arguments import Numbers, check_type, float_dtype, floats, is_traced
 from arraygfx.sdf._meshes.lattice import (
-    Box,
+    Corners,
     Lattice,
-    Points,
+    Positions,
+    Samples,
     Triangles,
-    Values,
     checked_resolution,
     in_chunks,
 )
@@ -24,9 +24,9 @@ from arraygfx.sdf._shapes.shape import Shape, distance
 # In cells. Not a round number, so that nodes miss the planes where parts touch or are cut flush:
 # the field is 0 there, whether that is inside the solid or outside.
 _MARGIN = 1.382
-# Vertices stay this part of a cell from any node, so that a reader never takes two for one.
+# Vertices stay this fraction of a cell from any node, so that no importer welds two together.
 _GAP = 1 / 256
-# To find the shape within loose bounds: a coarse grid, again while it shrinks the box by a tenth.
+# Loose bounds are tightened on a coarse grid, repeatedly while that shrinks them by a tenth.
 _SEARCH_RESOLUTION, _SEARCH_ROUNDS, _SHRINKAGE = 48, 12, 0.9
 
 
@@ -62,8 +62,9 @@ def to_mesh(shape: Shape, *, resolution: int = 128, bounds: Numbers = None) -> T
             f"shape is empty, or thinner than a cell ({lattice.cell:.3g}) at {resolution=}"
         )
 
-    def field(cells: Points) -> Float[np.ndarray, " points"]:
-        return in_chunks(functools.partial(_field, shape, region), lattice.at(cells)) / lattice.cell
+    def field(cells: Positions) -> Float[np.ndarray, " points"]:
+        points, function = lattice.at(cells), functools.partial(_field, shape, region)
+        return in_chunks(function, len(points), lambda i: points[i], float) / lattice.cell
 
     warn_of_thin_walls(field, values, lattice, resolution, solid_below=-rounding)
     # Beside the surface a distance is under a cell. The clip tames a field that is not one.
@@ -71,7 +72,7 @@ def to_mesh(shape: Shape, *, resolution: int = 128, bounds: Numbers = None) -> T
     return lattice.contour(np.negative(values, out=values, where=inside))
 
 
-def _region(shape: Shape, bounds: Numbers) -> Box:
+def _region(shape: Shape, bounds: Numbers) -> Corners:
     """A finite box that holds all that is to be meshed."""
     box = np.array(shape.bounds, float)
     if np.isnan(box).any():
@@ -91,7 +92,7 @@ def _region(shape: Shape, bounds: Numbers) -> Box:
     return box
 
 
-def _tightened(shape: Shape, region: Box) -> Box:
+def _tightened(shape: Shape, region: Corners) -> Corners:
     """`region` without its empty outskirts. The field is a lower bound, so no part is missed."""
     box = region
     for _ in range(_SEARCH_ROUNDS):
@@ -107,10 +108,10 @@ def _tightened(shape: Shape, region: Box) -> Box:
     return box
 
 
-def _sampled(shape: Shape, region: Box, lattice: Lattice) -> Values:
+def _sampled(shape: Shape, region: Corners, lattice: Lattice) -> Samples:
     """The field of what is in both `shape` and `region`, in cells."""
 
-    def field(points: Points) -> Float[np.ndarray, " points"]:
+    def field(points: Positions) -> Float[np.ndarray, " points"]:
         distances = _field(shape, region, points)
         if np.isnan(distances).any():
             where = points[np.isnan(distances).argmax()].round(6).tolist()
@@ -118,14 +119,14 @@ def _sampled(shape: Shape, region: Box, lattice: Lattice) -> Values:
         return distances / lattice.cell
 
     values = lattice.sampled(field)
-    # Outside on the border, even if the field overstates distances, so the surface is closed.
+    # Force the border outside, so that the mesh is closed even if the field overstates distances.
     for axis in range(3):
         sides = np.moveaxis(values, axis, 0)
         sides[[0, -1]] = np.maximum(sides[[0, -1]], 1)
     return values
 
 
-def _field(shape: Shape, region: Box, points: Points) -> Float[np.ndarray, " points"]:
+def _field(shape: Shape, region: Corners, points: Positions) -> Float[np.ndarray, " points"]:
     beyond = np.maximum(region[0] - points, points - region[1]).T
     at = jnp.asarray(points.astype(float_dtype()))
     distances = np.asarray(at_points(distance, union(shape), at))
