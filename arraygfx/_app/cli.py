@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from arraygfx import __version__
+
 _INPUT_HELP = """\
 INPUT is an SVG or SVGZ file, or a Python script that defines `scene`: a 3D scene
 or shape, a 2D picture, or a function from a time in [0, 1) to one, which is drawn
@@ -38,7 +40,7 @@ def _size(text: str) -> tuple[int, int]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="arraygfx", description="Graphics as whole-array JAX functions.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
 
     def command(name: str, purpose: str, output: str, epilog: str) -> Callable[..., Any]:
@@ -70,14 +72,6 @@ def _parser() -> argparse.ArgumentParser:
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
     parser.set_defaults(samples=1, frames=None)
     return parser
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        import importlib.metadata  # slow to import
-
-        print(importlib.metadata.version("arraygfx"))
-        parser.exit()
 
 
 def main(arguments: Sequence[str] | None = None, *, owns_process: bool = False) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx import curves, noise
-from arraygfx._base.arguments import Numbers, is_traced, positive, scalar
+from arraygfx._base.arguments import Numbers, is_traced, namespace, positive, scalar
 from arraygfx._base.registry import stored_as
 from arraygfx._core.color import Color
 from arraygfx._jax.kernels import fusion_barrier
@@ -16,7 +16,7 @@ from arraygfx._textures.custom import texture
 from arraygfx._textures.layering import mix, ramp
 from arraygfx._textures.samplers import Point, in_space
 from arraygfx._textures.texture import Texture
-from arraygfx.noise._hashes import as_seed
+from arraygfx.noise._hashes import DEFAULT_SEED, Key, as_seed
 
 Scalar = Float[Array, ""]
 
@@ -97,9 +97,11 @@ def veins(point: Point, size: Scalar, distortion: Scalar, seed: Scalar) -> Scala
     return vein + (0.3 - 0.15 * patches) * jnp.exp(-12 * crack) + 0.15 * crumple
 
 
-def _seed(seed: Numbers) -> Scalar:
-    """As a float, so that `grad` takes the texture as it is, and a new seed compiles nothing."""
-    as_seed(seed)
+def _seed_leaf(seed: Numbers, key: Key) -> Scalar:
+    """The seed as a float leaf, so that `grad` accepts the texture and a new seed is only data."""
+    word = as_seed(seed, key)
+    if key is not None:  # `fmod` brings any key within range, and leaves small ints as they are
+        seed = namespace(word).fmod(word.astype(np.int32), _LARGEST_SEED + 1)
     if not is_traced(seed) and abs(float(seed)) > _LARGEST_SEED:
         raise ValueError(f"seed must be within {_LARGEST_SEED} of 0, got {seed}")
     return scalar(seed, "seed")
@@ -134,7 +136,8 @@ def wood(
     size: Numbers = 1,
     rings: Numbers = 14,
     distortion: Numbers = 1,
-    seed: Numbers = 0,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
 ) -> Texture:
     """Wood with its grain along x, in `colors` from the early wood to the late.
 
@@ -142,19 +145,26 @@ def wood(
         size: about the width of a plank.
         rings: how many there are in that length.
         distortion: how far they stray from circles.
+        key: in place of `seed`, a JAX PRNG key or an int.
     """
     numbers = positive(size, "size"), scalar(rings, "rings"), scalar(distortion, "distortion")
-    return ramp(texture(grain, *numbers, _seed(seed)), colors)
+    return ramp(texture(grain, *numbers, _seed_leaf(seed, key)), colors)
 
 
 def marble(
-    colors: Color = _MARBLE, *, size: Numbers = 1, distortion: Numbers = 1, seed: Numbers = 0
+    colors: Color = _MARBLE,
+    *,
+    size: Numbers = 1,
+    distortion: Numbers = 1,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
 ) -> Texture:
     """Marble, in `colors` from the stone to the heart of a vein.
 
     Args:
         size: about the distance between veins.
         distortion: how far they stray from planes.
+        key: in place of `seed`, a JAX PRNG key or an int.
     """
     numbers = positive(size, "size"), scalar(distortion, "distortion")
-    return ramp(texture(veins, *numbers, _seed(seed)), colors)
+    return ramp(texture(veins, *numbers, _seed_leaf(seed, key)), colors)

@@ -3,6 +3,7 @@
 Each takes `points[..., 2 or 3]`, and these options:
 
 - `seed`: one whole number, which may be traced. It gives the same noise on every device.
+- `key`: in place of `seed`, a JAX PRNG key or an int. `key=3` gives the same noise as `seed=3`.
 - `hash`: `"lowbias32"`, `"pcg"`, or a function from an array of uint32 to another.
 """
 
@@ -24,7 +25,7 @@ from arraygfx.noise._formulas import (
     value_noise,
     warp_noise,
 )
-from arraygfx.noise._hashes import HASHES, Hash, as_seed, lowbias32, pcg
+from arraygfx.noise._hashes import DEFAULT_SEED, HASHES, Hash, Key, Words, as_seed, lowbias32, pcg
 
 __all__ = [
     "cellular",
@@ -49,29 +50,52 @@ _STEEPEST = {
 }
 
 
-def value(points: Numbers, *, seed: Numbers = 0, hash: str | Hash = "lowbias32") -> Values:
+def value(
+    points: Numbers,
+    *,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
+    hash: str | Hash = "lowbias32",
+) -> Values:
     """Random values at whole coordinates, blended. It is in -1..1, with slopes up to 3.75."""
-    return value_noise(as_points(points), as_seed(seed), _hash(hash))
+    return value_noise(as_points(points), as_seed(seed, key), _hash(hash))
 
 
-def perlin(points: Numbers, *, seed: Numbers = 0, hash: str | Hash = "lowbias32") -> Values:
+def perlin(
+    points: Numbers,
+    *,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
+    hash: str | Hash = "lowbias32",
+) -> Values:
     """Perlin's gradient noise, which is 0 at whole coordinates.
 
     It is in -1..1, with slopes up to 3.13 in 2D and 3.62 in 3D.
     """
-    return perlin_noise(as_points(points), as_seed(seed), _hash(hash))
+    return perlin_noise(as_points(points), as_seed(seed, key), _hash(hash))
 
 
-def simplex(points: Numbers, *, seed: Numbers = 0, hash: str | Hash = "lowbias32") -> Values:
+def simplex(
+    points: Numbers,
+    *,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
+    hash: str | Hash = "lowbias32",
+) -> Values:
     """Perlin's noise on triangles or tetrahedra, which shows its lattice less.
 
     It is in -1..1, with slopes up to 7.36 in 2D and 6.97 in 3D.
     """
-    return simplex_noise(as_points(points), as_seed(seed), _hash(hash))
+    return simplex_noise(as_points(points), as_seed(seed, key), _hash(hash))
 
 
 def cellular(
-    points: Numbers, *, feature: str = "nearest", seed: Numbers = 0, hash: str | Hash = "lowbias32"
+    points: Numbers,
+    *,
+    feature: str = "nearest",
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
+    hash: str | Hash = "lowbias32",
 ) -> Values:
     """Worley's noise, from one random site in each unit cell. It is in 0..1.
 
@@ -81,7 +105,7 @@ def cellular(
             slopes up to 2; or a random number for each site's `"cell"`, which jumps at the edges.
     """
     feature = choice(feature, "feature", _FEATURES)
-    return cellular_noise(as_points(points), as_seed(seed), _hash(hash), feature)
+    return cellular_noise(as_points(points), as_seed(seed, key), _hash(hash), feature)
 
 
 def fractal(
@@ -91,7 +115,8 @@ def fractal(
     octaves: int = 4,
     lacunarity: Numbers = 2,
     gain: Numbers = 0.5,
-    seed: Numbers = 0,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
     hash: str | Hash = "lowbias32",
 ) -> Values:
     """A weighted mean of ever finer noises. It has their range, and `lipschitz` bounds its slope.
@@ -101,7 +126,9 @@ def fractal(
         lacunarity: how many times finer each of the `octaves` is than the one before.
         gain: its weight, against the one before.
     """
-    return fractal_noise(*_summed(points, seed, lacunarity, gain, hash, kind, octaves))
+    return fractal_noise(
+        *_fractal_arguments(points, as_seed(seed, key), lacunarity, gain, hash, kind, octaves)
+    )
 
 
 def turbulence(
@@ -111,11 +138,14 @@ def turbulence(
     octaves: int = 4,
     lacunarity: Numbers = 2,
     gain: Numbers = 0.5,
-    seed: Numbers = 0,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
     hash: str | Hash = "lowbias32",
 ) -> Values:
     """As `fractal`, of each octave's absolute value. It is in 0..1, with the same slopes."""
-    return turbulence_noise(*_summed(points, seed, lacunarity, gain, hash, kind, octaves))
+    return turbulence_noise(
+        *_fractal_arguments(points, as_seed(seed, key), lacunarity, gain, hash, kind, octaves)
+    )
 
 
 def warp(
@@ -126,14 +156,15 @@ def warp(
     octaves: int = 1,
     lacunarity: Numbers = 2,
     gain: Numbers = 0.5,
-    seed: Numbers = 0,
+    seed: Numbers = DEFAULT_SEED,
+    key: Key = None,
     hash: str | Hash = "lowbias32",
 ) -> Points:
     """`points`, moved along each axis by `amount` times a `fractal` noise of that axis's own.
 
     In n dimensions, it steepens what is read there by at most `1 + |amount| sqrt(n) lipschitz()`.
     """
-    given = _summed(points, seed, lacunarity, gain, hash, kind, octaves)
+    given = _fractal_arguments(points, as_seed(seed, key), lacunarity, gain, hash, kind, octaves)
     return given[0] + scalar(amount, "amount") * warp_noise(*given)
 
 
@@ -171,9 +202,9 @@ def _hash(hash: str | Hash) -> Hash:
     return hash
 
 
-def _summed(
+def _fractal_arguments(
     points: Numbers,
-    seed: Numbers,
+    seed: Words,
     lacunarity: Numbers,
     gain: Numbers,
     hash: str | Hash,
@@ -182,7 +213,7 @@ def _summed(
 ) -> tuple[Any, ...]:
     arrays = (
         as_points(points),
-        as_seed(seed),
+        seed,
         scalar(lacunarity, "lacunarity"),
         scalar(gain, "gain"),
     )

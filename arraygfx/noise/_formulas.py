@@ -17,7 +17,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._jax.kernels import fast_max, fast_min
 from arraygfx.curves import _fade
-from arraygfx.noise._hashes import Hash, Words, fraction
+from arraygfx.noise._hashes import GOLDEN, Hash, Words, fraction
 
 Points = Float[Array, "... dimensions"]
 Values = Float[Array, "..."]
@@ -26,8 +26,6 @@ Vector = Sequence[Values]
 # A step along each axis adds one of these to a cell's word: the fractions of the R3 sequence,
 # made odd. Cells with the same word are then over a thousand apart.
 _STRIDES = np.array([0xD1B54A33, 0xABC98389, 0x8CB92BA7], np.uint32)
-# The golden ratio's fraction. Added to a seed, it keeps seed 0 from a hash that leaves 0 alone.
-_GOLDEN = np.uint32(0x9E3779B9)
 
 # By dimensions: just over the largest sum that any choice of gradients can give.
 _PERLIN_PEAK = {2: 0.66082, 3: 1.03636}
@@ -53,7 +51,8 @@ def _words(cell: Vector, seed: Words, hash: Hash) -> Callable[[Sequence[Any]], W
         whole = (np.int32(x) if isinstance(x, int) else x.astype(jnp.int32) for x in steps)
         return _sum(x * k for x, k in zip(whole, _STRIDES.view(np.int32), strict=False))
 
-    first, salt = word(cell), hash(seed + _GOLDEN)
+    # The addition matters for seed 0, since a hash may map 0 to 0.
+    first, salt = word(cell), hash(seed + GOLDEN)
     return lambda steps: hash((first + word(steps)).astype(jnp.uint32) ^ salt)
 
 
@@ -174,7 +173,7 @@ def _octaves(
     """The mean of `noise` at ever finer scales, with ever less weight."""
     point, terms, weights = list(jnp.unstack(points, axis=-1)), [], [jnp.ones_like(gain)]
     for octave in range(octaves):
-        own_seed = seed + np.uint32(octave * int(_GOLDEN) % 2**32)
+        own_seed = seed + np.uint32(octave * int(GOLDEN) % 2**32)
         terms.append(weights[-1] * noise(jnp.stack(point, axis=-1), own_seed))
         point = [x * lacunarity + shift for x, shift in zip(point, _OCTAVE_SHIFT, strict=False)]
         weights.append(weights[-1] * gain)

@@ -175,6 +175,29 @@ def test_seeds_may_be_traced_and_new_ones_compile_nothing(compilations):
         )
 
 
+def test_a_key_may_be_typed_legacy_an_int_or_traced():
+    def of(key):
+        return noise.value(POINTS[2][:1000], key=key)
+
+    three = noise.value(POINTS[2][:1000], seed=3)
+    for key in (3, np.int64(3), jax.random.key(3), jax.random.PRNGKey(3)):
+        np.testing.assert_array_equal(of(key), three)
+    # The first two differ only in their first word.
+    legacy = np.array([[1, 3], [2, 3], [2**32 - 1, 2**31]], np.uint32)
+    each = [of(key) for key in legacy]
+    assert np.abs(np.corrcoef([three, *each]) - np.eye(4)).max() < 0.3
+    for keys in (legacy, jax.random.wrap_key_data(legacy)):
+        np.testing.assert_allclose(jax.vmap(of)(keys), each, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", (*KINDS, "fractal", "turbulence", "warp"))
+def test_a_known_key_traces_to_the_same_program_as_its_seed(name):
+    def traced(**options):
+        return str(jax.make_jaxpr(lambda p: getattr(noise, name)(p, **options))(np.zeros(2, "f4")))
+
+    assert traced(key=jax.random.key(3)) == traced(seed=3) != traced()
+
+
 def test_a_hash_may_be_any_function():
     np.testing.assert_allclose(noise.value(POINTS[2], hash=lambda word: word & 0), -1)
 
@@ -199,6 +222,9 @@ def test_a_noise_is_one_named_call_that_a_native_loop_can_hold(name, n):
         (lambda: noise.perlin([1, 2], seed=jax.random.key(0)), TypeError, "seed"),
         (lambda: noise.perlin([1, 2], seed=np.arange(2)), ValueError, "seed"),
         (lambda: noise.perlin([1, 2], seed=0.5), ValueError, "seed"),
+        (lambda: noise.perlin([1, 2], seed=0, key=1), ValueError, "seed or key"),
+        (lambda: noise.perlin([1, 2], key=0.5), TypeError, "key"),
+        (lambda: noise.perlin([1, 2], key=np.zeros((3, 2), np.uint32)), ValueError, "key"),
         (lambda: noise.perlin([1, 2], hash="md5"), ValueError, "hash"),
         (lambda: noise.perlin([1, 2], hash=jnp.sin), TypeError, "hash"),
         (lambda: noise.cellular([1, 2], feature="third"), ValueError, "feature"),

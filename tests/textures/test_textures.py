@@ -175,6 +175,19 @@ def test_wood_and_marble_are_solid_and_seeded(pattern, compilations):
     assert all(np.abs(other - colors)[:, 0].mean() > 0.02 for other in others)
 
 
+@pytest.mark.parametrize("pattern", (ag.wood, ag.marble))
+def test_a_key_becomes_the_seed_leaf(pattern):
+    def seed(**options):
+        return pattern(**options).by.params[-1]
+
+    assert seed(key=3) == seed(key=jax.random.key(3)) == seed(seed=3)
+    assert seed(key=-3) == seed(seed=-3)
+    keys = jax.random.split(jax.random.key(0), 3)
+    seeds = [float(seed(key=key)) for key in keys]
+    assert len(set(seeds)) == 3
+    assert jax.vmap(lambda key: seed(key=key))(keys).tolist() == seeds
+
+
 # The pixels' centres, as parts of the image's width and height from its middle, with y up.
 RIGHT, UP = (np.moveaxis(np.asarray(ag.grid(6, 4)) / (6, 4), -1, 0).reshape(2, -1, 1) - 0.5) * [
     [[1]],
@@ -297,6 +310,7 @@ MANY = WHERE.translate(np.zeros((5, 2)))
         (lambda: ag.ramp(WHERE, PIXELS), ValueError, "colors"),
         (lambda: ag.checker(size=0), ValueError, "size"),
         (lambda: ag.wood(seed=2**25), ValueError, "seed"),
+        (lambda: ag.marble(seed=0, key=1), ValueError, "seed or key"),
         (lambda: ag.planar(PIXELS), TypeError, "texture must"),
         (lambda: ag.planar(WHERE, (1, 0)), ValueError, "size"),
         (lambda: ag.planar(WHERE, side="top"), ValueError, "side"),
