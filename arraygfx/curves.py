@@ -1,4 +1,4 @@
-"""Shaping curves, applied to each number of an array. Their arguments broadcast.
+"""Shaping and easing curves, applied elementwise. Their arguments broadcast.
 
 Those defined on 0..1 keep their end values outside it. Every derivative is finite, at the ends too.
 """
@@ -32,8 +32,8 @@ __all__ = [
 
 Values = Float[Array, "..."]
 
-# A bias of 0 or 1 is a step, which has no slope. This is as near as it gets.
-_LEAST_BIAS = 1e-6
+# A bias of 0 or 1 would be a step, with no derivative, so it is kept this far from both.
+_MIN_BIAS = 1e-6
 # Penner's constant, with which "back" overshoots by a tenth.
 _OVERSHOOT = 1.70158
 
@@ -46,13 +46,13 @@ def linear_step(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
 
 
 def smoothstep(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
-    """The cubic from 0 at `low` to 1 at `high`, with no slope at either."""
+    """The cubic from 0 at `low` to 1 at `high`, with zero slope at both."""
     t = linear_step(x, low=low, high=high)
     return t * t * (3 - 2 * t)
 
 
 def quintic(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
-    """Perlin's smoother step, which has no curvature at its ends either."""
+    """Perlin's smootherstep, whose first and second derivatives are zero at both ends."""
     return _fade(linear_step(x, low=low, high=high))
 
 
@@ -62,20 +62,20 @@ def _fade(t: Values) -> Values:
 
 def bias(x: Numbers, amount: Numbers) -> Values:
     """Schlick's bias: 0..1 bent so that 1/2 goes to `amount`."""
-    _check(amount, "amount", 0, 1)
+    _check_range(amount, "amount", 0, 1)
     x, amount = _arrays(x=x, amount=amount)
     return _biased(saturate(x), amount)
 
 
 def gain(x: Numbers, amount: Numbers) -> Values:
     """Schlick's gain: more contrast about 1/2 for an `amount` over 1/2, and less for one under."""
-    _check(amount, "amount", 0, 1)
+    _check_range(amount, "amount", 0, 1)
     x, amount = _arrays(x=x, amount=amount)
     return _in_and_out(lambda t: _biased(t, 1 - amount), saturate(x))
 
 
 def _biased(t: Values, amount: Values) -> Values:
-    amount = clamp(amount, _LEAST_BIAS, 1 - _LEAST_BIAS)
+    amount = clamp(amount, _MIN_BIAS, 1 - _MIN_BIAS)
     return amount * t / (amount * t + (1 - amount) * (1 - t))
 
 
@@ -101,7 +101,7 @@ def cubic_pulse(x: Numbers, center: Numbers, radius: Numbers) -> Values:
 
 def impulse(x: Numbers, peak: Numbers = 1) -> Values:
     """Quilez's impulse: a quick rise from 0 at 0 to 1 at `peak`, and a slow decay."""
-    _check(peak, "peak", 0, math.inf)
+    _check_range(peak, "peak", 0, math.inf)
     x, peak = _arrays(x=x, peak=peak)
     t = fast_max(x, 0) / fast_max(peak, 1e-12)
     return t * jnp.exp(1 - t)
@@ -109,7 +109,7 @@ def impulse(x: Numbers, peak: Numbers = 1) -> Values:
 
 def parabola(x: Numbers, power: Numbers = 1) -> Values:
     """An arch from 0 at both ends of 0..1 to 1 in the middle. A higher `power` narrows it."""
-    _check(power, "power", 0, math.inf)
+    _check_range(power, "power", 0, math.inf)
     x, power = _arrays(x=x, power=power)
     arch = 4 * saturate(x) * (1 - saturate(x))
     # At an end the slope is 0 or infinite, unless the power is 1.
@@ -159,7 +159,7 @@ def ease_in(x: Numbers, kind: str = "cubic") -> Values:
 
 
 def ease_out(x: Numbers, kind: str = "cubic") -> Values:
-    """`ease_in`, turned about so that it ends slowly."""
+    """`ease_in` reversed, so that it ends slowly."""
     return 1 - ease_in(1 - leaf(x, "x"), kind)
 
 
@@ -183,6 +183,6 @@ def _arrays(**given: Numbers) -> list[Values]:
     return [jnp.broadcast_to(array, shape) for array in arrays.values()]
 
 
-def _check(value: Numbers, name: str, low: float, high: float) -> None:
+def _check_range(value: Numbers, name: str, low: float, high: float) -> None:
     if not is_traced(value) and not np.all((low <= (x := floats(value, name))) & (x <= high)):
         raise ValueError(f"{name} must be from {low} to {high}, got {value!r:.80}")

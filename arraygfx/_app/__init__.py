@@ -1,1 +1,1 @@
-"""What knows both renderers: the command line, display in notebooks, and saved scenes."""
+"""The layer above both renderers: the command line, display in notebooks, and saved scenes."""

@@ -1,4 +1,4 @@
-"""The command line's options. Reading them imports no JAX, so that `--help` is quick."""
+"""Parses the command line. It imports no JAX, so that `--help` is quick."""
 
 import argparse
 import gc
@@ -79,18 +79,18 @@ def main(arguments: Sequence[str] | None = None, *, owns_process: bool = False) 
     try:
         if owns_process:  # importing JAX makes many objects, and no garbage
             gc.disable()
-        from arraygfx._app import commands as _commands
+        from arraygfx._app import commands
 
         if owns_process:
             gc.freeze()
             gc.enable()
-            _commands.configure_process(options)
-        return _commands.execute(options)
+            commands.configure_process(options)
+        return commands.execute(options)
     except KeyboardInterrupt:
         print("arraygfx: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT  # as a shell reports it
 
 
 def run() -> int:
-    """`main`, in a process of its own, whose JAX settings are therefore ours to choose."""
+    """The entry point: `main` in its own process, where it may change JAX's settings."""
     return main(owns_process=True)

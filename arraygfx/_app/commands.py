@@ -1,21 +1,22 @@
-"""What the command line's `render` and `view` do."""
+"""The `render` and `view` commands, and the scene scripts that they run."""
 
 import argparse
 import functools
 import signal
 import sys
+import traceback
+import types
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 
-import arraygfx as ag  # whose `sdf` is imported on first use, which an SVG file never makes
+import arraygfx as ag  # `ag.sdf` is imported lazily, so an SVG file does not wait for it
 from arraygfx import Texture, raster
 from arraygfx._app.notebook import image_tag
-from arraygfx._app.script import Script, one_line
 from arraygfx._base.arguments import count, image_size
 from arraygfx._compiling import disk_cache
 from arraygfx._core.image import Image
@@ -29,41 +30,40 @@ from arraygfx.raster._svg.pictures import SUFFIXES as SVG_SUFFIXES
 Size = tuple[int, int]
 
 _DEFAULT_SIZE = (640, 480)
-# Room for a few hundred compiled scenes. Those used least lately make way.
+# Enough for a few hundred compiled scenes. The least recently used are evicted.
 _JAX_CACHE_BYTES = 1 << 28
 
 
-def _is_flat(scene: Any) -> bool:
+def _is_2d(scene: Any) -> bool:
     return isinstance(scene, raster.Picture | Texture)
 
 
-def _fitted(scene: Any, own: Any, size: Size | None) -> tuple[Any, Size]:
-    """A picture of its `own` size is scaled to the one asked for."""
-    width, height = size or own or _DEFAULT_SIZE
-    if size and own and _is_flat(scene):
-        zoom = min(width / own[0], height / own[1])
-        scene = scene.scale(zoom).translate(
-            [(width - zoom * own[0]) / 2, (height - zoom * own[1]) / 2]
-        )
+def _fitted(scene: Any, own_size: Any, size: Size | None) -> tuple[Any, Size]:
+    """The scene and the image size. A 2D scene with a size of its own is scaled to fit."""
+    width, height = size or own_size or _DEFAULT_SIZE
+    if size and own_size and _is_2d(scene):
+        zoom = min(width / own_size[0], height / own_size[1])
+        offset = [(width - zoom * own_size[0]) / 2, (height - zoom * own_size[1]) / 2]
+        scene = scene.scale(zoom).translate(offset)
     return scene, (width, height)
 
 
-def _effort(options: argparse.Namespace) -> dict[str, Any]:
+def _ray_options(options: argparse.Namespace) -> dict[str, Any]:
     given = {"steps": options.steps, "bounces": options.bounces}
     return {name: number for name, number in given.items() if number is not None}
 
 
 def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
-    if not _is_flat(scene):
-        return ag.sdf.render(scene, *size, samples=options.samples, **_effort(options))
+    if not _is_2d(scene):
+        return ag.sdf.render(scene, *size, samples=options.samples, **_ray_options(options))
     return raster.render(scene, *size, samples=options.samples)
 
 
 def _page(scene: Any, size: Size, title: str, options: argparse.Namespace) -> Page:
     from arraygfx.raster._svg.save import as_svg  # slow to import
 
-    if not _is_flat(scene):
-        return ag.sdf.view(scene, *size, title=title, **_effort(options))
+    if not _is_2d(scene):
+        return ag.sdf.view(scene, *size, title=title, **_ray_options(options))
     picture = raster.fill(raster.rect(0, 0, *size), scene) if isinstance(scene, Texture) else scene
     data, embedded = as_svg(picture, *size)
     _warn(embedded)
@@ -73,18 +73,17 @@ def _page(scene: Any, size: Size, title: str, options: argparse.Namespace) -> Pa
 def _animate(script: Script, options: argparse.Namespace) -> None:
     from arraygfx.sdf._framing import camera_for  # slow to import
 
-    if not script.moves:
+    if not script.is_animated:
         raise TypeError(f"for --frames, `scene` in {script.name} must be a function of time")
 
     def needs_camera(scene: Any) -> bool:
-        return not _is_flat(scene) and scene.camera is None
+        return not _is_2d(scene) and scene.camera is None
 
     @functools.cache
     def camera() -> Any:
         scenes = (script.at(i / options.frames) for i in range(options.frames))
-        return camera_for(
-            filter(needs_camera, scenes), *options.size or script.size or _DEFAULT_SIZE
-        )
+        size = options.size or script.size or _DEFAULT_SIZE
+        return camera_for(filter(needs_camera, scenes), *size)
 
     def frame(time: float) -> Image:
         scene = script.at(time)
@@ -105,12 +104,12 @@ def _svg(name: str, options: argparse.Namespace) -> tuple[raster.Picture, Size]:
     with warnings.catch_warnings(record=True, action="always") as left_out:
         picture = raster.load_svg(name, *options.size or (), strict=options.strict)
     _warn(warning.message for warning in left_out or ())
-    # A plain group needs no room for other files, and compiles sooner.
+    # Unlike an `Svg`, a group is not padded to share code with other files, so it compiles sooner.
     return raster.group(picture), picture.size
 
 
 def _check(options: argparse.Namespace, is_svg: bool) -> None:
-    """Refuse what can be refused before the script runs."""
+    """Rejects bad options before the script runs."""
     width, height = options.size or (1, 1)
     image_size(width, height, options.samples)
     if options.command == "view":
@@ -130,7 +129,7 @@ def _is_svg(options: argparse.Namespace) -> bool:
 
 
 def configure_process(options: argparse.Namespace) -> None:
-    if options.frames:  # a half-made animation is cleared away, as after Ctrl-C
+    if options.frames:  # so that SIGTERM removes a partial animation, as Ctrl-C does
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     if _is_svg(options):
         return
@@ -143,7 +142,7 @@ def configure_process(options: argparse.Namespace) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    """Carry out a command, and give its exit status."""
+    """Runs a command, and returns its exit status."""
     name, source = "<stdin>" if options.input == "-" else options.input, b""
     is_svg = _is_svg(options)
     try:
@@ -162,6 +161,63 @@ def execute(options: argparse.Namespace) -> int:
         else:
             save(options.output, _draw(scene, size, options), plain=options.plain)
     except Exception as error:
-        print(f"arraygfx: {one_line(error, name, source)}", file=sys.stderr)
+        print(f"arraygfx: {_error_line(error, name, source)}", file=sys.stderr)
         return 1
     return 0
+
+
+def _run_script(name: str, source: bytes) -> dict[str, Any]:
+    # Not __main__, so that a script can also save its own picture when Python runs it.
+    module = sys.modules["scene_script"] = types.ModuleType("scene_script")
+    module.__file__ = name
+    sys.path.insert(0, str(Path(name).resolve().parent))
+    exec(compile(source, name, "exec"), vars(module))
+    return vars(module)
+
+
+class Script(NamedTuple):
+    name: str
+    scene: Any
+    size: Any  # the (width, height) that it defines, or None
+
+    @staticmethod
+    def of(name: str, source: bytes) -> "Script":
+        if b"\0" in source:
+            raise ValueError(
+                f"{name} is neither an SVG file nor a Python script in UTF-8. "
+                "For a saved scene, write a script with scene = ag.load_scene(file)."
+            )
+        names = _run_script(name, source)
+        if "scene" not in names:
+            raise ValueError(f"{name} must define `scene`")
+        size = names.get("size", getattr(names["scene"], "size", None))
+        # The script may use the name for something else.
+        is_size = isinstance(size, tuple | list) and len(size) == 2
+        return Script(name, names["scene"], size if is_size else None)
+
+    @property
+    def is_animated(self) -> bool:
+        return callable(self.scene) and not isinstance(self.scene, ag.sdf.Shape | Texture)
+
+    def at(self, time: float) -> Any:
+        scene = self.scene(time) if self.is_animated else self.scene
+        if not isinstance(scene, ag.sdf.Scene | ag.sdf.Shape | raster.Picture | Texture):
+            raise TypeError(
+                f"`scene` in {self.name} must be a scene, shape, picture or texture, "
+                f"got {type(scene).__name__}"
+            )
+        return ag.sdf.Scene(scene) if isinstance(scene, ag.sdf.Shape) else scene
+
+
+def _error_line(error: BaseException, name: str, source: bytes) -> str:
+    """The error, with the line of the user's script that led to it, if one did."""
+    message = str(error.msg if isinstance(error, SyntaxError) else error).strip().partition("\n")[0]
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == name]
+    if isinstance(error, SyntaxError) and error.filename == name:
+        lines.append(error.lineno)
+    if not lines or not lines[-1]:
+        return message or type(error).__name__
+    line = b"".join(source.splitlines()[lines[-1] - 1 : lines[-1]])
+    text = line.decode("utf-8-sig", "replace").strip()
+    return f"{name}, line {lines[-1]}: {text}: {type(error).__name__}: {message}"

@@ -5,19 +5,23 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Float, PyTree
 
 from arraygfx._app import notebook
-from arraygfx._app.loss_curve import loss_curve
-from arraygfx._app.show import Panel, drawn, panel_tag, thumbnail, unbatched
+from arraygfx._app.show import Panel, draw_panel, panel_tag, thumbnail, unbatched
 from arraygfx._core.displayed import Displayed
 
-# The seconds between updates: at least this, and at least so many times what one takes.
-_PAUSE, _THRIFT = 0.25, 10
+# The pause between updates is at least this many seconds, and this multiple of an update's time.
+_MIN_PAUSE, _PAUSE_RATIO = 0.25, 10
+# The chart is as tall as a preview, with margins to the left and below for labels.
+_WIDTH, _HEIGHT = 320, 192
+_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 312, 8, 172
+# Visible on both light and dark pages.
+_LINE, _TEXT = "#2673d9", "#808080"
 
 
 class Monitor:
-    """One output, which is replaced in place, so that a notebook keeps only the last."""
+    """A fit's live output. It is updated in place, so that a notebook keeps only the last."""
 
     def __init__(
         self, picture: Callable[[PyTree], Any] | None, params: PyTree, steps: int, *, is_live: bool
@@ -36,10 +40,12 @@ class Monitor:
     ) -> tuple[Panel, ...]:
         """Show this state, and return its pictures."""
         began = time.monotonic()
-        # A view that held only the present object would hide that it moves and grows.
+        # The view also fits the initial object. Otherwise it would hide movement and growth.
         items = self._items(params)
         firsts = self._first if len(self._first) == len(items) else items
-        panels = tuple(drawn([x], also=[first]) for x, first in zip(items, firsts, strict=True))
+        panels = tuple(
+            draw_panel([x], also=[first]) for x, first in zip(items, firsts, strict=True)
+        )
         if self._is_live:
             bundle = {
                 "text/html": _report(losses, self._steps, stopped, panels),
@@ -50,8 +56,8 @@ class Monitor:
             else:
                 self._handle.update(bundle, raw=True)
         now = time.monotonic()
-        # The lesser of two, so that one compilation does not hold up what follows.
-        self._due = now + max(_PAUSE, _THRIFT * min(self._cost, now - began))
+        # The shorter of the last two updates, so that one compile does not delay the next.
+        self._due = now + max(_MIN_PAUSE, _PAUSE_RATIO * min(self._cost, now - began))
         self._cost = now - began
         return panels
 
@@ -62,7 +68,7 @@ class Monitor:
 def result_html(
     params: PyTree, losses: Sequence[float], stopped: str | None, panels: Sequence[Panel]
 ) -> str:
-    """With no pictures of its own, a result shows its parameters, if they display."""
+    """A finished fit. Without `panels`, it shows the parameters if they can be displayed."""
     if not panels and isinstance(params, Displayed):
         panels = [thumbnail(params) or repr(params)]
     return _report(losses, len(losses), stopped, panels)
@@ -71,12 +77,51 @@ def result_html(
 def _report(
     losses: Sequence[float], steps: int, stopped: str | None, panels: Sequence[Panel]
 ) -> str:
-    chart = loss_curve(np.asarray(losses, float), steps).encode()
+    chart = _loss_curve(np.asarray(losses, float), steps).encode()
     cells = [notebook.image_tag(chart, "loss curve", "svg+xml")]
     cells += [panel_tag(panel, "picture") for panel in panels]
-    return notebook.laid_out(cells) + notebook.text_tag(_status(losses, steps, stopped))
+    return notebook.grid_tag(cells) + notebook.text_tag(_status(losses, steps, stopped))
 
 
 def _status(losses: Sequence[float], steps: int, stopped: str | None) -> str:
     loss = f", loss {losses[-1]:.4g}" if len(losses) else ""
     return f"step {len(losses)} of {steps}{loss}" + (f", stopped: {stopped}" if stopped else "")
+
+
+def _loss_curve(losses: Float[np.ndarray, " steps"], steps: int) -> str:
+    """An SVG of bounded size, over `steps` steps, on a log scale if all losses are positive."""
+    is_log = bool(len(losses) and (losses > 0).all())
+    points, numbers = "", ""
+    if len(losses):
+        heights = np.log(losses) if is_log else losses
+        kept = _decimated(heights)
+        x = _LEFT + (_RIGHT - _LEFT) * kept / max(1, steps - 1)
+        y = _TOP + (_BOTTOM - _TOP) * (heights.max() - heights[kept]) / (np.ptp(heights) or 1)
+        points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, y, strict=True))
+        numbers = _text(_LEFT - 5, _TOP + 8, f"{losses.max():.3g}", "end")
+        numbers += _text(_LEFT - 5, _BOTTOM, f"{losses.min():.3g}", "end")
+    below = _HEIGHT - 5
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}" '
+        f'font-family="sans-serif" font-size="11" fill="{_TEXT}">'
+        f'<path d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}" fill="none" stroke="{_TEXT}"/>'
+        f'<polyline points="{points}" fill="none" stroke="{_LINE}" stroke-width="1.5" '
+        f'stroke-linejoin="round"/>{numbers}'
+        + _text(_LEFT - 5, (_TOP + _BOTTOM) // 2, "loss (log)" if is_log else "loss", "end")
+        + _text(_LEFT, below, "0", "start")
+        + _text((_LEFT + _RIGHT) // 2, below, "step", "middle")
+        + _text(_RIGHT, below, str(steps), "end")
+        + "</svg>"
+    )
+
+
+def _decimated(heights: Float[np.ndarray, " steps"]) -> np.ndarray:
+    """The steps with the minimum and maximum in each two pixels, so that a spike still shows."""
+    bins = np.array_split(np.arange(len(heights)), min(len(heights), (_RIGHT - _LEFT) // 2))
+    return np.unique(
+        [steps[pick(heights[steps])] for steps in bins for pick in (np.argmin, np.argmax)]
+    )
+
+
+def _text(x: int, y: int, text: str, anchor: str) -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{text}</text>'

@@ -12,14 +12,14 @@ from arraygfx._app import notebook
 from arraygfx._app.preview import can_preview, viewer
 from arraygfx._app.show import show
 from arraygfx._base import notebook_hook
-from arraygfx._base.arguments import float_dtype, floats
+from arraygfx._base.arguments import check_callable, float_dtype, floats
 from arraygfx._base.extras import optional
-from arraygfx._compiling.programs import keeping_calls
+from arraygfx._compiling.programs import opaque_calls
 from arraygfx._core.displayed import Displayed
 from arraygfx._fitting.piecewise import piecewise
 
 # About one for each pixel of a slider's track.
-_STOPS = 200
+_SLIDER_STEPS = 200
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
@@ -40,8 +40,7 @@ def interact(function: Callable[..., Any], /, **ranges: Sequence[float]) -> None
         ranges: each is `(low, high)`, which starts in the middle, or `(low, high, start)`.
     """
     widgets = optional("ipywidgets", feature="interact", install='"arraygfx[notebooks]"')
-    if not callable(function):
-        raise TypeError(f"function must be callable, got {type(function).__name__}")
+    check_callable(function)
     if not ranges:
         raise ValueError("ranges must have at least one, such as radius=(0, 1)")
     spans = {name: _range(given, name) for name, given in ranges.items()}
@@ -62,7 +61,7 @@ def interact(function: Callable[..., Any], /, **ranges: Sequence[float]) -> None
     box = widgets.VBox([*sliders.values(), screen])
     # Version 2 of the widget protocol, which ipywidgets 7 and 8 both speak.
     live = {_WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": box.model_id}}
-    # The still is for a reader with no kernel.
+    # The static image is for a reader with no kernel.
     notebook.display(live | {"image/png": still, "text/plain": f"<sliders: {', '.join(spans)}>"})
 
 
@@ -84,7 +83,7 @@ def _slider(widgets: Any, name: str, span: _Range) -> Any:
         span.start,
         min=span.low,
         max=span.high,
-        step=(span.high - span.low) / _STOPS,
+        step=(span.high - span.low) / _SLIDER_STEPS,
         description=name,
         readout_format=".3g",
     )
@@ -93,31 +92,29 @@ def _slider(widgets: Any, name: str, span: _Range) -> Any:
 def _compiled(
     function: Callable[..., Any], spans: dict[str, _Range]
 ) -> Callable[[dict[str, float]], Any]:
-    """From the sliders' values to an image."""
+    """A compiled function from the sliders' values to an image."""
 
     def arrays(values: dict[str, float]) -> dict[str, Any]:
         return {name: np.asarray(value, float_dtype()) for name, value in values.items()}
 
     starts = {name: span.start for name, span in spans.items()}
     try:
-        with keeping_calls():  # so that no renderer is traced
-            kind = eqx.filter_eval_shape(lambda values: function(**values), arrays(starts))
+        with opaque_calls():  # so that no renderer is traced
+            like = eqx.filter_eval_shape(lambda values: function(**values), arrays(starts))
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise TypeError(
             "function must work under jit, so that sliders do not recompile it: "
             "use jax.numpy, and jnp.where in place of if"
         ) from error
-    view = viewer(_extremes(function, spans) if isinstance(kind, Displayed) else [kind])
+    view = viewer(_extremes(function, spans) if isinstance(like, Displayed) else [like])
     # The render is inside too, since an object may close over the values.
     draw = piecewise(lambda values: view(function(**values)))
     return lambda values: draw(arrays(values))
 
 
 def _extremes(function: Callable[..., Any], spans: dict[str, _Range]) -> list[Displayed]:
-    """The objects at the start, at each end of each slider, and with all at one end."""
-    lows, highs, starts = (
-        dict(zip(spans, x, strict=True)) for x in zip(*spans.values(), strict=True)
-    )
+    """The objects at the start, at each end of each slider, and with all sliders at each end."""
+    lows, highs, starts = ({name: span[i] for name, span in spans.items()} for i in range(3))
     singly = [starts | {name: ends[name]} for name in spans for ends in (lows, highs)]
 
     def at(values: dict[str, float]) -> Displayed:

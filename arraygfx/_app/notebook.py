@@ -1,4 +1,4 @@
-"""What a notebook is sent: PNG, and the HTML around it."""
+"""Notebook output: PNG data, and the HTML around it."""
 
 import base64
 import html
@@ -11,12 +11,12 @@ import PIL.Image
 
 from arraygfx._base.arguments import Numbers, image_size, is_traced
 from arraygfx._core.image import as_image
-from arraygfx._io.animation import _write_looping
+from arraygfx._io.animation import write_looping
 from arraygfx._io.images import as_levels
 
-# Without a zoom, the longer side is brought within these: large enough to see, and a page wide.
+# Without `zoom`, the longer side is scaled into this range: big enough to see, at most a page.
 _SMALLEST, _LARGEST = 256, 1024
-# No picture has this by chance.
+# Magenta, which no picture has by chance.
 _NAN_COLOR = np.array([1, 0, 1, 1], np.float32)
 
 
@@ -35,7 +35,7 @@ def png(frames: Sequence[Numbers], *, zoom: float | None = None, fps: float | No
     if fps is None or len(pictures) == 1:
         pictures[0].save(data, "PNG")
     else:
-        _write_looping(data, map(np.asarray, pictures), fps, ".apng")  # type: ignore[arg-type]
+        write_looping(data, map(np.asarray, pictures), fps, ".apng")
     return data.getvalue()
 
 
@@ -49,9 +49,8 @@ def _picture(image: Numbers, zoom: float | None) -> PIL.Image.Image:
         longer = max(picture.size)
         zoom = min(max(1, _SMALLEST // longer), _LARGEST / longer)
     size = image_size(*(max(1, round(side * zoom)) for side in picture.size))
-    return picture.resize(
-        size, PIL.Image.Resampling.NEAREST if zoom > 1 else PIL.Image.Resampling.BOX
-    )
+    filters = PIL.Image.Resampling
+    return picture.resize(size, filters.NEAREST if zoom > 1 else filters.BOX)
 
 
 def image_tag(data: bytes, alt: str, kind: str = "png") -> str:
@@ -60,12 +59,12 @@ def image_tag(data: bytes, alt: str, kind: str = "png") -> str:
 
 
 def text_tag(text: str) -> str:
-    # The classes keep MathJax, old and new, from setting what lies between dollar signs.
+    # The classes keep MathJax, old and new, from typesetting what lies between dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{html.escape(text)}</div>'
 
 
-def laid_out(cells: Sequence[str], columns: int | None = None) -> str:
-    """HTML in rows of `columns`, or else of as many as fit."""
+def grid_tag(cells: Sequence[str], columns: int | None = None) -> str:
+    """An HTML grid with `columns` cells in a row, or else as many as fit."""
     rows = (
         "display:flex;flex-wrap:wrap"
         if columns is None

@@ -13,63 +13,57 @@ from jaxtyping import Array, Float
 from arraygfx import raster, sdf
 from arraygfx._base.arguments import is_traced
 from arraygfx._core.displayed import Displayed
-from arraygfx._core.transform import apply
-from arraygfx._textures import color_ramps, patterns
+from arraygfx._textures import patterns
 from arraygfx._textures.bitmap import Bitmap
-from arraygfx._textures.custom import Custom
-from arraygfx._textures.mappings import Mapped, Triplanar
-from arraygfx._textures.texture import Moved, Texture
+from arraygfx._textures.texture import Corners, Texture, square
 from arraygfx.raster._viewing.blur import corners_of
 from arraygfx.sdf._camera import Calibrated
 from arraygfx.sdf._scenes.scene import as_scene
 
 Draw = Callable[[Any], Float[Array, "... height width 4"]]
-Points = Float[np.ndarray, "points 2"]
-Window = tuple[float, float, float, float]
+ViewBox = tuple[float, float, float, float]  # x0, y0, x1, y1
 
-# The longer side, in pixels: three fit across a page. Sides go in steps, to share compiled code.
+# In pixels: the longer side (three fit across a page), and the step that sizes are rounded to, so
+# that previews share compiled code.
 _SIDE, _STEP = 256, 32
-# Rays to a pixel each way; and the pixels of a large bitmap that are kept for one.
+# Samples per pixel along each axis, for rays and for the texels kept of a large bitmap.
 _SAMPLES = 2
-# Room for an outline.
+# Leaves space for a stroke.
 _MARGIN = 1.08
-# Past so many numbers an object is drawn coarsely, since each may cost something at each pixel.
-_MANY = 20_000
-# Shows on a light page and on a dark one.
+# An object with more numbers than this is drawn coarsely, since each may add to a pixel's cost.
+_LARGE_SIZE = 20_000
+# Visible on both light and dark pages.
 _INK = (0.15, 0.45, 0.85)
-# How far each way a pattern is shown, in its own `size`: enough to see it repeat.
-_REACH = {patterns.checks: 3, patterns.bands: 4, patterns.grain: 0.5, patterns.veins: 2}
-_SQUARE = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
 
 
-def can_preview(thing: Any) -> bool:
-    """Whether its numbers are known, and none is NaN. Those of a gradient or a mask may not be."""
-    leaves = jax.tree.leaves(thing)
+def can_preview(item: Any) -> bool:
+    """Whether every leaf is a concrete array without NaN. A gradient or a mask may fail this."""
+    leaves = jax.tree.leaves(item)
     if is_traced(leaves) or not all(map(eqx.is_array, leaves)):
         return False
     return not any(np.isnan(np.asarray(x)).any() for x in leaves if eqx.is_inexact_array(x))
 
 
-def viewer(batch_shape: Sequence[Any]) -> Draw:
-    """A function that draws objects like `batch_shape`, in one fixed view that holds them all.
+def viewer(objects: Sequence[Any]) -> Draw:
+    """A function that draws objects like `objects`, in one fixed view that fits them all.
 
-    It takes tracers. What is already an image, it leaves as it is.
+    It accepts tracers, and returns an image unchanged.
     """
     for kinds, make in _VIEWERS:
-        if isinstance(batch_shape[0], kinds):
-            if strays := [thing for thing in batch_shape if not isinstance(thing, kinds)]:
-                names = type(batch_shape[0]).__name__, type(strays[0]).__name__
+        if isinstance(objects[0], kinds):
+            if strays := [item for item in objects if not isinstance(item, kinds)]:
+                names = type(objects[0]).__name__, type(strays[0]).__name__
                 raise TypeError("frames must be of one kind, got {} and {}".format(*names))
-            return make(batch_shape)
+            return make(objects)
     return lambda image: image
 
 
-def preview(thing: Displayed) -> Float[Array, "... height width 4"]:
-    return viewer([thing])(thing)
+def preview(item: Displayed) -> Float[Array, "... height width 4"]:
+    return viewer([item])(item)
 
 
-def _is_large(thing: Any) -> bool:
-    return sum(map(np.size, jax.tree.leaves(thing))) > _MANY
+def _is_large(item: Any) -> bool:
+    return sum(map(np.size, jax.tree.leaves(item))) > _LARGE_SIZE
 
 
 def _scenes(scenes: Sequence[Any]) -> Draw:
@@ -77,12 +71,12 @@ def _scenes(scenes: Sequence[Any]) -> Draw:
     is_large = _is_large(first.shape)
     # Any other camera suits any shape of picture, but a calibrated one would be stretched.
     page = first.camera.size if isinstance(first.camera, Calibrated) else (4, 3)
-    size, _ = _whole(*page, side=_SIDE // 2 if is_large else _SIDE)
+    size, _ = _fit_page(*page, side=_SIDE // 2 if is_large else _SIDE)
     unframed = [scene for scene in scenes if as_scene(scene).camera is None]
     camera = sdf.camera_for(unframed, *size) if unframed and len(scenes) > 1 else None
 
-    def draw(thing: Any) -> Array:
-        scene = as_scene(thing)
+    def draw(item: Any) -> Array:
+        scene = as_scene(item)
         if scene.camera is None and camera is not None:
             scene = eqx.tree_at(lambda x: x.camera, scene, camera, is_leaf=lambda x: x is None)
         return sdf.render(scene, *size, samples=1 if is_large else _SAMPLES)
@@ -104,14 +98,14 @@ def _materials(materials: Sequence[sdf.Material]) -> Draw:
 
 def _profiles(profiles: Sequence[sdf.Profile]) -> Draw:
     corners = np.concatenate([np.asarray(profile.bounds) for profile in profiles])
-    size, (x0, y0, x1, y1) = _framed(corners, 1.4)  # room for some contours outside
+    size, (x0, y0, x1, y1) = _fit_points(corners, 1.4)  # to show some contours outside
     center = (x0 + x1) / 2, (y0 + y1) / 2, 0
     return lambda profile: sdf.cross_section(profile._prism, *size, center=center, size=y1 - y0)
 
 
 def _paths(paths: Sequence[raster.Path]) -> Draw:
     corners = np.concatenate([np.asarray(path.points).reshape(-1, 2) for path in paths])
-    size, view = _framed(corners, _MARGIN)
+    size, view = _fit_points(corners, _MARGIN)
     pixel = (view[2] - view[0]) / size[0]
 
     def draw(path: raster.Path) -> Array:
@@ -127,9 +121,9 @@ def _paths(paths: Sequence[raster.Path]) -> Draw:
 
 def _pictures(pictures: Sequence[raster.Picture]) -> Draw:
     if isinstance(page := pictures[0], raster.Svg):
-        size, view = _whole(*page.size)
+        size, view = _fit_page(*page.size)
     else:
-        size, view = _framed(np.concatenate(list(map(corners_of, pictures))), _MARGIN)
+        size, view = _fit_points(np.concatenate(list(map(corners_of, pictures))), _MARGIN)
     return lambda picture: raster.render(picture, *size, view=view)
 
 
@@ -137,59 +131,28 @@ def _textures(textures: Sequence[Texture]) -> Draw:
     first = textures[0]
     if isinstance(first, Bitmap) and (stride := max(first._extent) // _SIDE // _SAMPLES) > 1:
 
-        def thinned(bitmap: Bitmap) -> Bitmap:
+        def subsampled(bitmap: Bitmap) -> Bitmap:
             return dataclasses.replace(bitmap, pixels=bitmap.pixels[::stride, ::stride])
 
-        draw = _textures([thinned(first)])
-        return lambda bitmap: draw(thinned(bitmap))
-    if first._extent is not None and not _parts(first):
-        size, view = _whole(*first._extent)
+        draw = _textures([subsampled(first)])
+        return lambda bitmap: draw(subsampled(bitmap))
+    if first._extent is not None and not first._children:
+        size, view = _fit_page(*first._extent)
     else:
-        size, view = _framed(np.concatenate(list(map(_features, textures))), 1)
+        size, view = _fit_points(np.concatenate([x._preview_corners() for x in textures]), 1)
     return lambda texture: raster.render(texture, *size, view=view)
 
 
-def _parts(texture: Texture) -> list[Texture]:
-    return [part for part in vars(texture).values() if isinstance(part, Texture)]
-
-
-def _features(texture: Texture) -> Points:
-    """The corners of where it has something to show."""
-
-    def around(center: Any, reach: Any) -> Points:
-        offsets = np.asarray(reach)[..., None, None] * _SQUARE
-        return (np.asarray(center)[..., None, :] + offsets).reshape(-1, 2)
-
-    match texture:
-        case Moved():
-            matrix = np.asarray(texture.by.matrix())[..., None, :, :]
-            return np.asarray(apply(matrix, _features(texture.texture))).reshape(-1, 2)  # type: ignore[arg-type]
-        case color_ramps.Linear():
-            start, end = np.asarray(texture.start), np.asarray(texture.end)
-            return around((start + end) / 2, np.abs(end - start).max(axis=-1) / 2)
-        case color_ramps.Radial():
-            return around(texture.center, texture.radius)
-        case color_ramps.Conic():
-            return around(texture.center, max(1, np.abs(np.asarray(texture.center)).max()))
-        case Custom() if texture.function in _REACH:
-            return around((0, 0), _REACH[texture.function] * np.asarray(texture.params[0]))
-        case Mapped() | Triplanar():
-            return _SQUARE
-    if parts := _parts(texture):
-        return np.concatenate(list(map(_features, parts)))
-    return _SQUARE if texture._extent is None else (_SQUARE + 1) / 2 * texture._extent
-
-
-def _whole(width: int, height: int, side: int = _SIDE) -> tuple[tuple[int, int], Window]:
-    """The size and view that show just a page."""
+def _fit_page(width: int, height: int, side: int = _SIDE) -> tuple[tuple[int, int], ViewBox]:
+    """The image size and view that show exactly a page of `width` x `height`."""
     scale = side / max(width, height)
     return (max(1, round(width * scale)), max(1, round(height * scale))), (0, 0, width, height)
 
 
-def _framed(points: Points, margin: float) -> tuple[tuple[int, int], Window]:
-    """A size, and a view with square pixels that holds the finite `points`."""
+def _fit_points(points: Corners, margin: float) -> tuple[tuple[int, int], ViewBox]:
+    """An image size, and a view with square pixels that contains the finite `points`."""
     points = points[np.isfinite(points).all(axis=-1)].astype(float)
-    points = points if len(points) else _SQUARE
+    points = points if len(points) else square()
     low, high = points.min(axis=0), points.max(axis=0)
     extent = margin * (high - low) if (high > low).any() else np.ones(2)
     pixel = extent.max() / _SIDE

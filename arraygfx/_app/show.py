@@ -1,4 +1,4 @@
-"""Images and objects, laid out for a person to look at."""
+"""`show`: displays images and scene objects side by side."""
 
 import numbers
 import tempfile
@@ -12,12 +12,10 @@ from arraygfx._app.preview import can_preview, preview, viewer
 from arraygfx._base import notebook_hook
 from arraygfx._base.arguments import count, floats, is_traced, positive
 from arraygfx._core.displayed import Displayed
+from arraygfx._io.animation import FPS_RANGE
 
 # A PNG; or the repr of an object that cannot be drawn.
 Panel = bytes | str
-
-# What an animated PNG can time, and a screen can show.
-_FPS_RANGE = (1 / 60, 1000)
 
 
 def show(
@@ -43,8 +41,8 @@ def show(
     if zoom == np.inf:
         raise ValueError("zoom must be finite, got inf")
     fps = None if fps is None else float(positive(fps, "fps"))
-    if fps is not None and not _FPS_RANGE[0] <= fps <= _FPS_RANGE[1]:
-        raise ValueError(f"fps must be from 1/60 to {_FPS_RANGE[1]}, got {fps:g}")
+    if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
+        raise ValueError(f"fps must be from 1/60 to {FPS_RANGE[1]}, got {fps:g}")
     panels = [unbatched(image) for image in images]
     if not panels or not all(panels):
         raise ValueError("images must hold at least one image each, got none")
@@ -53,20 +51,20 @@ def show(
     elif all(len(panel) == 1 for panel in panels):
         panels = [[item for (item,) in panels]]
     texts = _labels(labels, len(panels))
-    shown = [drawn(panel, zoom=zoom, fps=fps) for panel in panels]
+    shown = [draw_panel(panel, zoom=zoom, fps=fps) for panel in panels]
     if labels is None and len(shown) == 1 and isinstance(shown[0], bytes):
         return _present("image/png", shown[0], "<image>")
     cells = [
         panel_tag(x, text) + notebook.text_tag(text) for x, text in zip(shown, texts, strict=True)
     ]
-    plain = f"<{len(cells)} images>" if labels is None else f"<images: {', '.join(texts)}>"
-    return _present("text/html", notebook.laid_out(cells, columns), plain)
+    fallback = f"<{len(cells)} images>" if labels is None else f"<images: {', '.join(texts)}>"
+    return _present("text/html", notebook.grid_tag(cells, columns), fallback)
 
 
-def thumbnail(thing: Displayed) -> bytes | None:
+def thumbnail(item: Displayed) -> bytes | None:
     """A PNG of an object; or None if there can be none, so that a notebook prints its repr."""
     try:
-        image = np.asarray(preview(thing)) if can_preview(thing) else None
+        image = np.asarray(preview(item)) if can_preview(item) else None
         return None if image is None or np.isnan(image).any() else notebook.png([image])
     except (TypeError, ValueError):  # as from a batch that `vmap` made; `show` gives the reason
         return None
@@ -112,14 +110,14 @@ def _labels(labels: str | Iterable[Any] | None, total: int) -> list[str]:
     return texts
 
 
-def drawn(
+def draw_panel(
     frames: list[Any],
     *,
     also: Sequence[Any] = (),
     zoom: float | None = None,
     fps: float | None = None,
 ) -> Panel:
-    """Objects are drawn in one view, which holds those in `also` too."""
+    """The frames as a PNG. Objects are drawn in one view, which also fits those in `also`."""
     for frame in frames:
         if isinstance(frame, Displayed) and not can_preview(frame):
             return repr(frame)
@@ -131,9 +129,9 @@ def panel_tag(panel: Panel, alt: str) -> str:
     return notebook.image_tag(panel, alt) if isinstance(panel, bytes) else notebook.text_tag(panel)
 
 
-def _present(kind: str, content: bytes | str, plain: str) -> None:
+def _present(kind: str, content: bytes | str, fallback: str) -> None:
     if notebook_hook.in_notebook():
-        notebook.display({kind: content, "text/plain": plain})
+        notebook.display({kind: content, "text/plain": fallback})
         return
     if isinstance(content, str):
         content = f'<!doctype html><meta charset="utf-8">{content}'.encode()

@@ -18,7 +18,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from arraygfx import raster, sdf  # noqa: F401 (they register their classes)
-from arraygfx._app.stored_fields import assembled, current_version, field_names, upgraded
+from arraygfx._app.stored_fields import current_version, from_fields, saved_fields, upgraded
 from arraygfx._app.stored_shapes import ShapeError, check_shapes
 from arraygfx._base.arguments import check_type
 from arraygfx._base.atomic import File, write_atomically
@@ -43,11 +43,11 @@ FUNCTIONS["equinox.identity"] = (
     inspect.signature(eqx.nn.MLP.__init__).parameters["final_activation"].default
 )
 _NAMES = {kind: name for name, kind in TYPES.items()}
-_BRANCHES = {list, tuple, dict, *_NAMES}
+_CONTAINERS = {list, tuple, dict, *_NAMES}
 # Booleans, integers, floats and complex numbers: what .npy holds without pickle or extensions.
 _DTYPE_KINDS = "biufc"
 # What zipfile, zlib, json, NumPy and the decoder raise when the bytes are not what was written.
-_DAMAGE = (
+_DAMAGE_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     AttributeError,
@@ -60,14 +60,14 @@ _DAMAGE = (
 )
 
 
-class _Refusal(ValueError):
-    """The file may be sound, but cannot be loaded here."""
+class _UnsupportedError(ValueError):
+    """The file may be undamaged, but cannot be loaded here."""
 
 
 def save_scene(file: File, tree: PyTree, *, functions: Functions | None = None) -> None:
-    """Write scene objects, arrays, numbers, strings and containers of them. It is all or nothing.
+    """Write scene objects, arrays, numbers, strings and containers of them, atomically.
 
-    Of a `fit` result it keeps all but the optimizer's state. Of a function it keeps only a name:
+    A `fit` result is saved without its optimizer's state. A function is saved only as a name:
     its name in `functions`, or else its own.
     """
     encoder = _Encoder(_known(functions))
@@ -81,7 +81,7 @@ def save_scene(file: File, tree: PyTree, *, functions: Functions | None = None) 
 
 
 def load_scene(file: File, *, functions: Functions | None = None) -> PyTree:
-    """What `save_scene` wrote. Nothing in the file is run or imported.
+    """Read what `save_scene` wrote. Nothing in the file is run or imported.
 
     Args:
         functions: the function for each name in the file, such as those of `sdf.custom` shapes.
@@ -89,18 +89,18 @@ def load_scene(file: File, *, functions: Functions | None = None) -> PyTree:
     known, data = _known(functions), Path(file).read_bytes()
     try:
         if not data.startswith(b"PK"[: len(data)]):
-            raise _Refusal("it is not a saved scene")
+            raise _UnsupportedError("it is not a saved scene")
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             index = _read_index(archive)
             decoder = _Decoder(archive, known, index["version"])
             return decoder.tree([index["tree"], *index.get("subtrees", ())])
-    except (_Refusal, ShapeError) as error:
+    except (_UnsupportedError, ShapeError) as error:
         raise ValueError(f"cannot load {str(file)!r}: {error}") from None
     except RecursionError:
         raise ValueError(
             f"cannot load {str(file)!r}: its JSON is nested too deeply for Python's recursion limit"
         ) from None
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         raise ValueError(
             f"cannot load {str(file)!r}: it is cut short or damaged ({error})"
         ) from error
@@ -109,10 +109,12 @@ def load_scene(file: File, *, functions: Functions | None = None) -> PyTree:
 def _read_index(archive: zipfile.ZipFile) -> dict[str, Any]:
     index = json.loads(archive.read(_INDEX)) if _INDEX in archive.namelist() else {}
     if index.get("format") != FORMAT:
-        raise _Refusal("it is not a saved scene")
+        raise _UnsupportedError("it is not a saved scene")
     version, newest = index["version"], current_version()
     if version > newest:
-        raise _Refusal(f"its format, version {version}, is newer than {newest}: upgrade arraygfx")
+        raise _UnsupportedError(
+            f"its format, version {version}, is newer than {newest}: upgrade arraygfx"
+        )
     if version < 1:
         raise ValueError(f"there is no version {version}")
     return index
@@ -138,23 +140,23 @@ class _Encoder:
     def trees(self, tree: Any) -> list[Any]:
         """The JSON of `tree`, and then of each subtree. Each refers only to later ones."""
         self._roots = [(tree, 0, frozenset())]
-        return [self._encode(*root) for root in self._roots]  # which grows meanwhile
+        return [self._encode(*root) for root in self._roots]  # `_encode` appends to it
 
-    def _encode(self, value: Any, depth: int, holders: frozenset[int]) -> Any:
+    def _encode(self, value: Any, depth: int, ancestors: frozenset[int]) -> Any:
         kind: Any = type(value)
-        if kind not in _BRANCHES:
+        if kind not in _CONTAINERS:
             return self._leaf(value)
         if depth >= MAX_DEPTH:
             raise ValueError(f"tree must be nested at most {MAX_DEPTH:,} levels deep")
-        if id(value) in holders:
+        if id(value) in ancestors:
             raise ValueError(f"tree holds a {kind.__name__} that holds itself")
         if kind in (list, dict):  # only these can be made to hold themselves
-            holders = holders | {id(value)}
+            ancestors = ancestors | {id(value)}
 
         def encode(part: Any) -> Any:
-            if (depth + 1) % _SUBTREE_DEPTH or type(part) not in _BRANCHES:
-                return self._encode(part, depth + 1, holders)
-            self._roots.append((part, depth + 1, holders))
+            if (depth + 1) % _SUBTREE_DEPTH or type(part) not in _CONTAINERS:
+                return self._encode(part, depth + 1, ancestors)
+            self._roots.append((part, depth + 1, ancestors))
             # In the form of an object, so that release 0.1.0 asks to be upgraded.
             return {"type": "subtree", "fields": {"index": len(self._roots) - 1}}
 
@@ -162,7 +164,7 @@ class _Encoder:
             return {"dict": [[encode(key), encode(part)] for key, part in value.items()]}
         if kind not in _NAMES:
             return {kind.__name__: [encode(part) for part in value]}
-        fields = {name: getattr(value, name) for name in field_names(kind)}
+        fields = {name: getattr(value, name) for name in saved_fields(kind)}
         try:
             check_shapes(_NAMES[kind], kind, fields)
         except ShapeError as error:
@@ -215,13 +217,13 @@ class _Decoder:
             self._subtrees[index] = self._decode(trees[index], 0), self._levels
         return self._subtrees[0][0]
 
-    def _reach(self, levels: int) -> None:
+    def _note_depth(self, levels: int) -> None:
         self._levels = max(self._levels, levels)
         if levels > MAX_DEPTH:
-            raise _Refusal(f"it is nested more than {MAX_DEPTH:,} levels deep")
+            raise _UnsupportedError(f"it is nested more than {MAX_DEPTH:,} levels deep")
 
-    def _each(self, nodes: Iterable[Any], depth: int) -> list[Any]:
-        self._reach(depth + 1)
+    def _decode_all(self, nodes: Iterable[Any], depth: int) -> list[Any]:
+        self._note_depth(depth + 1)
         return list(map(self._decode, nodes, itertools.repeat(depth + 1)))
 
     def _decode(self, node: Any, depth: int) -> Any:
@@ -235,32 +237,38 @@ class _Decoder:
                 array = np.load(io.BytesIO(self._archive.read(f"{name}.npy")), allow_pickle=False)
                 return jnp.asarray(array) if "array" in node else array
             case {"list": list(parts)}:
-                return self._each(parts, depth)
+                return self._decode_all(parts, depth)
             case {"tuple": list(parts)}:
-                return tuple(self._each(parts, depth))
+                return tuple(self._decode_all(parts, depth))
             case {"dict": list(pairs)}:
-                keys = self._each((key for key, _ in pairs), depth)
-                return dict(zip(keys, self._each((x for _, x in pairs), depth), strict=True))
+                keys = self._decode_all((key for key, _ in pairs), depth)
+                return dict(zip(keys, self._decode_all((x for _, x in pairs), depth), strict=True))
             case {"function": str(name)}:
                 if name not in self._known:
-                    raise _Refusal(f"it needs a function: pass functions={{{name!r}: ...}}")
+                    raise _UnsupportedError(
+                        f"it needs a function: pass functions={{{name!r}: ...}}"
+                    )
                 return self._known[name]
             case {"type": "subtree", "fields": {"index": int(index)}}:
                 value, levels = self._subtrees.pop(index)
-                self._reach(depth + levels)
+                self._note_depth(depth + levels)
                 return value
             case {"type": str(name), "fields": dict(fields)}:
-                values = self._each(fields.values(), depth)
+                values = self._decode_all(fields.values(), depth)
                 return self._build(name, dict(zip(fields, values, strict=True)))
         raise ValueError(f"unknown entry {node!r:.80}")
 
     def _build(self, name: str, fields: dict[str, Any]) -> Any:
         if name not in TYPES:
-            raise _Refusal(f"it holds a {name!r}, which this version lacks: upgrade arraygfx")
+            raise _UnsupportedError(
+                f"it holds a {name!r}, which this version lacks: upgrade arraygfx"
+            )
         kind = TYPES[name]
-        fields, expected = upgraded(name, kind, fields, self._version), sorted(field_names(kind))
+        fields, expected = upgraded(name, kind, fields, self._version), sorted(saved_fields(kind))
         if sorted(fields) != expected:
             advice = ": upgrade arraygfx" if set(fields) > set(expected) else ""
-            raise _Refusal(f"its {name!r} has fields {sorted(fields)}, not {expected}{advice}")
+            raise _UnsupportedError(
+                f"its {name!r} has fields {sorted(fields)}, not {expected}{advice}"
+            )
         check_shapes(name, kind, fields)
-        return assembled(kind, fields)
+        return from_fields(kind, fields)

@@ -1,4 +1,4 @@
-"""The fields that an object is saved as, and how those in an older file become today's.
+"""The fields that an object is saved with, and the migration of fields from older files.
 
 A new field needs only a default in its class. Any other change needs a migration.
 """
@@ -12,8 +12,8 @@ from arraygfx._fitting.fit import Fit
 
 Fields = dict[str, Any]
 
-# Entry i takes format version i + 1 to the next. For each stored name whose fields then changed,
-# it has a function from the old fields to the new, in which the objects are already today's.
+# Entry i upgrades format version i + 1 to i + 2. It maps the stored name of each changed class to a
+# function from its old fields to its new ones. Objects within the fields are already upgraded.
 MIGRATIONS: list[Mapping[str, Callable[[Fields], Fields]]] = []
 
 
@@ -22,7 +22,7 @@ def current_version() -> int:
 
 
 @functools.cache
-def field_names(kind: Any) -> tuple[str, ...]:
+def saved_fields(kind: Any) -> tuple[str, ...]:
     if issubclass(kind, tuple):
         return kind._fields
     # An optimizer's state is made of optax's private types, and the pictures are only for display.
@@ -35,7 +35,7 @@ def upgraded(name: str, kind: Any, fields: Fields, version: int) -> Fields:
     for migration in MIGRATIONS[version - 1 :]:
         if name in migration:
             fields = migration[name](fields)
-    missing = set(field_names(kind)) - set(fields)
+    missing = set(saved_fields(kind)) - set(fields)
     return fields | {key: value for key, value in _defaults(kind).items() if key in missing}
 
 
@@ -51,11 +51,11 @@ def _defaults(kind: Any) -> Fields:
     return defaults
 
 
-def assembled(kind: Any, fields: Fields) -> Any:
+def from_fields(kind: Any, fields: Fields) -> Any:
     if issubclass(kind, tuple):
         return kind(**fields)
-    # As unflattening a pytree does: a constructor's arguments need not be the fields.
+    # Bypass the constructor, as unflattening a pytree does, since it may take other arguments.
     node = object.__new__(kind)
-    for field in field_names(kind):
+    for field in saved_fields(kind):
         object.__setattr__(node, field, fields[field])
     return node

@@ -38,7 +38,7 @@ class ShapeError(ValueError):
 
 
 def check_shapes(name: str, kind: type, fields: Mapping[str, Any]) -> None:
-    """A tree may hold None, or one number such as a rate or a norm, in any leaf's place."""
+    """Raises `ShapeError`. Any leaf may be None or a scalar, as in a tree of rates or norms."""
     lengths, leading = _lengths_from_structure(name, fields), {}
     for field, choices in _expected(name, kind).items():
         if not isinstance(array := fields.get(field), jax.Array | np.ndarray) or not array.ndim:
@@ -53,7 +53,7 @@ def check_shapes(name: str, kind: type, fields: Mapping[str, Any]) -> None:
         rank = array.ndim - len(axes)
         leading[field] = array.shape[:rank]
         lengths.update(zip(axes, array.shape[rank:], strict=True))
-    if not _broadcast(list(leading.values())):
+    if not _can_broadcast(list(leading.values())):
         raise ShapeError(f"the leading axes of its {name!r} must broadcast, got {leading}")
 
 
@@ -75,7 +75,7 @@ def _annotated(annotation: Any) -> Iterator[str]:
 
 
 def _lengths_from_structure(name: str, fields: Mapping[str, Any]) -> dict[str, int]:
-    """The lengths of the named axes that are set by other fields than arrays."""
+    """The lengths of the named axes that non-array fields determine."""
     if isinstance(fields.get("path"), Path):
         return {"points": point_count(fields["path"]._contours)}
     if name in ("path", "sdf.outline"):
@@ -90,8 +90,8 @@ def _fits(shape: tuple[int, ...], axes: Axes, lengths: Mapping[str, int]) -> boo
     )
 
 
-def _broadcast(shapes: list[tuple[int, ...]]) -> bool:
-    """Whether they broadcast, without the first axes that they share, which may be `vmap`'s."""
+def _can_broadcast(shapes: list[tuple[int, ...]]) -> bool:
+    """Whether they broadcast, ignoring equal first axes, which `vmap` may have added."""
     while True:
         try:
             np.broadcast_shapes(*set(shapes))

@@ -1,1 +1,1 @@
-"""What every layer needs: argument checks, warnings, atomic writes and JAX's state."""
+"""Helpers for every layer: argument checks, warnings, atomic writes and access to JAX's state."""

@@ -1,4 +1,4 @@
-"""Users' arguments, checked and turned into float arrays."""
+"""Checks users' arguments and converts them to float arrays. `name` is for error messages."""
 
 import math
 import numbers
@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.jax_state import is_staging
 
-# Nested lists, NumPy arrays, JAX arrays and tracers: whatever `asarray` takes.
+# Anything that `asarray` accepts: numbers, nested lists, NumPy or JAX arrays, and tracers.
 Numbers = Any
 
 # float32 places an edge to 1/256 of a pixel at this distance from the origin.
@@ -21,8 +21,8 @@ MAX_SIDE = 1 << 15
 # 4 GiB of float32 RGBA.
 MAX_PIXELS = 1 << 28
 _AXES = dict(zip("x y z -x -y -z".split(), np.r_[np.eye(3), 0 - np.eye(3)], strict=True))
-# What is easily given in place of something that it holds.
-_HOLDERS = {"Fit": ": its result is .params", "Scene": ": its shape is .shape"}
+# Hints for when a user passes one of these types in place of its contents.
+_WRAPPER_HINTS = {"Fit": ": its result is .params", "Scene": ": its shape is .shape"}
 
 
 def float_dtype() -> np.dtype:
@@ -36,12 +36,12 @@ def is_traced(tree: Any) -> bool:
 
 
 def namespace(*values: Any) -> ModuleType:
-    """NumPy for known values, since eager JAX compiles each operation for each new shape."""
+    """`jnp` if any value is traced, else `np`: eager JAX compiles each op for each new shape."""
     return jnp if is_traced(values) else np
 
 
 def floats(value: Numbers, name: str) -> Any:
-    """`value` as a float array: a tracer if any of it is traced, and otherwise NumPy's."""
+    """`value` as a float array: a tracer if any of it is traced, and otherwise a NumPy array."""
     try:
         xp = namespace(value)
         array = xp.asarray(value)
@@ -53,12 +53,12 @@ def floats(value: Numbers, name: str) -> Any:
 
 
 def leaf(value: Numbers, name: str) -> Float[Array, "..."]:
-    """`value` as a parameter of a scene object."""
+    """`value` as a JAX float array, to be a pytree leaf of a scene object."""
     if isinstance(value, jax.Array) and value.dtype == float_dtype() and not value.weak_type:
         return value  # `floats` would copy it to the host
     array = floats(value, name)
     if isinstance(array, np.ndarray) and not is_staging():
-        # `asarray` would compile a program for each new shape. The device may keep the copy.
+        # `asarray` would compile for each new shape. Copy, since `device_put` may alias.
         return jax.device_put(array.copy())
     return jnp.asarray(array)
 
@@ -71,7 +71,7 @@ def scalar(value: Numbers, name: str) -> Float[Array, ""]:
 
 
 def coordinates(value: Numbers, name: str, size: int) -> Float[Array, "... size"]:
-    """Points or directions: a last axis of `size`."""
+    """Points or directions, with a last axis of `size`."""
     array = leaf(value, name)
     if array.shape[-1:] != (size,):
         raise ValueError(f"{name} must have a last axis of {size}, got shape {array.shape}")
@@ -79,7 +79,7 @@ def coordinates(value: Numbers, name: str, size: int) -> Float[Array, "... size"
 
 
 def vector(value: Numbers, name: str, size: int) -> Float[Array, "... size"]:
-    """A vector parameter: a last axis of `size`, or a scalar that stands for every component."""
+    """Vectors with a last axis of `size`. A scalar is repeated for every component."""
     array = value if isinstance(value, jax.Array) else floats(value, name)
     if array.shape[-1:] in ((), (1,)):
         array = array.__array_namespace__().broadcast_to(array, (*array.shape[:-1], size))
@@ -104,7 +104,7 @@ def one_vector(value: Numbers, name: str, size: int) -> Float[Array, " size"]:
 
 
 def corners(value: Numbers, name: str) -> Any:
-    """A finite box's lowest and highest corner, as `floats` gives them."""
+    """A finite box's minimum and maximum corners, converted as by `floats`."""
     box = floats(value, name)
     if box.shape != (2, 3):
         raise ValueError(f"{name} must be two corners, of shape (2, 3), got {box.shape}")
@@ -114,7 +114,7 @@ def corners(value: Numbers, name: str) -> Any:
 
 
 def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
-    """The common leading axes of the named arguments."""
+    """The broadcast of the named arguments' batch shapes."""
     try:
         return np.broadcast_shapes(*shapes.values())
     except ValueError:
@@ -123,7 +123,7 @@ def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def positive(value: Numbers, name: str) -> Float[Array, ""]:
-    """One number that must be above zero, which is checked if it is known."""
+    """One number above zero. A traced value cannot be checked."""
     number = scalar(value, name)
     if not is_traced(value) and not floats(value, name) > 0:
         raise ValueError(f"{name} must be above 0, got {value}")
@@ -148,13 +148,18 @@ def choice(value: Any, name: str, choices: Collection[str]) -> str:
 def check_type(value: Any, name: str, kind: type | tuple[type, ...], expected: str) -> None:
     if not isinstance(value, kind):
         got = type(value).__name__
-        is_spread = name.startswith("each of") and isinstance(value, list | tuple)
-        hint = ": put * before it" if is_spread else _HOLDERS.get(got, "")
+        needs_star = name.startswith("each of") and isinstance(value, list | tuple)
+        hint = ": put * before it" if needs_star else _WRAPPER_HINTS.get(got, "")
         raise TypeError(f"{name} must be {expected}, got {got}{hint}")
 
 
+def check_callable(value: Any, name: str = "function") -> None:
+    if not callable(value):
+        raise TypeError(f"{name} must be callable, got {type(value).__name__}")
+
+
 def image_size(width: Any, height: Any, samples: Any = 1) -> tuple[int, int]:
-    """`width, height` as ints, refused if the image, or its grid of samples, is past the limits."""
+    """`width, height` as ints. Raises if the image, or its grid of samples, is too large."""
     size = count(width, "width"), count(height, "height")
     grid = [side * count(samples, "samples") for side in size]
     if max(grid) > MAX_SIDE or math.prod(grid) > MAX_PIXELS:

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either all new or just as it was."""
+"""Atomic file writes: after any failure, the file is as it was."""
 
 import contextlib
 import errno
@@ -12,8 +12,8 @@ File = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
-def blaming(file: File) -> Iterator[None]:
-    """Make the system's errors name `file`, and not the scratch file that stands in for it."""
+def errors_naming(file: File) -> Iterator[None]:
+    """Makes an `OSError` name `file`, and not the temporary file that is being written."""
     try:
         yield
     except OSError as error:
@@ -22,16 +22,16 @@ def blaming(file: File) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(file: File) -> Iterator[Path]:
-    """An empty file to fill, which takes the place of `file` if no error comes first."""
+    """Yields an empty temporary file, which replaces `file` if the block raises no error."""
     target = Path(os.path.realpath(file))  # a link keeps pointing at the new contents
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    with blaming(file):
-        if target.is_dir():  # found now, and not after a long render
+    with errors_naming(file):
+        if target.is_dir():  # fail early, and not after a long render
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
         partial.touch(exist_ok=False)
     try:
         yield partial
-        with blaming(file):
+        with errors_naming(file):
             with open(partial, "r+b") as stream:
                 os.fsync(stream.fileno())
             if target.is_file():
@@ -42,5 +42,5 @@ def replacing(file: File) -> Iterator[Path]:
 
 
 def write_atomically(file: File, data: bytes) -> None:
-    with replacing(file) as partial, blaming(file):
+    with replacing(file) as partial, errors_naming(file):
         partial.write_bytes(data)

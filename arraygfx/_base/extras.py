@@ -1,11 +1,11 @@
-"""Packages that only some features need."""
+"""Optional dependencies."""
 
 import importlib
 from typing import Any
 
 
 def optional(module: str, *, feature: str, install: str) -> Any:
-    """Import `module`, or say that `feature` needs it, and what to give `pip install`."""
+    """Imports `module`, or raises an error that tells the user to `pip install {install}`."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""What JAX is doing in this thread, and its settings. Most of this has no public interface."""
+"""JAX's tracing state and settings in this thread. Most of this needs JAX's private API."""
 
 import contextlib
 import functools
@@ -13,11 +13,11 @@ from jax._src.interpreters.partial_eval import DynamicJaxprTrace
 from jax._src.lib import xla_client
 from jax._src.mesh import get_concrete_mesh
 
-# Importing Pallas adds settings, which matter only inside its kernels and must not change a key.
+# Fixed at import. Pallas adds settings later, which must not change a cache key.
 _NAMES = tuple(config.trace_context_names())
 _MESH = _NAMES.index("abstract_mesh_context_manager")
 
-# These change the compiled code too, but `jit` takes them to be set once.
+# These also change the compiled code, but `jit` leaves them out of its own cache key.
 _COMPILER_SETTINGS = (
     "jax_cpu_collectives_implementation",
     "jax_default_prng_impl",
@@ -30,7 +30,7 @@ _COMPILER_SETTINGS = (
 
 
 def trace_context() -> tuple[Any, ...]:
-    """The settings that `jit` tells its programs apart by, with the devices of `set_mesh`."""
+    """The settings in `jit`'s cache key, plus the devices of any `set_mesh`."""
     values = config.trace_context()
     # JAX writes "no mesh" as None in some places, and as an empty one in others.
     mesh = jax.sharding.get_abstract_mesh()
@@ -39,7 +39,7 @@ def trace_context() -> tuple[Any, ...]:
 
 
 def sharing_traces() -> contextlib.AbstractContextManager[Any]:
-    """A context with one way to write "no mesh", so that `jit` does not trace for both."""
+    """A context that normalizes "no mesh", so that `jit` does not trace once for each form."""
     return jax.sharding.use_abstract_mesh(jax.sharding.get_abstract_mesh())
 
 
@@ -49,12 +49,12 @@ def is_tracing() -> bool:
 
 
 def is_staging() -> bool:
-    """Whether operations are being recorded, as under `jit` or `scan`, and not run."""
+    """Whether operations are being staged into a jaxpr, as under `jit` or `scan`, and not run."""
     traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
     return any(isinstance(trace, DynamicJaxprTrace) for trace in traces)
 
 
-def is_mapping() -> bool:
+def is_vmapping() -> bool:
     """Whether a `vmap` is active."""
     traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
     return any(isinstance(trace, BatchTrace) for trace in traces)
@@ -72,16 +72,16 @@ def default_device() -> Any:
 
 @functools.cache
 def private_cpu() -> Any:
-    """The sharding of a CPU device whose calls run at once, and share no thread with JAX's own."""
+    """The sharding of a synchronous CPU device that shares no thread with JAX's own."""
     client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
     return jax.sharding.make_single_device_sharding(client.devices()[0])
 
 
 def can_call_back(context: Any) -> bool:
-    """Whether the program that is being lowered is for one device of this process."""
+    """Whether the program being lowered may call the host: it is for one device, and no export."""
     module = context.module_context
-    is_alone = getattr(module.axis_context, "num_devices", None) == 1
-    return is_alone and len(module.platforms) == 1 and not module.lowering_parameters.for_export
+    is_single = getattr(module.axis_context, "num_devices", None) == 1
+    return is_single and len(module.platforms) == 1 and not module.lowering_parameters.for_export
 
 
 def code_settings() -> dict[str, Any]:
@@ -89,9 +89,8 @@ def code_settings() -> dict[str, Any]:
     pairs = zip(_NAMES, trace_context(), strict=True)
     named = {name: value for name, value in pairs if not name.startswith("pallas_")}
     del named["axis_env_state"]  # our own functions use no axis of the caller's
-    named["xla_metadata_context_manager"] = getattr(
-        named["xla_metadata_context_manager"], "val", {}
-    )
+    metadata = "xla_metadata_context_manager"
+    named[metadata] = getattr(named[metadata], "val", {})
     return named | {name: getattr(jax.config, name, None) for name in _COMPILER_SETTINGS}
 
 
@@ -101,7 +100,7 @@ def outside_jax_cache() -> contextlib.AbstractContextManager[Any]:
 
 
 def thread_settings() -> list[Callable[[], contextlib.AbstractContextManager[Any]]]:
-    """Contexts that give another thread what `with` blocks have set in this one."""
+    """Context managers that reproduce this thread's local JAX settings in another thread."""
     values = ((option, option.get_local()) for option in _options())
     return [
         functools.partial(option if callable(option) else functools.partial(_set, option), value)
@@ -127,6 +126,6 @@ def _set(option: Any, value: Any) -> Iterator[None]:
 
 @contextlib.contextmanager
 def standard_promotion() -> Iterator[None]:
-    """A context, or a decorator. Compiled programs are traced in it, and so need no other."""
+    """Default rank and dtype promotion, whatever the user has set. Programs are traced in it."""
     with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
         yield

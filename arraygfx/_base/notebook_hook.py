@@ -1,4 +1,4 @@
-"""How low layers get pictures for a notebook without importing the renderers that draw them."""
+"""Lets low layers display objects in a notebook without importing the renderers."""
 
 import sys
 from collections.abc import Callable

@@ -1,6 +1,6 @@
-"""The classes and functions that a saved scene may hold, under names that outlast any renaming.
+"""The classes and functions that a saved scene may hold, under stable names.
 
-A class's fields are stored under their own names, so changing one needs a migration.
+A class's fields are saved by name, so renaming one needs a migration (`_app/stored_fields.py`).
 """
 
 import importlib
@@ -28,6 +28,6 @@ def stored_as(name: str) -> Callable[[Stored], Stored]:
 
 
 def import_all(package: str) -> None:
-    """Imports each module of `package`, so that a new file registers its classes by being there."""
+    """Imports every module of `package`, so that a new file's classes register themselves."""
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
         importlib.import_module(f"{package}.{module.name}")

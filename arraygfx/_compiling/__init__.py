@@ -1,1 +1,1 @@
-"""Compiling once: `program` is a `jit` whose executables are cached in memory and on disk."""
+"""`program`: a `jit` whose executables are cached in memory and on disk. Start at programs.py."""

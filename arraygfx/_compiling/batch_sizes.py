@@ -1,4 +1,4 @@
-"""A smaller batch, padded to a size that its renderer is already compiled for."""
+"""Pads a smaller batch to a size that its renderer is already compiled for, as `to_torch` does."""
 
 import contextlib
 import contextvars
@@ -11,9 +11,9 @@ from jaxtyping import Array
 
 @dataclasses.dataclass
 class BatchSizes:
-    """For one trace of a function."""
+    """The padding state during one trace of a function."""
 
-    compiled: dict[Hashable, set[int]]  # for each renderer, from earlier traces too
+    compiled: dict[Hashable, set[int]]  # each renderer's compiled sizes, kept between traces
     may_pad: bool
     has_padded: bool = False
 
@@ -22,7 +22,7 @@ _current = contextvars.ContextVar[BatchSizes | None]("batch_sizes", default=None
 
 
 @contextlib.contextmanager
-def reusing(sizes: BatchSizes) -> Iterator[None]:
+def reusing_batch_sizes(sizes: BatchSizes) -> Iterator[None]:
     token = _current.set(sizes)
     try:
         yield
@@ -30,7 +30,7 @@ def reusing(sizes: BatchSizes) -> Iterator[None]:
         _current.reset(token)
 
 
-def is_reusing() -> bool:
+def is_reusing_batch_sizes() -> bool:
     return _current.get() is not None
 
 
@@ -44,8 +44,8 @@ def size_to_run(renderer: Hashable, size: int) -> int:
     return chosen
 
 
-def padded(array: Array, size: int) -> Array:
-    """With copies of its first item, since what is computed for the padding must be finite."""
+def pad_batch(array: Array, size: int) -> Array:
+    """Pads with copies of the first item, so that what is computed for the padding is finite."""
     if not (spare := size - len(array)):
         return array
     return jnp.concatenate([array, array[:1].repeat(spare, 0)])

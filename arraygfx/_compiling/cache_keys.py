@@ -1,4 +1,4 @@
-"""Names for compiled programs, which mean the same in every process."""
+"""Keys for the disk cache, which identify a compiled program across processes."""
 
 import dataclasses
 import enum
@@ -22,9 +22,9 @@ from jax.tree_util import PyTreeDef
 from arraygfx._base.jax_state import code_settings
 from arraygfx._compiling.options import compiler_options
 
-_LINKS = "raster", "sdf"
-_PACKAGES = "arraygfx", *(f"arraygfx.{name}" for name in _LINKS)
-# Names from these mean one thing, given our source code and the versions in the key.
+_RENDERERS = "raster", "sdf"
+_PACKAGES = "arraygfx", *(f"arraygfx.{name}" for name in _RENDERERS)
+# A name from these packages identifies its code, since the key holds our source and their versions.
 _KNOWN_CODE = "arraygfx", "builtins", "equinox", "jax", "jaxlib", "numpy"
 _FLAG_VARIABLES = "XLA_FLAGS", "LIBTPU_INIT_ARGS"
 _NOT_SETTINGS = ("ARRAYGFX_TEST_DATA",)
@@ -35,23 +35,23 @@ class _UnstableError(Exception):
 
 
 def key_for(value: Any, device: Any) -> str | None:
-    """A digest of `value` and of all else that decides the code compiled for it on `device`.
+    """A digest of `value` and of everything else that affects the code compiled for `device`.
 
-    It is None if `value` holds a user's function or class, whose meaning we cannot know.
+    None if `value` holds a user's function or class, whose code may differ in another process.
     """
     try:
-        text = _described((value, _surroundings(device)))
+        text = _describe((value, _environment(device)))
     except (_UnstableError, RecursionError):
         return None
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def source_is_unchanged() -> bool:
-    """Whether the files are as they were on import. If not, the running code may be a mixture."""
+    """Whether our source files are as at import. If not, the running code may mix versions."""
     return _source_digest() == _SOURCE
 
 
-def _surroundings(device: Any) -> dict[str, Any]:
+def _environment(device: Any) -> dict[str, Any]:
     variables = {
         name: value
         for name, value in os.environ.items()
@@ -77,9 +77,9 @@ def _source_digest() -> str:
         folder = root.joinpath(*package.split(".")[1:])
         if not folder.is_dir() and (spec := importlib.util.find_spec(package)) and spec.origin:
             folder = Path(spec.origin).parent
-        # Each renderer is listed in its own turn, whether or not it is linked from here.
-        inside = (x for x in folder.rglob("*.py") if x.relative_to(folder).parts[0] not in _LINKS)
-        files = sorted(inside)
+        # Each renderer is hashed as its own package, whether or not it is linked from here.
+        files = sorted(folder.rglob("*.py"))
+        files = [x for x in files if x.relative_to(folder).parts[0] not in _RENDERERS]
         try:
             for file in files:
                 digest.update(f"{file.relative_to(folder)}\0".encode() + file.read_bytes())
@@ -107,8 +107,8 @@ def _processor() -> tuple[str, ...]:
     return tuple(found)
 
 
-def _described(value: Any) -> str:
-    """Text that is equal for equal values, and for no others."""
+def _describe(value: Any) -> str:
+    """Text that is equal for equal values, and only for those."""
     kind = type(value)
     if value is None or kind in (bool, int, float, complex, str, bytes, range, type(...)):
         return repr(value)
@@ -121,7 +121,7 @@ def _parts(value: Any) -> list[str]:
     parts: Any
     match value:
         case frozenset() | set():
-            return sorted(map(_described, value))
+            return sorted(map(_describe, value))
         case tuple() | list():
             parts = value
         case dict():
@@ -153,19 +153,19 @@ def _parts(value: Any) -> list[str]:
             parts = [jax.tree.structure(value)]
         case _:
             raise _UnstableError
-    return list(map(_described, parts))
+    return list(map(_describe, parts))
 
 
-def _name(thing: Any) -> str:
-    """The full name of a class or function, if that is enough to tell what it does."""
-    module, name = thing.__module__ or "", thing.__qualname__
+def _name(code: Any) -> str:
+    """The qualified name of a class or function. Raises if that does not identify its code."""
+    module, name = code.__module__ or "", code.__qualname__
     if module.partition(".")[0] not in _KNOWN_CODE:
         raise _UnstableError
-    if inspect.isfunction(thing) or "<locals>" in name:
+    if inspect.isfunction(code) or "<locals>" in name:
         # Closures share a name, and a wrapper may have copied one.
         found: Any = sys.modules.get(module)
         for part in name.split("."):
             found = getattr(found, part, None)
-        if inspect.unwrap(found, stop=lambda x: x is thing) is not thing:
+        if inspect.unwrap(found, stop=lambda x: x is code) is not code:
             raise _UnstableError
     return f"{module}.{name}"

@@ -1,7 +1,7 @@
-"""Files that keep compiled programs between processes.
+"""The disk cache, which keeps compiled programs between processes.
 
-An entry holds machine code and pickles. So it is read only if nobody else could have written it,
-and used only if its checksum, which covers its key, is right. Any failure is a cache miss.
+An entry holds machine code and pickles, so it is read only if no other user could have written it,
+and used only if its checksum (which covers its key) is right. Any failure is a cache miss.
 """
 
 import contextlib
@@ -17,8 +17,8 @@ import jax
 import platformdirs
 
 _DEFAULT_LIMIT = 256 << 20  # bytes
-# How long to wait for another process's compile, in seconds. That process may be suspended.
-_PATIENCE = 60
+# Seconds to wait for another process's compile. There is a limit because it may be suspended.
+_LOCK_TIMEOUT = 60
 _ENTRY, _PARTIAL, _LOCK = ".program", ".partial", ".lock"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -59,10 +59,10 @@ def read(folder: Path, key: str) -> bytes | None:
 
 
 def write(folder: Path, key: str, data: bytes) -> None:
-    if (room := _limit() - _CHECKSUM_BYTES - len(data)) < 0:
+    if (space := _limit() - _CHECKSUM_BYTES - len(data)) < 0:
         return
     with contextlib.suppress(OSError):
-        _evict(folder, room)
+        _evict(folder, space)
         handle, partial = tempfile.mkstemp(_PARTIAL, dir=folder)  # which only we can write to
         try:
             with open(handle, "wb") as stream:
@@ -73,15 +73,15 @@ def write(folder: Path, key: str, data: bytes) -> None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, key: str) -> Iterator[None]:
-    """Wait for any other process that is making this entry, and make later ones wait."""
+def locked(folder: Path, key: str) -> Iterator[None]:
+    """Locks an entry, so that only one process at a time compiles it."""
     import filelock  # slow to import, and only a miss needs it
 
     file = folder / (key + _LOCK)
     with contextlib.ExitStack() as stack:
         # A timeout is an OSError too. Without the lock, the work is only done twice.
         with contextlib.suppress(OSError, NotImplementedError):
-            stack.enter_context(filelock.FileLock(file, timeout=_PATIENCE, mode=0o600))
+            stack.enter_context(filelock.FileLock(file, timeout=_LOCK_TIMEOUT, mode=0o600))
         yield
     with contextlib.suppress(OSError):
         file.unlink()
@@ -96,15 +96,15 @@ def _checksum(key: str, data: bytes) -> bytes:
     return hashlib.sha256(key.encode() + data).digest()
 
 
-def _evict(folder: Path, room: int) -> None:
-    """Delete the least recently used files, until the rest take at most `room` bytes."""
+def _evict(folder: Path, space: int) -> None:
+    """Delete the least recently used files, until the rest take at most `space` bytes."""
     files = []
     for file in folder.iterdir():
         if file.suffix in (_ENTRY, _PARTIAL):
             with contextlib.suppress(OSError):  # another process may be evicting too
                 files.append((file.stat(), file))
     for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime_ns):
-        if (room := room - status.st_size) < 0:
+        if (space := space - status.st_size) < 0:
             file.unlink(missing_ok=True)
 
 
@@ -121,7 +121,7 @@ def _is_private(status: os.stat_result, *, may_be_sticky: bool = False) -> bool:
 
 
 def _is_own_group(number: int) -> bool:
-    """Many systems give each user a group of one, and let it write to every new folder."""
+    """Whether only this user is in the group. Many systems let such a group write by default."""
     import grp
     import pwd
 

@@ -1,4 +1,4 @@
-"""Compiled code for a routine: from memory, or else from disk, or else from the compiler."""
+"""Finds a routine's executable: in memory, or else on disk, or else by compiling it."""
 
 import contextlib
 import copyreg
@@ -15,38 +15,33 @@ from jax.core import ShapedArray
 from jax.experimental import layout, serialize_executable
 from jax.extend.mlir.passmanager import PassManager
 
+from arraygfx._base import jax_state
 from arraygfx._base.arguments import is_traced
-from arraygfx._base.jax_state import (
-    default_device,
-    is_debugging,
-    outside_jax_cache,
-    sharing_traces,
-    trace_context,
-)
+from arraygfx._base.jax_state import default_device, is_debugging
 from arraygfx._compiling import disk_cache
 from arraygfx._compiling.cache_keys import key_for, source_is_unchanged
-from arraygfx._compiling.lru import Recent
+from arraygfx._compiling.lru import BoundedCache
 from arraygfx._compiling.notice import announced
 from arraygfx._compiling.options import compiler_options
 from arraygfx._compiling.routines import Routine, jitted
 
-Value = TypeVar("Value")
+T = TypeVar("T")
 
 # Events for `jax.monitoring`, with the routine's `name`.
 COMPILED, LOADED = "/arraygfx/program/compiled", "/arraygfx/program/loaded"
 
 
 class Signature(NamedTuple):
-    """What a routine returns, which is all that a caller who is tracing needs."""
+    """The types and structure of a routine's results, which is all that tracing a call needs."""
 
     types: tuple[ShapedArray, ...]
-    layout: Any
-    # Whether it can run apart from its caller: it has no effects and closes over no tracer.
+    static: Any
+    # Whether it can run as a separate executable: it has no effects and closes over no tracer.
     is_closed: bool = True
 
 
 class Specialized:
-    """A routine, for one list of argument types and one set of JAX's settings."""
+    """A routine specialized to one list of argument types and one set of JAX settings."""
 
     def __init__(self, routine: Routine, types: tuple[ShapedArray, ...]) -> None:
         self._routine, self._types = routine, types
@@ -57,7 +52,7 @@ class Specialized:
     def signature(self) -> Signature:
         if self._signature is None:
             with self._lock:
-                self._signature = self._signature or self._through_disk(
+                self._signature = self._signature or self._disk_cached(
                     "signature", default_device(), self._trace, _dump_signature, _load_signature
                 )
         return self._signature
@@ -65,52 +60,51 @@ class Specialized:
     def __call__(self, *arrays: Any) -> Sequence[Any]:
         if is_debugging():
             return jitted(self._routine)(*arrays).arrays
-        places = tuple([x.sharding if getattr(x, "committed", False) else None for x in arrays])
-        return (self._executables.get(places) or self.executable(places))(*arrays)
+        shardings = tuple([x.sharding if getattr(x, "committed", False) else None for x in arrays])
+        return (self._executables.get(shardings) or self.executable(shardings))(*arrays)
 
-    def executable(self, places: tuple[Any, ...]) -> Any:
-        """For arrays that are committed to these shardings, or are free where there is None."""
+    def executable(self, shardings: tuple[Any, ...]) -> Any:
+        """The executable for arguments committed to `shardings`. None means uncommitted."""
         with self._lock:
-            if places in self._executables:
-                return self._executables[places]
-            placed = set(places) - {None}
-            if len(placed) == 1 and _is_default(*placed):
+            if shardings in self._executables:
+                return self._executables[shardings]
+            committed = set(shardings) - {None}
+            if len(committed) == 1 and _is_default(*committed):
                 # Arrays that are committed to the default device need no code of their own.
-                free = self.executable((None,) * len(places))
-                self._executables[places] = lambda *x: jax.device_put(free(*x), *placed)
+                run = self.executable((None,) * len(shardings))
+                self._executables[shardings] = lambda *x: jax.device_put(run(*x), *committed)
             else:
-                self._executables[places] = self._load_or_compile(places)
-            return self._executables[places]
+                self._executables[shardings] = self._load_or_compile(shardings)
+            return self._executables[shardings]
 
     def _trace(self, is_for_disk: bool) -> Signature:
-        with sharing_traces():
+        with jax_state.sharing_traces():
             traced, results = jax.make_jaxpr(jitted(self._routine), return_shape=True)(*self._types)
         is_closed = not traced.effects and not is_traced(traced.consts)
-        return Signature(tuple(traced.out_avals), results.layout, is_closed)
+        return Signature(tuple(traced.out_avals), results.static, is_closed)
 
-    def _load_or_compile(self, places: tuple[Any, ...]) -> Any:
-        placed = (min(x.addressable_devices, key=lambda d: d.id) for x in places if x is not None)
-        device = next(placed, None) or default_device()
+    def _load_or_compile(self, shardings: tuple[Any, ...]) -> Any:
+        first = next((x for x in shardings if x is not None), None)
+        device = min(first.addressable_devices, key=lambda d: d.id) if first else default_device()
         name = self._routine.name
         arrays = [
-            jax.ShapeDtypeStruct(t.shape, t.dtype, weak_type=t.weak_type, sharding=place)
-            for t, place in zip(self._types, places, strict=True)
+            jax.ShapeDtypeStruct(t.shape, t.dtype, weak_type=t.weak_type, sharding=sharding)
+            for t, sharding in zip(self._types, shardings, strict=True)
         ]
 
         def run(*arrays: Any) -> list[Any]:
-            with sharing_traces():
+            with jax_state.sharing_traces():
                 return jitted(self._routine)(*arrays).arrays
 
         def build(is_for_disk: bool) -> Any:
-            # An executable that came from JAX's own cache loses its code when serialized again.
-            # So one for our cache is not put there, and has a name that nothing there has.
+            # An executable loaded from JAX's own cache loses its code when serialized again. So
+            # ours bypass that cache, under a name that nothing in it has.
             run.__name__ = f"arraygfx_{name}" if is_for_disk else name
-            lowered = jax.jit(run, compiler_options=compiler_options(device.platform)).lower(
-                *arrays
-            )
+            options = compiler_options(device.platform)
+            lowered = jax.jit(run, compiler_options=options).lower(*arrays)
             if is_for_disk:
                 _strip_locations(lowered.compiler_ir())
-            with outside_jax_cache() if is_for_disk else contextlib.nullcontext():
+            with jax_state.outside_jax_cache() if is_for_disk else contextlib.nullcontext():
                 compiled = lowered.compile()
             jax.monitoring.record_event(COMPILED, name=name)
             return compiled
@@ -120,24 +114,25 @@ class Specialized:
             jax.monitoring.record_event(LOADED, name=name)
             return compiled
 
-        return self._through_disk(places, device, build, _dump_executable, load)
+        return self._disk_cached(shardings, device, build, _dump_executable, load)
 
-    def _through_disk(
+    def _disk_cached(
         self,
         detail: Any,
         device: Any,
-        make: Callable[[bool], Value],
-        dump: Callable[[Value], bytes],
-        load: Callable[[bytes], Value],
-    ) -> Value:
+        make: Callable[[bool], T],
+        dump: Callable[[T], bytes],
+        load: Callable[[bytes], T],
+    ) -> T:
+        """Loads the value that `detail` names, or else calls `make(is_for_disk)` and stores it."""
         # The hosts of a cluster must all compile together, and so cannot wait for each other.
-        is_alone = jax.process_count() == 1
-        key = key_for((self._routine, self._types, detail), device) if is_alone else None
+        is_one_host = jax.process_count() == 1
+        key = key_for((self._routine, self._types, detail), device) if is_one_host else None
         if key is None or (folder := disk_cache.folder()) is None:
             with announced():
                 return make(False)
 
-        def stored() -> Value | None:
+        def stored() -> T | None:
             if (data := disk_cache.read(folder, key)) is not None:
                 with contextlib.suppress(Exception):  # the runtime refuses it, so replace it
                     return load(data)
@@ -145,10 +140,10 @@ class Specialized:
 
         if (value := stored()) is not None:
             return value
-        with announced(), disk_cache.claimed(folder, key):
+        with announced(), disk_cache.locked(folder, key):
             if (value := stored()) is None:
                 value = make(True)
-                with contextlib.suppress(Exception):  # not all can be serialized: callbacks cannot
+                with contextlib.suppress(Exception):  # a host callback cannot be serialized
                     if source_is_unchanged():
                         disk_cache.write(folder, key, dump(value))
         return value
@@ -164,20 +159,20 @@ _lookup_lock = threading.RLock()
 
 
 def specialized(routine: Routine, arrays: Sequence[Any]) -> Specialized:
-    """The one `Specialized` for arguments like `arrays`."""
+    """The cached `Specialized` for arguments with the types of `arrays`."""
     types = tuple([getattr(x, "aval", None) or _host_type(x) for x in arrays])
     with _lookup_lock:
-        return _in_memory(routine, types, trace_context())
+        return _in_memory(routine, types, jax_state.trace_context())
 
 
-def _is_default(place: Any) -> bool:
+def _is_default(sharding: Any) -> bool:
     device = default_device()
-    is_plain = not hasattr(place, "mesh") and place.memory_kind == device.default_memory().kind
-    return is_plain and place.device_set == {device}
+    in_default_memory = sharding.memory_kind == device.default_memory().kind
+    return not hasattr(sharding, "mesh") and in_default_memory and sharding.device_set == {device}
 
 
 def _host_type(array: Any) -> ShapedArray:
-    """`jax.typeof`, which would otherwise be most of the cost of a call."""
+    """A faster `jax.typeof`, which would otherwise be most of the cost of a call."""
     if type(array) is not np.ndarray:
         return jax.typeof(array)
     return _numpy_type(array.shape, array.dtype, jax.enable_x64.value)
@@ -188,14 +183,14 @@ def _numpy_type(shape: tuple[int, ...], dtype: np.dtype, is_x64: bool) -> Shaped
     return ShapedArray(shape, jax.dtypes.canonicalize_dtype(dtype))
 
 
-@Recent
+@BoundedCache
 def _in_memory(routine: Routine, types: tuple[ShapedArray, ...], settings: Any) -> Specialized:
     return Specialized(routine, types)
 
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        # Equinox knows its mark for an absent field by identity, which unflattening restores.
+        # Equinox compares its absent-field sentinel by identity, which unflattening restores.
         if type(value).__module__.startswith("equinox.") and not jax.tree.leaves(value):
             return jax.tree.unflatten, (jax.tree.structure(value), ())
         return NotImplemented
@@ -206,7 +201,7 @@ def _dump_signature(signature: Signature) -> bytes:
     stream = io.BytesIO()
     _Pickler(stream).dump((types, *signature[1:]))
     if _load_signature(stream.getvalue()) != signature:
-        raise pickle.PicklingError("the layout holds an object that only this process knows")
+        raise pickle.PicklingError("the results hold an object that only this process knows")
     return stream.getvalue()
 
 
@@ -216,7 +211,7 @@ def _load_signature(data: bytes) -> Signature:
 
 
 def _dump_executable(compiled: Any) -> bytes:
-    # JAX 0.12 knows this by identity too. With a copy, the results' types would equal no others.
+    # JAX 0.12 compares `Layout.AUTO` by identity, so a copy would make the result types unequal.
     copyreg.pickle(type(layout.Layout.AUTO), lambda _: (getattr, (layout.Layout, "AUTO")))
     devices = [device.id for device in compiled.runtime_executable().local_devices()]
     return pickle.dumps((devices, serialize_executable.serialize(compiled)))

@@ -1,4 +1,4 @@
-"""A cache for compiled code, which keeps only what was used lately.
+"""A least-recently-used cache for compiled code.
 
 On a CPU an executable takes three memory mappings for each kernel, so hundreds in all. Linux allows
 a process 65,530 by default, and XLA crashes at that limit, long before JAX's own caches are full.
@@ -12,24 +12,24 @@ from typing import Generic, TypeVar
 
 from jax.extend.backend import register_backend_cache
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
-_MOST_KEPT = 256
-# Enough for a render and its derivative, and too few to be why mappings run short.
+_MAX_ENTRIES = 256
+# A cache this small is never cleared: it holds a render and its derivative, in few mappings.
 _ALWAYS_KEPT = 16
 
 
-class Recent(Generic[Result]):
-    """`lru_cache` of `make`, which starts afresh when mappings run short, or JAX's caches do."""
+class BoundedCache(Generic[T]):
+    """An `lru_cache` of `make`, cleared by `jax.clear_caches` or when memory mappings run short."""
 
-    def __init__(self, make: Callable[..., Result]) -> None:
+    def __init__(self, make: Callable[..., T]) -> None:
         self._make = make
         # Nothing here refers back to `self`, so the entries are freed as soon as their owner is.
-        self._slot = functools.lru_cache(_MOST_KEPT)(lambda *key: list[Result]())
+        self._slot = functools.lru_cache(_MAX_ENTRIES)(lambda *key: list[T]())
         self.cache_info, self.cache_clear = self._slot.cache_info, self._slot.cache_clear
         register_backend_cache(self, f"arraygfx {make.__name__}")  # for `jax.clear_caches`
 
-    def __call__(self, *key: Hashable) -> Result:
+    def __call__(self, *key: Hashable) -> T:
         if not (slot := self._slot(*key)):
             if self.cache_info().currsize > _ALWAYS_KEPT and _are_mappings_short():
                 self.cache_clear()

@@ -1,4 +1,4 @@
-"""One line that tells someone who is waiting why."""
+"""Tells a waiting user that the delay is a compile."""
 
 import contextlib
 import math
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from arraygfx._base import notebook_hook
 
 _MESSAGE = "arraygfx: compiling, which takes some seconds; later calls reuse the result"
-# In seconds: how long a compile runs unannounced, and how soon after one the next is the same wait.
+# In seconds: the delay before the message, and the gap within which compiles share one message.
 _DELAY, _SAME_WAIT = 1.0, 5.0
 
 _quiet_until = -math.inf
@@ -18,9 +18,9 @@ _quiet_until = -math.inf
 
 @contextlib.contextmanager
 def announced() -> Iterator[None]:
-    """Print the line on a terminal or in a notebook, if the work within turns out to be slow."""
+    """Prints the message on a terminal or in a notebook, if the block turns out to be slow."""
     global _quiet_until
-    if not _is_watched():
+    if not _is_interactive():
         yield
         return
     timer = threading.Timer(_DELAY, _announce)
@@ -41,7 +41,7 @@ def _announce() -> None:
         print(_MESSAGE, file=sys.stderr, flush=True)
 
 
-def _is_watched() -> bool:
+def _is_interactive() -> bool:
     try:
         return notebook_hook.in_notebook() or sys.stderr.isatty()
     except (AttributeError, ValueError):  # there is no such stream, or it is closed

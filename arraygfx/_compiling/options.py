@@ -1,4 +1,4 @@
-"""Options for XLA, for the programs whose `jit` is ours. JAX refuses them on a nested `jit`."""
+"""XLA options for programs whose outermost `jit` is ours. JAX refuses them on a nested `jit`."""
 
 import jax
 
@@ -19,6 +19,6 @@ def compiler_options(platform: str) -> dict[str, bool | int | str]:
         # The older code generator compiles in two thirds of the time.
         options["xla_cpu_use_fusion_emitters"] = False
     if jax.__version_info__ >= (0, 12, 1):
-        # A loop with an operation that is split among threads is not made one kernel.
+        # XLA does not compile a loop as one kernel if it splits an operation in it among threads.
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     return options

@@ -19,7 +19,7 @@ Premultiplied = Float[Array, "4 *pixels"]
 Straight = Float[Array, "3 *pixels"]
 Compositor = Callable[[Premultiplied, Premultiplied], Premultiplied]
 
-# The share of itself that each side keeps, given the other's alpha.
+# The fraction of each side that is kept, as a function of the other's alpha.
 _NONE, _ALL = (lambda alpha: 0), (lambda alpha: 1)
 _IN, _OUT = (lambda alpha: alpha), (lambda alpha: 1 - alpha)
 _PORTER_DUFF = {
@@ -43,7 +43,7 @@ UNBOUNDED = frozenset(
 
 # Below this a divisor counts as zero: far under an 8-bit step, and above float32's rounding.
 _TINY = 1e-6
-# Sums of coverage that should be 1 are rounded by less than this.
+# The largest rounding error in a sum of coverages that should be 1.
 _ROUNDING = 1e-4
 
 
@@ -88,7 +88,7 @@ def _range(c: Straight) -> tuple[Array, Array]:
 
 
 def _with_luminosity(c: Straight, of: Straight) -> Straight:
-    """`c` at the luminosity of another colour, drawn towards grey as far as it takes to fit."""
+    """`c` at the luminosity of `of`, desaturated as much as is needed to stay in gamut."""
     grey, chroma = _luminosity(of), c - _luminosity(c)
     low, high = _range(chroma)
     return grey + chroma * fast_min(fast_min(_ratio(grey, -low, 1), _ratio(1 - grey, high, 1)), 1)
@@ -119,7 +119,7 @@ _MIXES: dict[str, Callable[[Straight, Straight], Straight]] = {
 
 
 def _plus(s: Premultiplied, b: Premultiplied) -> Premultiplied:
-    """A sum that only rounding takes past 1 keeps its derivative."""
+    """A clamped sum. One that exceeds 1 only by rounding keeps its derivative."""
     total = s + b
     return jnp.where(total > 1 + _ROUNDING, 1, total - lax.stop_gradient(fast_max(total - 1, 0)))
 
@@ -134,7 +134,7 @@ BLENDS: dict[str, Compositor] = {
 
 
 def composite(source: Numbers, backdrop: Numbers, *, blend: str = "over") -> Float[Array, "... 4"]:
-    """The image `source` on the image `backdrop`. Leading axes broadcast.
+    """Composites the image `source` onto the image `backdrop`. Leading axes broadcast.
 
     `blend` is one of Porter and Duff's operators, or one of CSS's blend modes, or `"plus"`,
     `"subtract"` or `"invert"`.

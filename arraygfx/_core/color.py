@@ -45,7 +45,7 @@ def _has_bytes(color: Any) -> bool:
 
 
 def rgb_or_rgba(color: Color, name: str) -> Float[Array, "... channels"]:
-    """`rgba`, less the alpha if none was given."""
+    """Like `rgba`, but without an alpha channel if the user gave none."""
     array = rgba(color, name)
     return array if _has_alpha(color, name) else leaf(floats(array, name)[..., :3], name)
 
@@ -76,7 +76,7 @@ def _without_strings(color: Color, name: str) -> Any:
 
 
 def _with_alpha(color: Any, name: str) -> Any:
-    """A CSS colour has four channels, so any beside it must too."""
+    """A CSS colour has four channels, so any other colour in the same list needs four too."""
     return [*color, 1.0] if floats(color, name).shape == (3,) else color
 
 
@@ -124,7 +124,7 @@ def to_linear(encoded: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 
 
 def linear_light(color: Float[Array, "... channels"]) -> Float[Array, "... 3"]:
-    """The light of a source's straight colour, which may be brighter than white."""
+    """A light source's straight sRGB colour as linear radiance, which may be above 1."""
     color = jnp.where(color < 0, 0, color)
     return to_linear(color[..., :3]) * (color[..., 3:] if color.shape[-1] == 4 else 1)
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from arraygfx._base import notebook_hook
 
-# Two lines of a notebook. A tree is cut off at the greatest depth that fits.
-_LONGEST, _DEEPEST = 200, 6
-# How many items of a sequence are spelled out; and of an array, where a colour has four.
+# A repr fills at most two lines of a notebook, and shows as many levels as fit, up to this depth.
+_MAX_LENGTH, _MAX_DEPTH = 200, 6
+# How many items of a sequence are printed; and of an array, enough for a colour.
 _ITEMS, _NUMBERS = 3, 4
-_LONGEST_WORD = 40
-# What a node wraps is plain without its name.
+_MAX_WORD = 40
+# Fields that hold a node's children, which are clear without their names.
 _UNNAMED = "shape shapes first second _prism path picture pictures texture".split()
 
 
@@ -29,8 +29,8 @@ class Displayed:
 
 def summary(tree: Any) -> str:
     """`tree` on one line, however large it is."""
-    texts = (_text(tree, depth) for depth in range(_DEEPEST, -1, -1))
-    return next((text for text in texts if len(text) <= _LONGEST), type(tree).__name__)
+    texts = (_text(tree, depth) for depth in range(_MAX_DEPTH, -1, -1))
+    return next((text for text in texts if len(text) <= _MAX_LENGTH), type(tree).__name__)
 
 
 def _text(value: Any, depth: int) -> str:
@@ -39,25 +39,22 @@ def _text(value: Any, depth: int) -> str:
     if isinstance(value, tuple | list):
         return f"[{_items([('', item) for item in value[:_ITEMS]], len(value), depth)}]"
     if isinstance(value, dict):
-        pairs = [(f"{key!r:.{_LONGEST_WORD}}: ", item) for key, item in value.items()]
+        pairs = [(f"{key!r:.{_MAX_WORD}}: ", item) for key, item in value.items()]
         return f"{{{_items(pairs[:_ITEMS], len(value), depth)}}}"
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return f"{type(value).__name__}({_fields(value, depth - 1) if depth else '...'})"
-    return f"{getattr(value, '__name__', None) or repr(value):.{_LONGEST_WORD}}"
+    return f"{getattr(value, '__name__', None) or repr(value):.{_MAX_WORD}}"
 
 
 def _items(first: list[tuple[str, Any]], total: int, depth: int) -> str:
-    # Containers can nest without an object between them to count the depth.
-    texts = [
-        key
-        + ("..." if isinstance(item, tuple | list | dict) and not depth else _inner(item, depth))
-        for key, item in first
-    ]
+    texts = [key + _item(item, depth) for key, item in first]
     return ", ".join(texts + [f"... {total - len(first)} more"] * (total > len(first)))
 
 
-def _inner(item: Any, depth: int) -> str:
-    return _text(item, depth - isinstance(item, tuple | list | dict))
+def _item(item: Any, depth: int) -> str:
+    # A container counts as a level, since containers can nest with no object between them.
+    is_container = isinstance(item, tuple | list | dict)
+    return "..." if is_container and not depth else _text(item, depth - is_container)
 
 
 def _fields(node: Any, depth: int) -> str:

@@ -1,4 +1,4 @@
-"""Users' functions, and the parameters that come beside them."""
+"""Splits a user's function into static code and array parameters, which can have gradients."""
 
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.extend.core import Jaxpr
 from jaxtyping import Array
 
-from arraygfx._base.arguments import leaf
+from arraygfx._base.arguments import check_callable, leaf
 from arraygfx._base.registry import stored_as
 
 Function = Callable[..., Any]
@@ -17,7 +17,7 @@ Function = Callable[..., Any]
 
 @stored_as("static")
 class Static(eqx.Module):
-    """A parameter that is no array, kept out of the leaves so that plain `jit` and `grad` work."""
+    """Wraps a non-array parameter so that it is no leaf, and `jax.jit` and `jax.grad` work."""
 
     value: Any = eqx.field(static=True)
 
@@ -29,9 +29,8 @@ class Static(eqx.Module):
 def with_parameters(
     function: Function, params: tuple[Any, ...]
 ) -> tuple[Function, tuple[Any, ...]]:
-    """A function that holds no arrays, and parameters whose every leaf is one."""
-    if not callable(function):
-        raise TypeError(f"function must be callable, got {type(function).__name__}")
+    """Returns a function that holds no arrays, and parameters whose leaves are all arrays."""
+    check_callable(function)
     if any(map(eqx.is_array, jax.tree.leaves(function))):  # a network, given as the function
         function, params = call_first, (function, *params)
 
@@ -49,11 +48,9 @@ def call_first(point: Array, function: Function, *params: Any) -> Any:
 
 
 def called(function: Function, point: Array, params: tuple[Any, ...]) -> Any:
-    given = jax.tree.map(
-        lambda x: x.value if isinstance(x, Static) else x,
-        params,
-        is_leaf=lambda x: isinstance(x, Static),
-    )
+    """`function(point, *params)`, with each `Static` unwrapped."""
+    leaves, tree = jax.tree.flatten(params, is_leaf=lambda x: isinstance(x, Static))
+    given = jax.tree.unflatten(tree, [x.value if isinstance(x, Static) else x for x in leaves])
     # A GPU or TPU otherwise rounds a matrix product's inputs far more than a march's tolerance.
     with jax.default_matmul_precision("highest"):
         return function(point, *given)
@@ -62,19 +59,19 @@ def called(function: Function, point: Array, params: tuple[Any, ...]) -> Any:
 def unclosed(
     function: Function, *like: Any, key: Hashable = None
 ) -> tuple[Function, tuple[Array, ...]]:
-    """`function`, taking the arrays that it closes over as last arguments; and those arrays.
+    """Closure conversion: `function` with its captured arrays as last arguments, and those arrays.
 
-    A renderer can then give them gradients. Results with the same `key` compare equal, so it must
-    settle all that `function` does.
+    A renderer can then give them gradients. Results with the same `key` compare equal, so `key`
+    must determine all that `function` does.
     """
     traced = jax.make_jaxpr(function)(*like)
     return _Traced(traced.jaxpr, key), tuple(map(jnp.asarray, traced.consts))
 
 
-def bound(
+def bind_parameters(
     function: Function, params: tuple[Any, ...], point: Any, checked: Callable[[Any], Array]
 ) -> "_Bound":
-    """`checked(function(point, *params))` as a pytree, whose leaves are all that it uses."""
+    """`checked(function(point, *params))` as a pytree, with every array that it uses as a leaf."""
     arrays, tree = jax.tree.flatten(params)
 
     def flat(point: Array, *arrays: Array) -> Array:

@@ -30,12 +30,12 @@ def shrink(fine: Float[Array, "rows columns channels"], samples: int) -> Array:
     """The mean of each block of `samples` x `samples`."""
     rows, columns, channels = fine.shape
     blocks = fine.reshape(rows // samples, samples, columns // samples, samples, channels)
-    # Settled, since JAX 0.10 miscompiles a large reduction on a CPU when a broadcast follows it.
+    # Without the barrier, JAX 0.10 on a CPU miscompiles a large reduction followed by a broadcast.
     return fusion_barrier(blocks.mean((1, 3))) if samples > 1 else fine
 
 
 def rgb(image: Numbers, background: Color = "white") -> Float[Array, "... 3"]:
-    """The colours of `image` when it lies on `background`, without alpha."""
+    """The RGB colours of `image` composited over `background`."""
     image = coordinates(image, "image", 4)
     backdrop = jnp.broadcast_to(premultiply(one_rgba(background, "background")), image.shape)
     return over(image, backdrop, image[..., 3:])[..., :3]

@@ -19,7 +19,7 @@ def motion_blur(
     It is traced once, and a gradient takes the memory of one image.
 
     Args:
-        steps: how many instants are drawn. A passing edge is within `1 / (2 * steps)` of its
+        steps: how many instants are drawn. A moving edge is within `1 / (2 * steps)` of its
             true blur at any speed, and far closer if it moves under a pixel in a step.
     """
     if not callable(image_at):

@@ -1,7 +1,8 @@
-"""How deep each picture or texture is, remembered so that a long chain is built in linear time.
+"""The depth of each picture or texture, cached so that a long chain is built in linear time.
 
-JAX flattens a pytree by recursion, so neither can be deeper than Python's stack. A node gives its
-`_children`, the `_levels` that it adds to their depth, and the `_copies` that it makes of them.
+JAX flattens a pytree by recursion, so a tree cannot be deeper than Python's stack. Each node
+supplies its `_children`, the `_levels` that it adds to their depth, and `_copies`, the batch shape
+that it gives them.
 """
 
 import weakref
@@ -13,13 +14,13 @@ DEEPEST = 1000
 
 class Nesting(NamedTuple):
     depth: int = 0
-    batch_shape: tuple[int, ...] = ()  # the leading axes of a transformed one
-    limit: int = DEEPEST  # the depth at which to flatten it, which is less once that has been done
+    batch_shape: tuple[int, ...] = ()  # of a transformed node
+    limit: int = DEEPEST  # the depth at which it is flattened; lower after the first time
     rank: int = 0  # how many rounds of flattening made this group
-    nodes: int = 1  # under it, counting a shared one at each use
+    nodes: int = 1  # in its subtree, counting a shared node at each use
 
 
-# By identity. An attribute would become a part of the picture's tree structure.
+# Keyed by `id`, since an attribute would become part of the node's pytree structure.
 _known: dict[int, tuple[Any, Nesting]] = {}
 
 

@@ -1,7 +1,7 @@
-"""Nodes of large trees, which take constant time to make and to call a method of.
+"""Equinox modules for large trees, with constant-time construction and method calls.
 
-Equinox walks every leaf under each module that it makes, and a bound method is such a module. A
-chain of n operators would take n squared steps.
+Equinox visits every leaf under each module that it makes, and a bound method is such a module. A
+chain of n operators would therefore take n squared steps.
 """
 
 import dataclasses
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import equinox as eqx
 
-Kind = TypeVar("Kind")
+T = TypeVar("T")
 
 
 @functools.cache
@@ -20,21 +20,21 @@ def field_names(kind: Any) -> tuple[str, ...]:
     return tuple(field.name for field in dataclasses.fields(kind))
 
 
-def unchecked(kind: type[Kind], *values: Any) -> Kind:
-    """`kind(*values)`, for values that are already checked."""
+def unchecked(kind: type[T], *values: Any) -> T:
+    """`kind(*values)`, skipping the constructor and its checks."""
     node = object.__new__(kind)
     vars(node).update(zip(field_names(cast(Any, kind)), values, strict=True))
     return node
 
 
-def replaced(node: Kind, **changes: Any) -> Kind:
-    """`dataclasses.replace`, for values that are already checked."""
+def replaced(node: T, **changes: Any) -> T:
+    """`dataclasses.replace`, skipping the constructor and its checks."""
     names = field_names(cast(Any, type(node)))
     return unchecked(type(node), *(changes.get(name, getattr(node, name)) for name in names))
 
 
-def trampoline(visit: Generator[Any, Any, Kind]) -> Kind:
-    """Recursion of any depth: in place of a call, a generator yields another for its result."""
+def trampoline(visit: Generator[Any, Any, T]) -> T:
+    """Runs a recursive generator to any depth. To recurse, it yields another generator."""
     stack, result = [visit], None
     while stack:
         try:
@@ -43,11 +43,11 @@ def trampoline(visit: Generator[Any, Any, Kind]) -> Kind:
         except StopIteration as stop:
             stack.pop()
             result = stop.value
-    return cast(Kind, result)
+    return cast(T, result)
 
 
 class Node:
-    """List it before `eqx.Module`. `_memo` is for what follows from a node's fields."""
+    """A mixin, to list before `eqx.Module`. `_memo` caches values derived from the fields."""
 
     # Not in `__dict__`, whose size is part of a module's tree structure.
     __slots__ = ("_memo",)
@@ -61,10 +61,10 @@ class Node:
             found = object.__getattribute__(self, name)
             if type(found) is not types.MethodType or name[0] == "_" or found.__self__ is not self:
                 return found
-            # A public method is a pytree, as Equinox makes it.
-            blank = _method(type(self), name)
-            method = object.__new__(type(blank))
-            vars(method).update(vars(blank), __self__=self)
+            # A public method must be a pytree, as in Equinox, so copy a cached one and bind it.
+            template = _method(type(self), name)
+            method = object.__new__(type(template))
+            vars(method).update(vars(template), __self__=self)
             return method
 
 

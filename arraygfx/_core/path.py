@@ -16,7 +16,7 @@ from arraygfx._jax.padding import expanded
 
 @stored_as("contour")
 class Contour(NamedTuple):
-    """The topology of one run of joined curves."""
+    """The topology of one chain of joined curves."""
 
     degrees: str  # a digit a curve: 1 for a line, 2 for a quadratic, 3 for a cubic
     closed: bool  # if so, the last curve ends at the first point, which is stored once
@@ -59,10 +59,10 @@ def point_count(contours: tuple[Contour, ...]) -> int:
     return sum(sum(map(int, degrees)) + (not closed) for degrees, closed in contours)
 
 
-class Listed(NamedTuple):
-    """A path's curves."""
+class CurveTable(NamedTuple):
+    """A path's topology, as a table with one row for each curve."""
 
-    # Each curve's first point, the one after, the one before its last, and its last.
+    # The indices of each curve's first, second, second-to-last and last control points.
     controls: Int[np.ndarray, "curves 4"]
     degrees: Int[np.ndarray, " curves"]
     # How many of its contour's curves come before it, and after it.
@@ -72,21 +72,19 @@ class Listed(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def curves_of(contours: tuple[Contour, ...], *, filled: bool) -> Listed:
+def curves_of(contours: tuple[Contour, ...], *, filled: bool) -> CurveTable:
     """If `filled`, a line closes each open contour."""
     digits = [c.degrees + "1" * (filled and not c.closed) for c in contours]
     degrees = np.frombuffer("".join(digits).encode(), np.uint8).astype(int) - ord("0")
-    counts, closed = (
-        np.array(list(map(len, digits)), int),
-        np.array([c.closed for c in contours], bool),
-    )
-    owner, before = expanded(counts)
-    spans = np.bincount(owner, degrees, len(contours)).astype(int)
+    counts = np.array(list(map(len, digits)), int)
+    closed = np.array([c.closed for c in contours], bool)
+    contour, before = expanded(counts)
+    spans = np.bincount(contour, degrees, len(contours)).astype(int)
     points = spans + ~(closed | filled)
-    end = np.cumsum(degrees) - _starts(spans)[owner]
+    end = np.cumsum(degrees) - _starts(spans)[contour]
     around = np.stack([end - degrees, end - degrees + 1, end - 1, end], axis=-1)
-    controls = _starts(points)[owner, None] + around % points[owner, None]
-    return Listed(controls, degrees, before, counts[owner] - 1 - before, closed[owner])
+    controls = _starts(points)[contour, None] + around % points[contour, None]
+    return CurveTable(controls, degrees, before, counts[contour] - 1 - before, closed[contour])
 
 
 def _starts(lengths: np.ndarray) -> np.ndarray:

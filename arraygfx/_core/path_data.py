@@ -1,4 +1,4 @@
-"""SVG path data as a path. fontTools knows the commands; this checks the text first."""
+"""Parses SVG path data. fontTools interprets the commands, after the text is validated here."""
 
 import cmath
 import math
@@ -20,10 +20,10 @@ _ARGUMENTS = {
     command: [_NUMBER] * numbers
     for command, numbers in zip("ZHVMLTSQC", (0, 1, 1, 2, 2, 2, 4, 4, 6), strict=True)
 } | {"A": [_NUMBER] * 3 + [_FLAG] * 2 + [_NUMBER] * 2}
-# The same in one step, for numbers that are finite and that fontTools reads rightly as they are.
-_PLAIN = r"[\s,]*+(-?(?:(?:0|[1-9]\d{0,20}+)(?:\.\d++|(?!\.))|\.\d++))(?![\deE])"
-_AT_ONCE = {
-    command: re.compile("".join(_PLAIN if x is _NUMBER else x.pattern for x in parts), re.ASCII)
+# A fast path that matches all of a command's numbers, if fontTools reads them correctly as written.
+_SIMPLE = r"[\s,]*+(-?(?:(?:0|[1-9]\d{0,20}+)(?:\.\d++|(?!\.))|\.\d++))(?![\deE])"
+_ALL_ARGUMENTS = {
+    command: re.compile("".join(_SIMPLE if x is _NUMBER else x.pattern for x in parts), re.ASCII)
     for command, parts in _ARGUMENTS.items()
 }
 
@@ -36,7 +36,7 @@ def path(data: str) -> Path:
 
 
 def traced(data: str, *, as_far_as_valid: bool = False) -> tuple[np.ndarray, tuple[Contour, ...]]:
-    """The points and contours of path data. An SVG file's are drawn up to their first error."""
+    """The points and contours of path data. `as_far_as_valid` stops at an error, as SVG does."""
     pen, tokens = PathPen(), []
     try:
         for command in _commands(data):
@@ -54,7 +54,7 @@ def traced(data: str, *, as_far_as_valid: bool = False) -> tuple[np.ndarray, tup
 
 
 class PathPen(BasePen):
-    """Takes what fontTools draws. The base class spells out components and implied points."""
+    """Collects what fontTools draws. The base class expands components and implied points."""
 
     def __init__(self, glyphs: Any = None) -> None:
         super().__init__(glyphs)
@@ -88,13 +88,13 @@ class PathPen(BasePen):
 
 
 def _rounding_gap(degrees: str, last: tuple[float, float], first: tuple[float, float]) -> bool:
-    """Whether a closing line only spans the rounding that relative commands add up."""
+    """Whether a closing line spans only the rounding error that relative commands accumulate."""
     closing_line = len(degrees) > 1 and degrees[-1] == "1"
     return closing_line and cmath.isclose(complex(*last), complex(*first), abs_tol=1e-12)
 
 
 def _commands(data: str) -> Iterator[list[str]]:
-    """Each with its numbers set apart. fontTools skips stray text, and reads 05 as 0, 5."""
+    """Each command as tokens. fontTools alone would skip stray text, and read 05 as 0, 5."""
     position, end = 0, len(data.rstrip())
 
     def expect(pattern: re.Pattern[str], what: str) -> str:
@@ -112,7 +112,7 @@ def _commands(data: str) -> Iterator[list[str]]:
             raise ValueError(f"path data must start with M or m, but starts with {command}")
         arguments = _ARGUMENTS[command.upper()]
         while True:
-            if match := _AT_ONCE[command.upper()].match(data, position):
+            if match := _ALL_ARGUMENTS[command.upper()].match(data, position):
                 numbers, position = list(match.groups()), match.end()
             else:
                 numbers = [expect(pattern, f"a number for {command}") for pattern in arguments]
@@ -122,4 +122,4 @@ def _commands(data: str) -> Iterator[list[str]]:
                 yield [command, *numbers]
             if not (arguments and _NUMBER.match(data, position)):
                 break
-            command = {"M": "L", "m": "l"}.get(command, command)  # what more numbers mean
+            command = {"M": "L", "m": "l"}.get(command, command)  # extra points are lines

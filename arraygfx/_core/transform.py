@@ -1,7 +1,7 @@
-"""Maps of the plane. Each keeps its own parameters, so a fitted rotation stays a rotation.
+"""Affine transforms. Each keeps its own parameters, so that a fitted rotation stays a rotation.
 
-A texture's may also map space. Its vectors then have a last axis of 3, or of 1 for a number that
-stands for every axis there is.
+They are 2D, but a texture's may be 3D. Its vectors then have a last axis of 3, or of 1 for a number
+that applies to every axis.
 """
 
 import abc
@@ -19,10 +19,10 @@ from arraygfx._core.vectors import rotation
 
 # (x, y) goes to matrix @ (x, y, 1). A NumPy array where the parameters are known.
 Matrix = Float[Array, "... 2 3"]
-# The linear part and the offset of a map of space.
+# The linear part and the offset of a 3D transform.
 Spatial = tuple[Float[Array, "3 3"], Float[Array, "3"]]
 
-Moved = TypeVar("Moved")
+T = TypeVar("T")
 
 # NumPy warns of NaN and infinity, where JAX, given the same numbers under `jit`, does not.
 quietly = np.errstate(all="ignore")
@@ -46,31 +46,30 @@ def compose(outer: Matrix, inner: Matrix) -> Matrix:
 
 @quietly
 def inverse(matrix: Matrix) -> Matrix:
-    """Zeros, for a matrix that has none."""
+    """The inverse, or zeros for a singular matrix."""
     xp = namespace(matrix)
     (a, b, x), (c, d, y) = xp.moveaxis(xp.asarray(matrix), (-2, -1), (0, 1))
     determinant = a * d - b * c
-    rate = xp.where(determinant == 0, 0, 1 / xp.where(determinant == 0, 1, determinant))
-    return _matrix(d, -b, b * y - d * x, -c, a, c * x - a * y) * rate[..., None, None]
+    scale = xp.where(determinant == 0, 0, 1 / xp.where(determinant == 0, 1, determinant))
+    return _matrix(d, -b, b * y - d * x, -c, a, c * x - a * y) * scale[..., None, None]
 
 
 def stretch(matrix: Matrix) -> Float[Array, "... 2"]:
-    """How far a unit circle reaches along x and along y, once it is mapped."""
+    """The half-width and half-height of the unit circle's image under `matrix`."""
     return namespace(matrix).sqrt(matrix[..., 0] ** 2 + matrix[..., 1] ** 2 + 1e-30)
 
 
 class Transform(eqx.Module):
     @property
     @abc.abstractmethod
-    def batch_shape(self) -> tuple[int, ...]:
-        """The leading axes."""
+    def batch_shape(self) -> tuple[int, ...]: ...
 
     @abc.abstractmethod
     def matrix(self) -> Matrix: ...
 
     @abc.abstractmethod
     def spatial(self) -> Spatial:
-        """What one of these does to space. A map of the plane leaves z alone."""
+        """An unbatched transform, in 3D. A 2D transform leaves z unchanged."""
 
 
 @stored_as("translation")
@@ -96,7 +95,7 @@ class Rotation(Transform):
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        return broadcast_batches(angle=self.angle.shape, center=_leading(self.center))
+        return broadcast_batches(angle=self.angle.shape, center=_batch_of(self.center))
 
     @quietly
     def matrix(self) -> Matrix:
@@ -105,7 +104,7 @@ class Rotation(Transform):
         return _about(self.center, cos, -sin, sin, cos)
 
     def spatial(self) -> Spatial:
-        return _lifted(self.matrix())
+        return _to_3d(self.matrix())
 
 
 @stored_as("turn")
@@ -118,7 +117,7 @@ class Turn(Transform):
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        leading = {"axis": self.axis.shape[:-1], "center": _leading(self.center)}
+        leading = {"axis": self.axis.shape[:-1], "center": _batch_of(self.center)}
         return broadcast_batches(angle=self.angle.shape, **leading)
 
     def matrix(self) -> Matrix:
@@ -135,7 +134,7 @@ class Scaling(Transform):
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        return broadcast_batches(factor=self.factor.shape[:-1], center=_leading(self.center))
+        return broadcast_batches(factor=self.factor.shape[:-1], center=_batch_of(self.center))
 
     def matrix(self) -> Matrix:
         x, y = _components(self.factor)
@@ -158,22 +157,22 @@ class Affine(Transform):
 
     def spatial(self) -> Spatial:
         entries = self.entries
-        return _lifted(entries) if len(entries) == 2 else (entries[:, :3], entries[:, 3])
+        return _to_3d(entries) if len(entries) == 2 else (entries[:, :3], entries[:, 3])
 
 
-def times(matrix: Float[Array, "3 3"], vector: Float[Array, "3"]) -> Float[Array, "3"]:
+def matvec(matrix: Float[Array, "3 3"], vector: Float[Array, "3"]) -> Float[Array, "3"]:
     return matrix[:, 0] * vector[0] + matrix[:, 1] * vector[1] + matrix[:, 2] * vector[2]
 
 
 def inverse_in_space(linear: Float[Array, "3 3"]) -> Float[Array, "3 3"]:
-    """Zeros, for a matrix that has none."""
+    """The inverse, or zeros for a singular matrix."""
     a, b, c = linear.T
     adjugate = jnp.stack([jnp.cross(b, c), jnp.cross(c, a), jnp.cross(a, b)])
-    determinant = times(adjugate, a)[0]
+    determinant = matvec(adjugate, a)[0]
     return jnp.where(determinant == 0, 0, adjugate / jnp.where(determinant == 0, 1, determinant))
 
 
-def _lifted(matrix: Matrix) -> Spatial:
+def _to_3d(matrix: Matrix) -> Spatial:
     return jnp.eye(3).at[:2, :2].set(matrix[:, :2]), _with_z(matrix[:, 2], 0)
 
 
@@ -183,10 +182,10 @@ def _with_z(vector: Array, z: float) -> Float[Array, "3"]:
 
 def _about_in_space(center: Array | None, linear: Float[Array, "3 3"]) -> Spatial:
     fixed = jnp.zeros(3) if center is None else _with_z(center, 0)
-    return linear, fixed - times(linear, fixed)
+    return linear, fixed - matvec(linear, fixed)
 
 
-def _leading(center: Float[Array, "... 2"] | None) -> tuple[int, ...]:
+def _batch_of(center: Float[Array, "... 2"] | None) -> tuple[int, ...]:
     return () if center is None else center.shape[:-1]
 
 
@@ -208,25 +207,25 @@ def _about(center: Float[Array, "... 2"] | None, a: Any, b: Any, c: Any, d: Any)
     return _matrix(a, b, x - a * x - b * y, c, d, y - c * x - d * y)
 
 
-class Movable(Generic[Moved]):
-    """The methods that paths, pictures and textures share. Leading axes make copies."""
+class Movable(Generic[T]):
+    """The transform methods of paths, pictures and textures. Leading axes make copies."""
 
-    def _moved(self, transform: Transform) -> Moved:
+    def _moved(self, transform: Transform) -> T:
         raise NotImplementedError
 
-    def translate(self, offset: Numbers) -> Moved:
+    def translate(self, offset: Numbers) -> T:
         """Moved by `offset`, which is `(x, y)`."""
         return self._moved(Translation(vector(offset, "offset", 2)))
 
-    def rotate(self, angle: Numbers, *, center: Numbers = None) -> Moved:
+    def rotate(self, angle: Numbers, *, center: Numbers = None) -> T:
         """Turned by `angle` radians from x towards y, about `center` or the origin."""
         return self._moved(Rotation(leaf(angle, "angle"), _center(center)))
 
-    def scale(self, factor: Numbers, *, center: Numbers = None) -> Moved:
+    def scale(self, factor: Numbers, *, center: Numbers = None) -> T:
         """Scaled by `factor`, one number or `(x, y)`, about `center` or the origin."""
         return self._moved(Scaling(vector(factor, "factor", 2), _center(center)))
 
-    def transform(self, matrix: Numbers) -> Moved:
+    def transform(self, matrix: Numbers) -> T:
         """Mapped by a 2 x 3 `matrix`, which takes `(x, y)` to `matrix @ (x, y, 1)`."""
         entries = leaf(matrix, "matrix")
         if entries.shape[-2:] != (2, 3):

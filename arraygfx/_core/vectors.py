@@ -26,13 +26,13 @@ def length(v: Float[Array, "... n"]) -> Float[Array, "..."]:
 
 
 def largest_component(v: Float[Array, "... n"]) -> Float[Array, "..."]:
-    # Not `max`, whose derivative looks for the result among its terms. XLA may compute those
-    # twice and round them two ways, and then finds none, which gives NaN.
+    # Not `jnp.max`, whose derivative finds the result by comparing it with each term. XLA may
+    # compute a term twice with different rounding, so that none matches, which gives NaN.
     return functools.reduce(fast_max, jnp.unstack(v, axis=-1))
 
 
 def unit(v: Float[Array, "... n"]) -> Float[Array, "... n"]:
-    """`v` with length 1, or 0 with no derivative if it has no direction."""
+    """`v` normalized. The zero vector gives zero, with a zero derivative."""
     has_direction = (dot(v, v) != 0)[..., None]
     safe = jnp.where(has_direction, v, 1)
     return jnp.where(has_direction, safe / length(safe)[..., None], 0)

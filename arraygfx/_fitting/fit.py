@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
 from arraygfx._base import notebook_hook
-from arraygfx._base.arguments import count, leaf
+from arraygfx._base.arguments import check_callable, count, leaf
 from arraygfx._base.registry import stored_as
 from arraygfx._core.displayed import summary
 from arraygfx._fitting.packing import Packing
@@ -26,7 +26,7 @@ from arraygfx._fitting.piecewise import piecewise
 @stored_as("fit")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """What `fit` returns. Give it to `fit` as `params` to go on.
+    """The result of `fit`. Pass it to `fit` as `params` to resume.
 
     A notebook displays it as its loss curve and its picture.
     """
@@ -36,7 +36,7 @@ class Fit:
     stopped: str | None = None  # why it ended early: "interrupted" or "not finite"
     state: PyTree = dataclasses.field(default=None, repr=False)  # the optimizer's
     _panels: tuple[bytes | str, ...] = ()  # what `picture` showed at the end
-    _hyperparams: tuple[Any, ...] = ()  # those that the optimizer's state starts with
+    _hyperparams: tuple[Any, ...] = ()  # the optimizer's initial hyperparameters
 
     def __repr__(self) -> str:
         loss = f", loss={self.losses[-1]:.4g}" if len(self.losses) else ""
@@ -44,9 +44,8 @@ class Fit:
         return f"Fit(steps={len(self.losses)}{loss}{stopped}, params={summary(self.params)})"
 
     def _repr_html_(self) -> str:
-        return notebook_hook.views().result_html(
-            self.params, self.losses.tolist(), self.stopped, self._panels
-        )
+        views = notebook_hook.views()
+        return views.result_html(self.params, self.losses.tolist(), self.stopped, self._panels)
 
 
 def fit(
@@ -63,13 +62,13 @@ def fit(
     picture: Callable[[PyTree], Any] | None = None,
     progress: bool = True,
 ) -> Fit:
-    """Lower `loss(params)` by moving the floats in `params`. Its other leaves stay as they are.
+    """Minimize `loss(params)` over the floats in `params`. Its other leaves stay as they are.
 
     Ctrl-C returns the work so far. A loss or gradient that is not finite ends the fit with a
     warning, and returns the last parameters at which both were.
 
     Args:
-        params: any pytree, or an earlier result, whose history and optimizer state then go on.
+        params: any pytree, or an earlier result, to resume its history and optimizer state.
             A result does not hold the options below, so give them again.
         optimizer: any of optax's, line searches included. By default `optax.adam(0.01)`.
         rates: what each leaf's step is multiplied by; 0 freezes the leaf. A pytree prefix of
@@ -87,36 +86,38 @@ def fit(
     from arraygfx._fitting import optimizers
 
     steps, every = count(steps, "steps", least=0), count(every, "every")
-    functions = {"loss": loss, "project": project, "callback": callback, "picture": picture}
-    for name, function in functions.items():
-        if not callable(function) and (function is not None or name == "loss"):
-            raise TypeError(f"{name} must be callable, got {type(function).__name__}")
-    optimizer = optimizers.checked(optimizer)
+    check_callable(loss, "loss")
+    for name, function in {"project": project, "callback": callback, "picture": picture}.items():
+        if function is not None:
+            check_callable(function, name)
+    optimizer = optimizers.as_optimizer(optimizer)
     key = jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key
 
     start = params if isinstance(params, Fit) else Fit(params, np.zeros(0))
     params = jax.tree.map(_as_parameter, start.params)
     rates = _leaf_rates(rates, params)
-    moves = jax.tree.map(lambda x, rate: eqx.is_inexact_array(x) and rate > 0, params, rates)
-    free, fixed = eqx.partition(params, moves)
+    is_free = jax.tree.map(lambda x, rate: eqx.is_inexact_array(x) and rate > 0, params, rates)
+    free, fixed = eqx.partition(params, is_free)
     if not jax.tree.leaves(free):
         raise ValueError("params must hold a float that is not frozen, but there is none to fit")
     packing = Packing(free, optimizer)
     free = jax.tree.map(jnp.asarray, packing.pack(free))
     state = optimizer.init(packing.for_optimizer(free))
     hyperparams = optimizers.hyperparams(state)
-    if start.state is not None and _layout(start.state) == _layout(packing.unpack_state(state)):
+    if start.state is not None and _structure_and_shapes(start.state) == _structure_and_shapes(
+        packing.unpack_state(state)
+    ):
         state = packing.pack_state(start.state, like=state)
-        state = optimizers.with_changed(state, start._hyperparams, hyperparams)
-    rates = packing.pack(eqx.filter(rates, moves))
-    advance = _stepper(loss, optimizer, packing, rates, fixed, moves, project)
+        state = optimizers.with_new_hyperparams(state, start._hyperparams, hyperparams)
+    rates = packing.pack(eqx.filter(rates, is_free))
+    advance = _step_function(loss, optimizer, packing, rates, fixed, is_free, project)
 
     def unpacked(free: list[Array]) -> PyTree:
         return eqx.combine(packing.unpack(free), fixed)
 
     losses, stopped = start.losses.tolist(), None
     # One tuple, so that Ctrl-C cannot land between changes to its parts.
-    now = good = free, state, len(losses)
+    current = last_good = free, state, len(losses)
     end, monitor = len(losses) + steps, None
     if notebook_hook.in_notebook():
         monitor = notebook_hook.views().Monitor(picture, unpacked(free), end, is_live=progress)
@@ -124,25 +125,25 @@ def fit(
         with tqdm(range(len(losses), end), disable=not progress or monitor is not None) as bar:
             for step in bar:
                 if monitor is not None and monitor.is_due:
-                    monitor.update(unpacked(now[0]), losses)
-                free, state, value, finite = advance(*now[:2], key, np.uint32(step))
+                    monitor.update(unpacked(current[0]), losses)
+                free, state, value, finite = advance(*current[:2], key, np.uint32(step))
                 if not finite:
-                    now, stopped = good, "not finite"
+                    current, stopped = last_good, "not finite"
                     _warn_not_finite(step, float(value))
                     break
                 losses.append(float(value))
-                good, now = now, (free, state, step + 1)
+                last_good, current = current, (free, state, step + 1)
                 bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
                 if callback is not None and (step + 1) % every == 0:
                     callback(step + 1, unpacked(free), losses[-1])
     except KeyboardInterrupt:
         stopped = "interrupted"
     except (ValueError, jax.errors.JaxRuntimeError) as error:
-        # This is how Ctrl-C leaves a callback, such as the one that shares a render among cores.
+        # Ctrl-C in a host callback, such as that of `threaded_map`, arrives as one of these.
         if "\nKeyboardInterrupt" not in str(error):
             raise
         stopped = "interrupted"
-    free, state, done = now
+    free, state, done = current
     params, losses = unpacked(free), losses[:done]
     panels: tuple[bytes | str, ...] = ()
     if monitor is not None:
@@ -151,17 +152,17 @@ def fit(
     return Fit(params, np.array(losses), stopped, packing.unpack_state(state), panels, hyperparams)
 
 
-def _stepper(
+def _step_function(
     loss: Callable[..., Any],
     optimizer: Any,
     packing: Packing,
     rates: list[Any],
     fixed: PyTree,
-    moves: PyTree,
+    is_free: PyTree,
     project: Any,
 ) -> Callable[..., Any]:
-    """One step, on the packed arrays."""
-    from arraygfx._fitting.optimizers import stepped  # as in `fit`
+    """The compiled function that takes one step, on the packed arrays."""
+    from arraygfx._fitting.optimizers import apply_step  # as in `fit`
 
     fixed = jax.tree.map(lambda x: jnp.asarray(x) if eqx.is_array(x) else x, fixed)
 
@@ -172,12 +173,12 @@ def _stepper(
             raise ValueError(f"loss must return a scalar, such as a mean, got {got}")
         return value
 
-    def allowed(free: PyTree) -> list[Array]:
+    def apply_projection(free: PyTree) -> list[Array]:
         params = eqx.combine(free, fixed)
         projected = project(params)
-        if _layout(projected) != _layout(params):
+        if _structure_and_shapes(projected) != _structure_and_shapes(params):
             raise ValueError("project must return the structure and shapes of params")
-        return packing.pack(eqx.filter(projected, moves), jnp)
+        return packing.pack(eqx.filter(projected, is_free), jnp)
 
     @piecewise
     def advance(
@@ -186,9 +187,9 @@ def _stepper(
         keys = () if key is None else (jax.random.fold_in(key, step),)
         objective = functools.partial(packing.apply, functools.partial(scalar_loss, keys))
         value, gradient = jax.value_and_grad(objective)(free)
-        free, state = stepped(optimizer, state, objective, free, value, gradient, rates, packing)
+        free, state = apply_step(optimizer, state, objective, free, value, gradient, rates, packing)
         if project is not None:
-            free = packing.apply(allowed, free)
+            free = packing.apply(apply_projection, free)
         finite = [jnp.isfinite(x).all() for x in (value, *gradient)]
         return free, state, value, jnp.stack(finite).all()
 
@@ -198,7 +199,7 @@ def _stepper(
 def _as_parameter(value: Any) -> Any:
     if isinstance(value, float):
         return leaf(value, "params")
-    # Without its weak type, which the first step would drop, and so compile a second time.
+    # Drop any weak type. The first step would drop it, and the second would compile again.
     if eqx.is_inexact_array(value):
         return jnp.asarray(value, jax.dtypes.canonicalize_dtype(value.dtype))
     return value
@@ -208,9 +209,8 @@ def _leaf_rates(rates: Any, params: PyTree) -> PyTree:
     """A number for each leaf of `params`."""
     # A prefix can be callable too, as a shape is.
     if callable(rates) and jax.tree_util.all_leaves([rates]):
-        return jax.tree.map_with_path(
-            lambda path, _: _rate(rates(jax.tree_util.keystr(path))), params
-        )
+        keystr = jax.tree_util.keystr
+        return jax.tree.map_with_path(lambda path, _: _rate(rates(keystr(path))), params)
     try:
         spread = jax.tree.map(lambda r, part: jax.tree.map(lambda _: r, part), rates, params)
     except ValueError as error:
@@ -224,7 +224,7 @@ def _rate(value: Any) -> float:
     return float(value)
 
 
-def _layout(tree: PyTree) -> Any:
+def _structure_and_shapes(tree: PyTree) -> Any:
     leaves, structure = jax.tree.flatten(tree)
     return structure, [np.shape(x) for x in leaves]
 

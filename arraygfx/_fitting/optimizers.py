@@ -19,7 +19,7 @@ _DEFAULT_RATE = 1e-2
 _INJECTED = optax.InjectHyperparamsState, optax.InjectStatefulHyperparamsState
 
 
-def checked(optimizer: Any) -> optax.GradientTransformationExtraArgs:
+def as_optimizer(optimizer: Any) -> optax.GradientTransformationExtraArgs:
     """`optimizer`, in the form whose update ignores the keywords that it does not need."""
     if optimizer is None:
         optimizer = optax.adam(_DEFAULT_RATE)
@@ -30,11 +30,11 @@ def checked(optimizer: Any) -> optax.GradientTransformationExtraArgs:
 
 
 class _LineSearchError(Exception):
-    """The optimizer evaluates the loss at points of its own."""
+    """Raised when the optimizer evaluates the loss itself, which reveals a line search."""
 
 
 @standard_promotion()
-def stepped(
+def apply_step(
     optimizer: optax.GradientTransformationExtraArgs,
     state: PyTree,
     objective: Callable[[list[Array]], Float[Array, ""]],
@@ -44,12 +44,12 @@ def stepped(
     rates: list[Any],
     packing: Packing,
 ) -> tuple[list[Array], PyTree]:
-    """The next parameters and state. Each change is the optimizer's, times its rate."""
+    """The next parameters and state. Each leaf's update is the optimizer's, times its rate."""
     # For a complex number, JAX's gradient is the conjugate of the direction of ascent.
     gradient = list(map(jnp.conj, gradient))
 
-    def update(slopes: list[Array], values: list[Array], value_fn: Any) -> tuple[PyTree, PyTree]:
-        grad, params = packing.for_optimizer(slopes), packing.for_optimizer(values)
+    def update(grads: list[Array], values: list[Array], value_fn: Any) -> tuple[PyTree, PyTree]:
+        grad, params = packing.for_optimizer(grads), packing.for_optimizer(values)
         return optimizer.update(grad, state, params, value=value, grad=grad, value_fn=value_fn)
 
     def scaled(arrays: PyTree) -> list[Array]:
@@ -61,7 +61,7 @@ def stepped(
     try:
         updates, state = update(gradient, free, refuse)
     except _LineSearchError:
-        # A search must try the very step that is taken, so it sees each leaf in units of its rate.
+        # A line search must try the actual step, so it sees each leaf in units of its rate.
         in_units = [x / rate for x, rate in zip(free, rates, strict=True)]
         updates, state = update(scaled(gradient), in_units, lambda x: objective(scaled(x)))
     changes = zip(free, scaled(updates), strict=True)
@@ -75,10 +75,10 @@ def hyperparams(state: PyTree) -> tuple[Any, ...]:
     return tuple(found)
 
 
-def with_changed(state: PyTree, before: Sequence[Any], now: Sequence[Any]) -> PyTree:
-    """`state`, with each hyperparameter that the optimizer `now` starts with and did not `before`.
+def with_new_hyperparams(state: PyTree, before: Sequence[Any], now: Sequence[Any]) -> PyTree:
+    """`state`, with each hyperparameter whose initial value differs between `before` and `now`.
 
-    The others stay as they are, since optax lets the user change them in the state.
+    The others stay as they are, since optax lets the user edit them in the state.
     """
     pairs = zip(before or [None] * len(now), now, strict=True)
 

@@ -1,4 +1,4 @@
-"""A fit's small leaves as one vector, so that its step does not grow with their number."""
+"""Packs a fit's small leaves into one vector, so that compile time does not grow with them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,12 +10,12 @@ from jaxtyping import PyTree
 
 from arraygfx._base.arguments import float_dtype
 from arraygfx._base.jax_state import default_device, is_debugging
-from arraygfx._compiling.routines import chosen, replaced
+from arraygfx._compiling.routines import select, substitute
 from arraygfx._fitting.gathering import on_pieces, pieces
 from arraygfx._jax.jaxprs import inlined
 
-# Fewer leaves than this compile quickly as they are; and a leaf of more numbers is left alone.
-_FEWEST, _LARGEST = 5, 4096
+# Fewer leaves than this compile quickly unpacked. A leaf with more elements is not packed.
+_MIN_LEAVES, _MAX_SIZE = 5, 4096
 
 _ELEMENTWISE = frozenset(
     "abs add and div eq exp ge gt integer_pow le log lt max min mul ne neg not or pow rsqrt "
@@ -31,7 +31,7 @@ class Packed(NamedTuple):
 
 
 class _Probe:
-    """A tree of one leaf, which stops an optimizer that asks for its key path."""
+    """A pytree of one leaf, which raises if an optimizer asks for its key path."""
 
     def __init__(self, leaf: Any) -> None:
         self.leaf = leaf
@@ -46,25 +46,25 @@ jax.tree_util.register_pytree_with_keys(
 
 
 class Packing:
-    """Converts trees like `free` to lists of fewer arrays, if `optimizer` cannot tell."""
+    """Converts trees like `free` to short lists of arrays, if `optimizer` is elementwise."""
 
     def __init__(self, free: PyTree, optimizer: Any) -> None:
         leaves = jax.tree.leaves(free)
         self._structure: Any = jax.tree.structure(free)
         self._is_small = list(map(_is_small, leaves))
         self._is_large = [not is_small for is_small in self._is_small]
-        self._shapes = tuple(x.shape for x in chosen(leaves, self._is_small))
-        is_worthwhile = len(self._shapes) >= _FEWEST and not is_debugging()
+        self._shapes = tuple(x.shape for x in select(leaves, self._is_small))
+        is_worthwhile = len(self._shapes) >= _MIN_LEAVES and not is_debugging()
         self._packs = is_worthwhile and _is_elementwise(optimizer, [x.shape for x in leaves])
 
     def pack(self, tree: PyTree, xp: Any = np) -> list[Any]:
-        """For a tree of arrays, or of one number for each array."""
+        """`tree` may hold arrays, or one number in place of each array."""
         leaves = self._structure.flatten_up_to(tree)
         if not self._packs:
             return leaves
-        small = zip(chosen(leaves, self._is_small), self._shapes, strict=True)
+        small = zip(select(leaves, self._is_small), self._shapes, strict=True)
         vector = xp.concatenate([xp.broadcast_to(x, shape).reshape(-1) for x, shape in small])
-        return [vector, *chosen(leaves, self._is_large)]
+        return [vector, *select(leaves, self._is_large)]
 
     def unpack(self, arrays: Any) -> PyTree:
         if not self._packs:
@@ -81,7 +81,7 @@ class Packing:
         return Packed(arrays) if self._packs else self.unpack(arrays)
 
     def unpack_state(self, state: PyTree) -> PyTree:
-        """An optimizer's state, as it would be for the tree."""
+        """An optimizer's state, as it would be for the unpacked tree."""
         return jax.tree.map(
             lambda x: self.unpack(x.arrays) if _is_packed(x) else x, state, is_leaf=_is_packed
         )
@@ -93,8 +93,8 @@ class Packing:
         return jax.tree.map(packed, like, state, is_leaf=_is_packed)
 
     def _tree(self, small: Any, large: Any) -> PyTree:
-        leaves = replaced(self._is_small, self._is_small, small)
-        return self._structure.unflatten(replaced(leaves, self._is_large, large))
+        leaves = substitute(self._is_small, self._is_small, small)
+        return self._structure.unflatten(substitute(leaves, self._is_large, large))
 
 
 def _is_packed(node: Any) -> bool:
@@ -102,38 +102,38 @@ def _is_packed(node: Any) -> bool:
 
 
 def _is_small(leaf: Any) -> bool:
-    is_here = not getattr(leaf, "committed", False) or leaf.devices() == {default_device()}
-    return is_here and leaf.size <= _LARGEST and leaf.dtype == float_dtype()
+    is_local = not getattr(leaf, "committed", False) or leaf.devices() == {default_device()}
+    return is_local and leaf.size <= _MAX_SIZE and leaf.dtype == float_dtype()
 
 
 def _is_elementwise(optimizer: Any, shapes: list[tuple[int, ...]]) -> bool:
-    """Whether it treats each number alike, whatever leaf it is in. Adam does, and LAMB does not."""
+    """Whether it treats each element alike, whatever its leaf. Adam does, and LAMB does not."""
     largest = {len(shape): shape for shape in sorted(shapes, key=np.prod)}
     try:
-        recipes = [_recipe(optimizer, shape) for shape in [(_LARGEST,), *largest.values()]]
+        prints = [_fingerprint(optimizer, shape) for shape in [(_MAX_SIZE,), *largest.values()]]
     except Exception:  # it asks for the tree's structure or paths
         return False
-    return recipes[0] is not None and all(recipe == recipes[0] for recipe in recipes)
+    return prints[0] is not None and all(x == prints[0] for x in prints)
 
 
-def _recipe(optimizer: Any, shape: tuple[int, ...]) -> Any:
-    """The operations and constants of a first step on one leaf; None if it mixes numbers."""
+def _fingerprint(optimizer: Any, shape: tuple[int, ...]) -> Any:
+    """The operations and constants of a first step on one leaf; None if it is not elementwise."""
 
-    def step(value: Any, slope: Any) -> tuple[list[Any], list[Any]]:
+    def step(value: Any, grad: Any) -> tuple[list[Any], list[Any]]:
         with jax.disable_jit():  # which asks for paths itself
-            results = optimizer.update(_Probe(slope), optimizer.init(_Probe(value)), _Probe(value))
+            results = optimizer.update(_Probe(grad), optimizer.init(_Probe(value)), _Probe(value))
         parts = jax.tree.leaves(results, is_leaf=lambda x: isinstance(x, _Probe))
         each = [x.leaf for x in parts if isinstance(x, _Probe)]
         return each, [x for x in parts if not isinstance(x, _Probe)]
 
     like = jax.ShapeDtypeStruct(shape, float_dtype())
     traced, (each, shared) = jax.make_jaxpr(step, return_shape=True)(like, like)
-    listing = inlined(traced, lambda equation: True)
+    flat = inlined(traced, lambda equation: True)
     if any(x.shape != shape for x in each) or any(x.shape for x in shared):
         return None
     names = []
-    numbers: set[Any] = {np.asarray(x).tobytes() for x in listing.constants.values()}
-    for equation in listing.equations:
+    numbers: set[Any] = {np.asarray(x).tobytes() for x in flat.constants.values()}
+    for equation in flat.equations:
         name = equation.primitive.name
         atoms: list[Any] = [*equation.invars, *equation.outvars]
         if name not in _ELEMENTWISE | _CONVERSIONS and any(x.aval.shape for x in atoms):

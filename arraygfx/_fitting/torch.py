@@ -9,13 +9,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
+from arraygfx._base.arguments import check_callable
 from arraygfx._base.extras import optional
-from arraygfx._compiling.batch_sizes import BatchSizes, reusing
+from arraygfx._compiling.batch_sizes import BatchSizes, reusing_batch_sizes
 from arraygfx._fitting.piecewise import piecewise
 from arraygfx._fitting.tensors import on_tensors
 
-# After so many padded batches in a row, it is not a last batch but the new size.
-_MOST_PADDED = 16
+# After this many padded batches in a row, the smaller size gets its own compiled code.
+_MAX_PADDED = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,28 +34,27 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     set of shapes, but a smaller batch reuses a larger one's renderer. Arguments that are not
     tensors are static, and must be hashable. Results are on the tensors' device.
     """
-    if not callable(function):
-        raise TypeError(f"function must be callable, got {type(function).__name__}")
+    check_callable(function)
     torch = optional("torch", feature="to_torch", install="torch")
 
     compiled: dict[bool, dict[Hashable, set[int]]] = {False: {}, True: {}}
-    unpadded: set[Hashable] = set()  # the calls that have earned code of their own
+    unpadded: set[Hashable] = set()  # the argument shapes that are no longer padded
     padded_in_a_row = 0
 
     @piecewise
-    def run(layout: _Constants, differentiate: bool, may_pad: bool, *arrays: Array) -> Any:
+    def run(static: _Constants, differentiate: bool, may_pad: bool, *arrays: Array) -> Any:
         def call(*arrays: Array) -> PyTree:
             rest = iter(arrays)
-            leaves = [next(rest) if constant is None else constant for constant in layout.leaves]
-            args, kwargs = jax.tree.unflatten(layout.structure, leaves)
+            leaves = [next(rest) if constant is None else constant for constant in static.leaves]
+            args, kwargs = jax.tree.unflatten(static.structure, leaves)
             return jax.tree.map(_new_array, function(*args, **kwargs))
 
-        with reusing(sizes := BatchSizes(compiled[differentiate], may_pad)):
+        with reusing_batch_sizes(sizes := BatchSizes(compiled[differentiate], may_pad)):
             found = jax.vjp(call, *arrays) if differentiate else (call(*arrays), None)
         return *found, sizes.has_padded
 
     @piecewise
-    def pull(pullback: Any, cotangents: PyTree) -> tuple[Array, ...]:
+    def run_vjp(pullback: Any, cotangents: PyTree) -> tuple[Array, ...]:
         return pullback(cotangents)
 
     @functools.wraps(function, updated=())
@@ -71,17 +71,15 @@ def to_torch(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
 
         def forward(*arrays: Array) -> tuple[PyTree, Any]:
             nonlocal padded_in_a_row
-            layout = _Constants(structure, constants)
-            results, pullback, is_padded = run(
-                layout, differentiate, shapes not in unpadded, *arrays
-            )
+            static, may_pad = _Constants(structure, constants), shapes not in unpadded
+            results, pullback, is_padded = run(static, differentiate, may_pad, *arrays)
             padded_in_a_row = padded_in_a_row + 1 if is_padded else 0
-            if padded_in_a_row >= _MOST_PADDED:
+            if padded_in_a_row >= _MAX_PADDED:
                 unpadded.add(shapes)
             return results, pullback
 
         results, pullback = on_tensors(forward, tensors)
-        outputs = _bridge(torch).apply(results, functools.partial(pull, pullback), *tensors)
+        outputs = _bridge(torch).apply(results, functools.partial(run_vjp, pullback), *tensors)
         return jax.tree.unflatten(jax.tree.structure(results), outputs)
 
     return wrapped
@@ -98,20 +96,20 @@ def _bridge(torch: Any) -> Any:
         """Ties results that JAX has already computed to the tensors that they came from."""
 
         @staticmethod
-        def forward(context: Any, results: PyTree, pull: Any, *tensors: Any) -> tuple[Any, ...]:
+        def forward(context: Any, results: PyTree, vjp: Any, *tensors: Any) -> tuple[Any, ...]:
             outputs, context.structure = jax.tree.flatten(results)
-            context.pull, context.kinds = pull, [(x.device, x.dtype) for x in tensors]
+            context.vjp, context.kinds = vjp, [(x.device, x.dtype) for x in tensors]
             return tuple(outputs)
 
         @staticmethod
         @torch.autograd.function.once_differentiable
         def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
-            def pull(*arrays: Array) -> tuple[Any, None]:
-                return context.pull(jax.tree.unflatten(context.structure, arrays)), None
+            def vjp(*arrays: Array) -> tuple[Any, None]:
+                return context.vjp(jax.tree.unflatten(context.structure, arrays)), None
 
             # A complex gradient in PyTorch is the conjugate of JAX's cotangent.
-            pulled, _ = on_tensors(pull, [cotangent.conj() for cotangent in cotangents])
-            wanted = zip(pulled, context.kinds, context.needs_input_grad[2:], strict=True)
+            grads, _ = on_tensors(vjp, [cotangent.conj() for cotangent in cotangents])
+            wanted = zip(grads, context.kinds, context.needs_input_grad[2:], strict=True)
             return None, None, *(x.conj_physical().to(*k) if w else None for x, k, w in wanted)
 
     return Bridge

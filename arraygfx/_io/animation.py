@@ -1,4 +1,4 @@
-"""Sequences of images as files."""
+"""Writes animations: GIF, APNG, MP4 or numbered PNG files."""
 
 import itertools
 import re
@@ -8,6 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import PIL.Image
@@ -15,7 +16,7 @@ from jaxtyping import Float, UInt8
 
 from arraygfx._base import arguments
 from arraygfx._base.arguments import Numbers, check_type, is_traced, positive
-from arraygfx._base.atomic import File, blaming, replacing
+from arraygfx._base.atomic import File, errors_naming, replacing
 from arraygfx._core.color import Color, one_rgba
 from arraygfx._io.images import as_levels
 from arraygfx._io.video import write_mp4
@@ -23,15 +24,15 @@ from arraygfx._io.video import write_mp4
 SUFFIXES = (".gif", ".apng", ".mp4")
 DEFAULT_FPS = 30
 
-Levels = Iterator[UInt8[np.ndarray, "height width channels"]]
+Frames = Iterator[UInt8[np.ndarray, "height width channels"]]
 
 _NUMBERED = re.compile(r"(.*)(%(?:0\d+)?d)(.*\.png)", re.IGNORECASE)
-# A frame's time is a 16-bit count of these ticks, in milliseconds.
+# A frame's duration is a 16-bit count of ticks. This is a tick in milliseconds.
 _TICK = {".gif": 10, ".apng": 1}
 # Browsers show a GIF's frame for 100 ms if it asks for less than 20.
-_MOST_FPS = {".gif": 50}
-# What an APNG's ticks can count.
-_FPS_RANGE = (1 / 60, 1000)
+_MAX_FPS = {".gif": 50}
+# The frame rates that an APNG's ticks can represent.
+FPS_RANGE = (1 / 60, 1000)
 
 
 def save_animation(
@@ -43,10 +44,10 @@ def save_animation(
     background: Color = "white",
     progress: bool = True,
 ) -> None:
-    """Write images of one size as an animation that loops. It is all or nothing.
+    """Write images of one size as an animation that loops. The write is atomic.
 
     Args:
-        file: a `.gif`, `.apng` or `.mp4`; or a name such as `frame%04d.png`, for a file a frame,
+        file: a `.gif`, `.apng` or `.mp4`; or a name such as `frame%04d.png`, for one file a frame,
             numbered from 0. The last two hold only one frame in memory.
         frames: an array, list or iterator of images, as `save` takes them; or a function from a
             time in [0, 1) to an image.
@@ -63,20 +64,20 @@ def save_animation(
             f"got {str(file)!r}"
         )
     positive(fps, "fps")
-    fps, most = float(fps), _MOST_FPS.get(suffix, _FPS_RANGE[1])
-    if not _FPS_RANGE[0] <= fps <= most:
-        raise ValueError(f"fps must be from 1/60 to {most} for {suffix}, got {fps:g}")
+    fps, max_fps = float(fps), _MAX_FPS.get(suffix, FPS_RANGE[1])
+    if not FPS_RANGE[0] <= fps <= max_fps:
+        raise ValueError(f"fps must be from 1/60 to {max_fps} for {suffix}, got {fps:g}")
     backdrop = np.asarray(one_rgba(background, "background"))
     images, total = _images(frames, count)
     with tqdm(images, total=total, unit="frame", leave=False, disable=not progress) as bar:
-        levels = _levels(bar, file, backdrop if suffix in (".gif", ".mp4") else None)
+        levels = _quantized(bar, file, backdrop if suffix in (".gif", ".mp4") else None)
         if suffix == ".png":
             return _write_numbered(Path(file), levels)
         with replacing(file) as partial:
             if suffix == ".mp4":
                 write_mp4(partial, levels, fps)
             else:
-                _write_looping(partial, levels, fps, suffix)
+                write_looping(partial, levels, fps, suffix)
 
 
 def _images(frames: Numbers, count: int | None) -> tuple[Iterable[Numbers], int | None]:
@@ -95,9 +96,9 @@ def _images(frames: Numbers, count: int | None) -> tuple[Iterable[Numbers], int 
     return frames, len(frames) if isinstance(frames, Sized) else None
 
 
-def _levels(
+def _quantized(
     images: Iterable[Numbers], file: File, backdrop: Float[np.ndarray, "4"] | None
-) -> Levels:
+) -> Frames:
     first = None
     for index, image in enumerate(images):
         try:
@@ -113,10 +114,10 @@ def _levels(
         raise ValueError("frames must hold at least one image, got none")
 
 
-def _write_looping(path: Path, levels: Levels, fps: float, suffix: str) -> None:
+def write_looping(path: Path | BinaryIO, levels: Frames, fps: float, suffix: str) -> None:
     pictures = map(PIL.Image.fromarray, levels)
     first, *rest = (picture.quantize() if suffix == ".gif" else picture for picture in pictures)
-    # Rounding when each frame starts, not how long it lasts, keeps the whole to within a tick.
+    # Rounding the start times, and not the durations, keeps the total error within a tick.
     starts = _TICK[suffix] * np.rint(np.arange(len(rest) + 2) * 1000 / fps / _TICK[suffix])
     durations = np.diff(starts).astype(int).tolist()
     kind = "GIF" if suffix == ".gif" else "PNG"
@@ -127,11 +128,11 @@ def _write_looping(path: Path, levels: Levels, fps: float, suffix: str) -> None:
         raise ValueError(f"frames stay the same for longer than {suffix} can show one") from None
 
 
-def _write_numbered(pattern: Path, levels: Levels) -> None:
-    """The frames wait in a hidden folder, so that a failure does not mix new ones with old."""
+def _write_numbered(pattern: Path, levels: Frames) -> None:
+    """Writes to a hidden folder first, so that a failure does not mix new frames with old."""
     _, before, number, after, _ = _NUMBERED.split(pattern.name)
     files = (pattern.with_name(before + number % i + after) for i in itertools.count())
-    with blaming(pattern):
+    with errors_naming(pattern):
         scratch = tempfile.TemporaryDirectory(".partial", ".", pattern.parent)
     with scratch as folder:
         total = 0

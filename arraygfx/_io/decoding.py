@@ -1,4 +1,4 @@
-"""The bytes of an image file, as an upright image in sRGB."""
+"""Decodes an image file's bytes to an upright sRGB image."""
 
 import io
 import re
@@ -10,24 +10,27 @@ from typing import NamedTuple
 import imagecodecs
 import numpy as np
 import PIL.Image
-from jaxtyping import Float
+from jaxtyping import Float, UInt
 from PIL.ExifTags import Base as Tag
 
 from arraygfx._base.arguments import float_dtype, image_size
 from arraygfx._base.warnings import warn
-from arraygfx._io.color_profiles import Levels, in_srgb
+
+Levels = UInt[np.ndarray, "height width channels"]  # pixels of 8 or 16 bits
 
 PNG_START = b"\x89PNG\r\n\x1a\n"
 
 _PPM_HEADER = re.compile(rb"P[36]_(?P<width>\d+)_\d+_(?P<top>\d+)".replace(b"_", rb"(?:\s|#.*\n)+"))
 # Printers' profiles, which are the largest, take a few megabytes.
-_MOST_PROFILE_BYTES = 1 << 24
+_MAX_PROFILE_BYTES = 1 << 24
 # For each EXIF orientation: whether to mirror, and then the quarter turns counterclockwise.
 _UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+# The colour space for each number of channels, and where a profile's header names its own.
+_SPACES, _SPACE_BYTES = {1: "gray", 3: "rgb", 4: "cmyk"}, slice(16, 20)
 
 
-class _Stored(NamedTuple):
-    """An image as its file has it."""
+class _RawImage(NamedTuple):
+    """An image as it is stored in its file."""
 
     color: Levels  # grey, RGB or CMYK
     alpha: Levels | None
@@ -37,10 +40,10 @@ class _Stored(NamedTuple):
 
 def decoded(data: bytes) -> Float[np.ndarray, "height width 4"]:
     try:
-        stored = _png(data) if data.startswith(PNG_START) else _other(data)
+        stored = _png(data) if data.startswith(PNG_START) else _with_pillow(data)
     except Exception as error:  # the decoders raise many kinds
         raise ValueError(str(error)) from error
-    levels = stored.color if stored.profile is None else in_srgb(stored.color, stored.profile)
+    levels = stored.color if stored.profile is None else _to_srgb(stored.color, stored.profile)
     top = np.iinfo(levels.dtype).max
     color = levels.astype(float_dtype()) / top
     if color.shape[2] == 4:  # CMYK with no profile: each ink is an ideal filter
@@ -51,25 +54,25 @@ def decoded(data: bytes) -> Float[np.ndarray, "height width 4"]:
     return _upright(image, stored.exif) if stored.exif else image
 
 
-def _split(levels: np.ndarray) -> tuple[Levels, Levels | None]:
+def _split_alpha(levels: np.ndarray) -> tuple[Levels, Levels | None]:
     levels = np.atleast_3d(levels)
     return (levels[..., :-1], levels[..., -1:]) if levels.shape[2] in (2, 4) else (levels, None)
 
 
-def _png(data: bytes) -> _Stored:
+def _png(data: bytes) -> _RawImage:
     # Not Pillow, which misreads 16-bit grey, and grey with a transparent value.
     if b"IEND" not in data:
         raise ValueError("it is cut short")
     image_size(*struct.unpack_from(">II", data, 16))
-    color, alpha = _split(imagecodecs.png_decode(data))
+    color, alpha = _split_alpha(imagecodecs.png_decode(data))
     profile = _png_chunk(data, b"iCCP")
     if profile is not None:  # a name, a zero, a byte for the method, and a zlib stream
         try:
             packed = profile.partition(b"\0")[2][1:]
-            profile = zlib.decompressobj().decompress(packed, _MOST_PROFILE_BYTES)
+            profile = zlib.decompressobj().decompress(packed, _MAX_PROFILE_BYTES)
         except zlib.error:
             profile = b""  # which is then reported as damaged
-    return _Stored(color, alpha, profile, _png_chunk(data, b"eXIf"))
+    return _RawImage(color, alpha, profile, _png_chunk(data, b"eXIf"))
 
 
 def _png_chunk(data: bytes, wanted: bytes) -> bytes | None:
@@ -83,13 +86,13 @@ def _png_chunk(data: bytes, wanted: bytes) -> bytes | None:
     return None
 
 
-def _other(data: bytes) -> _Stored:
+def _with_pillow(data: bytes) -> _RawImage:
     if (header := _PPM_HEADER.match(data)) and int(header["top"]) > 255:
-        # Pillow rounds deep colour to 8 bits, but not deep grey: read it as grey, thrice as wide.
+        # Pillow rounds 16-bit colour to 8 bits, but not grey: so read it as grey, 3 times as wide.
         width, kind = int(header["width"]), b"P2" if data.startswith(b"P3") else b"P5"
         grey = b"%s %d%s" % (kind, 3 * width, data[header.end("width") :])
-        return _Stored(_other(grey).color.reshape(-1, width, 3), None)
-    with warnings.catch_warnings(action="ignore"):  # of the size and EXIF, which are checked here
+        return _RawImage(_with_pillow(grey).color.reshape(-1, width, 3), None)
+    with warnings.catch_warnings(action="ignore"):  # about size and EXIF, which we check
         try:
             picture = PIL.Image.open(io.BytesIO(data))
         except PIL.UnidentifiedImageError:
@@ -97,12 +100,12 @@ def _other(data: bytes) -> _Stored:
     image_size(*picture.size)
     profile, exif = picture.info.get("icc_profile"), picture.info.get("exif")
     if picture.mode == "CMYK":
-        return _Stored(np.asarray(picture), None, profile, exif)
+        return _RawImage(np.asarray(picture), None, profile, exif)
     if picture.mode.startswith("I"):
-        return _Stored(np.asarray(picture, np.uint16)[..., None], None)
-    # SVG files embed the two that have alpha.
+        return _RawImage(np.asarray(picture, np.uint16)[..., None], None)
+    # Of the formats left, only GIF and WebP have alpha. SVG files may embed them.
     mode = "RGBA" if picture.format in ("GIF", "WEBP") else PIL.Image.getmodebase(picture.mode)
-    return _Stored(*_split(np.asarray(picture.convert(mode))), profile, exif)
+    return _RawImage(*_split_alpha(np.asarray(picture.convert(mode))), profile, exif)
 
 
 def _upright(image: np.ndarray, exif: bytes) -> np.ndarray:
@@ -118,3 +121,25 @@ def _upright(image: np.ndarray, exif: bytes) -> np.ndarray:
         warn("an image's EXIF is damaged, so it may not be upright")
         return image
     return np.rot90(image[:, ::-1] if mirror else image, turns)
+
+
+def _to_srgb(levels: Levels, profile: bytes) -> Levels:
+    """Converts from an ICC `profile` to sRGB of the same bit depth, unless it is unusable."""
+    declared = profile[_SPACE_BYTES].decode("latin-1").strip().lower()
+    # Tools that make a picture grey often leave its RGB profile.
+    source = levels.repeat(3, axis=2) if levels.shape[2] == 1 and declared == "rgb" else levels
+    space = _SPACES[source.shape[2]]
+    # Little CMS's optimizations err by 1 level for 8-bit RGB, but by up to 19 otherwise.
+    is_exact = space != "rgb" or source.dtype != np.uint8
+    try:
+        return imagecodecs.cms_transform(
+            np.ascontiguousarray(source[..., 0] if space == "gray" else source),
+            profile,
+            imagecodecs.cms_profile("srgb"),
+            colorspace=space,
+            outcolorspace="rgb",
+            flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if is_exact else 0,
+        )
+    except (imagecodecs.CmsError, ValueError):
+        warn(f"an image's color profile is damaged, or is not for {space.upper()}: it is ignored")
+        return levels

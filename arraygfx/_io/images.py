@@ -1,4 +1,4 @@
-"""Image files, which hold straight alpha."""
+"""Reads and writes image files, which hold straight alpha."""
 
 import io
 import os
@@ -32,9 +32,9 @@ _JPEG: dict[str, Any] = {"quality": 95, "subsampling": 0}
 _OTHER_STARTS = (b"\xff\xd8", b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")
 # The weights of red, green and blue in grey, from ITU-R BT.709.
 _LUMA = (0.2126, 0.7152, 0.0722)
-# Netpbm keeps lines to 70 characters: so many samples of three digits and a space.
+# Samples per line. Netpbm allows 70 characters, and a sample is three digits and a space.
 _PLAIN_LINE = 17
-# Highlights and overshoot pass 1. An image that is mostly above this is on another scale.
+# Highlights and filter overshoot may exceed 1, but an image mostly above this has the wrong scale.
 _FAR_TOO_BRIGHT = 2
 
 
@@ -49,7 +49,7 @@ def check_suffix(file: File, suffixes: Collection[str] = SUFFIXES) -> str:
 
 
 def save(file: File, image: Numbers, *, plain: bool = False, background: Color = "white") -> None:
-    """Write `image` as an 8-bit PNG, JPEG, PPM or PGM, by `file`'s suffix. It is all or nothing.
+    """Write `image` as an 8-bit PNG, JPEG, PPM or PGM, by `file`'s suffix. The write is atomic.
 
     Args:
         image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`. Clipped to 0..1.
@@ -61,7 +61,7 @@ def save(file: File, image: Numbers, *, plain: bool = False, background: Color =
         raise ValueError(f"plain is for .ppm and .pgm, but file is {str(file)!r}")
     backdrop = np.asarray(one_rgba(background, "background"))
     levels = as_levels(image, file, None if suffix == ".png" else backdrop, gray=suffix == ".pgm")
-    write_atomically(file, _plain(levels) if plain else encoded(levels, _FORMATS[suffix]))
+    write_atomically(file, _plain_netpbm(levels) if plain else encoded(levels, _FORMATS[suffix]))
 
 
 def encoded(levels: UInt8[np.ndarray, "height width *channels"], kind: str) -> bytes:
@@ -73,7 +73,7 @@ def encoded(levels: UInt8[np.ndarray, "height width *channels"], kind: str) -> b
 def as_levels(
     image: Numbers, file: File, backdrop: Float[np.ndarray, "4"] | None, *, gray: bool = False
 ) -> UInt8[np.ndarray, "height width *channels"]:
-    """What `file` is to hold: straight RGBA; or, on a `backdrop`, RGB or grey."""
+    """The 8-bit pixels for `file`: straight RGBA; or, over a `backdrop`, RGB or grey."""
     if is_traced(image):
         raise TypeError("image must be known, not traced: save it outside jit, grad or vmap")
     pixels = as_image(image)
@@ -97,7 +97,7 @@ def _check_scale(pixels: Float[np.ndarray, "height width 4"], file: File) -> Non
     # Black is the same on any scale, and infinity is the background of a depth map.
     lit = brightest[(brightest > 0) & np.isfinite(brightest)]
     if 2 * (lit > _FAR_TOO_BRIGHT).sum() > lit.size or pixels[..., 3].max() > _FAR_TOO_BRIGHT:
-        # With no figure in it, so that Python shows it once for a whole animation.
+        # The message has no varying number, so that Python shows it once for a whole animation.
         warn(
             f"image is mostly above {_FAR_TOO_BRIGHT}, but runs from 0 to 1 unless it is uint8, so "
             f"{repr(str(file)) if file else 'its picture'} is clipped: divide it by 255, "
@@ -105,7 +105,7 @@ def _check_scale(pixels: Float[np.ndarray, "height width 4"], file: File) -> Non
         )
 
 
-def _plain(levels: np.ndarray) -> bytes:
+def _plain_netpbm(levels: np.ndarray) -> bytes:
     height, width = levels.shape[:2]
     lines = ["P3" if levels.ndim == 3 else "P2", f"{width} {height}", "255"]
     per_line = _PLAIN_LINE - _PLAIN_LINE % (levels.size // (height * width))

@@ -1,4 +1,4 @@
-"""A web page that needs no other file."""
+"""A self-contained web page."""
 
 import dataclasses
 import html
@@ -11,8 +11,8 @@ from arraygfx._base.atomic import File, write_atomically
 from arraygfx._io.images import check_suffix
 
 SUFFIXES = (".html", ".htm")
-# In a notebook: the room under the picture for its buttons, in pixels.
-_FOOT = 130
+# In a notebook: the height under the picture for its buttons, in pixels.
+_FOOTER_HEIGHT = 130
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -41,7 +41,7 @@ class Page:
     _height: int
 
     def save(self, file: File) -> None:
-        """Write it to an `.html` file. It is all or nothing."""
+        """Write it to an `.html` file. The write is atomic."""
         check_suffix(file, SUFFIXES)
         write_atomically(file, self.html.encode())
 
@@ -52,14 +52,14 @@ class Page:
         return (
             f'<iframe title="{html.escape(self._title)}" srcdoc="{html.escape(self.html)}" '
             'sandbox="allow-scripts" allow="clipboard-write *" '
-            f'style="width:100%;height:{self._height + _FOOT}px;border:0"></iframe>'
+            f'style="width:100%;height:{self._height + _FOOTER_HEIGHT}px;border:0"></iframe>'
         )
 
 
 def page(
     title: str, size: tuple[int, int], body: str, *, script: str = "", data: Any = None
 ) -> Page:
-    """`body` holds a picture of `size`. `script` finds `data` in the element of that id."""
+    """A page whose `body` has a picture of `size`. `script` reads `data` from the element #data."""
     check_type(title, "title", str, "text")
     text = _PAGE.format(
         title=html.escape(title),
@@ -69,5 +69,5 @@ def page(
         data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),  # no tag can end it
         script=script,
     )
-    # As references, characters survive any encoding: those of a file's name may be in none.
+    # Character references survive any encoding, even of a file name that is not valid Unicode.
     return Page(text.encode("ascii", "xmlcharrefreplace").decode(), title, size[1])

@@ -1,4 +1,4 @@
-"""MP4 files, by a pipe to ffmpeg."""
+"""Writes MP4 files through a pipe to ffmpeg."""
 
 import contextlib
 import itertools
@@ -12,8 +12,8 @@ from jaxtyping import UInt8
 
 from arraygfx._base.extras import optional
 
-# H.264 with colour at half the resolution is what every player takes, and 18 looks lossless.
-# The tags say what the frames are; without them players guess, and colours shift.
+# Every player accepts H.264 with 4:2:0 chroma, and CRF 18 looks lossless. The tags state the colour
+# space; without them players guess, and colours shift.
 _ENCODING = """
     -vf scale=out_color_matrix=bt709:flags=accurate_rnd,format=yuv420p,\
 setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv
@@ -22,7 +22,7 @@ setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv
 
 
 def write_mp4(path: Path, frames: Iterator[UInt8[np.ndarray, "h w 3"]], fps: float) -> None:
-    """Not by `imageio_ffmpeg.write_frames`, which does not notice if ffmpeg fails at the end."""
+    """Avoids `imageio_ffmpeg.write_frames`, which does not notice if ffmpeg fails at the end."""
     package = optional("imageio_ffmpeg", feature="MP4", install='"arraygfx[video]"')
     frames = map(_even, frames)
     first = next(frames)
@@ -48,11 +48,11 @@ def write_mp4(path: Path, frames: Iterator[UInt8[np.ndarray, "h w 3"]], fps: flo
             ffmpeg.wait()
         if ffmpeg.returncode or is_cut_off:
             log.seek(0)
-            said = log.read().decode(errors="replace").strip()
-            raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {said}")
+            output = log.read().decode(errors="replace").strip()
+            raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {output}")
 
 
 def _even(frame: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "even_h even_w 3"]:
-    """Colour is stored for 2 x 2 pixels, so an odd side repeats its last row or column."""
+    """4:2:0 chroma needs even sides, so an odd side repeats its last row or column."""
     height, width, _ = frame.shape
     return np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")

@@ -1,8 +1,8 @@
-"""Work done on the host in NumPy, which JAX can still differentiate.
+"""Functions that run on the host in NumPy, and that JAX can still differentiate.
 
-Outside `jit`, JAX compiles every operation again for each new shape. Packing a scene into tables,
-or joining blocks into an image, would then compile for each scene and size. To JAX such work is
-one primitive, which runs on the host and gives its own derivatives.
+Outside `jit`, JAX compiles every operation again for each new shape, so packing a scene into tables
+or joining blocks into an image would compile for each scene and size. A `HostFunction` is instead
+one primitive, which runs in NumPy and supplies its own JVP and VJP.
 """
 
 import abc
@@ -18,7 +18,7 @@ from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, DTypeLike
 
 from arraygfx._base.arguments import float_dtype
-from arraygfx._compiling.programs import RUN_APART, calls_run_apart
+from arraygfx._compiling.programs import PRECOMPILED, calls_run_apart
 
 Arrays = Sequence[np.ndarray]
 
@@ -27,7 +27,7 @@ _ALIGNMENT = 64
 
 
 def is_eager(tree: Any) -> bool:
-    """Whether a call on `tree` runs by itself: under `grad` perhaps, but no `jit` or `vmap`."""
+    """Whether a call on `tree` runs immediately: under `grad` perhaps, but not `jit` or `vmap`."""
     if not calls_run_apart() or not jax.sharding.get_abstract_mesh().empty:
         return False
     return all(_is_eager(x) for x in jax.tree.leaves(tree) if isinstance(x, Tracer))
@@ -71,14 +71,15 @@ def aligned(shape: Sequence[int], dtype: DTypeLike, *, zeroed: bool = True) -> n
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-# The operands are the function's `count` arrays, and then the tangents or weights of its `mode`.
+# `mode` is "value", "jvp" or "vjp". The operands are the function's `count` arrays, followed by the
+# tangents of a JVP or the cotangent of a VJP.
 host_call_p = Primitive("arraygfx_host_call")
 host_call_p.multiple_results = True
 
 
 @host_call_p.def_abstract_eval
 def _result_types(*types: Any, function: HostFunction, mode: str, count: int) -> Any:
-    if mode == "pull":
+    if mode == "vjp":
         return [ShapedArray(t.shape, t.dtype) for t in types[:count]]
     return [ShapedArray(function.shape, float_dtype())]
 
@@ -87,44 +88,43 @@ def _result_types(*types: Any, function: HostFunction, mode: str, count: int) ->
 def _run(*operands: Any, function: HostFunction, mode: str, count: int) -> Any:
     given = list(map(np.asarray, operands))
     arrays, linear = given[:count], given[count:]
-    if mode == "pull":
+    if mode == "vjp":
         return jax.device_put(list(function.pull(arrays, linear[0])))
-    result = function.push(arrays, linear) if mode == "push" else function.value(arrays)
+    result = function.push(arrays, linear) if mode == "jvp" else function.value(arrays)
     return [jax.device_put(result)]
 
 
 def _traced(*operands: Any, function: HostFunction, mode: str, count: int) -> Any:
     arrays, linear = list(operands[:count]), list(operands[count:])
-    if mode == "pull":
+    if mode == "vjp":
         return jax.vjp(function.traced, arrays)[1](linear[0])[0]
-    if mode == "push":
+    if mode == "jvp":
         return [jax.jvp(function.traced, (arrays,), (linear,))[1]]
     return [function.traced(arrays)]
 
 
-def _dense(tangents: Sequence[Any]) -> list[Any]:
-    def zeros(like: Any) -> np.ndarray:
-        return np.zeros(like.shape, like.dtype)
+def _is_zero(tangent: Any) -> bool:
+    return type(tangent) is ad.Zero
 
-    return [zeros(t.aval) if type(t) is ad.Zero else t for t in tangents]
+
+def _instantiate_zeros(tangents: Sequence[Any]) -> list[Any]:
+    return [np.zeros(t.aval.shape, t.aval.dtype) if _is_zero(t) else t for t in tangents]
 
 
 def _jvp(operands: Any, tangents: Any, **params: Any) -> Any:
     if params["mode"] == "value":
-        pushed = host_call_p.bind(*operands, *_dense(tangents), **params | {"mode": "push"})
-        return host_call_p.bind(*operands, **params), pushed
+        out = host_call_p.bind(*operands, *_instantiate_zeros(tangents), **params | {"mode": "jvp"})
+        return host_call_p.bind(*operands, **params), out
     count = params["count"]
-    if any(type(tangent) is not ad.Zero for tangent in tangents[:count]):
+    if not all(map(_is_zero, tangents[:count])):
         raise NotImplementedError("a render has first derivatives only")
-    changed = host_call_p.bind(*operands[:count], *_dense(tangents[count:]), **params)
-    return host_call_p.bind(*operands, **params), changed
+    out = host_call_p.bind(*operands[:count], *_instantiate_zeros(tangents[count:]), **params)
+    return host_call_p.bind(*operands, **params), out
 
 
 def _transpose(cotangents: Any, *operands: Any, mode: str, count: int, **params: Any) -> Any:
-    other = {"push": "pull", "pull": "push"}[mode]
-    found = host_call_p.bind(
-        *operands[:count], *_dense(cotangents), mode=other, count=count, **params
-    )
+    params |= {"mode": {"jvp": "vjp", "vjp": "jvp"}[mode], "count": count}
+    found = host_call_p.bind(*operands[:count], *_instantiate_zeros(cotangents), **params)
     wanted = map(ad.is_undefined_primal, operands[count:])
     return [None] * count + [x if want else None for x, want in zip(found, wanted, strict=True)]
 
@@ -134,7 +134,7 @@ def _batch(operands: Any, axes: Any, **params: Any) -> Any:
     return results, [0] * len(results)
 
 
-RUN_APART.add(host_call_p)
+PRECOMPILED.add(host_call_p)
 ad.primitive_jvps[host_call_p] = _jvp
 ad.primitive_transposes[host_call_p] = _transpose
 batching.primitive_batchers[host_call_p] = _batch

@@ -1,10 +1,29 @@
-"""Interpreting jaxprs, and flattening one into a list of equations that can be run in parts."""
+"""Tools to interpret a jaxpr, inline its `jit` calls, and run parts of it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax.extend.core import DebugInfo, Jaxpr, JaxprEqn, Literal, Var, primitives
+
+
+def _broadcast(x: Any, *, shape: Any, broadcast_dimensions: Any, **_: Any) -> Any:
+    added = [axis for axis in range(len(shape)) if axis not in broadcast_dimensions]
+    return np.broadcast_to(np.expand_dims(x, added), shape)
+
+
+def _slice(x: Any, *, start_indices: Any, limit_indices: Any, strides: Any, **_: Any) -> Any:
+    return x[(*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)]
+
+
+# NumPy versions of primitives that only move elements, and so can be applied to indices.
+NUMPY_MOVES: dict[str, Callable[..., Any]] = {
+    "broadcast_in_dim": _broadcast,
+    "slice": _slice,
+    "squeeze": lambda x, dimensions, **_: x.squeeze(tuple(dimensions)),
+    "transpose": lambda x, permutation, **_: x.transpose(permutation),
+}
 
 
 class FlatJaxpr(NamedTuple):
@@ -23,7 +42,7 @@ def value_of(atom: Any, values: dict[Var, Any]) -> Any:
 
 
 def bind(equation: JaxprEqn, *operands: Any) -> Sequence[Any]:
-    """The equation's results, as JAX itself computes them."""
+    """Applies an equation's primitive to `operands`, and returns a list of results."""
     primitive = equation.primitive
     results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
     return results if primitive.multiple_results else [results]
@@ -48,13 +67,13 @@ def interpret(
 
 
 def contains(equation: JaxprEqn, is_wanted: Callable[[JaxprEqn], bool]) -> bool:
-    """Whether it is wanted, or is a `jit` call with such an equation inside."""
+    """Whether `is_wanted` holds for the equation, or for any within its nested `jit` calls."""
     inside = equation.params["jaxpr"].eqns if equation.primitive is primitives.jit_p else ()
     return is_wanted(equation) or any(contains(inner, is_wanted) for inner in inside)
 
 
-def inlined(traced: Any, should_open: Callable[[JaxprEqn], bool]) -> FlatJaxpr:
-    """A closed jaxpr's equations, with the bodies of the chosen `jit` calls in their place."""
+def inlined(traced: Any, should_inline: Callable[[JaxprEqn], bool]) -> FlatJaxpr:
+    """A closed jaxpr's equations, with the `jit` calls for which `should_inline` holds inlined."""
     constants: dict[Var, Any] = {}
     equations: list[JaxprEqn] = []
 
@@ -62,28 +81,28 @@ def inlined(traced: Any, should_open: Callable[[JaxprEqn], bool]) -> FlatJaxpr:
         # A body may be called twice, so each call gets variables of its own.
         names = dict(zip(closed.jaxpr.invars, arguments, strict=True))
 
-        def old(atoms: Sequence[Any]) -> list[Any]:
+        def lookup(atoms: Sequence[Any]) -> list[Any]:
             return [atom if isinstance(atom, Literal) else names[atom] for atom in atoms]
 
-        def new(defined: Sequence[Var]) -> list[Var]:
+        def define(defined: Sequence[Var]) -> list[Var]:
             names.update((variable, Var(variable.aval)) for variable in defined)
-            return old(defined)
+            return lookup(defined)
 
-        constants.update(zip(new(closed.jaxpr.constvars), closed.consts, strict=True))
+        constants.update(zip(define(closed.jaxpr.constvars), closed.consts, strict=True))
         for equation in closed.jaxpr.eqns:
-            given, defined = old(equation.invars), equation.outvars
-            if equation.primitive is primitives.jit_p and should_open(equation):
+            given, defined = lookup(equation.invars), equation.outvars
+            if equation.primitive is primitives.jit_p and should_inline(equation):
                 names.update(zip(defined, add(equation.params["jaxpr"], given), strict=True))
             else:
-                equations.append(equation.replace(invars=given, outvars=new(defined)))
-        return old(closed.jaxpr.outvars)
+                equations.append(equation.replace(invars=given, outvars=define(defined)))
+        return lookup(closed.jaxpr.outvars)
 
     inputs = list(traced.jaxpr.invars)
     return FlatJaxpr(inputs, constants, equations, add(traced, inputs))
 
 
 def free_variables(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list[Var]:
-    """What the equations and `outputs` use, and the equations do not define."""
+    """The variables that `equations` and `outputs` use but `equations` do not define."""
     defined = {variable for equation in equations for variable in equation.outvars}
     used = variables([*(atom for equation in equations for atom in equation.invars), *outputs])
     return [variable for variable in dict.fromkeys(used) if variable not in defined]

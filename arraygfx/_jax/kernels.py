@@ -1,4 +1,4 @@
-"""What it takes for XLA to compile a loop into tight machine code on a CPU."""
+"""Helpers that make XLA compile a loop nest into one tight function on a CPU: a CPU kernel."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +15,11 @@ from arraygfx._jax.outlining import outlined
 
 
 def cpu_kernel(function: Callable[[], Any]) -> Any:
-    """`function()`, compiled as one native function, loops and all.
+    """`function()`, compiled as one CPU kernel, including its loops.
 
-    XLA's CPU runtime otherwise dispatches each operation of each iteration. XLA marks loops that
-    it finds small in just this way, so without the mark the results are the same, only slower.
-    `function` may not scatter, sort or call a library, and may not be transformed afterwards.
+    XLA's CPU runtime otherwise dispatches each operation of each iteration separately. This sets
+    the attribute that XLA itself puts on small loops, so it changes only the speed. `function` may
+    not scatter, sort or call a library, and may not be transformed afterwards.
     """
     traced, like = jax.make_jaxpr(function, return_shape=True)()
     call = outlined if jax.__version_info__ >= (0, 12, 1) else _one_call
@@ -36,8 +36,8 @@ def _one_call(traced: ClosedJaxpr) -> list[Array]:
     return _marked(jax.jit(run)(inputs), xla_cpu_small_call="true")
 
 
-# `jnp.minimum` and `maximum` hand on a NaN from either side, which takes an x86 CPU several
-# instructions. These take one, and hand on a NaN in `a` only.
+# `jnp.minimum` and `maximum` propagate NaN from either argument, which takes several instructions
+# on x86. These take one, and propagate NaN from `a` only.
 
 
 def fast_min(a: Any, b: Any) -> Array:
@@ -53,10 +53,10 @@ def clamp(x: Any, low: Any, high: Any) -> Array:
 
 
 def without_masked_store(x: Array) -> Array:
-    """`x`, for a loop to carry, where it is a choice between the old value and a new one.
+    """`x`, for a loop carry that is a select between its old value and a new one.
 
-    LLVM otherwise stores only the new lanes, under a mask, which is slow on AMD's processors.
-    This adds a zero that XLA cannot see, so -0 becomes 0.
+    LLVM would otherwise store only the changed SIMD lanes, with a masked store that is slow on AMD
+    processors. This adds a zero that XLA cannot see, so -0 becomes 0.
     """
     return x + lax.optimization_barrier(jnp.zeros((), x.dtype))
 
@@ -71,7 +71,7 @@ def take(array: Array, index: Array) -> Array:
 
 
 def put(array: Array, index: Array, value: Any) -> Array:
-    """`array` with `array[index] = value`. An array of indices may run past the end."""
+    """`array` with `array[index] = value`. In an array of indices, any past the end is dropped."""
     value = jnp.broadcast_to(value, index.shape + array.shape[1:]).astype(array.dtype)
     if index.ndim == 0:
         return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
@@ -79,16 +79,16 @@ def put(array: Array, index: Array, value: Any) -> Array:
 
 
 def add(array: Array, index: Array, value: Array) -> Array:
-    """`array` with `array[index] += value`. An array of indices may repeat, or pass the end."""
+    """`array` with `array[index] += value`. In an array, indices may repeat or pass the end."""
     if index.ndim == 0:
         return put(array, index, take(array, index) + value)
     return array.at[index].add(value, mode="drop", wrap_negative_indices=False)
 
 
 def fusion_barrier(tree: Any) -> Any:
-    """`tree`, computed here and once, where XLA would fuse a copy of the work into each use.
+    """`tree`, computed once here, where XLA would otherwise fuse the work into each use.
 
-    So are its tangents and cotangents. On a GPU or TPU this does nothing.
+    It applies to tangents and cotangents too. On a GPU or TPU it does nothing.
     """
     return jax.tree.map(_barrier_p.bind, tree)
 
@@ -108,9 +108,9 @@ mlir.register_lowering(
 )
 
 
-def _marked(results: Any, **marks: str) -> Any:
-    """Keep the call that gave `results` from being inlined, and mark it."""
+def _marked(results: Any, **attributes: str) -> Any:
+    """Sets XLA attributes on the call that produced `results`, and keeps it from being inlined."""
     arrays, tree = jax.tree.flatten(results)
-    # A mark lands on the operation that made the value, which is the call.
-    arrays[0] = set_xla_metadata(arrays[0], inlineable="false", **marks)
+    # An attribute goes on the operation that produced the value, which is the call.
+    arrays[0] = set_xla_metadata(arrays[0], inlineable="false", **attributes)
     return jax.tree.unflatten(tree, arrays)

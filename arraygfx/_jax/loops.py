@@ -1,4 +1,4 @@
-"""Ways to lay out a loop: wide for a GPU or TPU, and serial for a CPU. Both give one result."""
+"""Loop helpers, and two equivalent schedulers: wide for a GPU or TPU, and serial for a CPU."""
 
 import itertools
 from collections.abc import Callable
@@ -38,30 +38,30 @@ def fold_chunks(
 
 
 def sums_in_runs(values: Array, before: Indices, longest: int, steps: int = 5) -> Array:
-    """Running sums down the first axis, each over its own row and so many `before` it.
+    """A segmented cumulative sum: each row, plus the `before` rows that precede it.
 
-    Each of the `steps` reaches so many times as far as the last (Hillis and Steele's scan). For a
-    GPU that is one kernel to compile, where `jnp.cumsum` takes seconds.
+    This is Hillis and Steele's scan, with a radix that covers the `longest` segment in `steps`
+    passes. On a GPU it is one kernel to compile, where `jnp.cumsum` takes seconds.
     """
     radix = next(n for n in itertools.count(2) if n**steps >= longest)
     before = lax.expand_dims(before, range(1, values.ndim))
 
-    def widen(sums: Array, reach: Array) -> tuple[Array, None]:
+    def widen(sums: Array, stride: Array) -> tuple[Array, None]:
         padded, size = jnp.pad(sums, [(len(sums), 0)] + [(0, 0)] * (sums.ndim - 1)), len(sums)
-        for shift in (k * reach for k in range(1, radix)):
+        for shift in (k * stride for k in range(1, radix)):
             row = lax.dynamic_slice_in_dim(padded, size - shift, size, allow_negative_indices=False)
             sums += jnp.where(before >= shift, row, 0)
         return sums, None
 
-    reaches = [radix**i for i in range(steps) if 2**i < longest]
-    return lax.scan(widen, values, jnp.array(reaches, jnp.int32))[0]
+    strides = [radix**i for i in range(steps) if 2**i < longest]
+    return lax.scan(widen, values, jnp.array(strides, jnp.int32))[0]
 
 
 class WideLoops:
-    """Few, large steps, in plain array code that any back end runs."""
+    """A few large steps, in ordinary array code that runs on any back end."""
 
     def native(self, function: Callable[[], State]) -> State:
-        """`function()`, which scatters only by way of `scatter`."""
+        """`function()`, as a CPU kernel where that applies. It may scatter only via `scatter`."""
         return function()
 
     def scatter(self, step: Callable[..., State], state: State, *arrays: Array) -> State:
@@ -72,22 +72,21 @@ class WideLoops:
         return sums_in_runs(counts, iota(len(counts)), len(counts))
 
     def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Indices]:
-        """The indices where `wanted` holds, padded with ones past the end; and its cumsum."""
+        """The indices where `wanted` holds, padded with its length; and its cumulative sum."""
         ranks, size = self.cumsum(wanted.astype(jnp.int32)), len(wanted)
         indices = put(jnp.full_like(ranks, size), jnp.where(wanted, ranks - 1, size), iota(size))
         return indices, ranks
 
 
 class SerialLoops(WideLoops):
-    """Native loops over data that stays in a CPU's cache."""
+    """CPU kernels that loop over data small enough to stay in the cache."""
 
     def native(self, function: Callable[[], State]) -> State:
         return cpu_kernel(function)
 
     def scatter(self, step: Callable[..., State], state: State, *arrays: Array) -> State:
-        return lax.scan(
-            lambda state, row: (step(state, *row), None), state, fusion_barrier(arrays)
-        )[0]
+        rows = fusion_barrier(arrays)
+        return lax.scan(lambda state, row: (step(state, *row), None), state, rows)[0]
 
     def cumsum(self, counts: Indices) -> Indices:
         return cpu_kernel(lambda: lax.scan(lambda total, n: (total + n,) * 2, ZERO, counts)[1])

@@ -1,11 +1,11 @@
-"""Keeps a loop in one kernel on JAX 0.12.1 and later, by making each loop and body a marked call.
+"""`cpu_kernel` for JAX 0.12.1 and later: each loop and loop body is outlined as a marked call.
 
-There XLA declines to make one kernel of a call in which it sees work for several threads. Two
-independent reads of large tables in a loop's body or a branch are enough. But it does not look for
-those directly inside a marked call, and it counts a nested kernel as one operation.
+These versions do not compile a call as one kernel if XLA sees work for several threads in it. Two
+independent reads of large tables in a loop body or a branch are enough. But XLA does not look for
+such work directly inside a marked call, and it counts a nested kernel as one operation.
 
-An operation on half a megabyte is still split among threads. Then only the loops around it are
-dispatched step by step, and those beside it remain kernels.
+An operation on half a megabyte is still split among threads. The loops around it are then
+dispatched step by step, while the loops beside it remain kernels.
 """
 
 import functools
@@ -30,11 +30,11 @@ _CALLS = frozenset("closed_call custom_jvp_call custom_vjp_call eval_jaxpr jit r
 
 
 def outlined(jaxpr: Jaxpr, *inputs: Any) -> list[Array]:
-    """The results of `jaxpr`, from a marked call."""
-    return _call(functools.partial(_evaluate, jaxpr))(*inputs)
+    """Evaluates `jaxpr` inside a marked call."""
+    return _marked_call(functools.partial(_evaluate, jaxpr))(*inputs)
 
 
-def _call(function: Callable[..., Any]) -> Callable[..., Any]:
+def _marked_call(function: Callable[..., Any]) -> Callable[..., Any]:
     mark = xla_metadata.xla_metadata_call  # type: ignore[attr-defined, unused-ignore]
     return mark(function, inlineable="false", xla_cpu_small_call="true")
 
@@ -52,23 +52,19 @@ def _apply(equation: JaxprEqn, *inputs: Any) -> Sequence[Array]:
     if primitive.name in _CALLS and _has_control_flow(equation):
         return _evaluate(next(jaxprs_in_params(params)), *inputs)
     if primitive.name == "scan":
-        return _call(functools.partial(_scan, equation))(*inputs)
+        return _marked_call(functools.partial(_scan, equation))(*inputs)
     if primitive.name == "while":
         bodies = {name: _body(params[name]) for name in ("cond_jaxpr", "body_jaxpr")}
-        return _call(functools.partial(primitive.bind, **params | bodies))(*inputs)
+        return _marked_call(functools.partial(primitive.bind, **params | bodies))(*inputs)
     if primitive.name == "cond":
-        equation = equation.replace(
-            params=params | {"branches": tuple(map(_body, params["branches"]))}
-        )
+        branches = tuple(map(_body, params["branches"]))
+        equation = equation.replace(params=params | {"branches": branches})
     return bind(equation, *inputs)
 
 
 def _has_control_flow(equation: JaxprEqn) -> bool:
-    return equation.primitive.name in _CONTROL_FLOW or any(
-        _has_control_flow(inner)
-        for jaxpr in jaxprs_in_params(equation.params)
-        for inner in jaxpr.eqns
-    )
+    inside = (inner for jaxpr in jaxprs_in_params(equation.params) for inner in jaxpr.eqns)
+    return equation.primitive.name in _CONTROL_FLOW or any(map(_has_control_flow, inside))
 
 
 def _body(jaxpr: Jaxpr) -> Jaxpr:
@@ -100,7 +96,7 @@ def _scan(equation: JaxprEqn, *inputs: Any) -> list[Array]:
     state = [*inputs[first_row - carried : first_row], *map(_zeros, results)]
     if not length:
         return state
-    return lax.fori_loop(0, length, _call(step), state, unroll=equation.params["unroll"])
+    return lax.fori_loop(0, length, _marked_call(step), state, unroll=equation.params["unroll"])
 
 
 def _zeros(like: Any) -> Array:

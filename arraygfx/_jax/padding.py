@@ -14,49 +14,50 @@ from arraygfx._base.jax_state import is_staging
 from arraygfx._jax.host import Arrays, HostFunction, aligned, is_eager
 
 # All small scenes share this length.
-_SHORTEST = 256
+_MIN_LENGTH = 256
 # Past this, doubling wastes more memory than the reuse is worth.
-_LARGEST_STEP = 1 << 20
+_MAX_STEP = 1 << 20
 _GROWTH = 4
 
 
-def padded_length(length: int, shortest: int = _SHORTEST) -> int:
-    step = min(max(shortest, 1 << (length - 1).bit_length()), _LARGEST_STEP)
+def padded_length(length: int, shortest: int = _MIN_LENGTH) -> int:
+    """`length`, rounded up to a power of two, or if large to a multiple of `_MAX_STEP`."""
+    step = min(max(shortest, 1 << (length - 1).bit_length()), _MAX_STEP)
     return max(-(-length // step), 1) * step
 
 
 def capacity(length: int, smallest: int) -> int:
-    """The first that holds `length` rows, of a few capacities that lie far apart."""
-    while smallest < length <= _LARGEST_STEP:
+    """Like `padded_length`, but coarser: `smallest` times a power of `_GROWTH`."""
+    while smallest < length <= _MAX_STEP:
         smallest *= _GROWTH
     return smallest if length <= smallest else padded_length(length)
 
 
 def expanded(counts: np.ndarray) -> np.ndarray:
-    """Item i as `counts[i]` parts. The rows are each part's item, and its place within that."""
+    """Expands item i into `counts[i]` parts. Returns each part's item, and its index within it."""
     items = np.repeat(np.arange(len(counts)), counts)
     return np.stack([items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]])
 
 
 def table(arrays: Sequence[Any], *row: int, length: int | None = None) -> Any:
-    """The rows of all `arrays`, and then zeros up to `length`, or else up to a padded length."""
+    """Concatenates `arrays` as rows of shape `row`, zero-padded to `length` or a padded length."""
     if length is None:
         length = padded_length(sum(array.size for array in arrays) // math.prod(row))
-    packing = _Packing((length, *row))
+    concatenate = _Concatenation((length, *row))
     if not is_traced(arrays):
-        return packing.value(list(map(np.asarray, arrays)))
-    if not is_eager(arrays) or is_staging():  # a fit makes one gather of the traced form
-        return packing.traced(arrays)
+        return concatenate.value(list(map(np.asarray, arrays)))
+    if not is_eager(arrays) or is_staging():  # `fit` turns the traced form into one gather
+        return concatenate.traced(arrays)
     dtype = float_dtype()
-    return packing([x if x.dtype == dtype else x.astype(dtype) for x in arrays])
+    return concatenate([x if x.dtype == dtype else x.astype(dtype) for x in arrays])
 
 
 @dataclasses.dataclass(frozen=True)
-class _Packing(HostFunction):
+class _Concatenation(HostFunction):
     shape: tuple[int, ...]
 
     def traced(self, arrays: Sequence[Array]) -> Array:
-        # The new axis makes JAX place a constant, or a `vmap` over an explicit mesh cannot join it.
+        # The new axis gives a constant a sharding, which `vmap` on an explicit mesh needs.
         placed = [jnp.asarray(x)[None] for x in arrays]
         padding = jnp.zeros(math.prod(self.shape) - sum(x.size for x in placed), float_dtype())
         flat = jnp.concatenate([*placed, padding], axis=None, dtype=float_dtype())

@@ -1,6 +1,6 @@
-"""Work shared among devices: an image in bands of rows, and a batch in runs of items.
+"""Splits work among devices: an image into bands of rows, and a batch into slices.
 
-XLA runs a native loop on one core, so a CPU's cores share an image in the same way, on threads.
+XLA runs a CPU kernel on one core, so an image is split among a CPU's cores too, using threads.
 """
 
 import dataclasses
@@ -17,20 +17,20 @@ from jaxtyping import Array
 
 from arraygfx._base.arguments import check_type
 from arraygfx._base.jax_state import default_device, is_debugging
-from arraygfx._compiling.batch_sizes import padded
+from arraygfx._compiling.batch_sizes import pad_batch
 from arraygfx._compiling.programs import are_unsharded
 from arraygfx._jax.threaded_map import threaded_map
 from arraygfx._jax.threads import usable_cores
 
 Tree = Any
 
-# For an even load a device takes up to this many bands, from far apart, if they are this tall.
-_MOST_TURNS, _SHORTEST_TURN = 4, 64
+# To balance the load, a device draws up to this many interleaved bands, of at least this height.
+_MAX_TURNS, _MIN_BAND_ROWS = 4, 64
 
 # XLA aborts the process when one CPU device keeps another waiting this long: by default, a minute.
 _TIMEOUT_FLAG, _A_YEAR = "--xla_cpu_collective_call_terminate_timeout_seconds", 365 * 24 * 3600
 
-# Of a mesh that is made from `devices=`. Even with one device, it says where the work runs.
+# The axis of a mesh made from `devices=`. Such a mesh places the work even if it has one device.
 _OWN_AXIS = "arraygfx_devices"
 
 _every_core = False
@@ -38,7 +38,7 @@ _every_core = False
 
 @dataclasses.dataclass(frozen=True)
 class Cores:
-    """So many cores, which share the work of one device."""
+    """A number of CPU cores that share the work of one device."""
 
     size: int
 
@@ -64,7 +64,8 @@ def use_all_cores() -> None:
                 "use_all_cores must be called before any other JAX call, such as making a scene; "
                 "in a notebook, restart the kernel"
             ) from None
-    # For a mesh that the user makes of those devices. A value that is no flag names a file of them.
+    # The timeout matters if the user makes a mesh of these devices. If `XLA_FLAGS` does not start
+    # with a dash it is the name of a file, and cannot be extended.
     if _TIMEOUT_FLAG not in flags and flags.strip()[:1] in ("", "-"):
         os.environ["XLA_FLAGS"] = f"{flags} {_TIMEOUT_FLAG}={_A_YEAR}".strip()
     _every_core = True
@@ -88,7 +89,7 @@ def mesh_of(mesh: Mesh | None, devices: Devices) -> Mesh | None:
 
 
 def workers_for(mesh: Mesh | None, inputs: Tree) -> Workers:
-    """What to render on: the mesh given; or the cores, if the user has not sharded `inputs`."""
+    """`mesh` if given; else the cores, after `use_all_cores` and if `inputs` are not sharded."""
     if mesh is not None or not _every_core or default_device().platform != "cpu" or is_debugging():
         return mesh
     cores = jax.local_device_count("cpu")
@@ -105,15 +106,15 @@ def in_bands(
     multiple: int,
     uneven: bool = False,
 ) -> Tree:
-    """Arrays of `height` rows, from `draw(inputs, top, rows)` on each device or core.
+    """Arrays of `height` rows, joined from `draw(inputs, top, rows)` on each device or core.
 
-    Without a mesh that is one call, whose `top` is None. With one, `rows` is a `multiple`, and may
-    run past the end. `uneven` says that some rows cost far more than others.
+    Without a mesh there is one call, with `top=None`. With one, `rows` is a multiple of `multiple`,
+    and a band may extend past the image. `uneven` means that some rows cost far more than others.
     """
     if mesh is None or (mesh.size == 1 and _OWN_AXIS not in getattr(mesh, "axis_names", ())):
         return draw(inputs, None, height)
     devices = mesh.size
-    turns = int(np.clip(height // (devices * _SHORTEST_TURN), 1, _MOST_TURNS)) if uneven else 1
+    turns = int(np.clip(height // (devices * _MIN_BAND_ROWS), 1, _MAX_TURNS)) if uneven else 1
     rows = -(-height // (devices * turns * multiple)) * multiple
     if isinstance(mesh, Cores):
         if rows >= height:
@@ -122,27 +123,27 @@ def in_bands(
         bands = threaded_map(lambda inputs, top: draw(inputs, top, rows), inputs, tops)
         return jax.tree.map(lambda x: lax.collapse(x, 0, 2)[:height], bands)
     axes = mesh.axis_names
-    # In each turn a device draws for the one so many places on, and then hands the band over.
+    # In each turn a device draws a band for the device `shift` places on, and then sends it there.
     shifts = np.arange(turns, dtype=np.int32) * -(-devices // turns)
 
-    def hand_over(bands: Array) -> Array:
+    def send_to_owners(bands: Array) -> Array:
         pairs = ([(i, (i + int(shift)) % devices) for i in range(devices)] for shift in shifts[1:])
         passed = (lax.ppermute(band, axes, to) for band, to in zip(bands[1:], pairs, strict=True))
         return jnp.concatenate([bands[0], *passed])
 
-    def share(inputs: Tree) -> Tree:
+    def per_device(inputs: Tree) -> Tree:
         tops = ((lax.axis_index(axes) + shifts) % devices * turns + np.arange(turns)) * rows
         tops = tops.astype(jnp.int32)
         if turns == 1:
             return draw(inputs, tops[0], rows)
-        return jax.tree.map(hand_over, jax.vmap(lambda top: draw(inputs, top, rows))(tops))
+        return jax.tree.map(send_to_owners, jax.vmap(lambda top: draw(inputs, top, rows))(tops))
 
-    split = jax.shard_map(share, mesh=mesh, in_specs=P(), out_specs=P(axes), check_vma=False)
-    return _first(split(_placed(inputs, mesh, P())), mesh, height)
+    split = jax.shard_map(per_device, mesh=mesh, in_specs=P(), out_specs=P(axes), check_vma=False)
+    return _cropped(split(_resharded(inputs, mesh, P())), mesh, height)
 
 
-def map_shared(function: Callable[[Tree, Tree], Tree], common: Tree, items: Tree) -> Tree:
-    """`function(common, items)`, for a run of the items on each device that the arrays are on."""
+def map_sharded(function: Callable[[Tree, Tree], Tree], common: Tree, items: Tree) -> Tree:
+    """`function(common, items)`, with `items` split among the devices of the arrays' mesh."""
     meshes = (jax.typeof(array).sharding.mesh for array in jax.tree.leaves((items, common)))
     mesh = next((mesh for mesh in meshes if not mesh.empty), None)
     count = len(jax.tree.leaves(items)[0])
@@ -150,17 +151,19 @@ def map_shared(function: Callable[[Tree, Tree], Tree], common: Tree, items: Tree
         return function(common, items)
     rows = P(mesh.axis_names)
     if spare := -count % mesh.size:
-        items = jax.tree.map(lambda x: padded(x, count + spare), _placed(items, mesh, P()))
+        items = jax.tree.map(lambda x: pad_batch(x, count + spare), _resharded(items, mesh, P()))
     split = jax.shard_map(
         function, mesh=mesh, in_specs=(P(), rows), out_specs=rows, check_vma=False
     )
-    return _first(split(_placed(common, mesh, P()), _placed(items, mesh, rows)), mesh, count)
+    return _cropped(
+        split(_resharded(common, mesh, P()), _resharded(items, mesh, rows)), mesh, count
+    )
 
 
-def _placed(tree: Tree, mesh: Mesh | AbstractMesh, spec: P) -> Tree:
-    """On a mesh whose axes are explicit, nothing moves unless it is told to."""
+def _resharded(tree: Tree, mesh: Mesh | AbstractMesh, spec: P) -> Tree:
+    """On a mesh with explicit axes, JAX does not reshard an array unless told to."""
     return jax.sharding.reshard(tree, NamedSharding(mesh, spec)) if mesh.explicit_axes else tree
 
 
-def _first(tree: Tree, mesh: Mesh | AbstractMesh, rows: int) -> Tree:
-    return jax.tree.map(lambda x: x if len(x) == rows else _placed(x, mesh, P())[:rows], tree)
+def _cropped(tree: Tree, mesh: Mesh | AbstractMesh, rows: int) -> Tree:
+    return jax.tree.map(lambda x: x if len(x) == rows else _resharded(x, mesh, P())[:rows], tree)

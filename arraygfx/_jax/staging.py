@@ -1,9 +1,9 @@
-"""Loops whose length depends on the data, with `grad`, `jvp` and `vmap` all kept.
+"""Loops whose length depends on the data, and that still support `grad`, `jvp` and `vmap`.
 
-JAX cannot transpose a `while_loop`. So a renderer gives its value, its tangent map and that map's
-transpose as three functions, and one opaque primitive runs whichever is asked for. Transposing
-the primitive swaps the two maps, and batching it only notes the new axis. A function is traced when
-it is lowered, and then only for the platform at hand, which decides how many items run together.
+JAX cannot transpose a `while_loop`. So a renderer supplies its value, its JVP and its VJP as three
+functions, and one opaque primitive runs whichever is needed. Transposing the primitive swaps the
+JVP and the VJP, and batching it only records the new axis. A function is not traced until it is
+lowered, so it knows the platform (`on_cpu`), which also decides how many items run together.
 """
 
 import contextlib
@@ -20,19 +20,20 @@ from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
 from arraygfx._base.jax_state import standard_promotion
-from arraygfx._jax.batches import Batch, Flat, in_lockstep, in_parts, most_in_lockstep
-from arraygfx._jax.sharding import Tree, map_shared
+from arraygfx._jax import batches
+from arraygfx._jax.batches import Batch, FlatFunction
+from arraygfx._jax.sharding import Tree, map_sharded
 
-# The items that run together have at most this many numbers in their operands and results.
-_PART_ON_CPU, _PART_ON_ACCELERATOR = 1 << 22, 1 << 27
+# The most array elements in the operands and results of one chunk of a batch.
+_CHUNK_ON_CPU, _CHUNK_ON_ACCELERATOR = 1 << 22, 1 << 27
 
 
-# For a function that can also take and give arrays with an axis of items in front, of length 1
-# where they share the array: the most items that it takes, given `on_cpu`.
+# Given for a function that handles a batch itself: from `on_cpu` to the most items that it takes.
+# Its arrays then have a leading axis of items, of length 1 where they are shared.
 Together = Callable[[bool], int]
 
 
-class _Map(NamedTuple):
+class _Function(NamedTuple):
     """A function of (on_cpu, fixed arrays, linear arrays), and the types of what it returns."""
 
     run: Callable[[bool, Sequence[Any], Sequence[Any]], Sequence[Any]]
@@ -47,7 +48,7 @@ _staged.multiple_results = True
 
 
 @_staged.def_abstract_eval
-def _result_types(*types: Any, forward: _Map, batch: Batch, **params: Any) -> Any:
+def _result_types(*types: Any, forward: _Function, batch: Batch, **params: Any) -> Any:
     # Inside a `shard_map`, results vary over the devices as the operands do.
     mesh = next((t.sharding.mesh for t in types if not t.sharding.mesh.empty), None)
     placed = {} if mesh is None else {"sharding": jax.NamedSharding(mesh, jax.P())}
@@ -59,6 +60,7 @@ def _result_types(*types: Any, forward: _Map, batch: Batch, **params: Any) -> An
 
 
 def _call(*arrays: Any, **params: Any) -> Any:
+    """Binds the primitive. In a `shard_map`, its operands must all vary over the same axes."""
     varying = [jax.typeof(array).manual_axis_type.varying for array in arrays]
     missing = (tuple(frozenset().union(*varying) - axes) for axes in varying)
     alike = (
@@ -68,14 +70,14 @@ def _call(*arrays: Any, **params: Any) -> Any:
 
 
 @_staged.def_impl
-def _run_alone(*arrays: Any, **params: Any) -> Any:
+def _run_eagerly(*arrays: Any, **params: Any) -> Any:
     with jax.disable_jit(False):  # or this would call itself
         return jax.jit(functools.partial(_staged.bind, **params))(*arrays)
 
 
 @contextlib.contextmanager
-def _uncollected() -> Iterator[None]:
-    """Tracing makes millions of objects, and collecting among them is a sixth of its time."""
+def _gc_paused() -> Iterator[None]:
+    """Tracing makes millions of objects, and garbage collection would be a sixth of its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -86,55 +88,58 @@ def _uncollected() -> Iterator[None]:
 
 
 def expand_staged(
-    on_cpu: bool, *arrays: Any, forward: _Map, fixed: int, batch: Batch, **_: Any
+    on_cpu: bool, *arrays: Any, forward: _Function, fixed: int, batch: Batch, **_: Any
 ) -> Any:
-    """What the primitive stands for, on a CPU or else on a GPU or TPU."""
+    """The operations that the primitive lowers to, on a CPU or else on a GPU or TPU."""
 
     def run(arrays: Sequence[Any]) -> Sequence[Any]:
         return forward.run(on_cpu, arrays[:fixed], arrays[fixed:])
 
-    one: Flat
+    one: FlatFunction
     with standard_promotion():
         pairs = zip(arrays, batch.operands, strict=True)
-        own = [jax.core.ShapedArray(x.shape[sum(axes) :], x.dtype) for x, axes in pairs]
+        item_types = [jax.core.ShapedArray(x.shape[sum(axes) :], x.dtype) for x, axes in pairs]
         if together := forward.together:
-            one, most = run, together(on_cpu)
-        elif on_cpu or not batch.shape:  # a CPU's loops then run only as long as each item needs
-            one, most = run, 1
+            one, limit = run, together(on_cpu)
+        elif on_cpu or not batch.shape:  # so each item's loops stop as soon as they can
+            one, limit = run, 1
         else:
-            traced = jax.make_jaxpr(run)(own)
-            one, most = lambda x: jaxpr_as_fun(traced)(*x), most_in_lockstep(traced.jaxpr)
+            traced = jax.make_jaxpr(run)(item_types)
+            one, limit = (
+                lambda x: jaxpr_as_fun(traced)(*x),
+                batches.max_lockstep_items(traced.jaxpr),
+            )
         if not batch.shape:
             return one(arrays)
 
-        def many(arrays: Sequence[Any]) -> Sequence[Any]:
+        def run_chunk(arrays: Sequence[Any]) -> Sequence[Any]:
             is_many = any(len(array) > 1 for array in arrays)
-            return run(arrays) if is_many and together else in_lockstep(one, arrays)
+            return run(arrays) if is_many and together else batches.in_lockstep(one, arrays)
 
-        numbers = sum(x.size for x in (*own, *forward.results))
-        most = min(most, (_PART_ON_CPU if on_cpu else _PART_ON_ACCELERATOR) // numbers)
-        return in_parts(many, max(most, 1), batch, arrays, forward.results)
+        elements = sum(x.size for x in (*item_types, *forward.results))
+        limit = min(limit, (_CHUNK_ON_CPU if on_cpu else _CHUNK_ON_ACCELERATOR) // elements)
+        return batches.map_in_chunks(run_chunk, max(limit, 1), batch, arrays, forward.results)
 
 
 def _lowering(on_cpu: bool) -> Callable[..., Any]:
     def lower(context: Any, *arrays: Any, **params: Any) -> Any:
         # The functions are written for one device, so they are not told of any others.
-        plain = [jax.core.ShapedArray(t.shape, t.dtype, t.weak_type) for t in context.avals_in]
-        with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())), _uncollected():
+        unsharded = [jax.core.ShapedArray(t.shape, t.dtype, t.weak_type) for t in context.avals_in]
+        with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())), _gc_paused():
             rule = mlir.lower_fun(functools.partial(expand_staged, on_cpu), multiple_results=True)
-            return rule(context.replace(avals_in=plain), *arrays, **params)
+            return rule(context.replace(avals_in=unsharded), *arrays, **params)
 
     return lower
 
 
 def _transpose(
-    cotangents: Any, *arrays: Any, forward: _Map, backward: _Map, fixed: int, batch: Batch
+    cotangents: Any, *arrays: Any, forward: _Function, backward: _Function, fixed: int, batch: Batch
 ) -> Any:
     given = *arrays[:fixed], *map(ad.instantiate_zeros, cotangents)
     batch = Batch(batch.shape, batch.operands[:fixed] + batch.results, batch.operands[fixed:])
-    pulled = _call(*given, forward=backward, backward=forward, fixed=fixed, batch=batch)
+    out = _call(*given, forward=backward, backward=forward, fixed=fixed, batch=batch)
     wanted = map(ad.is_undefined_primal, arrays[fixed:])
-    return [None] * fixed + [x if want else None for x, want in zip(pulled, wanted, strict=True)]
+    return [None] * fixed + [x if want else None for x, want in zip(out, wanted, strict=True)]
 
 
 def _jvp(arrays: Any, tangents: Any, *, fixed: int, **params: Any) -> Any:
@@ -146,13 +151,13 @@ def _jvp(arrays: Any, tangents: Any, *, fixed: int, **params: Any) -> Any:
 
 def _batch(arrays: Any, axes: Any, *, batch: Batch, **params: Any) -> Any:
     def run(common: dict[int, Any], items: dict[int, Any]) -> Any:
-        outer = batch.within(len(items[min(items)]), [axis is not None for axis in axes])
+        outer = batch.with_outer_axis(len(items[min(items)]), [axis is not None for axis in axes])
         return _call(*((common | items)[i] for i in range(len(arrays))), batch=outer, **params)
 
     mapped = {
         i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None
     }
-    results = map_shared(run, {i: x for i, x in enumerate(arrays) if i not in mapped}, mapped)
+    results = map_sharded(run, {i: x for i, x in enumerate(arrays) if i not in mapped}, mapped)
     return results, [0] * len(results)
 
 
@@ -169,7 +174,7 @@ def _bind(
     """Stage `forward(on_cpu, fixed, linear)`, whose result is shaped `like`."""
     fixed_arrays, fixed_tree = jax.tree.flatten(fixed)
 
-    def flat(function: Any, source: Tree, target: Tree) -> _Map:
+    def flat(function: Any, source: Tree, target: Tree) -> _Function:
         source_tree = jax.tree.structure(source)
 
         def run(on_cpu: bool, fixed: Sequence[Any], linear: Sequence[Any]) -> Sequence[Any]:
@@ -177,7 +182,7 @@ def _bind(
             return jax.tree.leaves(function(on_cpu, *trees))
 
         types = (jax.core.ShapedArray(x.shape, x.dtype) for x in jax.tree.leaves(target))
-        return _Map(run, tuple(types), together)
+        return _Function(run, tuple(types), together)
 
     arrays = fixed_arrays + jax.tree.leaves(linear)
     results = _call(
@@ -202,22 +207,22 @@ def staged(
 
 
 def staged_linear(
-    push: Callable[[bool, Tree, Tree], Tree],
-    pull: Callable[[bool, Tree, Tree], Tree],
+    jvp: Callable[[bool, Tree, Tree], Tree],
+    vjp: Callable[[bool, Tree, Tree], Tree],
     fixed: Tree,
     tangents: Tree,
     like: Tree,
     together: Together | None = None,
 ) -> Tree:
-    """`push(on_cpu, fixed, tangents)`, which is linear in `tangents`, and transposes to `pull`."""
-    return _bind(fixed, tangents, push, like, together, pull)
+    """`jvp(on_cpu, fixed, tangents)`, which is linear in `tangents`, and transposes to `vjp`."""
+    return _bind(fixed, tangents, jvp, like, together, vjp)
 
 
 def is_staged(primitive: Primitive, *_: Any, **__: Any) -> bool:
-    """A policy for `jax.checkpoint`, which keeps what was staged."""
+    """A `jax.checkpoint` policy that saves the results of staged functions."""
     return primitive is _staged
 
 
 def array_spec(*shape: int, dtype: Any = float) -> Any:
-    """A stand-in for an array, that has only its type."""
+    """A `ShapeDtypeStruct`, by default of the current float type."""
     return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(np.dtype(dtype)))

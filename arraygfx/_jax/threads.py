@@ -1,6 +1,6 @@
-"""Independent calls of compiled code, run on every core.
+"""Runs independent calls of compiled code on every core.
 
-XLA runs a native loop on one core, and releases the interpreter's lock while it does.
+XLA runs a CPU kernel on one core, and releases the GIL while it does.
 """
 
 import collections
@@ -21,13 +21,13 @@ import jax
 from arraygfx._base.jax_state import default_device, is_tracing, thread_settings
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 _THREAD_NAME = "arraygfx-worker"
 
 
 def usable_cores() -> int:
-    """The cores that the process may run on, or fewer if its container has time for fewer."""
+    """The number of cores that the process may run on, capped by its container's CPU quota."""
     allowed = getattr(os, "sched_getaffinity", None)
     cores = len(allowed(0)) if allowed else os.cpu_count() or 1
     return math.ceil(min(cores, _cpu_quota(Path("/"))))
@@ -35,12 +35,11 @@ def usable_cores() -> int:
 
 @functools.cache
 def _cpu_quota(root: Path) -> float:
-    """The least limit on our Linux control group and those above it, in cores."""
+    """The smallest CPU quota of our Linux cgroup and its ancestors, in cores."""
     mount, limits = root / "sys/fs/cgroup", [math.inf]
-    for controllers, group in re.findall(
-        r"^\d+:([^:]*):/(.*)", _text(root / "proc/self/cgroup"), re.M
-    ):
-        # A container may have its own group mounted as the top one, so that only that exists.
+    groups = _text(root / "proc/self/cgroup")
+    for controllers, group in re.findall(r"^\d+:([^:]*):/(.*)", groups, re.M):
+        # A container may mount its own group as the root, in which case only the root exists.
         for folder in Path(group), *Path(group).parents:
             if not controllers:  # version 2
                 files = [mount / folder / "cpu.max"]
@@ -61,19 +60,19 @@ def _text(path: Path) -> str:
         return ""
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_parallel(function: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
     """`function` of each item, on a thread for each core, under the caller's JAX settings.
 
-    It is a plain loop on an accelerator, within `set_mesh`, and under any JAX transformation.
+    It is a serial loop on an accelerator, within `set_mesh`, and under any JAX transformation.
     """
     items = list(items)
-    is_nested = threading.current_thread().name.startswith(_THREAD_NAME)  # it would wait for itself
+    is_nested = threading.current_thread().name.startswith(_THREAD_NAME)  # which would deadlock
     cores = usable_cores()
     if min(len(items), cores) < 2 or is_nested or is_tracing() or not _on_one_cpu():
         return [function(item) for item in items]
     settings, variables = thread_settings(), contextvars.copy_context()
 
-    def work(item: Item) -> Result:
+    def work(item: Item) -> T:
         with contextlib.ExitStack() as stack:
             for setting in settings:
                 stack.enter_context(setting())
@@ -87,9 +86,9 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
 
 
 def share_out(work: Callable[[int], None], count: int) -> None:
-    """`work(i)` for each i below `count`, on this thread and on any of the pool's that are free.
+    """`work(i)` for each i below `count`, on this thread and on any idle threads of the pool.
 
-    It never waits for a busy pool. However it ends, no `work` is still running.
+    It never waits for a busy pool. When it returns or raises, no `work` is still running.
     """
     waiting = iter(range(count))
 
@@ -104,19 +103,19 @@ def share_out(work: Callable[[int], None], count: int) -> None:
                 helpers.append(_pool(os.getpid(), cores).submit(drain))
         drain()
     finally:
-        collections.deque(waiting, maxlen=0)
+        collections.deque(waiting, maxlen=0)  # so that no thread starts another item
         started = [helper for helper in helpers if not helper.cancel()]
-        _wait_out(started)
+        _wait_uninterrupted(started)
     for helper in started:
         helper.result()
 
 
-def _wait_out(futures: list[Future[None]]) -> None:
+def _wait_uninterrupted(futures: list[Future[None]]) -> None:
     """Wait even through Ctrl-C, since the work may write to memory that the caller then frees."""
     try:
         wait(futures)
     except KeyboardInterrupt:
-        _wait_out(futures)
+        _wait_uninterrupted(futures)
         raise
 
 

@@ -1,6 +1,8 @@
-"""Images as textures. A shrunken one is read from a smaller copy, so that it does not alias.
+"""Images as textures.
 
-The copies are a ripmap: the image halved any number of times along x, and then along y.
+The palette knows a pixel's footprint, so it avoids aliasing with a ripmap: copies of the image
+halved any number of times along x and along y. The point sampler has no footprint and reads the
+full image. They share the filter kernels and the handling of edges.
 """
 
 from collections.abc import Hashable, Sequence
@@ -20,27 +22,22 @@ from arraygfx._core.color import saturate
 from arraygfx._core.image import Image, as_image
 from arraygfx._jax.kernels import clamp, fast_max, fusion_barrier, take
 from arraygfx._jax.padding import capacity, padded_length, table
+from arraygfx._textures import samplers
 from arraygfx._textures.color_ramps import SPREADS
-from arraygfx._textures.samplers import (
-    Normal,
-    Point,
-    PointSampler,
-    Rgba,
-    SamplerOptions,
-    with_alpha,
-)
-from arraygfx._textures.texture import Coordinate, Palette, Sampled, Shades, Texture
+from arraygfx._textures.palettes import Coordinate, Palette, Shades
+from arraygfx._textures.samplers import Normal, Point, PointSampler, Rgba, SamplerOptions
+from arraygfx._textures.texture import Sampled, Texture
 
-# Each filter, and how many texels it spans.
+# The number of texels that each filter spans.
 FILTERS = {"nearest": 1, "bilinear": 2, "bicubic": 4}
 BITMAP_SPREADS = (*SPREADS, "none")
 
 # Enough to halve the largest image down to one pixel.
-_LEVELS = 17
-# A pixel this many texels wide has left the chosen filter for the one that shrinks.
-_SHRUNK = 1.25
+_MIP_LEVELS = 17
+# From a footprint of 1 texel to this many, the chosen filter fades into the minifying tent.
+_FULLY_MINIFIED = 1.25
 # All bitmaps that a picture paints with share one table, of at least this many rows.
-_FEWEST_TEXELS = 1 << 16
+_MIN_TEXELS = 1 << 16
 
 
 @stored_as("texture.bitmap")
@@ -60,27 +57,27 @@ class Bitmap(Sampled):
             _ripmap(x.pixels, x.spread == "repeat") if x.may_shrink else x.pixels for x in textures
         ]
         rows = padded_length(len(textures))
-        places, sizes = np.zeros((rows, 2), np.int32), np.ones((rows, 2, 2, _LEVELS), np.int32)
+        ripmaps, sizes = np.zeros((rows, 2), np.int32), np.ones((rows, 2, 2, _MIP_LEVELS), np.int32)
         for row, (texture, copy) in enumerate(zip(textures, copies, strict=True)):
-            places[row, 1], places[row + 1 :, 0] = copy.shape[1], places[row, 0] + copy.size // 4
+            ripmaps[row, 1], ripmaps[row + 1 :, 0] = copy.shape[1], ripmaps[row, 0] + copy.size // 4
             for axis, side in enumerate(texture.pixels.shape[1::-1]):
                 sides = np.array(_halvings(side) if texture.may_shrink else [side])
-                level = np.minimum(np.arange(_LEVELS), len(sides) - 1)
+                level = np.minimum(np.arange(_MIP_LEVELS), len(sides) - 1)
                 sizes[row, axis] = sides[level], (np.cumsum(sides) - sides)[level]
         styles = np.zeros((rows, 2), np.int32)
         styles[: len(textures)] = [
             (list(FILTERS).index(x.filter), BITMAP_SPREADS.index(x.spread)) for x in textures
         ]
-        length = capacity(sum(copy.size // 4 for copy in copies), _FEWEST_TEXELS)
-        return _Texels(styles, table(copies, 4, length=length), places, sizes)
+        length = capacity(sum(copy.size // 4 for copy in copies), _MIN_TEXELS)
+        return _BitmapPalette(styles, table(copies, 4, length=length), ripmaps, sizes)
 
     @property
     def _extent(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
-        across, down = (spread or self.spread for spread in setting.spreads)
-        return _Pixels(self.filter, (across, down), self._extent, self.pixels.reshape(-1, 4))
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
+        across, down = (spread or self.spread for spread in options.spreads)
+        return _BitmapSampler(self.filter, (across, down), self._extent, self.pixels.reshape(-1, 4))
 
 
 def _halvings(side: int) -> list[int]:
@@ -106,19 +103,19 @@ def _ripmap(pixels: Image, repeats: bool) -> Float[Array, "rows columns 4"]:
 
 
 class _Taps(NamedTuple):
-    places: Int[Array, "taps *points"]
+    indices: Int[Array, "taps *points"]
     weights: Float[Array, "taps *points"]
 
 
-def _around(x: Float[Array, "*points"], taps: int) -> tuple[Array, Array]:
-    """The texels nearest to `x`, on a new first axis, and how far past it their centres are."""
+def _nearest_texels(x: Float[Array, "*points"], taps: int) -> tuple[Array, Array]:
+    """The `taps` texels nearest to `x`, on a new first axis, and their centres' offsets from it."""
     steps = jnp.arange(taps, dtype=x.dtype).reshape(taps, *(1,) * x.ndim)
     texel = jnp.floor(x - (taps - 1) / 2)[None] + steps
     return texel, texel + 0.5 - x[None]
 
 
 def _spread_taps(texel: Array, weights: Array, count: Array | int, spread: str) -> _Taps:
-    """Taps that may lie past the ends of a row of `count`, brought within it."""
+    """Maps taps that lie outside a row of `count` texels into it, as `spread` says."""
     if spread in ("repeat", "reflect"):
         period = count if spread == "repeat" else 2 * count
         texel = texel - period * jnp.floor((texel + 0.5) / period)
@@ -128,7 +125,7 @@ def _spread_taps(texel: Array, weights: Array, count: Array | int, spread: str) 
     return _Taps(clamp(texel, 0, count - 1).astype(jnp.int32), weights)
 
 
-class _Pixels(PointSampler):
+class _BitmapSampler(PointSampler):
     filter: str = eqx.field(static=True)
     spreads: tuple[str, str] = eqx.field(static=True)
     size: tuple[int, int] = eqx.field(static=True)
@@ -136,37 +133,41 @@ class _Pixels(PointSampler):
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
         across, down = map(self._taps, fusion_barrier(point[:2]), self.size, self.spreads)
-        places = down.places[:, None] * self.size[0] + across.places[None]
+        indices = down.indices[:, None] * self.size[0] + across.indices[None]
         weights = down.weights[:, None] * across.weights[None]
         # One gather, so that its transpose is one scatter.
-        texels = fusion_barrier(take(self.texels, fusion_barrier(places.ravel())))
+        texels = fusion_barrier(take(self.texels, fusion_barrier(indices.ravel())))
         shade = fusion_barrier(sum(map(jnp.multiply, weights.ravel(), texels)))
-        return with_alpha(shade[:3], saturate(shade[3])) if self.filter == "bicubic" else shade
+        return (
+            samplers.with_alpha(shade[:3], saturate(shade[3]))
+            if self.filter == "bicubic"
+            else shade
+        )
 
     def _taps(self, x: Float[Array, ""], count: int, spread: str) -> _Taps:
-        texel, offset = _around(x, FILTERS[self.filter])
+        texel, offset = _nearest_texels(x, FILTERS[self.filter])
         return _spread_taps(texel, _KERNELS[self.filter](offset), count, spread)
 
 
-class _Texels(Palette):
+class _BitmapPalette(Palette):
     is_table: ClassVar[bool] = True
-    styles: Int[Any, "rows 2"]  # places in `FILTERS` and in `BITMAP_SPREADS`
+    styles: Int[Any, "rows 2"]  # indices into `FILTERS` and `BITMAP_SPREADS`
     texels: Float[Array, "texels 4"]
-    places: Int[Any, "rows 2"]  # of a ripmap's first texel, and its width
+    ripmaps: Int[Any, "rows 2"]  # the index of each ripmap's first texel, and its width
     sizes: Int[Any, "rows 2 2 levels"]  # for x and y: each level's side, and where it starts
 
     def softness(self, rows: np.ndarray) -> np.ndarray:
         return np.where(np.asarray(self.styles)[rows, 0] == list(FILTERS).index("nearest"), 0, 1)
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
-        (first, width), sizes = take(self.places, row), take(self.sizes, row)
+        (first, width), sizes = take(self.ripmaps, row), take(self.sizes, row)
         style = take(self.styles, row)
         across, down = fusion_barrier(
             [self._taps(style, *given) for given in zip((x, y), pixel, sizes, strict=True)]
         )
 
         def weighted(i: int, j: int) -> Array:
-            texels = take(self.texels, first + down.places[i] * width + across.places[j])
+            texels = take(self.texels, first + down.indices[i] * width + across.indices[j])
             return (down.weights[i] * across.weights[j])[:, None] * texels
 
         shades = fusion_barrier(sum(weighted(i, j) for i, j in np.ndindex(4, 4))).T
@@ -177,19 +178,21 @@ class _Texels(Palette):
     def _taps(
         self, style: Int[Array, "2"], x: Coordinate, pixel: Array, sizes: Int[Array, "2 levels"]
     ) -> _Taps:
-        """The four texels around each `x`, in the copy where a pixel spans from one to two."""
-        level = clamp(jnp.floor(jnp.log2(lax.stop_gradient(fast_max(pixel, 1)))), 0, _LEVELS - 1)
+        """The four taps around each `x`, at the level where a pixel spans one to two texels."""
+        level = clamp(
+            jnp.floor(jnp.log2(lax.stop_gradient(fast_max(pixel, 1)))), 0, _MIP_LEVELS - 1
+        )
         side, start = take(sizes.T, level.astype(jnp.int32))
         zoom = side.astype(x.dtype) / sizes[0, 0].astype(x.dtype)
-        x, reach = x * zoom, clamp(pixel * zoom, 1, 2)
-        texel, offset = _around(x, 4)
-        tent = fast_max(1 - jnp.abs(offset) / reach, 0)
-        shrunk = clamp((pixel - 1) / (_SHRUNK - 1), 0, 1)
-        enlarged = lax.select_n(style[0], *(_KERNELS[name](offset) for name in FILTERS))
-        weights = (1 - shrunk) * enlarged + shrunk * tent / sum(tent[:, None])
+        x, radius = x * zoom, clamp(pixel * zoom, 1, 2)
+        texel, offset = _nearest_texels(x, 4)
+        tent = fast_max(1 - jnp.abs(offset) / radius, 0)
+        minified = clamp((pixel - 1) / (_FULLY_MINIFIED - 1), 0, 1)
+        magnified = lax.select_n(style[0], *(_KERNELS[name](offset) for name in FILTERS))
+        weights = (1 - minified) * magnified + minified * tent / sum(tent[:, None])
         spread = (_spread_taps(texel, weights, side.astype(x.dtype), s) for s in BITMAP_SPREADS)
-        places, weights = jax.tree.map(lambda *each: lax.select_n(style[1], *each), *spread)
-        return _Taps(start + places, weights)
+        indices, weights = jax.tree.map(lambda *each: lax.select_n(style[1], *each), *spread)
+        return _Taps(start + indices, weights)
 
 
 def _catmull_rom(offset: Array) -> Array:
@@ -198,7 +201,7 @@ def _catmull_rom(offset: Array) -> Array:
 
 
 def _tent(offset: Array) -> Array:
-    # Each side is half open, so that a point on a texel's centre has one side's whole slope.
+    # The intervals are half open, so that a point on a texel's centre gets one side's full slope.
     near = (offset > -1) & (offset <= 1)
     return jnp.where(near, jnp.where(offset > 0, 1 - offset, 1 + offset), 0)
 

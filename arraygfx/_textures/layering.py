@@ -1,4 +1,4 @@
-"""Trees of textures: mixed, masked, laid over one another, or coloured by a ramp."""
+"""Textures that combine others: mixed, masked, composited, or coloured by a ramp."""
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -7,123 +7,113 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import Numbers, check_type, scalar
 from arraygfx._base.registry import stored_as
 from arraygfx._core.color import Color, one_rgba, saturate
-from arraygfx._core.image import over as laid_over
+from arraygfx._core.image import over as source_over
+from arraygfx._core.vectors import Scalar
 from arraygfx._jax.kernels import fusion_barrier
+from arraygfx._textures import samplers
 from arraygfx._textures.color_ramps import checked_stops, ramp_shades, stop_offsets
-from arraygfx._textures.samplers import (
-    Normal,
-    Point,
-    PointSampler,
-    Rgba,
-    SamplerOptions,
-    as_shade,
-    luminance,
-)
+from arraygfx._textures.samplers import Normal, Point, PointSampler, Rgba, SamplerOptions
 from arraygfx._textures.texture import Pointwise, Texture, check_single
 
-# A colour or a texture, and a number or a texture.
-Layer = Texture | Rgba
-Level = Texture | Float[Array, ""]
-
-
-class Tree(Pointwise):
-    """A mapping fits it by its first bitmap."""
-
-    @property
-    def _extent(self) -> tuple[int, int] | None:
-        extents = (part._extent for part in vars(self).values() if isinstance(part, Texture))
-        return next(filter(None, extents), None)
+ColorOrTexture = Texture | Rgba
+NumberOrTexture = Texture | Scalar
 
 
 @stored_as("texture.mix")
-class Mix(Tree):
-    a: Layer
-    b: Layer
-    share: Level
+class Mix(Pointwise):
+    a: ColorOrTexture
+    b: ColorOrTexture
+    share: NumberOrTexture
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
-        return _Mixed(*(_ready(part, setting) for part in (self.a, self.b, self.share)))
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
+        return _MixSampler(*(_as_sampler(part, options) for part in (self.a, self.b, self.share)))
 
 
 @stored_as("texture.mask")
-class Mask(Tree):
-    texture: Layer
-    by: Level
+class Mask(Pointwise):
+    texture: ColorOrTexture
+    by: NumberOrTexture
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
-        return _Mixed(_Plain(jnp.zeros(4)), _ready(self.texture, setting), _ready(self.by, setting))
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
+        return _MixSampler(
+            _ConstantSampler(jnp.zeros(4)),
+            _as_sampler(self.texture, options),
+            _as_sampler(self.by, options),
+        )
 
 
 @stored_as("texture.over")
-class Over(Tree):
-    top: Layer
-    bottom: Layer
+class Over(Pointwise):
+    top: ColorOrTexture
+    bottom: ColorOrTexture
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
-        return _Laid(_ready(self.top, setting), _ready(self.bottom, setting))
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
+        return _OverSampler(_as_sampler(self.top, options), _as_sampler(self.bottom, options))
 
 
 @stored_as("texture.ramp")
-class Ramp(Tree):
+class Ramp(Pointwise):
     by: Texture
     colors: Float[Array, "stops 4"]
     offsets: Float[Array, " stops"] | None
     spread: str = eqx.field(static=True)
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
         stops = jnp.column_stack([stop_offsets(self.colors, self.offsets), self.colors])
-        return _Ramped(self.by._sampler(setting), stops, self.spread)
+        return _RampSampler(self.by._sampler(options), stops, self.spread)
 
 
-def _ready(part: Layer | Level, setting: SamplerOptions) -> PointSampler:
+def _as_sampler(part: ColorOrTexture | NumberOrTexture, options: SamplerOptions) -> PointSampler:
     if isinstance(part, Texture):
-        return part._sampler(setting)
-    return _Plain(as_shade(part) if part.ndim else jnp.array([part, part, part, 1]))
+        return part._sampler(options)
+    return _ConstantSampler(
+        samplers.premultiply_unclipped(part) if part.ndim else jnp.array([part, part, part, 1])
+    )
 
 
-class _Plain(PointSampler):
+class _ConstantSampler(PointSampler):
     value: Rgba
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
         return self.value
 
 
-class _Mixed(PointSampler):
+class _MixSampler(PointSampler):
     a: PointSampler
     b: PointSampler
     share: PointSampler
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
-        share = saturate(luminance(self.share.shade(point, normal)))
+        share = saturate(samplers.luminance(self.share.shade(point, normal)))
         a, b = self.a.shade(point, normal), self.b.shade(point, normal)
         return a + share * (b - a)
 
 
-class _Laid(PointSampler):
+class _OverSampler(PointSampler):
     top: PointSampler
     bottom: PointSampler
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
         top = self.top.shade(point, normal)
-        return laid_over(top, self.bottom.shade(point, normal), saturate(top[3]))
+        return source_over(top, self.bottom.shade(point, normal), saturate(top[3]))
 
 
-class _Ramped(PointSampler):
+class _RampSampler(PointSampler):
     by: PointSampler
     stops: Float[Array, "stops 5"]
     spread: str = eqx.field(static=True)
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
         return fusion_barrier(
-            ramp_shades(self.stops, self.spread, luminance(self.by.shade(point, normal)))
+            ramp_shades(self.stops, self.spread, samplers.luminance(self.by.shade(point, normal)))
         )
 
 
-def as_layer(value: Color | Texture, name: str) -> Layer:
+def _color_or_texture(value: Color | Texture, name: str) -> ColorOrTexture:
     return one_texture(value, name) if isinstance(value, Texture) else one_rgba(value, name)
 
 
-def _level(value: Numbers | Texture, name: str) -> Level:
+def _number_or_texture(value: Numbers | Texture, name: str) -> NumberOrTexture:
     return one_texture(value, name) if isinstance(value, Texture) else scalar(value, name)
 
 
@@ -137,19 +127,21 @@ def mix(a: Color | Texture, b: Color | Texture, share: Numbers | Texture = 0.5) 
     """`a` where `share` is 0, and `b` where it is 1. Each is a colour or a texture.
 
     Args:
-        share: a number, or a texture whose luminance times its alpha is one. It is held to 0..1.
+        share: a number, or a texture, read as its luminance times its alpha. Clamped to 0..1.
     """
-    return Mix(as_layer(a, "a"), as_layer(b, "b"), _level(share, "share"))
+    return Mix(
+        _color_or_texture(a, "a"), _color_or_texture(b, "b"), _number_or_texture(share, "share")
+    )
 
 
 def mask(texture: Color | Texture, by: Numbers | Texture) -> Texture:
-    """A colour or a texture, that shows as far as `by` is bright, as with an SVG mask."""
-    return Mask(as_layer(texture, "texture"), _level(by, "by"))
+    """`texture`, with its alpha multiplied by the luminance of `by`, as in an SVG mask."""
+    return Mask(_color_or_texture(texture, "texture"), _number_or_texture(by, "by"))
 
 
 def over(top: Color | Texture, bottom: Color | Texture) -> Texture:
-    """`top` laid on `bottom`, as a decal is. Each is a colour or a texture."""
-    return Over(as_layer(top, "top"), as_layer(bottom, "bottom"))
+    """`top` composited over `bottom`, like a decal. Each is a colour or a texture."""
+    return Over(_color_or_texture(top, "top"), _color_or_texture(bottom, "bottom"))
 
 
 def ramp(by: Texture, colors: Color, *, offsets: Numbers = None, spread: str = "pad") -> Texture:

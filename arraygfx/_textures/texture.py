@@ -1,6 +1,17 @@
-"""Textures: continuous images, which are functions from points to colours."""
+"""The `Texture` base class, transformed textures, and the two ways to evaluate a texture.
+
+- `PointSampler.shade` evaluates one texture at one point. The sphere tracer uses it, since each ray
+  hits its own point, and each texture is compiled into the scene's program.
+- `Palette.shade` evaluates one row of a table of textures over many pixels. The rasterizer uses it,
+  since a drawing may have thousands of paints, which must be data and not code.
+
+A new paint needs only the first: subclass `Pointwise`, which builds the palette from the sampler.
+Gradients and bitmaps have their own palettes, over the same formulas, so that drawings with
+different paints share compiled code and shrunken bitmaps are filtered.
+"""
 
 import abc
+import functools
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self
@@ -9,7 +20,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import (
     Numbers,
@@ -20,7 +31,6 @@ from arraygfx._base.arguments import (
     float_dtype,
     floats,
     leaf,
-    namespace,
 )
 from arraygfx._base.registry import stored_as
 from arraygfx._compiling.routines import bounded_jit
@@ -41,63 +51,33 @@ from arraygfx._core.transform import (
     compose,
     inverse,
     inverse_in_space,
-    times,
+    matvec,
 )
 from arraygfx._core.vectors import unit
 from arraygfx._jax.kernels import take
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx._textures.samplers import (
-    Normal,
-    Point,
-    PointSampler,
-    Rgba,
-    SamplerOptions,
-    facing,
-    in_space,
-    with_alpha,
-)
+from arraygfx._textures import samplers
+from arraygfx._textures.palettes import Coordinate, Palette, Shades, stack_trees, tree_type
+from arraygfx._textures.samplers import Normal, Point, PointSampler, Rgba, SamplerOptions
 
-# Premultiplied, with the channels first.
-Shades = Float[Array, "4 points"]
-Coordinate = Float[Array, " points"]
+Corners = Float[np.ndarray, "corners 2"]
 
-# Textures that share a palette have their arrays copied for each cell, so those must be small.
-_MOST_SHARED = 256
+# The arrays of textures that share a palette are copied for each raster cell, so must be small.
+_MAX_SHARED_SIZE = 256
 # A texture is evaluated by recursion, which must leave some of Python's stack to JAX.
-_DEEPEST = 940
-
-
-class Palette(eqx.Module):
-    """Textures of one kind, in rows, so that one compiled function shades them all."""
-
-    # Whether it is only numbers, and so cannot hold a user's function.
-    is_table: ClassVar[bool] = False
-
-    @abc.abstractmethod
-    def shade(
-        self, row: Int[Array, ""], x: Coordinate, y: Coordinate, pixel: Float[Array, "2"]
-    ) -> Shades:
-        """A texture at some points. `pixel` is how far a pixel reaches along x and y there."""
-
-    def softness(self, rows: Int[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
-        """A length that each one's sharpest change is spread over, in its own units."""
-        return np.zeros(len(rows))
-
-    def prepared(self) -> "Palette":
-        """The same, with what does not depend on the point worked out. It runs under `jit`."""
-        return self
+_MAX_DEPTH = 940
 
 
 class Texture(Displayed, Node, eqx.Module, Movable["Texture"]):
-    """A continuous image, of the plane or of space. Any is a paint, for a path or for a solid."""
+    """A continuous image in 2D or 3D. Any texture can paint a path or a shape."""
 
-    _levels: ClassVar[int] = 4  # what it adds to the depth of the textures in it
+    _levels: ClassVar[int] = 4  # its cost in recursion depth; see `_core/nesting.py`
 
     def __check_init__(self) -> None:
-        if self._children and (depth := nesting_of(self).depth) > _DEEPEST:
+        if self._children and (depth := nesting_of(self).depth) > _MAX_DEPTH:
             raise ValueError(
-                f"texture is nested {depth} levels deep, and the limit is {_DEEPEST}: a transform "
-                "in the plane counts as 1 level, and any other step, such as over, as 4"
+                f"texture is nested {depth} levels deep, and the limit is {_MAX_DEPTH}: a "
+                "transform in the plane counts as 1 level, and any other step, such as over, as 4"
             )
 
     @property
@@ -110,19 +90,27 @@ class Texture(Displayed, Node, eqx.Module, Movable["Texture"]):
 
     @property
     def _batch_shape(self) -> tuple[int, ...]:
-        """The leading axes."""
         return ()
 
     @property
     def _extent(self) -> tuple[int, int] | None:
-        """The width and height of the bitmap that it shows, if it does."""
+        """The width and height of the first bitmap in it, which a mapping fits to its square."""
+        for child in self._children:
+            if extent := child._extent:
+                return extent
         return None
 
+    def _preview_corners(self) -> Corners:
+        """Points whose bounding box a preview should show."""
+        if children := self._children:
+            return np.concatenate([child._preview_corners() for child in children])
+        return square() if self._extent is None else (square() + 1) / 2 * self._extent
+
     def _unmoved(self) -> tuple["Sampled", Matrix]:
-        """What this was made from, and the transform that has been applied to that."""
+        """The texture under any 2D transforms, and their combined matrix."""
         raise NotImplementedError
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
         raise NotImplementedError
 
     def _moved(self, transform: Transform, *, is_spatial: bool = False) -> "Texture":
@@ -145,14 +133,10 @@ class Texture(Displayed, Node, eqx.Module, Movable["Texture"]):
         angle, center = leaf(angle, "angle"), None if center is None else _axes(center, "center")
         if axis is None:
             return self._moved(Rotation(angle, center))
-        turn = Turn(angle, direction(axis, "axis"), center)
-        return self._moved(turn, is_spatial=True)
+        return self._moved(Turn(angle, direction(axis, "axis"), center), is_spatial=True)
 
     def scale(self, factor: Numbers, *, center: Numbers = None) -> "Texture":
-        """Scaled by `factor`: `(x, y)`, `(x, y, z)`, or one number for every axis.
-
-        It is scaled about `center` or the origin.
-        """
+        """Scaled about `center` or the origin by `factor`: one number, `(x, y)` or `(x, y, z)`."""
         given = _axes(factor, "factor"), None if center is None else _axes(center, "center")
         return self._moved(Scaling(*given), is_spatial=any(map(_has_z, given)))
 
@@ -169,7 +153,7 @@ class Texture(Displayed, Node, eqx.Module, Movable["Texture"]):
         """The straight sRGB and alpha at `points[..., 2 or 3]`. Leading axes broadcast.
 
         Args:
-            normals: for `triplanar`, the surface's at points in space. By default it faces +z.
+            normals: the surface normals at 3D points, which `triplanar` uses. By default, +z.
         """
         points = as_points(points)
         batch_shape = broadcast_batches(texture=self._batch_shape, points=points.shape[:-1])
@@ -179,6 +163,12 @@ class Texture(Displayed, Node, eqx.Module, Movable["Texture"]):
         normals = coordinates((0, 0, 1) if normals is None else normals, "normals", 3)
         broadcast_batches(points=batch_shape, normals=normals.shape[:-1])
         return _colors_in_space(self, points, normals)
+
+
+def square(center: Numbers = (0, 0), radius: Numbers = 1) -> Corners:
+    """The corners of squares that extend `radius` each way from `center`."""
+    offsets = np.asarray(radius)[..., None, None] * np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
+    return (np.asarray(center)[..., None, :] + offsets).reshape(-1, 2)
 
 
 def _axes(value: Numbers, name: str) -> Float[Array, "... axes"]:
@@ -195,79 +185,77 @@ def _has_z(vector: Array | None) -> bool:
 
 
 class Sampled(Texture):
-    """A texture that is not another one moved in the plane."""
+    """A texture that can fill a palette: any but `Moved`, whose matrix the rasterizer applies."""
 
     @property
     @abc.abstractmethod
     def _kind(self) -> Hashable:
-        """Alike for textures that can share a palette."""
+        """A key that is equal for textures that can share a palette."""
 
     @classmethod
     @abc.abstractmethod
     def _palette(cls, textures: Sequence[Self]) -> Palette:
-        """A row for each of their things, in order."""
+        """A palette with a row for each member of each texture's batch, in order."""
 
     def _unmoved(self) -> tuple["Sampled", Matrix]:
         return self, np.eye(2, 3, dtype=float_dtype())  # type: ignore[return-value]
 
 
 class Pointwise(Sampled):
-    """A texture that paints a path by its `PointSampler`."""
+    """A texture defined by its `_sampler` alone. Its palette maps that sampler over pixels."""
 
     @abc.abstractmethod
-    def _sampler(self, setting: SamplerOptions) -> PointSampler: ...
+    def _sampler(self, options: SamplerOptions) -> PointSampler: ...
 
     @property
     def _kind(self) -> Hashable:
-        arrays, tree = jax.tree.flatten(self)
-        if self._has_bitmap() or any(array.size > _MOST_SHARED for array in arrays):
-            return id(self)
-        return tree, *((array.shape, array.dtype) for array in arrays)
-
-    def _has_bitmap(self) -> bool:
-        def is_bitmap(node: Any) -> bool:
+        def has_bitmap(node: Any) -> bool:
             return isinstance(node, Texture) and node._extent is not None
 
-        return any(map(is_bitmap, jax.tree.leaves(self, is_leaf=is_bitmap)))
+        leaves = jax.tree.leaves(self, is_leaf=has_bitmap)
+        is_large = any(has_bitmap(x) or x.size > _MAX_SHARED_SIZE for x in leaves)
+        return id(self) if is_large else tree_type(self)
 
     @classmethod
     def _palette(cls, textures: Sequence[Self]) -> Palette:
         if len(textures) == 1:
             return _SamplerPalette(textures[0], has_rows=False)
-        xp = namespace(textures)
-        return _SamplerPalette(jax.tree.map(lambda *x: xp.stack(x), *textures), has_rows=True)
+        return _SamplerPalette(stack_trees(textures), has_rows=True)
 
 
 class _SamplerPalette(Palette):
-    content: Any  # a texture, and once prepared its solid
+    content: Any  # a texture, or after `prepared` its sampler
     has_rows: bool = eqx.field(static=True)
 
     def prepared(self) -> Palette:
-        def one(texture: Texture) -> PointSampler:
-            return sampler_of(texture, dimensions=2)
-
-        return _SamplerPalette(
-            (jax.vmap(one) if self.has_rows else one)(self.content), self.has_rows
-        )
+        prepare = functools.partial(sampler_of, dimensions=2)
+        content = (jax.vmap(prepare) if self.has_rows else prepare)(self.content)
+        return _SamplerPalette(content, self.has_rows)
 
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
-        own = jax.tree.map(lambda rows: take(rows, row) if self.has_rows else rows, self.content)
-        return vmap_unrolled(lambda *point: _clipped(own.shade(jnp.stack(point), facing)), x, y)
+        sampler = jax.tree.map(lambda a: take(a, row) if self.has_rows else a, self.content)
+        return vmap_unrolled(
+            lambda *xy: _clipped(sampler.shade(jnp.stack(xy), samplers.facing)), x, y
+        )
 
 
 def _clipped(shade: Rgba) -> Rgba:
     color, alpha = shade[:3], saturate(shade[3])
-    return with_alpha(jnp.where(color < 0, 0, jnp.where(color > alpha, alpha, color)), alpha)
+    return samplers.with_alpha(
+        jnp.where(color < 0, 0, jnp.where(color > alpha, alpha, color)), alpha
+    )
 
 
 @stored_as("texture.moved")
 class Moved(Texture):
+    """A texture transformed in the plane."""
+
     texture: Texture
     by: Transform
     _levels: ClassVar[int] = 1
 
     def __init__(self, texture: Texture, by: Transform) -> None:
-        self.texture, self.by = texture, by  # Equinox's own walks all that is inside
+        self.texture, self.by = texture, by  # Equinox's default would visit every descendant
 
     @property
     def _batch_shape(self) -> tuple[int, ...]:
@@ -277,59 +265,56 @@ class Moved(Texture):
     def _copies(self) -> tuple[int, ...]:
         return broadcast_batches(texture=self.texture._batch_shape, transform=self.by.batch_shape)
 
-    @property
-    def _extent(self) -> tuple[int, int] | None:
-        return self.texture._extent
+    def _preview_corners(self) -> Corners:
+        matrix: Any = np.asarray(self.by.matrix())[..., None, :, :]
+        corners: Any = self.texture._preview_corners()
+        return np.asarray(apply(matrix, corners)).reshape(-1, 2)
 
     def _unmoved(self) -> tuple[Sampled, Matrix]:
         base, inner = self.texture._unmoved()
         return base, compose(self.by.matrix(), inner)
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
-        if setting.dimensions == 3:
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
+        if options.dimensions == 3:
             return _moved_in_space(self.texture, self.by)
-        return _InPlane(
-            self.texture._sampler(SamplerOptions(2)), jnp.asarray(inverse(self.by.matrix()))
-        )
+        inner = self.texture._sampler(SamplerOptions(2))
+        return _Transform2DSampler(inner, jnp.asarray(inverse(self.by.matrix())))
 
 
 @stored_as("texture.placed")
 class Placed(Pointwise):
-    """A texture moved in space, so that the plane shows another slice of it."""
+    """A texture transformed in 3D, so that the plane z = 0 shows another slice of it."""
 
     texture: Texture
     by: Transform
 
-    @property
-    def _extent(self) -> tuple[int, int] | None:
-        return self.texture._extent
-
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
         return _moved_in_space(self.texture, self.by)
 
 
-class _InPlane(PointSampler):
+class _Transform2DSampler(PointSampler):
     inner: PointSampler
-    back: Matrix
+    to_local: Matrix
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
-        return self.inner.shade(apply(self.back, point), normal)
+        return self.inner.shade(apply(self.to_local, point), normal)
 
 
-class _InSpace(PointSampler):
+class _Transform3DSampler(PointSampler):
     inner: PointSampler
     linear: Float[Array, "3 3"]
-    back: Float[Array, "3 3"]
+    to_local: Float[Array, "3 3"]
     offset: Float[Array, "3"]
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
-        local = times(self.back, in_space(point) - self.offset)
-        return self.inner.shade(local, lambda: unit(times(self.linear.T, normal())))
+        local = matvec(self.to_local, samplers.to_3d(point) - self.offset)
+        return self.inner.shade(local, lambda: unit(matvec(self.linear.T, normal())))
 
 
 def _moved_in_space(texture: Texture, by: Transform) -> PointSampler:
     linear, offset = by.spatial()
-    return _InSpace(texture._sampler(SamplerOptions(3)), linear, inverse_in_space(linear), offset)
+    inner = texture._sampler(SamplerOptions(3))
+    return _Transform3DSampler(inner, linear, inverse_in_space(linear), offset)
 
 
 @bounded_jit
@@ -337,28 +322,25 @@ def _colors_at(texture: Texture, points: Array, batch_shape: tuple[int, ...]) ->
     base, matrix = texture._unmoved()
     palette = base._palette([base]).prepared()
     local = jnp.broadcast_to(apply(inverse(matrix), points), (*batch_shape, 2)).reshape(-1, 2, 1)
-    rows = jnp.broadcast_to(
-        jnp.arange(math.prod(base._batch_shape)).reshape(base._batch_shape), batch_shape
-    )
-    shades = jax.vmap(lambda row, p: palette.shade(row, p[0], p[1], jnp.zeros(2)))(
-        rows.ravel(), local
-    )
+    rows = jnp.arange(math.prod(base._batch_shape)).reshape(base._batch_shape)
+    rows = jnp.broadcast_to(rows, batch_shape).ravel()
+    shades = jax.vmap(lambda row, p: palette.shade(row, p[0], p[1], jnp.zeros(2)))(rows, local)
     return straight(shades.reshape(*batch_shape, 4))
 
 
 @bounded_jit
 def _colors_in_space(texture: Texture, points: Array, normals: Array) -> Array:
-    ready, (points, normals) = sampler_of(texture), jnp.broadcast_arrays(points, normals)
+    sampler, (points, normals) = sampler_of(texture), jnp.broadcast_arrays(points, normals)
 
     def one(point: Array, normal: Array) -> Rgba:
-        return saturate(ready.color(point, lambda: unit(normal)))
+        return saturate(sampler.color(point, lambda: unit(normal)))
 
     colors = vmap_unrolled(one, points.reshape(-1, 3).T, normals.reshape(-1, 3).T).T
     return colors.reshape(*points.shape[:-1], 4)
 
 
 def sampler_of(texture: Texture, dimensions: int = 3) -> PointSampler:
-    """`texture`, ready for points of so many `dimensions`. This runs under `jit`."""
+    """The sampler of an unbatched texture, for 2D or 3D points. Runs under `jit`."""
     check_single(texture, "a texture in 3D")
     return texture._sampler(SamplerOptions(dimensions))
 

@@ -13,19 +13,10 @@ import jax
 
 from arraygfx._base.arguments import Numbers, as_points, choice, count, floats, is_traced, scalar
 from arraygfx._jax.staging import array_spec
-from arraygfx.noise._formulas import (
-    NOISES,
-    Points,
-    Values,
-    cellular_noise,
-    fractal_noise,
-    perlin_noise,
-    simplex_noise,
-    turbulence_noise,
-    value_noise,
-    warp_noise,
-)
-from arraygfx.noise._hashes import DEFAULT_SEED, HASHES, Hash, Key, Words, as_seed, lowbias32, pcg
+from arraygfx.curves import Values
+from arraygfx.noise import _formulas
+from arraygfx.noise._formulas import NOISES, Points
+from arraygfx.noise._hashes import HASHES, ZERO_SEED, Hash, Key, as_seed, lowbias32, pcg
 
 __all__ = [
     "cellular",
@@ -42,7 +33,7 @@ __all__ = [
 
 _FEATURES = ("nearest", "second", "edge", "cell")
 # In 2D and 3D: the steepest slope that any choice of the lattice's values can give, rounded up.
-_STEEPEST = {
+_MAX_SLOPES = {
     "value": (3.75, 3.75),
     "perlin": (3.13, 3.62),
     "simplex": (7.36, 6.97),
@@ -51,49 +42,37 @@ _STEEPEST = {
 
 
 def value(
-    points: Numbers,
-    *,
-    seed: Numbers = DEFAULT_SEED,
-    key: Key = None,
-    hash: str | Hash = "lowbias32",
+    points: Numbers, *, seed: Numbers = ZERO_SEED, key: Key = None, hash: str | Hash = "lowbias32"
 ) -> Values:
     """Random values at whole coordinates, blended. It is in -1..1, with slopes up to 3.75."""
-    return value_noise(as_points(points), as_seed(seed, key), _hash(hash))
+    return _formulas.value_noise(as_points(points), as_seed(seed, key), _hash(hash))
 
 
 def perlin(
-    points: Numbers,
-    *,
-    seed: Numbers = DEFAULT_SEED,
-    key: Key = None,
-    hash: str | Hash = "lowbias32",
+    points: Numbers, *, seed: Numbers = ZERO_SEED, key: Key = None, hash: str | Hash = "lowbias32"
 ) -> Values:
     """Perlin's gradient noise, which is 0 at whole coordinates.
 
     It is in -1..1, with slopes up to 3.13 in 2D and 3.62 in 3D.
     """
-    return perlin_noise(as_points(points), as_seed(seed, key), _hash(hash))
+    return _formulas.perlin_noise(as_points(points), as_seed(seed, key), _hash(hash))
 
 
 def simplex(
-    points: Numbers,
-    *,
-    seed: Numbers = DEFAULT_SEED,
-    key: Key = None,
-    hash: str | Hash = "lowbias32",
+    points: Numbers, *, seed: Numbers = ZERO_SEED, key: Key = None, hash: str | Hash = "lowbias32"
 ) -> Values:
     """Perlin's noise on triangles or tetrahedra, which shows its lattice less.
 
     It is in -1..1, with slopes up to 7.36 in 2D and 6.97 in 3D.
     """
-    return simplex_noise(as_points(points), as_seed(seed, key), _hash(hash))
+    return _formulas.simplex_noise(as_points(points), as_seed(seed, key), _hash(hash))
 
 
 def cellular(
     points: Numbers,
     *,
     feature: str = "nearest",
-    seed: Numbers = DEFAULT_SEED,
+    seed: Numbers = ZERO_SEED,
     key: Key = None,
     hash: str | Hash = "lowbias32",
 ) -> Values:
@@ -105,7 +84,7 @@ def cellular(
             slopes up to 2; or a random number for each site's `"cell"`, which jumps at the edges.
     """
     feature = choice(feature, "feature", _FEATURES)
-    return cellular_noise(as_points(points), as_seed(seed, key), _hash(hash), feature)
+    return _formulas.cellular_noise(as_points(points), as_seed(seed, key), _hash(hash), feature)
 
 
 def fractal(
@@ -115,7 +94,7 @@ def fractal(
     octaves: int = 4,
     lacunarity: Numbers = 2,
     gain: Numbers = 0.5,
-    seed: Numbers = DEFAULT_SEED,
+    seed: Numbers = ZERO_SEED,
     key: Key = None,
     hash: str | Hash = "lowbias32",
 ) -> Values:
@@ -124,10 +103,11 @@ def fractal(
     Args:
         kind: `"value"`, `"perlin"`, `"simplex"` or `"cellular"`.
         lacunarity: how many times finer each of the `octaves` is than the one before.
-        gain: its weight, against the one before.
+        gain: each octave's weight, relative to the one before.
     """
-    return fractal_noise(
-        *_fractal_arguments(points, as_seed(seed, key), lacunarity, gain, hash, kind, octaves)
+    arrays = as_points(points), as_seed(seed, key)
+    return _formulas.fractal_noise(
+        *arrays, *_fractal_options(lacunarity, gain, hash, kind, octaves)
     )
 
 
@@ -138,13 +118,14 @@ def turbulence(
     octaves: int = 4,
     lacunarity: Numbers = 2,
     gain: Numbers = 0.5,
-    seed: Numbers = DEFAULT_SEED,
+    seed: Numbers = ZERO_SEED,
     key: Key = None,
     hash: str | Hash = "lowbias32",
 ) -> Values:
-    """As `fractal`, of each octave's absolute value. It is in 0..1, with the same slopes."""
-    return turbulence_noise(
-        *_fractal_arguments(points, as_seed(seed, key), lacunarity, gain, hash, kind, octaves)
+    """Like `fractal`, with each octave's absolute value. It is in 0..1, with the same slopes."""
+    arrays = as_points(points), as_seed(seed, key)
+    return _formulas.turbulence_noise(
+        *arrays, *_fractal_options(lacunarity, gain, hash, kind, octaves)
     )
 
 
@@ -156,16 +137,17 @@ def warp(
     octaves: int = 1,
     lacunarity: Numbers = 2,
     gain: Numbers = 0.5,
-    seed: Numbers = DEFAULT_SEED,
+    seed: Numbers = ZERO_SEED,
     key: Key = None,
     hash: str | Hash = "lowbias32",
 ) -> Points:
-    """`points`, moved along each axis by `amount` times a `fractal` noise of that axis's own.
+    """`points`, displaced along each axis by `amount` times an independent `fractal` noise.
 
-    In n dimensions, it steepens what is read there by at most `1 + |amount| sqrt(n) lipschitz()`.
+    In n dimensions, it multiplies a function's slope by at most `1 + |amount| sqrt(n) lipschitz()`.
     """
-    given = _fractal_arguments(points, as_seed(seed, key), lacunarity, gain, hash, kind, octaves)
-    return given[0] + scalar(amount, "amount") * warp_noise(*given)
+    points, word = as_points(points), as_seed(seed, key)
+    options = _fractal_options(lacunarity, gain, hash, kind, octaves)
+    return points + scalar(amount, "amount") * _formulas.warp_noise(points, word, *options)
 
 
 def lipschitz(
@@ -176,13 +158,13 @@ def lipschitz(
     lacunarity: Numbers = 2,
     gain: Numbers = 0.5,
 ) -> Any:
-    """A bound on the slope of a noise, or of a `fractal` or `turbulence` of so many `octaves`.
+    """A bound on the slope of a noise, or of its `fractal` or `turbulence` with `octaves`.
 
     It is a float, unless `lacunarity` or `gain` is traced.
     """
     if count(dimensions, "dimensions") not in (2, 3):
         raise ValueError(f"dimensions must be 2 or 3, got {dimensions}")
-    steepest = _STEEPEST[choice(kind, "kind", NOISES)][dimensions - 2]
+    steepest = _MAX_SLOPES[choice(kind, "kind", NOISES)][dimensions - 2]
     finer, weight = _magnitude(lacunarity, "lacunarity"), _magnitude(gain, "gain")
     levels = range(count(octaves, "octaves"))
     return steepest * sum((finer * weight) ** i for i in levels) / sum(weight**i for i in levels)
@@ -202,19 +184,8 @@ def _hash(hash: str | Hash) -> Hash:
     return hash
 
 
-def _fractal_arguments(
-    points: Numbers,
-    seed: Words,
-    lacunarity: Numbers,
-    gain: Numbers,
-    hash: str | Hash,
-    kind: str,
-    octaves: int,
+def _fractal_options(
+    lacunarity: Numbers, gain: Numbers, hash: str | Hash, kind: str, octaves: int
 ) -> tuple[Any, ...]:
-    arrays = (
-        as_points(points),
-        seed,
-        scalar(lacunarity, "lacunarity"),
-        scalar(gain, "gain"),
-    )
+    arrays = scalar(lacunarity, "lacunarity"), scalar(gain, "gain")
     return *arrays, _hash(hash), choice(kind, "kind", NOISES), count(octaves, "octaves")

@@ -1,6 +1,6 @@
-"""The noises' formulas. Each has its own `jit`, which names it in a jaxpr.
+"""The noise formulas. Each has its own `jit`, which gives it a name in a jaxpr and in GLSL.
 
-Coordinates are kept apart, so that a grid of points needs no short last axis.
+Coordinates are separate arrays, since a short last axis would vectorize badly.
 """
 
 import functools
@@ -16,22 +16,21 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._jax.kernels import fast_max, fast_min
-from arraygfx.curves import _fade
+from arraygfx.curves import Values, _fade
 from arraygfx.noise._hashes import GOLDEN, Hash, Words, fraction
 
 Points = Float[Array, "... dimensions"]
-Values = Float[Array, "..."]
-Vector = Sequence[Values]
+Components = Sequence[Values]
 
-# A step along each axis adds one of these to a cell's word: the fractions of the R3 sequence,
-# made odd. Cells with the same word are then over a thousand apart.
+# A cell's word is the dot product of its coordinates with these: the fractions of the R3 sequence,
+# made odd. Cells with equal words are then over a thousand cells apart.
 _STRIDES = np.array([0xD1B54A33, 0xABC98389, 0x8CB92BA7], np.uint32)
 
-# By dimensions: just over the largest sum that any choice of gradients can give.
+# In 2D and 3D: just over the largest sum that any gradients can give. It scales noise to -1..1.
 _PERLIN_PEAK = {2: 0.66082, 3: 1.03636}
 _SIMPLEX_PEAK = {2: 0.009997, 3: 0.013008}
-# The squared height of a simplex. A corner that reached further would end in a jump.
-_SIMPLEX_REACH = 0.5
+# A corner's squared radius: a simplex's squared height. Any larger would be discontinuous.
+_SIMPLEX_RADIUS2 = 0.5
 
 # Each octave is moved by this, so that their lattices do not meet at the origin.
 _OCTAVE_SHIFT = (0.382, 0.755, 0.570)
@@ -43,8 +42,8 @@ def _sum(terms: Iterable[Any]) -> Any:
     return functools.reduce(operator.add, terms)
 
 
-def _words(cell: Vector, seed: Words, hash: Hash) -> Callable[[Sequence[Any]], Words]:
-    """From steps along each axis, to the random word of the lattice point that far from `cell`."""
+def _words(cell: Components, seed: Words, hash: Hash) -> Callable[[Sequence[Any]], Words]:
+    """A function from an integer offset to the random word of the lattice point `cell + offset`."""
 
     @np.errstate(over="ignore")  # words wrap around
     def word(steps: Sequence[Any]) -> Words:
@@ -56,30 +55,30 @@ def _words(cell: Vector, seed: Words, hash: Hash) -> Callable[[Sequence[Any]], W
     return lambda steps: hash((first + word(steps)).astype(jnp.uint32) ^ salt)
 
 
-def _split(points: Points) -> tuple[Vector, Vector]:
-    """The cell of the square lattice, and the place within it."""
+def _split(points: Points) -> tuple[Components, Components]:
+    """The lattice cell of each point, and its position within that cell."""
     point = jnp.unstack(points, axis=-1)
     cell = [jnp.floor(x) for x in point]
     return cell, _minus(point, cell)
 
 
-def _minus(a: Vector, b: Sequence[Any]) -> Vector:
+def _minus(a: Components, b: Sequence[Any]) -> Components:
     return list(map(operator.sub, a, b))
 
 
-def _squared(vector: Vector) -> Values:
+def _squared(vector: Components) -> Values:
     return _sum(x * x for x in vector)
 
 
-def _blended(within: Vector, at_corner: Callable[[tuple[int, ...]], Values]) -> Values:
+def _interpolate(within: Components, at_corner: Callable[[tuple[int, ...]], Values]) -> Values:
     values = list(map(at_corner, itertools.product((0, 1), repeat=len(within))))
     for share in map(_fade, reversed(within)):
         values = [a + share * (b - a) for a, b in zip(values[::2], values[1::2], strict=True)]
     return values[0]
 
 
-def _slope(word: Words, offset: Vector) -> Values:
-    """`offset` along a random gradient: one of 8 directions, or in space a cube's 12 edges."""
+def _gradient_dot(word: Words, offset: Components) -> Values:
+    """The dot product of `offset` and a random gradient: one of 8 in 2D, or of 12 in 3D."""
     if len(offset) == 2:
         (x, y), is_swapped = offset, (word & 4) == 0
         u = jnp.where(is_swapped, y, x) * math.cos(math.pi / 8)
@@ -95,14 +94,14 @@ def _slope(word: Words, offset: Vector) -> Values:
 def value_noise(points: Points, seed: Words, hash: Hash) -> Values:
     cell, within = _split(points)
     word = _words(cell, seed, hash)
-    return 2 * _blended(within, lambda corner: fraction(word(corner), 8, 24, points)) - 1
+    return 2 * _interpolate(within, lambda corner: fraction(word(corner), 8, 24, points)) - 1
 
 
 @_formula
 def perlin_noise(points: Points, seed: Words, hash: Hash) -> Values:
     cell, within = _split(points)
     word = _words(cell, seed, hash)
-    total = _blended(within, lambda corner: _slope(word(corner), _minus(within, corner)))
+    total = _interpolate(within, lambda corner: _gradient_dot(word(corner), _minus(within, corner)))
     return total * (1 / _PERLIN_PEAK[len(cell)])
 
 
@@ -113,8 +112,8 @@ def simplex_noise(points: Points, seed: Words, hash: Hash) -> Values:
     shift = _sum(point) * skew
     cell = [jnp.floor(x + shift) for x in point]
     within = [x + _sum(cell) * unskew for x in _minus(point, cell)]
-    # The simplex's corners step along the axes in order of size; of equals, the first goes first.
-    ahead = [
+    # Rank the coordinates, with ties to the first axis. The corners step along axes in that order.
+    ranks = [
         _sum(
             (other >= x if j < i else other > x).astype(x.dtype)
             for j, other in enumerate(within)
@@ -125,9 +124,11 @@ def simplex_noise(points: Points, seed: Words, hash: Hash) -> Values:
     word = _words(cell, seed, hash)
 
     def from_corner(k: int) -> Values:
-        steps: Any = [k // n] * n if k % n == 0 else [(x < k).astype(x.dtype) for x in ahead]
+        steps: Any = [k // n] * n if k % n == 0 else [(x < k).astype(x.dtype) for x in ranks]
         offset = [x + k * unskew for x in _minus(within, steps)]
-        return fast_max(_SIMPLEX_REACH - _squared(offset), 0) ** 4 * _slope(word(steps), offset)
+        return fast_max(_SIMPLEX_RADIUS2 - _squared(offset), 0) ** 4 * _gradient_dot(
+            word(steps), offset
+        )
 
     return _sum(map(from_corner, range(n + 1))) * (1 / _SIMPLEX_PEAK[n])
 
@@ -146,7 +147,7 @@ def cellular_noise(points: Points, seed: Words, hash: Hash, feature: str = "near
         owner = jnp.where(squared < nearest, own, owner)
         nearest, second = fast_min(squared, nearest), fast_min(fast_max(squared, nearest), second)
     if feature == "cell":
-        return fraction(hash(owner), 8, 24, points) + 0 * nearest  # which hands on a NaN
+        return fraction(hash(owner), 8, 24, points) + 0 * nearest  # to propagate NaN
     # The addition keeps the derivative finite on a site.
     nearest, second = jnp.sqrt(nearest + 1e-24), jnp.sqrt(second + 1e-24)
     return {"nearest": nearest, "second": second, "edge": second - nearest}[feature]
@@ -170,7 +171,7 @@ def _octaves(
     lacunarity: Array,
     gain: Array,
 ) -> Values:
-    """The mean of `noise` at ever finer scales, with ever less weight."""
+    """The weighted mean of `noise` over octaves of rising frequency."""
     point, terms, weights = list(jnp.unstack(points, axis=-1)), [], [jnp.ones_like(gain)]
     for octave in range(octaves):
         own_seed = seed + np.uint32(octave * int(GOLDEN) % 2**32)
@@ -202,7 +203,7 @@ def turbulence_noise(
 def warp_noise(
     points: Points, seed: Words, lacunarity: Array, gain: Array, hash: Hash, kind: str, octaves: int
 ) -> Points:
-    """A fractal noise for each axis, and none the same as that of `seed` itself."""
+    """A fractal noise for each axis, each independent of the noise of `seed` itself."""
     shifts = [
         fractal_noise(points, seed + stride, lacunarity, gain, hash, kind, octaves)
         for stride in _STRIDES[: points.shape[-1]]

@@ -24,7 +24,7 @@ class _DefaultSeed(int):
     """Distinguishes the default seed of 0 from an explicit `seed=0`, which conflicts with `key`."""
 
 
-DEFAULT_SEED = _DefaultSeed(0)
+ZERO_SEED = _DefaultSeed(0)
 
 
 @jax.jit
@@ -76,7 +76,7 @@ def _key_as_seed(key: Any) -> Numbers:
 def as_seed(seed: Numbers, key: Key = None) -> Words:
     """A user's `seed` or `key` as a word. A seed may be a float, to be a leaf of a scene."""
     if key is not None:
-        if seed is not DEFAULT_SEED:
+        if seed is not ZERO_SEED:
             raise ValueError("give seed or key, but got both")
         seed = _key_as_seed(key)
     if isinstance(seed, int):

@@ -183,3 +183,9 @@ def test_a_scripts_own_code_is_cached_only_in_a_private_folder(tmp_path, mode, i
     env["XDG_CACHE_HOME"] = str(tmp_path)
     subprocess.run(command, input=script, check=True, cwd=ROOT, env=env)
     assert any(tmp_path.glob("arraygfx/*lambda*")) == is_kept
+
+
+def test_version_is_the_packages(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"{ag.__version__}\n"

@@ -18,7 +18,7 @@ from jax.experimental.compilation_cache import compilation_cache
 from arraygfx import sdf
 from arraygfx._compiling import cache_keys, disk_cache, notice
 from arraygfx._compiling.programs import program
-from arraygfx._compiling.routines import split
+from arraygfx._compiling.routines import split_arrays
 from arraygfx._core.image import shrink
 from arraygfx.sdf._scenes.scene import as_scene
 
@@ -96,7 +96,7 @@ class Mine:
 
 def test_only_what_means_the_same_in_any_process_has_a_key():
     def key(value):
-        return cache_keys.key_for(split(value)[1], jax.devices()[0])
+        return cache_keys.key_for(split_arrays(value)[1], jax.devices()[0])
 
     def disguised():
         pass
@@ -232,7 +232,7 @@ def test_patched_code_shares_nothing(cache, compiles):
 
 def test_a_process_that_never_finishes_holds_nobody_up(cache, compiles, monkeypatch):
     compiles()
-    monkeypatch.setattr(disk_cache, "_PATIENCE", 0)
+    monkeypatch.setattr(disk_cache, "_LOCK_TIMEOUT", 0)
     with contextlib.ExitStack() as stack:
         for file in list(cache.iterdir()):
             file.unlink()

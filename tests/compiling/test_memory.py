@@ -58,7 +58,7 @@ def test_code_for_old_sizes_is_freed_when_mappings_run_short(jit, monkeypatch):
 
 
 def test_only_the_entries_used_last_are_kept():
-    made = lru.Recent(lambda n: np.full(1, n))
+    made = lru.BoundedCache(lambda n: np.full(1, n))
     first, second = (weakref.ref(made(n)) for n in (0, 1))
     for n in range(2, 300):
         assert (made(n), made(0)) == (n, 0)

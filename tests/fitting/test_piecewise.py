@@ -10,7 +10,7 @@ import pytest
 
 import arraygfx as ag
 from arraygfx import raster
-from arraygfx._compiling.programs import keeping_calls, program
+from arraygfx._compiling.programs import opaque_calls, program
 from arraygfx._fitting.gathering import on_pieces, pieces
 from arraygfx._fitting.packing import Packed, Packing
 from arraygfx._fitting.piecewise import piecewise
@@ -78,7 +78,7 @@ def test_a_picture_of_many_paths_is_packed_by_as_many_operations_as_one_of_few()
         picture = raster.group(*(raster.fill(raster.rect(i, 0, 2, 3), "red") for i in range(count)))
         packing = Packing(picture, optax.sgd(0.1))
         draw = functools.partial(packing.apply, lambda x: raster.render(x, 8, 8))
-        with keeping_calls():
+        with opaque_calls():
             traced = jax.make_jaxpr(draw)(packing.pack(picture))
         return sum(len(equation.invars) for equation in traced.eqns)
 

@@ -140,7 +140,7 @@ def test_a_last_smaller_batch_compiles_no_renderer(torch, new_programs, draw, sl
     assert programs_for(6)
     assert programs_for(4) == programs_for(6) == programs_for(1) == []
     if draw is balls:  # a size that stays gets its own code
-        assert any(programs_for(1) for _ in range(_torch._MOST_PADDED))
+        assert any(programs_for(1) for _ in range(_torch._MAX_PADDED))
 
 
 def test_an_unhashable_argument_is_refused(torch):
