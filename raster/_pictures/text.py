@@ -126,10 +126,10 @@ def _harfbuzz() -> Any:
 def shaped(font: Font, line: str, direction: str | None, features: dict[str, Any]) -> list[Glyph]:
     """From the left."""
     harfbuzz, glyphs = _harfbuzz(), []
-    for start, length, is_reversed in runs_of(line, direction):
+    for start, length, is_rtl in runs_of(line, direction):
         buffer = harfbuzz.Buffer()
         buffer.add_codepoints(list(map(ord, line)), start, length)
-        buffer.direction = "rtl" if is_reversed else "ltr"
+        buffer.direction = "rtl" if is_rtl else "ltr"
         buffer.guess_segment_properties()
         harfbuzz.shape(font.shaper, buffer, features)
         for glyph, place in zip(buffer.glyph_infos, buffer.glyph_positions, strict=True):

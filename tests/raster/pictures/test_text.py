@@ -93,6 +93,14 @@ def test_area_grows_with_the_square_of_the_size():
         ("אב ab cd, גד.", None, ".דג ,ab cd בא"),
         ("ab 12 אב!", "rtl", "!בא ab 12"),
         ("اب 1,200", None, "1,200 با"),
+        # Rule N0: a pair of brackets takes one direction. The first is an example in UAX 9.
+        ("אב(גד[&ef]!)gh", "rtl", "gh)!]ef&[דג(בא"),
+        ("אב book(s)", None, "book(s) בא"),
+        ("a \u202ebc\u202c d", None, "a \u202e\u202ccb d"),  # X4: an override
+        ("\u2067אב!\u2069 1", None, "\u2067!בא\u2069 1"),  # P2, X5: an isolate
+        ("a \u202ebc  ", None, "a \u202ecb  "),  # L1: trailing spaces
+        ("levels: Level(1) 😀\ud800 אב", None, "levels: Level(1) 😀\ud800 בא"),
+        ("", "rtl", ""),
     ],
 )
 def test_mixed_directions_are_put_in_reading_order(line, direction, seen):
@@ -137,5 +145,11 @@ def test_a_missing_or_broken_font_is_named(tmp_path, monkeypatch):
             raster.text("a", tmp_path / "broken.ttf", 10)
     text._font.cache_clear()
     monkeypatch.setitem(sys.modules, "uharfbuzz", None)
+    with pytest.raises(ImportError, match=r"arraygfx\[text\]"):
+        raster.text("a", FONT, 10)
+
+
+def test_without_python_bidi_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "bidi", None)
     with pytest.raises(ImportError, match=r"arraygfx\[text\]"):
         raster.text("a", FONT, 10)
