@@ -9,7 +9,7 @@ from arraygfx.raster._as_texture import texture
 from arraygfx.raster._coverage import segment_coverage, signed_area
 from arraygfx.raster._explain import Stages, explain
 from arraygfx.raster._pictures.picture import Picture, blur, drop_shadow, fill, group, stroke
-from arraygfx.raster._pictures.shapes import bezier, circle, compound, polygon, rect
+from arraygfx.raster._pictures.shapes import bezier, circle, compound, ellipse, line, polygon, rect
 from arraygfx.raster._pictures.text import text
 from arraygfx.raster._render import coverage, flatten, render
 from arraygfx.raster._stroke_path import outlines
@@ -27,10 +27,12 @@ __all__ = [
     "compound",
     "coverage",
     "drop_shadow",
+    "ellipse",
     "explain",
     "fill",
     "flatten",
     "group",
+    "line",
     "load_svg",
     "outlines",
     "path",

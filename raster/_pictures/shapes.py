@@ -1,4 +1,4 @@
-"""Ways to make a path."""
+"""Path constructors."""
 
 import math
 
@@ -8,6 +8,7 @@ from arraygfx._base.arguments import (
     Numbers,
     broadcast_batches,
     check_type,
+    coordinates,
     count,
     floats,
     leaf,
@@ -47,13 +48,35 @@ def polygon(points: Numbers) -> Path:
     return bezier(points, degree=1, closed=True)
 
 
-def rect(x: Numbers, y: Numbers, width: Numbers, height: Numbers) -> Path:
-    """The rectangle whose top left corner is `(x, y)`. A size below zero counts as zero."""
+def line(a: Numbers, b: Numbers) -> Path:
+    """The open path of one straight line from `a` to `b`, each `[..., 2]`."""
+    a, b = floats(coordinates(a, "a", 2), "a"), floats(coordinates(b, "b", 2), "b")
+    broadcast_batches(a=a.shape[:-1], b=b.shape[:-1])
+    xp = namespace(a, b)
+    return bezier(xp.stack(xp.broadcast_arrays(a, b), -2), degree=1)
+
+
+@standard_promotion()
+def rect(
+    x: Numbers, y: Numbers, width: Numbers, height: Numbers, *, radius: Numbers = None
+) -> Path:
+    """The rectangle whose top left corner is `(x, y)`. A size or radius below zero counts as zero.
+
+    Args:
+        radius: rounds the corners: one number, or `(rx, ry)` on a last axis of 2. As in SVG, `rx`
+            is clamped to half the width, and `ry` to half the height.
+    """
     given = {"x": x, "y": y, "width": width, "height": height}
     arrays = {name: floats(value, name) for name, value in given.items()}
-    broadcast_batches(**{name: array.shape for name, array in arrays.items()})
+    radii = None if radius is None else _pair(radius, "radius")
+    shapes = {name: array.shape for name, array in arrays.items()}
+    broadcast_batches(**shapes, **({} if radii is None else {"radius": radii.shape[:-1]}))
     xp = namespace(arrays)
     left, top, width, height = xp.broadcast_arrays(*arrays.values())
+    if radii is not None:
+        corner, size = xp.stack([left, top], -1), _size(xp.stack([width, height], -1))
+        points, contours = rounded_rect(corner, size, _size(radii), _CIRCLE_ARCS)
+        return Path(leaf(points, "points"), contours)
     right, bottom = left + _size(width), top + _size(height)
     xs, ys = xp.stack([left, right, right, left], -1), xp.stack([top, top, bottom, bottom], -1)
     return polygon(xp.stack([xs, ys], -1))
@@ -62,13 +85,44 @@ def rect(x: Numbers, y: Numbers, width: Numbers, height: Numbers) -> Path:
 @standard_promotion()
 def circle(center: Numbers, radius: Numbers) -> Path:
     """A circle, as cubics. A radius below zero counts as zero."""
-    center, radius = floats(vector(center, "center", 2), "center"), floats(radius, "radius")
+    center, radius = _pair(center, "center"), floats(radius, "radius")
     broadcast_batches(center=center.shape[:-1], radius=radius.shape)
-    turn = np.exp(2j * math.pi / _CIRCLE_ARCS)
-    handle = 4j / 3 * math.tan(math.pi / (2 * _CIRCLE_ARCS))  # puts each arc's middle on the circle
-    unit = np.outer(turn ** np.arange(_CIRCLE_ARCS), [1, 1 + handle, turn * (1 - handle)]).ravel()
-    offsets = floats(np.stack([unit.real, unit.imag], -1), "circle")
-    return bezier(center[..., None, :] + _size(radius)[..., None, None] * offsets, closed=True)
+    return _scaled_circle(center[..., None, :], _size(radius)[..., None, None])
+
+
+@standard_promotion()
+def ellipse(center: Numbers, radii: Numbers) -> Path:
+    """An axis-aligned ellipse. `radii` is `(rx, ry)` or one number; below zero counts as zero."""
+    center, radii = _pair(center, "center"), _pair(radii, "radii")
+    broadcast_batches(center=center.shape[:-1], radii=radii.shape[:-1])
+    return _scaled_circle(center[..., None, :], _size(radii)[..., None, :])
+
+
+def _scaled_circle(center: Numbers, scale: Numbers) -> Path:
+    return bezier(center + scale * floats(unit_circle(_CIRCLE_ARCS), "circle"), closed=True)
+
+
+def unit_circle(arcs: int) -> np.ndarray:
+    """The `[3 * arcs, 2]` control points of a closed path of cubics, from (1, 0) towards (0, 1)."""
+    turn = 1j ** (4 / arcs)
+    handle = 4j / 3 * math.tan(math.pi / (2 * arcs))  # puts each arc's middle on the circle
+    points = np.outer(turn ** np.arange(arcs), [1, 1 + handle, turn * (1 - handle)]).ravel()
+    return np.stack([points.real, points.imag], -1)
+
+
+def rounded_rect(
+    corner: Numbers, size: Numbers, radii: Numbers, arcs: int
+) -> tuple[Numbers, tuple[Contour, ...]]:
+    """Points and contours, clockwise from the top side. The four corners share `arcs` cubics."""
+    corner, half = corner[..., None, :], size[..., None, :] / 2
+    radii = namespace(half, radii).minimum(radii[..., None, :], half)
+    # Each corner is a quarter of an ellipse, with both its ends. The top side comes first.
+    steps = 3 * arcs // 4
+    quarter, step = np.divmod(np.roll(np.arange(4 * (steps + 1)), steps + 2), steps + 1)
+    offsets = unit_circle(arcs)[(quarter * steps + step) % (3 * arcs)].astype(half.dtype)
+    signs = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)], half.dtype)[quarter]
+    points = corner + half + (half - radii) * signs + radii * offsets
+    return points, (Contour(("1" + "3" * (arcs // 4)) * 4, closed=True),)
 
 
 def compound(*paths: Path) -> Path:
@@ -82,6 +136,10 @@ def compound(*paths: Path) -> Path:
     points = [np.zeros((0, 2), np.float32), *(xp.asarray(p.points).reshape(-1, 2) for p in paths)]
     contours = (c for p in paths for c in p._contours * math.prod(p.points.shape[:-2]))
     return Path(leaf(xp.concatenate(points), "paths"), tuple(contours))
+
+
+def _pair(value: Numbers, name: str) -> Numbers:
+    return floats(vector(value, name, 2), name)
 
 
 def _size(length: Numbers) -> Numbers:

@@ -1,6 +1,5 @@
 """The outlines of SVG's shapes."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from arraygfx._base.arguments import leaf
 from arraygfx._core.path import Contour, Path, curves_of, point_count
 from arraygfx._core.path_data import traced
 from arraygfx.raster._geometry.flatten import as_cubics
+from arraygfx.raster._pictures.shapes import rounded_rect, unit_circle
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Place
 from arraygfx.raster._svg.limits import LARGEST
@@ -17,9 +17,7 @@ from arraygfx.raster._svg.values import Matrix
 
 SHAPES = ("path", "rect", "circle", "ellipse", "line", "polyline", "polygon")
 
-_HANDLE = 4 / 3 * math.tan(math.pi / 8)
-# A quarter of the unit circle from each axis on, as complex numbers.
-_QUARTERS = np.outer(1j ** np.arange(4), [1, 1 + 1j * _HANDLE, _HANDLE + 1j, 1j])
+_ARCS = 4  # cubics in an ellipse, or in the four corners of a rectangle
 
 
 class Outline(NamedTuple):
@@ -83,21 +81,15 @@ def outline_of(node: Node, place: Place) -> Outline | None:
     )
     rx, ry = (rx if rx >= 0 else ry), (ry if ry >= 0 else rx)
     if name != "rect":
-        points = _plane(_QUARTERS[:, :3]) * (rx, ry) + lengths("cx", "cy")
-        return Outline(points, (Contour("3333", True),)) if rx > 0 and ry > 0 else None
+        points = unit_circle(_ARCS) * (rx, ry) + lengths("cx", "cy")
+        return Outline(points, (Contour("3" * _ARCS, True),)) if rx > 0 and ry > 0 else None
     x, y, width, height = lengths("x", "y", "width", "height")
     if width <= 0 or height <= 0:
         return None
     if rx <= 0 or ry <= 0:
         return _polyline([x, y, x + width, y, x + width, y + height, x, y + height], closed=True)
-    half = np.array([width, height]) / 2
-    radii = np.minimum((rx, ry), half)
-    centers = (x, y) + half + (half - radii) * np.repeat([(1, 1), (-1, 1), (-1, -1), (1, -1)], 4, 0)
-    return Outline(np.roll(centers + radii * _plane(_QUARTERS), 5, 0), (Contour("13131313", True),))
-
-
-def _plane(numbers: np.ndarray) -> np.ndarray:
-    return np.stack([numbers.real, numbers.imag], -1).reshape(-1, 2)
+    corner, size, radii = np.array([(x, y), (width, height), (rx, ry)], float)
+    return Outline(*rounded_rect(corner, size, radii, _ARCS))
 
 
 def _polyline(numbers: list[float], *, closed: bool) -> Outline | None:

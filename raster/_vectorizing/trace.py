@@ -15,7 +15,7 @@ from arraygfx._base.arguments import Numbers, count, is_traced
 from arraygfx._core.image import Image, as_image
 from arraygfx._fitting.fit import fit
 from arraygfx.raster._pictures.picture import Fill, fill
-from arraygfx.raster._pictures.shapes import bezier
+from arraygfx.raster._pictures.shapes import bezier, unit_circle
 from arraygfx.raster._render import render
 from arraygfx.raster._vectorizing.blobs import OPACITY, blobs
 
@@ -25,10 +25,6 @@ _POINT_RATE, _COLOR_RATE = 0.06, 0.02
 _MOMENTUM, _MEMORY = 0.9, 0.95
 # Adam ignores gradients below this, in summed error. Its default swamps those of a large mean.
 _NOISE = 1e-6
-
-# Four cubics around the unit circle, as complex numbers; the handle puts each one's middle on it.
-_HANDLE = 4j / 3 * math.tan(math.pi / 8)
-_CIRCLE = np.outer(1j ** np.arange(4), [1, 1 + _HANDLE, 1j * (1 - _HANDLE)]).ravel()
 
 
 def trace(
@@ -101,6 +97,7 @@ def _start(image: Image, curves: int, key: Any) -> Fill:
             np.vstack([[*color, alpha], paints[:-1]]),
         )
     x, y, a, b, angle = ellipses.T[..., None]
-    upright = np.exp(a) * _CIRCLE.real + 1j * np.exp(b) * _CIRCLE.imag
+    circle = unit_circle(arcs=4)
+    upright = np.exp(a) * circle[:, 0] + 1j * np.exp(b) * circle[:, 1]
     points = x + 1j * y + np.exp(1j * angle) * upright
     return fill(bezier(np.stack([points.real, points.imag], axis=-1), closed=True), paints)
