@@ -1,6 +1,6 @@
-"""The coverage rasterizer: paths, painted with the area that they cover of each pixel.
+"""The coverage rasterizer: it paints each pixel by the fraction of its area that a path covers.
 
-That area is exact, except in a pixel where edges of one path cross or overlap.
+That fraction is exact, except in a pixel where edges of one path cross or overlap.
 """
 
 from arraygfx._core.path import Path

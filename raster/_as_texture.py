@@ -1,7 +1,7 @@
-"""A picture as a texture, which is drawn on a bitmap each time that it is used."""
+"""A picture as a texture. It is rendered to a bitmap at each use, so it stays differentiable."""
 
 from collections.abc import Hashable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import equinox as eqx
 import numpy as np
@@ -24,7 +24,7 @@ from arraygfx._textures.samplers import PointSampler, SamplerOptions
 from arraygfx._textures.texture import Palette, Sampled, Texture
 from arraygfx.raster._pictures.picture import Picture
 from arraygfx.raster._render import render
-from arraygfx.raster._viewing.precision import COARSEST, warn_of_rounding
+from arraygfx.raster._viewing.precision import MAX_ROUNDING, warn_of_rounding
 from arraygfx.raster._viewing.view import window_of
 
 
@@ -39,13 +39,8 @@ class Drawn(Sampled):
     spread: str = eqx.field(static=True)
 
     def _bitmap(self) -> Bitmap:
-        image = render(
-            self.picture,
-            *self.size,
-            view=self.view,
-            background=self.background,
-            samples=self.samples,
-        )
+        options: dict[str, Any] = {"view": self.view, "background": self.background}
+        image = render(self.picture, *self.size, samples=self.samples, **options)
         return Bitmap(image, self.filter, self.spread)
 
     @property
@@ -78,7 +73,7 @@ def texture(
     """`picture` as a bitmap of `width` x `height`, whose parameters are still the picture's own.
 
     `view`, `background` and `samples` are as for `render`, and `filter` and `spread` as for
-    `ag.bitmap`. By default it is clear past its sides, as a decal is; with a background, it pads.
+    `ag.bitmap`. Outside the bitmap it is transparent by default, or padded if it has a background.
     """
     check_type(picture, "picture", Picture, "a picture, such as fill(path)")
     size = image_size(width, height, samples)
@@ -98,6 +93,6 @@ def texture(
 def _view_leaf(view: Numbers, size: tuple[int, int]) -> Float[Array, "4"]:
     if not is_traced(window := window_of(view)):
         rounding = np.abs(floats(window, "view") - window).reshape(2, 2)
-        if (rounding * size > COARSEST * np.abs(window[2:] - window[:2])).any():
+        if (rounding * size > MAX_ROUNDING * np.abs(window[2:] - window[:2])).any():
             warn_of_rounding("view")
     return leaf(window, "view")

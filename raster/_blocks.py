@@ -1,4 +1,8 @@
-"""An image of any size, drawn in blocks of one size on a CPU's cores, and joined on the host."""
+"""Eager calls on a CPU: an image of any size, drawn in fixed-size blocks on threads.
+
+`pipeline` is split into three programs: a plan for the whole image, a block's samples, and its
+pixels. Each has a JVP and a VJP program, and none depends on the image's size.
+"""
 
 import dataclasses
 import functools
@@ -19,105 +23,104 @@ from arraygfx._jax.padding import capacity
 from arraygfx._jax.threads import in_parallel, usable_cores
 from arraygfx.raster._geometry.chunks import RowMap, all_rows, used_rows
 from arraygfx.raster._geometry.drawing import Drawing
-from arraygfx.raster._pipeline import Placed, Scene, draw, placed, resolved
-from arraygfx.raster._scan import derivative, job
-from arraygfx.raster._scan.cells import TILE, Boxes, Grid
-from arraygfx.raster._scan.device import device_for
-from arraygfx.raster._scan.job import Job, Pixels, Plan, grid_of, planned
+from arraygfx.raster._pipeline import CanvasContents, Lowered, draw, placed, resolved
+from arraygfx.raster._scan import derivative
+from arraygfx.raster._scan.cells import TILE, TileBox, TileGrid
+from arraygfx.raster._scan.job import Job, Plan, Raster, grid_of, planned
+from arraygfx.raster._scan.rasterize import draw_job
+from arraygfx.raster._scan.scheduler import scheduler_for
 from arraygfx.raster._viewing.sampling import Sampling
 
 Size = tuple[int, int]
 
-# A block's side, in samples.
+# The side of a block, in samples.
 _SIDE = 512
-# With fewer curves than this, another thread costs more than it saves on one block.
-_FEWEST_SHARED = 256
-# A textured cell takes 12 KB in a gradient, and fresh memory is slow. Few layers get small windows.
+# With fewer curves than this, splitting a block among threads costs more than it saves.
+_MIN_THREADED_CURVES = 256
+# A textured cell takes 12 KB in a VJP and allocation is slow, so few layers get small windows.
 _FEW_CELLS = 512
 
 
-def draw_in_blocks(scene: Scene, size: Size, sampling: Sampling, channels: int) -> Array:
-    """What `draw` gives, from programs that do not depend on `size`."""
-    floats, rest = eqx.partition(scene, eqx.is_inexact_array)
+def draw_in_blocks(lowered: Lowered, size: Size, sampling: Sampling, channels: int) -> Array:
+    """The same image as `draw`, from programs that do not depend on `size`."""
+    floats, rest = eqx.partition(lowered, eqx.is_inexact_array)
     arrays, tree = jax.tree.flatten(floats)
     return _Blocks(tree, rest, size, sampling, channels)(arrays)
 
 
-# An image takes three steps: one plan, then each block's samples, then its pixels.
-
-
-def _used_fills(scene: Scene) -> RowMap:
-    assert scene.structure.filled
-    return used_rows(scene.structure.filled.degree > 0)
+def _used_fills(lowered: Lowered) -> RowMap:
+    assert lowered.structure.filled
+    return used_rows(lowered.structure.filled.degree > 0)
 
 
 @program
-def raster_plan(scene: Scene, grid: Grid) -> tuple[Plan, Array | None]:
-    fills = _used_fills(scene)
-    drawing, backdrop = placed(scene, 4, fills)
-    plan = planned(scene.structure, drawing, scene.tolerance, grid, fills)
+def raster_plan(lowered: Lowered, grid: TileGrid) -> tuple[Plan, Array | None]:
+    fills = _used_fills(lowered)
+    drawing, backdrop = placed(lowered, 4, fills)
+    plan = planned(lowered.structure, drawing, lowered.tolerance, grid, fills)
     return plan._replace(structure=None), backdrop  # type: ignore[arg-type]
 
 
-def _placing(scene: Scene, fills: RowMap) -> tuple[Callable[[Scene], Placed], Scene]:
-    floats, rest = eqx.partition(scene, eqx.is_inexact_array)
+def _placing(
+    lowered: Lowered, fills: RowMap
+) -> tuple[Callable[[Lowered], CanvasContents], Lowered]:
+    floats, rest = eqx.partition(lowered, eqx.is_inexact_array)
 
-    def place(floats: Scene) -> Placed:
+    def place(floats: Lowered) -> CanvasContents:
         return eqx.filter(placed(eqx.combine(floats, rest), 4, fills), eqx.is_inexact_array)
 
     return place, floats
 
 
 @program
-def raster_plan_push(scene: Scene, tangents: Scene) -> Placed:
-    function, floats = _placing(scene, all_rows)
+def raster_plan_jvp(lowered: Lowered, tangents: Lowered) -> CanvasContents:
+    function, floats = _placing(lowered, all_rows)
     return jax.jvp(function, (floats,), (tangents,))[1]
 
 
 @program
-def raster_plan_pull(scene: Scene, weights: Placed) -> list[Array]:
-    return jax.tree.leaves(jax.vjp(*_placing(scene, _used_fills(scene)))[1](weights))
+def raster_plan_vjp(lowered: Lowered, cotangent: CanvasContents) -> list[Array]:
+    return jax.tree.leaves(jax.vjp(*_placing(lowered, _used_fills(lowered)))[1](cotangent))
 
 
-def _job(plan: Plan, region: Boxes, side: int, cells: int | None = None) -> Job:
-    return Job(device_for(on_cpu=True), (side, side), plan, region, cells)
-
-
-@program
-def raster_block(plan: Plan, region: Boxes, side: int, at_points: bool) -> Pixels:
-    return job.draw(_job(plan, region, side), at_points=at_points)
+def _job(plan: Plan, region: TileBox, side: int, cells: int | None = None) -> Job:
+    return Job(scheduler_for(on_cpu=True), (side, side), plan, region, cells)
 
 
 @program
-def raster_block_push(plan: Plan, region: Boxes, side: int, change: Drawing) -> Pixels:
-    return derivative.push(_job(plan, region, side), change)
+def raster_block(plan: Plan, region: TileBox, side: int, at_points: bool) -> Raster:
+    return draw_job(_job(plan, region, side), at_points=at_points)
 
 
 @program
-def raster_block_pull(
-    plan: Plan, region: Boxes, side: int, cells: int | None, weights: Pixels
+def raster_block_jvp(plan: Plan, region: TileBox, side: int, tangent: Drawing) -> Raster:
+    return derivative.draw_jvp(_job(plan, region, side), tangent)
+
+
+@program
+def raster_block_vjp(
+    plan: Plan, region: TileBox, side: int, cells: int | None, cotangent: Raster
 ) -> Drawing:
-    return derivative.pull(_job(plan, region, side, cells), weights)
+    return derivative.draw_vjp(_job(plan, region, side, cells), cotangent)
 
 
-def _cells_to_pull(plan: Plan) -> int | None:
+def _vjp_cells(plan: Plan) -> int | None:
     shown = np.count_nonzero(np.less(*map(np.asarray, plan.boxes)).all(axis=0))
     return _FEW_CELLS if plan.structure.textured and 2 * shown <= _FEW_CELLS else None
 
 
 def _pixels_in(side: int, sampling: Sampling) -> Size:
-    """A filtered block's first sample may be anywhere in its first tile."""
+    """The pixels that a block yields. With a filter, they may start anywhere in its first tile."""
     spare = TILE * sampling.is_filtered
     return sampling.pixels_in(side - spare, side - spare)
 
 
 def _pixels(
-    fine: Pixels, backdrop: Array | None, first: Int[Array, "2"], sampling: Sampling
-) -> Pixels:
-    columns, rows = sampling.grid(*_pixels_in(len(fine), sampling))
-    own = lax.dynamic_slice(
-        fine, (first[1], first[0], 0 * first[0]), (rows, columns, fine.shape[2])
-    )
+    samples: Raster, backdrop: Array | None, first: Int[Array, "2"], sampling: Sampling
+) -> Raster:
+    columns, rows = sampling.grid(*_pixels_in(len(samples), sampling))
+    corner = first[1], first[0], 0 * first[0]
+    own = lax.dynamic_slice(samples, corner, (rows, columns, samples.shape[2]))
     return resolved(own, backdrop, sampling)
 
 
@@ -125,104 +128,104 @@ raster_pixels = program(_pixels)
 
 
 @program
-def raster_pixels_push(given: Any, first: Array, sampling: Sampling, tangents: Any) -> Pixels:
+def raster_pixels_jvp(given: Any, first: Array, sampling: Sampling, tangents: Any) -> Raster:
     return jax.jvp(functools.partial(_pixels, first=first, sampling=sampling), given, tangents)[1]
 
 
 @program
-def raster_pixels_pull(
-    given: Any, first: Array, sampling: Sampling, weights: Pixels, side: int
-) -> tuple[Pixels, Array | None]:
-    given = given or (jnp.zeros((side, side, weights.shape[2]), weights.dtype), None)
-    return jax.vjp(functools.partial(_pixels, first=first, sampling=sampling), *given)[1](weights)
+def raster_pixels_vjp(
+    given: Any, first: Array, sampling: Sampling, cotangent: Raster, side: int
+) -> tuple[Raster, Array | None]:
+    given = given or (jnp.zeros((side, side, cotangent.shape[2]), cotangent.dtype), None)
+    return jax.vjp(functools.partial(_pixels, first=first, sampling=sampling), *given)[1](cotangent)
 
 
 class _Block(NamedTuple):
     pixels: tuple[slice, slice]  # of the image
-    region: Boxes  # of the canvas's tiles
+    region: TileBox  # of the canvas's tiles
     first: Int[Any, "2"]  # its first sample, within the first tile
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Blocks(HostFunction):
-    """From a scene's floats to its image."""
+    """The function from a lowered picture's float arrays to its image."""
 
     tree: Any
-    rest: Scene
+    rest: Lowered
     size: Size
     sampling: Sampling
-    channels: int  # the last so many of the four that the programs draw
+    channels: int  # the programs draw four; this many of the last ones are kept
 
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         return *self.size[::-1], *((self.channels,) if self.channels > 1 else ())
 
     def traced(self, arrays: Sequence[Array]) -> Array:
-        return draw(self._scene(arrays), self.size, self.sampling, self.channels, None)
+        return draw(self._lowered(arrays), self.size, self.sampling, self.channels, None)
 
     def value(self, arrays: Arrays) -> np.ndarray:
-        plan, backdrop = self._plan(self._scene(arrays))
+        plan, backdrop = self._plan(self._lowered(arrays))
 
-        def pixels(block: _Block) -> Pixels:
-            fine = self._samples(plan, block)
+        def pixels(block: _Block) -> Raster:
+            samples = self._samples(plan, block)
             if backdrop is None and not self.sampling.is_filtered:
-                return fine
-            return raster_pixels(fine, backdrop, block.first, self.sampling)
+                return samples
+            return raster_pixels(samples, backdrop, block.first, self.sampling)
 
         return self._joined(pixels)
 
     def push(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
-        scene = self._scene(arrays)
-        plan, backdrop = self._plan(scene)
-        change = raster_plan_push(scene, self.tree.unflatten(tangents))
+        lowered = self._lowered(arrays)
+        plan, backdrop = self._plan(lowered)
+        tangent = raster_plan_jvp(lowered, self.tree.unflatten(tangents))
 
-        def pixels(block: _Block) -> Pixels:
-            fine = raster_block_push(plan, block.region, self._side, change.drawing)
+        def pixels(block: _Block) -> Raster:
+            samples = raster_block_jvp(plan, block.region, self._side, tangent.drawing)
             if backdrop is not None:
-                given, moved = (self._samples(plan, block), backdrop), (fine, change.backdrop)
-                return raster_pixels_push(given, block.first, self.sampling, moved)
+                given, moved = (self._samples(plan, block), backdrop), (samples, tangent.backdrop)
+                return raster_pixels_jvp(given, block.first, self.sampling, moved)
             if self.sampling.is_filtered:  # which is linear
-                return raster_pixels(fine, None, block.first, self.sampling)
-            return fine
+                return raster_pixels(samples, None, block.first, self.sampling)
+            return samples
 
         return self._joined(pixels)
 
     def pull(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
-        scene, weights = self._scene(arrays), weights.reshape(*self.shape[:2], -1)
-        (plan, backdrop), (columns, rows) = self._plan(scene), _pixels_in(self._side, self.sampling)
+        lowered, cotangent = self._lowered(arrays), weights.reshape(*self.shape[:2], -1)
+        plan, backdrop = self._plan(lowered)
+        columns, rows = _pixels_in(self._side, self.sampling)
+        cells = _vjp_cells(plan)
 
-        cells = _cells_to_pull(plan)
-
-        def pulled(block: _Block) -> Placed:
-            used, behind = weights[block.pixels], None
-            own: Any = aligned((rows, columns, 4), weights.dtype)
+        def block_vjp(block: _Block) -> CanvasContents:
+            used, behind = cotangent[block.pixels], None
+            own: Any = aligned((rows, columns, 4), cotangent.dtype)
             own[: used.shape[0], : used.shape[1], -self.channels :] = used
             if backdrop is not None or self.sampling.is_filtered:
                 given = None if backdrop is None else (self._samples(plan, block), backdrop)
-                own, behind = raster_pixels_pull(given, block.first, self.sampling, own, self._side)
-            drawing = raster_block_pull(plan, block.region, self._side, cells, own)
-            return jax.tree.map(np.asarray, Placed(drawing, behind))
+                own, behind = raster_pixels_vjp(given, block.first, self.sampling, own, self._side)
+            drawing = raster_block_vjp(plan, block.region, self._side, cells, own)
+            return jax.tree.map(np.asarray, CanvasContents(drawing, behind))
 
         # A few at a time, since each block's gradient is as large as the tables.
         blocks, step = self._blocks(), 4 * usable_cores()
-        total: list[Placed] = []
+        total: list[CanvasContents] = []
         for start in range(0, len(blocks), step):
-            parts = total + in_parallel(pulled, blocks[start : start + step])
+            parts = total + in_parallel(block_vjp, blocks[start : start + step])
             total = [jax.tree.map(lambda *x: functools.reduce(np.add, x), *parts)]
-        return list(map(np.asarray, raster_plan_pull(scene, total[0])))
+        return list(map(np.asarray, raster_plan_vjp(lowered, total[0])))
 
-    def _scene(self, arrays: Sequence[Any]) -> Scene:
+    def _lowered(self, arrays: Sequence[Any]) -> Lowered:
         return eqx.combine(self.tree.unflatten(arrays), self.rest)
 
-    def _plan(self, scene: Scene) -> tuple[Plan, Array | None]:
+    def _plan(self, lowered: Lowered) -> tuple[Plan, Array | None]:
         grid: Any = np.array(grid_of(self.sampling.grid(*self.size)), np.int32)
-        plan, backdrop = raster_plan(scene, grid)
-        return plan._replace(structure=scene.structure), backdrop
+        plan, backdrop = raster_plan(lowered, grid)
+        return plan._replace(structure=lowered.structure), backdrop
 
-    def _samples(self, plan: Plan, block: _Block) -> Pixels:
+    def _samples(self, plan: Plan, block: _Block) -> Raster:
         return raster_block(plan, block.region, self._side, self.sampling.resolve == "points")
 
-    def _joined(self, pixels: Callable[[_Block], Pixels]) -> np.ndarray:
+    def _joined(self, pixels: Callable[[_Block], Raster]) -> np.ndarray:
         image = aligned((*self.shape[:2], self.channels), float_dtype(), zeroed=False)
 
         def copy(block: _Block) -> None:
@@ -240,9 +243,9 @@ class _Blocks(HostFunction):
         (width, height), (wide, tall) = self.size, _pixels_in(self._side, self.sampling)
         across, down = -(-width // wide), -(-height // tall)
         curves = self.rest.structure.filled, self.rest.structure.stroked
-        if sum(int(np.count_nonzero(x.degree)) for x in curves if x) >= _FEWEST_SHARED:
+        if sum(int(np.count_nonzero(x.degree)) for x in curves if x) >= _MIN_THREADED_CURVES:
             down = max(down, -(-usable_cores() // across))
-        # Of even sizes, so that the threads finish together.
+        # Blocks of equal size, so that the threads finish together.
         wide = min(wide, -(-width // (across * TILE)) * TILE)
         tall = min(tall, -(-height // (down * TILE)) * TILE)
         return [
@@ -255,4 +258,5 @@ class _Blocks(HostFunction):
         start = np.multiply((left, top), self.sampling.per_pixel, dtype=np.int32)
         end = start + np.array(self.sampling.grid(width, height), np.int32)
         region: Any = start // TILE, -(-end // TILE)
-        return _Block(np.s_[top : top + height, left : left + width], Boxes(*region), start % TILE)
+        pixels = np.s_[top : top + height, left : left + width]
+        return _Block(pixels, TileBox(*region), start % TILE)

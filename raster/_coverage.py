@@ -1,6 +1,6 @@
-"""What coverage is: Gezira's formula (Dan Amelang, VPRI), at every pixel for every segment.
+"""The definition of coverage: Gezira's formula (Dan Amelang, VPRI), per pixel and segment.
 
-This is a complete rasterizer, and the definition that the fast one is held to.
+This is a complete rasterizer, and the reference that the fast one is tested against.
 """
 
 import jax
@@ -27,18 +27,18 @@ def signed_area(a: Numbers, b: Numbers, corner: Numbers) -> Float[Array, ""]:
     """What the segment from `a` to `b` adds to the winding of the pixel at `corner`."""
     corner = one_vector(corner, "corner", 2)
     a, b = one_vector(a, "a", 2) - corner, one_vector(b, "b", 2) - corner
-    # When the segment meets each side of the pixel. A side that it runs along never stops it.
+    # The times at which the segment meets each side of the pixel. A parallel side never clips it.
     sides = jnp.array([[0.0], [1.0]])
     times = jnp.where(a == b, sides, (sides - a) / jnp.where(a == b, 1, b - a))
     enter = jnp.clip(times.min(axis=0).max(), 0, 1)
     leave = jnp.clip(times.max(axis=0).min(), 0, 1)
-    # Pressed into the pixel, it is three lines: along a side, across, and along a side.
+    # Clamped to the pixel, the segment is three lines: along a side, across, and along a side.
     x, y = jnp.clip(jnp.stack([a, a + enter * (b - a), a + leave * (b - a), b]), 0, 1).T
     return area_to_right(jnp.diff(y), x[:-1], x[1:]).sum()
 
 
 def covered(winding: Array, even_odd: Bool[Array, "..."] | bool) -> Array:
-    """The part of a pixel that a fill rule counts as inside, given its mean winding number."""
+    """The fraction of a pixel that a fill rule counts as inside, given its mean winding number."""
     folded = winding - 2 * jnp.round(winding / 2)
     return fast_min(jnp.abs(jnp.where(even_odd, folded, winding)), 1)
 

@@ -18,9 +18,9 @@ from arraygfx.raster._pictures.picture import Picture, fill, group, stroke
 from arraygfx.raster._pictures.shapes import bezier, circle, compound, rect
 from arraygfx.raster._render import flatten, render
 
-# A figure shows every pixel as a square, so more than this many a side cannot be told apart.
-_LARGEST = 128
-# Of a panel's longer side, the gap around it, and its title, in the figure's pixels.
+# The figure draws each pixel as a square; with more than this many a side they are too small.
+_MAX_SIDE = 128
+# The sizes of a panel's longer side, the gap around it, and its title, in the figure's pixels.
 _PANEL, _GAP, _TITLE = 384, 24, 14
 # A pixel drawn at least this large has its number written in it.
 _LEGIBLE = 30
@@ -59,8 +59,8 @@ def explain(
     check_type(path, "path", Path, "a path")
     if is_traced(path):
         raise TypeError("path must be known, not traced: call explain outside jit, grad or vmap")
-    if max(image_size(width, height)) > _LARGEST:
-        raise ValueError(f"width and height must be at most {_LARGEST}, got {width}x{height}")
+    if max(image_size(width, height)) > _MAX_SIDE:
+        raise ValueError(f"width and height must be at most {_MAX_SIDE}, got {width}x{height}")
     if not np.isfinite(path.points).all():
         raise ValueError("path must be finite, but it holds NaN or infinity")
     even_odd = choice(rule, "rule", RULES) == "evenodd"
@@ -78,11 +78,9 @@ def explain(
 
 
 def _edge_samples(lines: np.ndarray, width: int, height: int) -> EdgeSamples:
-    start, step = lines[:, :1], lines[:, 1:] - lines[:, :1]
+    start, step, size = lines[:, :1], lines[:, 1:] - lines[:, :1], (width, height)
     with np.errstate(divide="ignore", invalid="ignore"):
-        meets = [
-            (np.arange(n + 1) - start[..., i]) / step[..., i] for i, n in enumerate((width, height))
-        ]
+        meets = [(np.arange(n + 1) - start[..., i]) / step[..., i] for i, n in enumerate(size)]
     times = np.sort(np.clip(np.nan_to_num(np.hstack(meets)), 0, 1))
     times = np.pad(times, ((0, 0), (1, 1)), constant_values=((0, 0), (0, 1)))
     cuts = start + times[..., None] * step
@@ -126,42 +124,31 @@ def _figure(
 
     def arrows(ends: np.ndarray) -> Picture:
         colors = np.where(ends[:, 1, 1:] > ends[:, 0, 1:], _DOWN, _UP)
-        return group(
-            pen(bezier(ends, degree=1), colors, 1.5), dots(ends[:, 0], _INK, min(2, zoom / 8))
-        )
+        starts = dots(ends[:, 0], _INK, min(2, zoom / 8))
+        return group(pen(bezier(ends, degree=1), colors, 1.5), starts)
 
     areas = np.zeros((height, width + 1))
     np.add.at(areas, (samples.pixel[:, 1], samples.pixel[:, 0] + 1), samples.area)
     handles = pen(bezier(beziers.reshape(-1, 2, 2), degree=1), "gray", 1)
+    controls = dots(beziers[:, 1:3], "gray", 2.5), dots(beziers[:, 0], _INK, 3.5)
     panels = (
-        group(
-            handles,
-            pen(bezier(beziers), _INK, 2),
-            dots(beziers[:, 1:3], "gray", 2.5),
-            dots(beziers[:, 0], _INK, 3.5),
-        ),
+        group(handles, pen(bezier(beziers), _INK, 2), *controls),
         arrows(lines),
         group(signed(areas[:, 1:]), arrows(samples.ends)),
         signed(sums),
         squares(coverage, 1 - 0.6 * coverage),
     )
-    rulings = [[(x, 0), (x, height)] for x in range(width + 1)] + [
-        [(0, y), (width, y)] for y in range(height + 1)
-    ]
+    rulings = [[(x, 0), (x, height)] for x in range(width + 1)]
+    rulings += [[(0, y), (width, y)] for y in range(height + 1)]
     grid = pen(compound(bezier(rulings, degree=1)), (0, 0, 0, 0.15), min(1, zoom / 12))
     pitch = max(width * zoom, _PANEL // 2) + _GAP, height * zoom + 2 * _GAP + _TITLE
-    parts = []
+    parts: list[Picture] = []
     for i, (title, panel) in enumerate(zip(_TITLES, panels, strict=True)):
-        left, top = (
-            (i % 3) * pitch[0] + (_GAP + pitch[0] - width * zoom) // 2,
-            (i // 3) * pitch[1] + _GAP,
-        )
-        label = (
-            lettering(title).scale(_TITLE).translate((left + width * zoom / 2, top + _TITLE / 2))
-        )
+        left = (i % 3) * pitch[0] + (_GAP + pitch[0] - width * zoom) // 2
+        top = (i // 3) * pitch[1] + _GAP
+        center = left + width * zoom / 2, top + _TITLE / 2
+        label = lettering(title).scale(_TITLE).translate(center)
         shown = group(group(panel, clip=rect(0, 0, width, height)), grid)
-        parts += [
-            stroke(label, _INK, width=_TITLE / 8, cap="round", join="round"),
-            shown.scale(zoom).translate((left, top + _TITLE + _GAP // 2)),
-        ]
+        parts.append(stroke(label, _INK, width=_TITLE / 8, cap="round", join="round"))
+        parts.append(shown.scale(zoom).translate((left, top + _TITLE + _GAP // 2)))
     return render(group(*parts), 3 * pitch[0] + _GAP, 2 * pitch[1] + _GAP // 2, background="white")

@@ -1,4 +1,4 @@
-"""Pictures to images, and paths to coverage."""
+"""The entry points: they check arguments, lower the picture, and choose how to run `pipeline`."""
 
 import functools
 from typing import Any
@@ -38,8 +38,8 @@ from arraygfx.raster._lowering.lower import lower
 from arraygfx.raster._lowering.structure import Structure, Tables
 from arraygfx.raster._pictures.picture import Picture, fill, flattened
 from arraygfx.raster._pictures.shapes import rect
-from arraygfx.raster._pipeline import Scene, draw
-from arraygfx.raster._viewing.blur import DEEPEST_BLURRED, baked, has_blur
+from arraygfx.raster._pipeline import Lowered, draw
+from arraygfx.raster._viewing.blur import MAX_BLURRED_DEPTH, baked, has_blur
 from arraygfx.raster._viewing.precision import hidden_magnitude, is_coarse, warn_of_rounding
 from arraygfx.raster._viewing.sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
 from arraygfx.raster._viewing.view import measured_from, view_of
@@ -65,19 +65,19 @@ def render(
     """Draw `picture` as an image, with the area that each shape covers of each pixel.
 
     That area is exact, except in a pixel where edges of one path or stroke cross or overlap.
-    A texture is drawn all over the image. A plain call warns if the numbers that place what is in
+    A texture is drawn all over the image. An eager call warns if the coordinates of what is in
     view are too large for float32.
 
     Args:
         background: a colour to put under the finished picture, or None for transparent.
         samples: draws this many times larger, and averages. Edges are smooth without it; it
             reduces the error where two edges share a pixel.
-        resolve: what a sample is: the `"area"` of a small square, or one of `"points"`, which are
-            inside or outside and so leave no seams. Derivatives are those of areas either way.
-        filter: how a pixel weighs what is near it: `"box"`, `"tent"`, or `"gaussian"`, with a
+        resolve: `"area"` takes the covered area of each sample's square. `"points"` tests only its
+            centre, which leaves no seams. Derivatives are those of areas either way.
+        filter: the pixel filter: `"box"`, `"tent"`, or `"gaussian"`, which has a standard
             deviation of half a pixel. The last two alias less, and take at least 4 x 4 samples.
         subpixel: `"rgb"` or `"bgr"`, for an LCD with those stripes. It needs a background.
-        tolerance: how far a flattened curve may stray, in pixels, or in samples if there are more.
+        tolerance: how far a flattened curve may deviate, in pixels (in samples, if supersampled).
         view: the window `(x0, y0, x1, y1)` in the drawing's units. `(x0, y0)` lands at the top
             left, so `y0 > y1` puts y upwards. By default a unit is a pixel.
         devices: JAX devices to share the image among, in bands of rows: a list, or a mesh.
@@ -94,10 +94,10 @@ def render(
     if subpixel and background is None:
         raise ValueError("subpixel needs a background, since one alpha cannot serve three stripes")
     size = image_size(width, height, max(sampling.per_pixel))
-    seen = view_of(view, size, sampling)
-    hidden, matrix = hidden_magnitude(picture, seen), seen.to_samples
-    if seen.origin is not None:
-        picture = measured_from(picture, seen.origin)
+    viewed = view_of(view, size, sampling)
+    hidden, matrix = hidden_magnitude(picture, viewed), viewed.to_samples
+    if viewed.origin is not None:
+        picture = measured_from(picture, viewed.origin)
     if isinstance(picture, Texture):
         columns, rows = sampling.grid(*size)
         picture = fill(rect(-1, -1, columns + 2, rows + 2).transform(inverse(matrix)), picture)
@@ -116,21 +116,22 @@ def _rendered(
     hidden: float,
     channels: int = 4,
 ) -> Array:
+    """Replaces blurs by bitmaps, lowers the picture, and draws it."""
     if has_blur(picture):
-        if nesting_of(picture).depth > DEEPEST_BLURRED:
-            picture = flattened(picture, DEEPEST_BLURRED)
+        if nesting_of(picture).depth > MAX_BLURRED_DEPTH:
+            picture = flattened(picture, MAX_BLURRED_DEPTH)
         given: Any = {"tolerance": tolerance, "mesh": mesh, "hidden": hidden}
         own = functools.partial(_rendered, sampling=Sampling(), background=None, **given)
         picture = baked(picture, matrix, sampling.grid(*size), own)
         matrix = floats(np.eye(2, 3), "view")
     background = one_rgba(_CLEAR if background is None else background, "background")
     options = matrix, tolerance, background
-    scene = Scene(*lower(picture, may_share=mesh is None and is_eager(options)), *options)
-    if is_coarse(*scene[:3], sampling.grid(*size), hidden, min(sampling.per_pixel)):
+    lowered = Lowered(*lower(picture, may_share=mesh is None and is_eager(options)), *options)
+    if is_coarse(*lowered[:3], sampling.grid(*size), hidden, min(sampling.per_pixel)):
         warn_of_rounding()
-    if scene.structure.is_shared and default_device().platform == "cpu":
-        return draw_in_blocks(scene, size, sampling, channels)
-    return draw(scene, size, sampling, channels, workers_for(mesh, scene))
+    if lowered.structure.is_shared and default_device().platform == "cpu":
+        return draw_in_blocks(lowered, size, sampling, channels)
+    return draw(lowered, size, sampling, channels, workers_for(mesh, lowered))
 
 
 def coverage(
@@ -144,21 +145,21 @@ def coverage(
     mesh: Mesh | None = None,
     devices: Devices = None,
 ) -> Float[Array, "*paths height width"]:
-    """The part of each pixel that is inside `path`. Leading axes give a mask each.
+    """The fraction of each pixel that is inside `path`. Leading axes give a mask each.
 
     It is exact, except in a pixel where the path crosses or overlaps itself.
     `tolerance`, `view`, `devices` and `mesh` are as for `render`.
     """
     check_type(path, "path", Path, "a path")
     size, mesh = image_size(width, height), mesh_of(mesh, devices)
-    seen = view_of(view, size, Sampling())
-    hidden, matrix = hidden_magnitude(path, seen), seen.to_samples
-    if seen.origin is not None:
-        path = measured_from(path, seen.origin)
+    viewed = view_of(view, size, Sampling())
+    hidden, matrix = hidden_magnitude(path, viewed), viewed.to_samples
+    if viewed.origin is not None:
+        path = measured_from(path, viewed.origin)
     tolerance = positive(tolerance, "tolerance")
-    # The numbers are not known under `vmap`, so these are checked first.
-    is_many = path.points.ndim > 2 and not is_traced(path)
-    if is_many and is_coarse(*lower(fill(path)), matrix, size, hidden, 1):
+    # `vmap` hides the values from the precision check, so a batch is checked here first.
+    is_batch = path.points.ndim > 2 and not is_traced(path)
+    if is_batch and is_coarse(*lower(fill(path)), matrix, size, hidden, 1):
         warn_of_rounding()
 
     def one(path: Path) -> Float[Array, "height width"]:

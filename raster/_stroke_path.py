@@ -15,18 +15,18 @@ from arraygfx.raster._geometry.drawing import place
 from arraygfx.raster._lowering.lower import lower
 from arraygfx.raster._lowering.structure import Structure, Tables
 from arraygfx.raster._pictures.picture import Stroke
-from arraygfx.raster._scan.device import Wide
+from arraygfx.raster._scan.scheduler import Scheduler
 from arraygfx.raster._scan.sources import StrokeSource, curves_in
 
 _CHUNK = 1 << 10
-# So large that no pattern of dashes is too fine to outline; and exact, as a power of two.
+# So large that no dash pattern is too fine to outline. A power of two scales exactly.
 _ZOOM = 2.0**12
 
 
 def outlines(stroke: Stroke) -> list[Path]:
     """For each stroke along the leading axes, a path whose nonzero fill is that stroke.
 
-    How many curves they have depends on the numbers, so this does not work under `jit`.
+    The number of curves depends on the values, so this does not work under `jit`.
     """
     check_type(stroke, "stroke", Stroke, "a stroke")
     if is_traced(stroke):
@@ -47,7 +47,7 @@ def _source(structure: Structure, tables: Tables) -> StrokeSource:
     drawing = place(structure, tables, jnp.eye(2, 3) * _ZOOM, jnp.zeros(4))
     strokes = curves_in(structure, drawing, jnp.ones(())).strokes
     assert strokes
-    return StrokeSource(Wide(), structure, jnp.ones(()), *strokes)
+    return StrokeSource(Scheduler(), structure, jnp.ones(()), *strokes)
 
 
 @program
@@ -57,12 +57,12 @@ def _counts(structure: Structure, tables: Tables) -> Any:
 
 @program
 def _edges(structure: Structure, tables: Tables, curve: Any, index: Any, count: Any) -> Any:
-    batch = _source(structure, tables).batch(curve, index, jnp.arange(_CHUNK) < count)
-    return batch.cubics / _ZOOM, batch.segments, batch.layer
+    curves = _source(structure, tables).curves(curve, index, jnp.arange(_CHUNK) < count)
+    return curves.cubics / _ZOOM, curves.segments, curves.layer
 
 
 def _chained(edges: list[np.ndarray]) -> Path:
-    """As many edges arrive at any point as leave it, so a walk along them always closes."""
+    """Links edges into contours. As many arrive at a point as leave it, so every walk closes."""
     leaving = collections.defaultdict(list)
     for edge in edges:
         leaving[tuple(edge[0])].append(edge)

@@ -131,13 +131,13 @@ def new_programs():
 @pytest.fixture
 def accelerator_layout(monkeypatch):
     """A function that switches both renderers to the loops of a GPU or TPU, in small chunks."""
-    from arraygfx.raster._scan import device as raster_device
+    from arraygfx.raster._scan import scheduler as raster_scheduler
     from arraygfx.sdf._dispatch import choice
     from arraygfx.sdf._scheduling import compaction
     from arraygfx.sdf._scheduling import scheduler as sdf_device
 
     def switch():
-        monkeypatch.setattr(raster_device, "Serial", raster_device.Wide)
+        monkeypatch.setattr(raster_scheduler, "SerialScheduler", raster_scheduler.Scheduler)
         for name, size in {
             "segments": 64,
             "runs": 64,
@@ -146,7 +146,7 @@ def accelerator_layout(monkeypatch):
             "pieces": 16,
             "shades": 8,
         }.items():
-            monkeypatch.setattr(raster_device.Wide, name, size)
+            monkeypatch.setattr(raster_scheduler.Scheduler, name, size)
         monkeypatch.setattr(compaction, "_MIN_COMPACTED", 1000)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
         # As on an accelerator, a plain call is compiled whole, for its own shape.

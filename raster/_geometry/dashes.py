@@ -12,36 +12,39 @@ from arraygfx._jax.kernels import clamp, fast_max, fast_min, fusion_barrier, tak
 from arraygfx._jax.loops import iota, sums_in_runs
 from arraygfx.raster._geometry.flatten import velocity
 from arraygfx.raster._geometry.plane import length
-from arraygfx.raster._geometry.spines import Controls, Lanes, Run, Spines, Strokes, links_of
-from arraygfx.raster._lowering.structure import Dashed, Structure, Tables
+from arraygfx.raster._geometry.spines import (
+    Controls,
+    DashPhase,
+    PerCurve,
+    Spines,
+    Strokes,
+    links_of,
+)
+from arraygfx.raster._lowering.structure import Dashes, Structure, Tables
 
 # A curve is measured in this many steps, which places a dash within 1/2000 of its length.
 _STEPS = 32
-# A pattern is drawn as its average if its dashes are nearer than this many pixels,
-_FINEST = 0.25
-# or if a stroke has more than the first number of them, and all such strokes more than the second.
-_MANY, _MOST = 1 << 12, 1 << 18
+# A pattern is drawn as its average opacity if its dashes are closer than this many pixels,
+_MIN_SPACING = 0.25
+# or if its stroke has more dashes than the first of these, and all such strokes than the second.
+_MANY_DASHES, _MAX_DASHES = 1 << 12, 1 << 18
 # How much longer each kind of cap makes a dash on average, in half widths.
 _CAP_LENGTHS = (0, math.pi / 2, 2)
 
 
 def _step_lengths(controls: Controls) -> Float[Array, "steps n"]:
-    """By Gauss's rule of two points."""
+    """The arc length of each step, by two-point Gaussian quadrature."""
     legs = controls[1:, :2] - controls[:-1, :2]
     times = ((np.arange(_STEPS)[:, None] + 0.5 + side / 12**0.5) / _STEPS for side in (-1, 1))
     speeds = (length(velocity(legs, jnp.asarray(t, legs.dtype))) for t in times)
     return fusion_barrier(sum(speeds) / (2 * _STEPS))
 
 
-def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Strokes, Lanes]:
-    """`strokes` with their dashes counted; and each layer's opacity, if it is averaged instead."""
-    stroked, layout, penned, (spines, pens) = (
-        structure.stroked,
-        structure.dashed,
-        structure.penned,
-        strokes,
-    )
-    assert stroked and layout and penned and tables.scalars is not None
+def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Strokes, PerCurve]:
+    """`strokes` with their dashes counted, and each layer's opacity where dashes are averaged."""
+    stroked, layout, styles = structure.stroked, structure.dashed, structure.styles
+    spines, pens = strokes
+    assert stroked and layout and styles and tables.scalars is not None
     links, layer, pairs = links_of(stroked, spines.controls), stroked.layer, layout.pairs
     chord = length(spines.controls[3, :2] - spines.controls[0, :2])
     lengths = jnp.where(stroked.degree > 1, _step_lengths(spines.controls).sum(0), chord)
@@ -56,11 +59,11 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
     spacing, none = period / fast_max(pairs, 1), jnp.zeros_like(period)
     zoom = fast_max(*stretch(jnp.moveaxis(pens.to_pixels, -1, 0)).T)
     counts = jnp.where(pattern[-1] > 0, none.at[layer].add(lengths) / spacing, 0)
-    is_seen = spacing * zoom >= _FINEST
-    is_many = is_seen & (counts > _MANY)
-    is_drawable = is_seen & ~(is_many & (jnp.where(is_many, counts, 0).sum() > _MOST))
+    is_seen = spacing * zoom >= _MIN_SPACING
+    is_many = is_seen & (counts > _MANY_DASHES)
+    is_drawable = is_seen & ~(is_many & (jnp.where(is_many, counts, 0).sum() > _MAX_DASHES))
     half = none.at[layer].max(jnp.where(links.is_drawn, spines.controls[0, 2], 0))
-    caps = jnp.array(_CAP_LENGTHS)[penned.cap] * half
+    caps = jnp.array(_CAP_LENGTHS)[styles.cap] * half
     share = (given[::2] + fast_min(given[1::2], caps[None])).sum(0) / period
     fade = jnp.where(is_drawable | (pattern[-1] == 0), 1, share) + 0 * pattern[-1]
     pattern = jnp.where(is_drawable[None], pattern, 0)
@@ -71,48 +74,50 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
     start, end = jnp.where(stroked.before > 0, jnp.roll(end, 1), 0) + offset, end + offset
     own = pattern[:, layer], pairs[layer]
     is_opening = ~links.has_neighbor[0] | (links.neighbors[0] >= iota(len(layer)))
-    (begun, first), (last, ended) = _passed(*own, start, is_opening), _passed(*own, end, False)
+    begun, first = _dashes_before(*own, start, is_opening)
+    last, ended = _dashes_before(*own, end, False)
     is_solid = own[0][-1] == 0
     is_on = is_solid[None] | jnp.stack([begun > first, last > ended])
     beyond = jnp.stack([take(is_on[1 - i], links.neighbors[i]) for i in (0, 1)])
-    # Whatever rounding does to the counts, a line that is joined to has a piece to take it.
+    # Even if rounding miscounts, a curve that a neighbour joins must have a piece to meet it.
     pieces = jnp.where(is_solid, 1, fast_max(last - first, is_on.any(0))) * spines.pieces
     joins = spines.joins * (is_on & beyond)
-    spines = spines._replace(joins=joins, pieces=pieces, run=Run(start, lengths, first))
+    phase = DashPhase(start, lengths, first)
+    spines = spines._replace(joins=joins, pieces=pieces, phase=phase)
     return Strokes(spines, pens._replace(pattern=pattern)), fade
 
 
-def _passed(
-    pattern: Array, pairs: Array, at: Lanes, is_opening: Array | bool
-) -> tuple[Lanes, Lanes]:
-    """How many dashes have begun by a place, and how many have ended.
+def _dashes_before(
+    pattern: Array, pairs: Array, at: PerCurve, is_opening: Array | bool
+) -> tuple[PerCurve, PerCurve]:
+    """How many dashes have begun by the distance `at`, and how many have ended.
 
-    A dash that only touches the place belongs to its own side, so it makes no join there.
+    A dash that only touches `at` stays on its own side, so it makes no join there.
     """
     pattern, at = lax.stop_gradient((pattern, at))
     starts, ends, period = pattern[:-1:2], pattern[1::2], jnp.where(pattern[-1] > 0, pattern[-1], 1)
-    rounds = jnp.floor(at / period)
-    at, is_long = (at - rounds * period)[None], ends > starts
+    periods = jnp.floor(at / period)
+    at, is_long = (at - periods * period)[None], ends > starts
     exists = iota(len(starts))[:, None] < pairs[None]
     begun = (starts < at) | (is_long & (starts == at) & jnp.expand_dims(is_opening, 0))
     ended = (ends < at) | (is_long & (ends == at))
-    return rounds * pairs + (exists & begun).sum(0), rounds * pairs + (exists & ended).sum(0)
+    return periods * pairs + (exists & begun).sum(0), periods * pairs + (exists & ended).sum(0)
 
 
 def dash_span(
-    layout: Dashed, spines: Spines, pattern: Array, index: Array, joins: Bool[Array, "2 n"]
+    layout: Dashes, spines: Spines, pattern: Array, index: Array, joins: Bool[Array, "2 n"]
 ) -> Float[Array, "2 n"]:
     """The times on each curve at which its dash number `index` starts and ends."""
-    assert spines.run
-    start, size, first = spines.run
-    rounds, dash = jnp.divmod(first.astype(jnp.int32) + index, fast_max(layout.pairs, 1))
+    assert spines.phase
+    start, size, first = spines.phase
+    periods, dash = jnp.divmod(first.astype(jnp.int32) + index, fast_max(layout.pairs, 1))
     ends = jnp.take_along_axis(pattern, jnp.stack([2 * dash, 2 * dash + 1]), axis=0)
     size = jnp.where(size > 0, size, 1)[None]
-    shares = (ends + (rounds * pattern[-1] - start)[None]) / size
-    # As shares too, so that what keeps them above zero is negligible in any units.
+    fractions = (ends + (periods * pattern[-1] - start)[None]) / size
+    # Also as fractions, so that the term which keeps them positive is negligible in any units.
     steps = _step_lengths(spines.controls) / size + jnp.finfo(size.dtype).tiny ** 0.25
     sums = fusion_barrier(jnp.cumsum(steps, axis=0))
-    within = ((shares * sums[-1:])[:, None] - (sums - steps)[None]) / steps[None]
-    # Half open, so that only one step has a slope at the place where two meet.
+    within = ((fractions * sums[-1:])[:, None] - (sums - steps)[None]) / steps[None]
+    # Half open, so that only one step has a slope where two meet.
     times = jnp.where(within >= 1, 1, clamp(within, 0, 1)).mean(axis=1)
     return jnp.where(joins | (pattern[-1:] == 0), jnp.array([[0.0], [1.0]]), times)

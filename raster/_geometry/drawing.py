@@ -1,4 +1,4 @@
-"""A lowered picture, placed on a canvas: the numbers that the rasterizer differentiates by."""
+"""A lowered picture, transformed onto a canvas: the inputs that the rasterizer differentiates."""
 
 import functools
 from typing import Any, NamedTuple
@@ -9,11 +9,11 @@ from jaxtyping import Array, Float
 from arraygfx._core.color import premultiply
 from arraygfx._core.transform import Matrix, apply, compose, inverse
 from arraygfx._textures.texture import Palette
-from arraygfx.raster._geometry.chunks import Cut, RowMap, all_rows
+from arraygfx.raster._geometry.chunks import RowMap, SliceRows, all_rows
 from arraygfx.raster._geometry.dashes import dashed
 from arraygfx.raster._geometry.flatten import Cubics, as_cubics
 from arraygfx.raster._geometry.spines import Strokes, strokes_of
-from arraygfx.raster._lowering.structure import Filled, Structure, Tables
+from arraygfx.raster._lowering.structure import FillCurves, Structure, Tables
 
 
 class Paints(NamedTuple):
@@ -31,7 +31,7 @@ class Drawing(NamedTuple):
 
 
 def _frames(structure: Structure, tables: Tables) -> Matrix:
-    """Each frame's matrix, composed with its ancestors'. A round doubles how many those are."""
+    """Each frame's matrix composed with its ancestors', by pointer jumping."""
 
     def doubled(frames: Matrix, parent: Array) -> tuple[Matrix, Array]:
         return compose(frames[parent], frames), parent[parent]
@@ -45,9 +45,11 @@ def _frames(structure: Structure, tables: Tables) -> Matrix:
     return lax.scan(one_round, start, length=structure.frame_doublings)[0][0]
 
 
-def _fill_cubics(filled: Filled, cut: Cut, points: Array, to_pixels: Matrix) -> Cubics:
+def _fill_cubics(
+    filled: FillCurves, slice_rows: SliceRows, points: Array, to_pixels: Matrix
+) -> Cubics:
     """`to_pixels` is one matrix, or one for each layer."""
-    controls, degree, layer = (cut(column, 0) for column in filled)
+    controls, degree, layer = (slice_rows(column, 0) for column in filled)
     matrix = to_pixels[layer, None] if to_pixels.ndim > 2 else to_pixels
     return as_cubics(apply(matrix, points[controls]), degree)
 

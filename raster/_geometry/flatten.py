@@ -1,4 +1,4 @@
-"""Beziers to segments, keeping the area that each curve encloses, and so its gradient too."""
+"""Flattens Beziers to segments that enclose the same area, so its gradient is right too."""
 
 from typing import Any
 
@@ -13,14 +13,14 @@ Cubics = Float[Array, "4 2 n"]
 Weights = tuple[Array, Array, Array, Array]
 
 # Coordinates are clipped to this many pixels, so that their squares stay finite.
-FARTHEST = 1e15
+MAX_COORDINATE = 1e15
 
 # Enough for a tolerance of 0.1 pixel on a curve that bends by 75,000 pixels.
-_MOST_TRIPLES = 256
+_MAX_TRIPLES = 256
 
 
 def as_cubics(points: Float[Any, "n 4 axes"], degree: Int[Any, " n"]) -> Float[Array, "4 axes n"]:
-    """Curves of any degree, from each one's first two points and last two."""
+    """Elevates curves of any degree to cubics, given each one's first two and last two points."""
     start, after, before, end = points.transpose(1, 2, 0)
     # A cubic's inner points lie degree / 3 of the way along the end legs of any lower curve.
     reach = degree.astype(start.dtype) / 3
@@ -33,12 +33,12 @@ def _bernstein(t: Array) -> Weights:
 
 
 def position(cubics: Float[Array, "4 axes n"], t: Float[Array, "times n"]) -> Array:
-    """`[axes, times, n]`."""
-    return blend(_bernstein(t[None]), cubics[:, :, None])
+    """The points at times `t`, as `[axes, times, n]`."""
+    return weighted_sum(_bernstein(t[None]), cubics[:, :, None])
 
 
 def velocity(legs: Float[Array, "3 axes n"], t: Float[Array, "times n"]) -> Array:
-    """`[axes, times, n]`, from the differences of the control points."""
+    """The derivative, as `[axes, times, n]`. `legs` are differences of the control points."""
     (first, middle, last), t = legs[:, :, None], t[None]
     return 3 * ((1 - t) ** 2 * first + 2 * t * (1 - t) * middle + t**2 * last)
 
@@ -48,33 +48,33 @@ def segment_counts(
 ) -> Int[Array, " n"]:
     """How many segments bring each curve within `tolerance`: 1 for a line, else a multiple of 3.
 
-    The counts of `among` curves, or else of these, add up within an int32.
+    Counts are capped so that their sum over `among` curves (by default, these) fits an int32.
     """
     bends = cubics[:2] - 2 * cubics[1:3] + cubics[2:]
     acceleration = 6 * jnp.sqrt((bends[:, 0] ** 2 + bends[:, 1] ** 2).max(axis=0))
-    # A step of h strays by at most acceleration * h^2 / 8 (Wang's formula).
+    # A step of h deviates by at most acceleration * h^2 / 8 (Wang's formula).
     triples = jnp.ceil(jnp.sqrt(acceleration / (8 * tolerance)) / 3)
-    limit = min(_MOST_TRIPLES, np.iinfo(np.int32).max // (4 * (among or len(degree))))
+    limit = min(_MAX_TRIPLES, np.iinfo(np.int32).max // (4 * (among or len(degree))))
     return jnp.where(degree > 1, 3 * jnp.clip(triples, 1, limit).astype(jnp.int32), degree)
 
 
 def vertex_weights(index: Int[Array, " n"], count: Int[Array, " n"], dtype: np.dtype) -> Weights:
     """The weights of a cubic's control points in vertex `index` of its `count` segments.
 
-    Every third vertex is on the curve. The two between are pushed out against the second
-    derivative, taken 17/30 of a step further from each other. With just that push, three segments
-    enclose exactly the area of the piece of cubic that they stand for.
+    Every third vertex is on the curve. The two between are offset against the second derivative,
+    which is evaluated 17/30 of a step further towards each end. With that offset, three segments
+    enclose exactly the area of the piece of cubic that they replace.
     """
     index_, steps = index.astype(dtype), count.astype(dtype)
     phase = index_ - 3 * jnp.floor((index_ + 0.5) / 3)
     t = jnp.where(index == count, 1, index_ / steps)
     s = t + (2 * phase - 3) * (17 / 30) / steps
-    push = jnp.where((phase == 0) | (count == 1), 0, 6 / 8 / steps**2)
+    bulge = jnp.where((phase == 0) | (count == 1), 0, 6 / 8 / steps**2)
     w0, w1, w2, w3 = _bernstein(t)
-    return w0 - push * (1 - s), w1 - push * (3 * s - 2), w2 - push * (1 - 3 * s), w3 - push * s
+    return w0 - bulge * (1 - s), w1 - bulge * (3 * s - 2), w2 - bulge * (1 - 3 * s), w3 - bulge * s
 
 
-def blend(weights: Weights, cubics: Cubics) -> Float[Array, "2 n"]:
+def weighted_sum(weights: Weights, cubics: Cubics) -> Float[Array, "2 n"]:
     w0, w1, w2, w3 = weights
     return w0 * cubics[0] + w1 * cubics[1] + w2 * cubics[2] + w3 * cubics[3]
 
@@ -82,11 +82,10 @@ def blend(weights: Weights, cubics: Cubics) -> Float[Array, "2 n"]:
 def hull(cubics: Cubics) -> tuple[Float[Array, "2 n"], Float[Array, "2 n"]]:
     """The corners of a box around each curve."""
     p0, p1, p2, p3 = cubics
-    return fast_min(fast_min(p0, p1), fast_min(p2, p3)), fast_max(
-        fast_max(p0, p1), fast_max(p2, p3)
-    )
+    low = fast_min(fast_min(p0, p1), fast_min(p2, p3))
+    return low, fast_max(fast_max(p0, p1), fast_max(p2, p3))
 
 
 def vertices(weights: Weights, cubics: Cubics) -> Float[Array, "2 n"]:
     # Only rounding can leave the hull; a curve that runs along a pixel boundary must stay on it.
-    return clamp(blend(weights, cubics), *hull(cubics))
+    return clamp(weighted_sum(weights, cubics), *hull(cubics))

@@ -1,4 +1,4 @@
-"""The curves that strokes follow, and how each meets the next. They are in the path's own units."""
+"""Spines: the centre curves of strokes, in the path's own units, and how each meets the next."""
 
 from typing import NamedTuple
 
@@ -11,30 +11,30 @@ from arraygfx._jax.kernels import fast_max, fusion_barrier, take
 from arraygfx._jax.loops import iota
 from arraygfx.raster._geometry.flatten import as_cubics
 from arraygfx.raster._geometry.plane import length, unit
-from arraygfx.raster._lowering.structure import Stroked, Structure, Tables
+from arraygfx.raster._lowering.structure import StrokeCurves, Structure, Tables
 from arraygfx.raster._pictures.picture import CAPS, JOINS
 
 # x, y and half the width, at each control point.
 Controls = Float[Array, "4 3 n"]
-Lanes = Float[Array, " n"]
+PerCurve = Float[Array, " n"]
 
-# A control point this near its neighbour, for the size of their curve, gives it no direction.
-# Such handles come from rounded coordinates, and Skia too draws no hook for them.
+# A leg shorter than this fraction of the control polygon gives no direction. Such handles come from
+# rounded coordinates, and Skia also draws no hook for them.
 _SHORTEST_LEG = 3e-3
-# A curve within this many roundings of its own coordinates is a point.
+# A curve shorter than this many rounding errors of its coordinates is a point.
 _ROUNDINGS = 4
 # A control polygon this many pixels long keeps its curve within 1/20 of a pixel of the chord.
 _SPECK = 1 / 8
-# Widths that differ by less than this share are one width.
-_EVEN = 1e-2
+# Widths that differ by less than this fraction count as equal.
+_WIDTH_TOLERANCE = 1e-2
 
 
-class Run(NamedTuple):
+class DashPhase(NamedTuple):
     """Where a curve lies in its dash pattern."""
 
-    start: Lanes  # the pattern's offset, and the length of the contour before it
-    length: Lanes
-    first: Lanes  # the number of its first dash
+    start: PerCurve  # the pattern's offset, plus the length of the contour before it
+    length: PerCurve
+    first: PerCurve  # the number of its first dash
 
 
 class Spines(NamedTuple):
@@ -45,11 +45,13 @@ class Spines(NamedTuple):
     next_start: Float[Array, "3 n"]
     next_tangent: Float[Array, "2 n"]
     joins: Float[Array, "2 n"]  # whether the line goes on past the start, and past the end
-    pieces: Lanes  # 1 for a whole curve, and otherwise how many dashes it has
-    run: Run | None = None
+    pieces: PerCurve  # 1 for a whole curve, and otherwise how many dashes it has
+    phase: DashPhase | None = None
 
 
 class Pens(NamedTuple):
+    """How each layer is stroked."""
+
     to_pixels: Float[Array, "2 3 layers"]
     miter_limit: Float[Array, " layers"]
     # Where each dash starts and ends in the pattern, and last its period; 0 if it is solid.
@@ -62,7 +64,7 @@ class Strokes(NamedTuple):
 
 
 class Links(NamedTuple):
-    """A contour's curves, leaving out those that are only a point."""
+    """Each curve's neighbours in its contour, skipping curves that are only a point."""
 
     is_drawn: Bool[Array, " n"]
     neighbors: Int[Array, "2 n"]  # the one before, and the one after
@@ -70,16 +72,16 @@ class Links(NamedTuple):
 
 
 def strokes_of(structure: Structure, tables: Tables, to_pixels: Array) -> Strokes:
-    stroked, penned = structure.stroked, structure.penned
-    assert stroked and penned and tables.scalars is not None
+    stroked, styles = structure.stroked, structure.styles
+    assert stroked and styles and tables.scalars is not None
     halves = fast_max(tables.scalars, 0)[stroked.widths, None] / 2
     points = jnp.concatenate([tables.points[stroked.controls], halves], axis=-1)
     controls = fusion_barrier(as_cubics(points, stroked.degree))
     links = links_of(stroked, controls)
-    is_round = _has_round_ends(structure, links) & is_even(controls)
+    is_round = _has_round_ends(structure, links) & has_constant_width(controls)
     controls = fusion_barrier(_without_specks(structure, controls, is_round, to_pixels))
-    # A disc is the same however it is turned, but the polygon that stands for it is not. Where a
-    # curve is slow, its tangent turns fast, which would magnify that error without bound.
+    # A disc is unchanged by rotation, but its polygon is not. Where a curve is slow its tangent
+    # turns fast, which would magnify that error without bound, so the gradient is stopped.
     speeds = 3 * length((controls[1::2, :2] - controls[::2, :2]).swapaxes(0, 1))
     is_still = is_round[None] & (speeds < controls[::3, 2])
     tangents = _end_tangents(controls, stroked.degree)
@@ -87,7 +89,7 @@ def strokes_of(structure: Structure, tables: Tables, to_pixels: Array) -> Stroke
     after = links.neighbors[1]
     joins, pieces = (x.astype(controls.dtype) for x in (links.has_neighbor, links.is_drawn))
     spines = Spines(controls, tangents, controls[0][:, after], tangents[0][:, after], joins, pieces)
-    return Strokes(spines, Pens(jnp.moveaxis(to_pixels, 0, -1), tables.scalars[penned.miter_limit]))
+    return Strokes(spines, Pens(jnp.moveaxis(to_pixels, 0, -1), tables.scalars[styles.miter_limit]))
 
 
 def _is_solid(structure: Structure) -> Bool[Array, " n"] | bool:
@@ -97,24 +99,23 @@ def _is_solid(structure: Structure) -> Bool[Array, " n"] | bool:
 
 def _has_round_ends(structure: Structure, links: Links) -> Bool[Array, " n"]:
     """Whether both ends of each curve are round, and those of its dashes."""
-    stroked, penned = structure.stroked, structure.penned
-    assert stroked and penned
-    cap = penned.cap[stroked.layer] == CAPS.index("round")
-    join = penned.join[stroked.layer] == JOINS.index("round")
+    stroked, styles = structure.stroked, structure.styles
+    assert stroked and styles
+    cap = styles.cap[stroked.layer] == CAPS.index("round")
+    join = styles.join[stroked.layer] == JOINS.index("round")
     start, end = jnp.where(links.has_neighbor, join[None], cap[None])
     return start & end & (cap | _is_solid(structure))
 
 
-def is_even(controls: Controls) -> Bool[Array, " n"]:
-    """Whether the pen keeps its width along each curve."""
+def has_constant_width(controls: Controls) -> Bool[Array, " n"]:
     first, *others = controls[:, 2]
-    return sum(jnp.abs(half - first) for half in others) <= _EVEN * first
+    return sum(jnp.abs(half - first) for half in others) <= _WIDTH_TOLERANCE * first
 
 
 def _without_specks(
     structure: Structure, controls: Controls, is_round: Array, to_pixels: Array
 ) -> Controls:
-    """A curve too small to see is its chord, or a round pen would go over its rim at each turn."""
+    """Replaces tiny curves by their chords, or a round pen would retrace its rim at each turn."""
     assert structure.stroked
     size = sum(jnp.unstack(jnp.abs(controls[1:, :2] - controls[:-1, :2]).reshape(6, -1)))
     zoom = fast_max(*stretch(to_pixels).T)[structure.stroked.layer]
@@ -124,14 +125,14 @@ def _without_specks(
 
 
 def legs_of(controls: Controls) -> Float[Array, "3 2 n"]:
-    """The sides of the control polygon, with those that are only rounding made zero."""
+    """The sides of the control polygon, with those that are only rounding error set to zero."""
     legs = controls[1:, :2] - controls[:-1, :2]
     sizes = jnp.abs(legs[:, :1]) + jnp.abs(legs[:, 1:])
     return jnp.where(sizes > _SHORTEST_LEG * (sizes[:1] + sizes[1:2] + sizes[2:]), legs, 0)
 
 
 def _end_tangents(controls: Controls, degree: Int[Array, " n"]) -> Float[Array, "2 2 n"]:
-    """A point's run along x, which turns its square cap as SVG says."""
+    """Unit tangents at both ends. A point's are along x, which orients a square cap as in SVG."""
     legs, chord = legs_of(controls), controls[3, :2] - controls[0, :2]
 
     def first_of(legs: Array) -> Array:
@@ -141,7 +142,7 @@ def _end_tangents(controls: Controls, degree: Int[Array, " n"]) -> Float[Array, 
     return jnp.stack([first_of(legs), first_of(legs[::-1])])
 
 
-def links_of(stroked: Stroked, controls: Controls) -> Links:
+def links_of(stroked: StrokeCurves, controls: Controls) -> Links:
     points, index = lax.stop_gradient(controls[:, :2]), iota(len(stroked.degree))
     size = sum(length(leg) for leg in points[1:] - points[:-1])
     noise = _ROUNDINGS * jnp.finfo(points.dtype).eps * length(points[0])
@@ -155,6 +156,6 @@ def links_of(stroked: Stroked, controls: Controls) -> Links:
     around = jnp.stack([take(up_to, last), take(from_on, first)])
     has_neighbor = is_long[None] & (within | stroked.closed[None])
     neighbors = jnp.where(within, jnp.stack([before, after]), around)
-    # A contour that goes nowhere is a dot, made of its caps.
+    # A contour of zero length is a dot, drawn as its caps.
     is_dot = (stroked.degree > 0) & (index == first) & (around[1] > last)
     return Links(is_long | is_dot, jnp.where(has_neighbor, neighbors, index[None]), has_neighbor)

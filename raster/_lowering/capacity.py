@@ -1,7 +1,8 @@
-"""Which compiled program draws a picture: the lengths of its tables, and its features.
+"""Table lengths and enabled features, which decide the compiled program that draws a picture.
 
-Under a user's `jit` the program is the picture's own, so it has just the features in use. Plain
-calls share programs: their tables have standard capacities, and features come in a few families.
+Under a user's `jit`, a picture gets its own program with only the features that it uses. Eager
+calls share programs: tables are padded to standard capacities, and features are enabled in a few
+families.
 """
 
 import dataclasses
@@ -18,21 +19,21 @@ from arraygfx._jax.host import aligned
 from arraygfx._jax.padding import capacity, padded_length
 from arraygfx._textures.color_ramps import linear_gradient, radial_gradient
 from arraygfx._textures.texture import Palette
-from arraygfx.raster._lowering.layers import Sketch, structure_of
-from arraygfx.raster._lowering.structure import LUMINANCE, Cropped, Filled, Structure
+from arraygfx.raster._lowering.layers import Skeleton, structure_of
+from arraygfx.raster._lowering.structure import LUMINANCE, Clips, FillCurves, Structure
 
-# The smallest standard capacities. With this many layers, a window's cells need no more memory.
+# The smallest standard capacities. Up to this many layers, a window's cells need no extra memory.
 _LAYERS, _FILLED, _STROKED = 9 << 8, 1 << 14, 1 << 12
 _LEVELS, _DASH_PAIRS = 1 << 8, 4
 # Enough for the deepest chain of transforms that a picture keeps.
 _DOUBLINGS = 11
-# What clips, masks and disjoint groups are made of.
+# The blends that implement clips, masks and disjoint groups.
 _GROUP_BLENDS = ("over", "destination-in", LUMINANCE, "plus")
 _ALL_BLENDS = tuple(dict.fromkeys((*_GROUP_BLENDS, *BLENDS)))
 
 
 class Lengths(NamedTuple):
-    """Of the tables of numbers, in rows."""
+    """The number of rows in each of `Tables`."""
 
     points: int
     colors: int
@@ -41,28 +42,27 @@ class Lengths(NamedTuple):
 
 
 @functools.lru_cache(maxsize=16)
-def own_layout(sketch: Sketch, used: Lengths) -> tuple[Structure, Lengths]:
-    """Padded to powers of two, so that a user's `jit` traces little again for a similar picture.
+def own_layout(skeleton: Skeleton, used: Lengths) -> tuple[Structure, Lengths]:
+    """Tables padded to powers of two, so that similar pictures reuse most of a trace.
 
-    A short table stays short, since a batch pays for each item's padding.
+    Short tables stay short, since a batch pays for each item's padding.
     """
     length = functools.partial(padded_length, shortest=1)
-    structure = jax.tree.map(
-        lambda x: _padded(x, length(len(x))) if x.ndim else x, structure_of(sketch)
-    )
+    own = structure_of(skeleton)
+    structure = jax.tree.map(lambda x: _padded(x, length(len(x))) if x.ndim else x, own)
     return structure, Lengths(*map(length, used))
 
 
 @functools.lru_cache(maxsize=16)
 def shared_layout(
-    sketch: Sketch,
+    skeleton: Skeleton,
     used: Lengths,
     palette_numbers: tuple[int, ...],
     with_groups: bool,
     all_blends: bool,
 ) -> tuple[Structure, Lengths]:
-    """The picture's own palette i becomes number `palette_numbers[i]`."""
-    own = _with_families(structure_of(sketch), with_groups, all_blends)
+    """Tables of standard capacities. The picture's palette i becomes `palette_numbers[i]`."""
+    own = _with_families(structure_of(skeleton), with_groups, all_blends)
     if own.textured:
         numbers = np.array([0, *palette_numbers], np.int32)[own.textured.palette]
         own = dataclasses.replace(own, textured=own.textured._replace(palette=numbers))
@@ -85,16 +85,16 @@ def shared_layout(
 
 
 def _with_families(own: Structure, with_groups: bool, all_blends: bool) -> Structure:
-    """With every feature turned on that is in a family with one in use."""
+    """Enables every feature whose family has one in use."""
     rows: Any = np.zeros(0, np.int32)
     strokes = len(own.stroked.degree) if own.stroked else 0
     shared = dataclasses.replace(
         own,
-        filled=own.filled or Filled(rows.reshape(0, 4), rows, rows),
+        filled=own.filled or FillCurves(rows.reshape(0, 4), rows, rows),
         frame_doublings=max(own.frame_doublings, _DOUBLINGS),
         any_even_odd=True,
         is_shared=True,
-        # Lines alone are quicker to outline, which earns a program only for very many.
+        # Outlining only lines is faster, but worth its own program only for very many.
         any_curved_stroke=own.any_curved_stroke or (bool(own.stroked) and strokes <= _STROKED),
         dash_pairs=own.dash_pairs and capacity(own.dash_pairs, _DASH_PAIRS),
     )
@@ -106,7 +106,7 @@ def _with_families(own: Structure, with_groups: bool, all_blends: bool) -> Struc
     renumbered = np.array([blends.index(name) for name in own.blends], np.int32)
     return dataclasses.replace(
         shared,
-        cropped=own.cropped or Cropped(flags, flags, flags),
+        cropped=own.cropped or Clips(flags, flags, flags),
         blend=rows if own.blend is None else renumbered[own.blend],
         blends=blends,
         is_isolated=is_blended,
@@ -124,7 +124,10 @@ def _padded(tree: Any, length: int) -> Any:
 
 
 def shared_palettes(own: Sequence[Palette]) -> tuple[tuple[Palette, ...], tuple[int, ...]]:
-    """Linear and radial gradients are one family, and come first. Also each of `own`'s number."""
+    """The palettes to compile with, and the number that each of `own` has among them.
+
+    Linear and radial gradients are one family, and come first.
+    """
     common = {_kind(x): x for x in _common_palettes(float_dtype())}
     kinds = list(map(_kind, own))
     if common.keys().isdisjoint(kinds):

@@ -1,4 +1,4 @@
-"""The layers of a picture's sketch. A transform's leading axes may draw a node many times."""
+"""Expands a picture's skeleton into layers. A batched transform draws its child many times."""
 
 import collections
 import math
@@ -11,70 +11,70 @@ from arraygfx._core.blend import UNBOUNDED
 from arraygfx._core.path import Contour, curves_of
 from arraygfx.raster._lowering.structure import (
     LUMINANCE,
-    Cropped,
-    Dashed,
-    Filled,
-    Penned,
-    Stroked,
+    Clips,
+    Dashes,
+    FillCurves,
+    StrokeCurves,
+    StrokeStyles,
     Structure,
-    Textured,
+    TexturePaints,
 )
 from arraygfx.raster._pictures.picture import CAPS, JOINS
 
 _MASKS = ("destination-in", LUMINANCE)
-_FLAGS = {"even_odd", "is_end", "closed", *Cropped._fields}
+_FLAGS = {"even_odd", "is_end", "closed", *Clips._fields}
 
 
-class Rows(NamedTuple):
-    """Where an array is in a table."""
+class TableSlice(NamedTuple):
+    """Where an array lies in a table. Each member of its batch takes `stride` rows."""
 
     first: int
     batch_shape: tuple[int, ...] = ()
     stride: int = 1
 
     def of(self, batch_shape: tuple[int, ...], chosen: np.ndarray) -> Any:
-        """The first row of each of the `chosen` ones, within `batch_shape`, as broadcast."""
+        """The first row of each `chosen` member, after broadcasting to `batch_shape`."""
         if not self.batch_shape:
             return self.first
         own = np.arange(math.prod(self.batch_shape)).reshape(self.batch_shape)
         return self.first + np.broadcast_to(own, batch_shape).ravel()[chosen] * self.stride
 
 
-class Pen(NamedTuple):
-    width: Rows
-    tapers: bool
-    columns: tuple[tuple[str, Rows], ...]
+class StrokeSpec(NamedTuple):
+    width: TableSlice
+    tapers: bool  # whether it has a width for each control point
+    columns: tuple[tuple[str, TableSlice], ...]
     cap: str
     join: str
 
 
-class Shape(NamedTuple):
+class PathNode(NamedTuple):
     contours: tuple[Contour, ...]
-    points: Rows
-    columns: tuple[tuple[str, Rows], ...]  # of its paint
+    points: TableSlice
+    columns: tuple[tuple[str, TableSlice], ...]  # of its paint
     blend: str
-    style: str | Pen  # a fill's rule, or a stroke's pen
+    style: str | StrokeSpec  # a fill rule, or a stroke
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
         given = [self.points, *(rows for _, rows in self.columns)]
-        if isinstance(self.style, Pen):
+        if isinstance(self.style, StrokeSpec):
             given += [self.style.width, *(rows for _, rows in self.style.columns)]
         shapes = {rows.batch_shape for rows in given}
         return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
 
-class Copies(NamedTuple):
-    matrices: Rows
+class TransformNode(NamedTuple):
+    matrices: TableSlice
     child: int
     batch_shape: tuple[int, ...]
 
 
-class Bunch(NamedTuple):
+class GroupNode(NamedTuple):
     children: tuple[int, ...]
     color: int | None  # None if it needs no canvas of its own
     blend: str
-    clip: Shape | None = None
+    clip: PathNode | None = None
     disjoint: bool = False
 
     @property
@@ -82,21 +82,22 @@ class Bunch(NamedTuple):
         return ()
 
 
-Node = Shape | Copies | Bunch
-# The root is first, and children are places in this tuple. It is flat, so that nothing recurses.
-Sketch = tuple[Node, ...]
+SkeletonNode = PathNode | TransformNode | GroupNode
+# A picture's tree, with table positions in context of arrays, so it can key a cache. The root is
+# first, and children are indices into the tuple, so that nothing recurses.
+Skeleton = tuple[SkeletonNode, ...]
 
 
-class _Place(NamedTuple):
+class _Context(NamedTuple):
     level: int = 0
     depth: int = 0  # in transforms
-    over: str = "over"  # what that blend stands for
+    over: str = "over"  # the blend that "over" means here: "plus" in a disjoint group
 
 
-def structure_of(sketch: Sketch) -> Structure:
-    """With no padding."""
-    builder = _Builder(sketch)
-    pending = [builder.draw_all(0, 0, _Place())]
+def structure_of(skeleton: Skeleton) -> Structure:
+    """The unpadded structure. Generators on a stack stand in for recursion."""
+    builder = _Builder(skeleton)
+    pending = [builder.draw_all(0, 0, _Context())]
     while pending:
         if (inner := next(pending[-1], None)) is None:
             pending.pop()
@@ -106,7 +107,7 @@ def structure_of(sketch: Sketch) -> Structure:
 
 
 class _Columns:
-    """A table that grows by runs of rows. What a run leaves out is zero."""
+    """A table that grows by runs of rows. Columns that a run omits are zero."""
 
     def __init__(self) -> None:
         self.length = 0
@@ -126,59 +127,55 @@ class _Columns:
             column[rows] = values
         return column
 
-    def as_a(self, kind: Any) -> Any:
-        """A tuple of columns; None if no run gave any of them."""
-        return (
-            kind(*(self[name] for name in kind._fields))
-            if self.runs.keys() & kind._fields
-            else None
-        )
+    def as_tuple(self, kind: Any) -> Any:
+        """The columns that the named tuple `kind` lists, or None if no run gave any."""
+        is_given = self.runs.keys() & kind._fields
+        return kind(*(self[name] for name in kind._fields)) if is_given else None
 
 
-# Each step is to be run to its end before the next, as a recursive call would be.
+# Yields nested generators, each to be exhausted before the next, like recursive calls.
 _Steps = Iterator[Any]
 
 
 class _Builder:
-    def __init__(self, sketch: Sketch) -> None:
+    def __init__(self, skeleton: Skeleton) -> None:
         self.layers, self.frames, self.filled, self.stroked = (_Columns() for _ in range(4))
-        self.sketch, self.blends, self.deepest = sketch, ["over"], 0
+        self.skeleton, self.blends, self.deepest = skeleton, ["over"], 0
         self.frames.append(1)
 
-    def draw_all(self, index: int, frame: int, place: _Place) -> _Steps:
-        """Draw each of a node's things, following the `chosen` ones down its transforms."""
-        node = self.sketch[index]
+    def draw_all(self, index: int, frame: int, context: _Context) -> _Steps:
+        """Draws every member of a node's batch, tracking the `chosen` indices down transforms."""
+        node = self.skeleton[index]
         chosen = np.arange(math.prod(node.batch_shape))
         frames = np.full_like(chosen, frame)
-        while isinstance(node, Copies):
-            matrices, child = node.matrices.of(node.batch_shape, chosen), self.sketch[node.child]
+        while isinstance(node, TransformNode):
+            matrices, child = node.matrices.of(node.batch_shape, chosen), self.skeleton[node.child]
             frames = self.frames.append(len(chosen), frame_matrix=matrices, frame_parent=frames)
-            chosen = Rows(0, child.batch_shape).of(node.batch_shape, chosen) + np.zeros_like(chosen)
-            node, place = child, place._replace(depth=place.depth + 1)
-        self.deepest = max(self.deepest, place.depth)
-        if isinstance(node, Shape):
-            self.draw_shapes(node, chosen, frame=frames, **self.placed(node.blend, place))
+            in_child = TableSlice(0, child.batch_shape).of(node.batch_shape, chosen)
+            chosen = in_child + np.zeros_like(chosen)
+            node, context = child, context._replace(depth=context.depth + 1)
+        self.deepest = max(self.deepest, context.depth)
+        if isinstance(node, PathNode):
+            self.draw_shapes(
+                node, chosen, frame=frames, **self.level_and_blend(node.blend, context)
+            )
         else:
-            yield from (self.draw_bunch(node, frame, place) for frame in frames.tolist())
+            yield from (self.draw_group(node, frame, context) for frame in frames.tolist())
 
-    def placed(self, blend: str, place: _Place) -> dict[str, int]:
-        blend = place.over if blend == "over" else blend
+    def level_and_blend(self, blend: str, context: _Context) -> dict[str, int]:
+        blend = context.over if blend == "over" else blend
         if blend not in self.blends:
             self.blends.append(blend)
-        return {"level": place.level, "blend": self.blends.index(blend)}
+        return {"level": context.level, "blend": self.blends.index(blend)}
 
-    def draw_bunch(self, node: Bunch, frame: int, place: _Place) -> _Steps:
-        above = _Place(place.level + 1, place.depth, "plus" if node.disjoint else "over")
+    def draw_group(self, node: GroupNode, frame: int, context: _Context) -> _Steps:
+        above = _Context(context.level + 1, context.depth, "plus" if node.disjoint else "over")
         for child in node.children:
-            yield self.draw_all(child, frame, place if node.color is None else above)
+            yield self.draw_all(child, frame, context if node.color is None else above)
         if node.color is None:
             return
-        end = {
-            "color": node.color,
-            "frame": frame,
-            "is_end": True,
-            **self.placed(node.blend, place),
-        }
+        end: dict[str, Any] = {"color": node.color, "frame": frame, "is_end": True}
+        end |= self.level_and_blend(node.blend, context)
         if node.blend in UNBOUNDED or node.blend in _MASKS:
             end |= {"is_unbounded": True, "is_mask": node.blend in _MASKS}
         if node.clip is None:
@@ -186,8 +183,9 @@ class _Builder:
         else:
             self.draw_shapes(node.clip, np.zeros(1, int), is_clipped=True, **end)
 
-    def draw_shapes(self, node: Shape, chosen: np.ndarray, **columns: Any) -> None:
-        batch_shape, pen = node.batch_shape, node.style if isinstance(node.style, Pen) else None
+    def draw_shapes(self, node: PathNode, chosen: np.ndarray, **columns: Any) -> None:
+        batch_shape = node.batch_shape
+        pen = node.style if isinstance(node.style, StrokeSpec) else None
         given = dict(node.columns + (pen.columns if pen else ()))
         own = {name: rows.of(batch_shape, chosen) for name, rows in given.items()}
         if pen:
@@ -196,7 +194,7 @@ class _Builder:
         layers = self.layers.append(len(chosen), even_odd=node.style == "evenodd", **own | columns)
         curves = curves_of(node.contours, filled=pen is None)
 
-        def rows_of(rows: Rows, within: np.ndarray) -> np.ndarray:
+        def rows_of(rows: TableSlice, within: np.ndarray) -> np.ndarray:
             if not batch_shape and len(chosen) == 1:
                 return rows.first + within
             firsts = rows.of(batch_shape, chosen) + np.zeros_like(chosen)
@@ -217,29 +215,32 @@ class _Builder:
         (self.stroked if pen else self.filled).append(len(listed["layer"]), **listed)
 
     def finish(self) -> Structure:
-        layers, stroked, dashed = self.layers, self.stroked.as_a(Stroked), self.layers.as_a(Dashed)
-        plain = {name: layers[name] for name in ("color", "frame", "even_odd", "level", "is_end")}
+        layers = self.layers
+        stroked, dashed = self.stroked.as_tuple(StrokeCurves), layers.as_tuple(Dashes)
+        required = {
+            name: layers[name] for name in ("color", "frame", "even_odd", "level", "is_end")
+        }
         if not stroked:
             self.filled.append(0, degree=0)
         pairs = int(dashed.pairs.max(initial=1)) if dashed else 0
-        levels = int((plain["level"] + plain["is_end"]).max(initial=0)) + 1
+        levels = int((required["level"] + required["is_end"]).max(initial=0)) + 1
         return Structure(
-            self.filled.as_a(Filled),
+            self.filled.as_tuple(FillCurves),
             stroked,
-            layers.as_a(Penned),
+            layers.as_tuple(StrokeStyles),
             dashed,
-            layers.as_a(Textured),
-            layers.as_a(Cropped),
-            **plain,
+            layers.as_tuple(TexturePaints),
+            layers.as_tuple(Clips),
+            **required,
             blend=layers["blend"] if self.blends[1:] else None,
             frame_matrix=self.frames["frame_matrix"],
             frame_parent=self.frames["frame_parent"],
             used_levels=np.array(levels, np.int32),  # type: ignore[arg-type]
             blends=tuple(self.blends),
-            is_isolated=bool(((layers["blend"] > 0) & (plain["level"] == 0)).any()),
+            is_isolated=bool(((layers["blend"] > 0) & (required["level"] == 0)).any()),
             levels=levels,
             frame_doublings=self.deepest.bit_length(),
-            any_even_odd=bool(plain["even_odd"].any()),
+            any_even_odd=bool(required["even_odd"].any()),
             any_curved_stroke=bool(stroked and (stroked.degree > 1).any()),
             dash_pairs=pairs and max(4, 1 << (pairs - 1).bit_length()),
             is_shared=False,

@@ -1,6 +1,5 @@
 """Pictures: trees of fills, strokes, groups, blurs and transforms."""
 
-import abc
 import dataclasses
 import itertools
 from typing import Any, ClassVar
@@ -34,11 +33,11 @@ from arraygfx.raster._coverage import RULES
 CAPS = ("butt", "round", "square")
 JOINS = ("bevel", "round", "miter")
 # Every stroke's pattern is padded to the longest in its picture.
-LONGEST_DASH = 256
+MAX_DASH_LENGTHS = 256
 # A flattened picture is about this deep, and grows by as much before it is flattened again.
 _SHALLOW = 64
-# Groups that share their parts can double at each level. Past this many, none could be drawn.
-_MOST_FLATTENED = 1 << 24
+# Shared subtrees can double the node count at each level. Past this, nothing could be drawn.
+_MAX_FLATTENED = 1 << 24
 
 Paint = Float[Array, "... 4"] | Texture
 
@@ -47,18 +46,18 @@ class Picture(Displayed, Node, eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
 
     _levels: ClassVar[int] = 0  # what it adds to the depth of the pictures in it
-    # Whether it is drawn as if it had groups with options, to share a program with those that do.
+    # Whether to enable the features of groups regardless, so that all SVGs share a program.
     _is_document: ClassVar[bool] = False
 
     def __init__(self, *values: Any, **named: Any) -> None:
-        # Equinox's own walks all that is inside, which makes a deep picture slow to build.
+        # Equinox's `__init__` walks the whole subtree, which makes a deep picture slow to build.
         for i, field in enumerate(dataclasses.fields(self)):
             value = values[i] if i < len(values) else named.get(field.name, field.default)
             object.__setattr__(self, field.name, value)
 
     @property
     def _batch_shape(self) -> tuple[int, ...]:
-        """The leading axes: so many pictures, painted in row-major order."""
+        """The leading axes, whose members are painted in row-major order."""
         return ()
 
     @property
@@ -87,24 +86,19 @@ class Painted(Picture):
     blend: str = eqx.field(static=True)
 
     @property
-    @abc.abstractmethod
-    def _own_things(self) -> dict[str, tuple[int, ...]]: ...
+    def _style_batch_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {}
 
     @property
     def _batch_shape(self) -> tuple[int, ...]:
-        paint = (
-            self.paint._batch_shape if isinstance(self.paint, Texture) else self.paint.shape[:-1]
-        )
-        return broadcast_batches(path=self.path.points.shape[:-2], paint=paint, **self._own_things)
+        paint, path = self.paint, self.path.points.shape[:-2]
+        painted = paint._batch_shape if isinstance(paint, Texture) else paint.shape[:-1]
+        return broadcast_batches(path=path, paint=painted, **self._style_batch_shapes)
 
 
 @stored_as("raster.fill")
 class Fill(Painted):
     rule: str = eqx.field(static=True)
-
-    @property
-    def _own_things(self) -> dict[str, tuple[int, ...]]:
-        return {}
 
 
 @stored_as("raster.stroke")
@@ -118,12 +112,10 @@ class Stroke(Painted):
     join: str = eqx.field(static=True)
 
     @property
-    def _own_things(self) -> dict[str, tuple[int, ...]]:
+    def _style_batch_shapes(self) -> dict[str, tuple[int, ...]]:
         given = {"width": self.width, "dash_offset": self.dash_offset}
-        batch_shape = {name: array.shape for name, array in given.items() if array is not None}
-        return (
-            batch_shape if self.widths is None else batch_shape | {"widths": self.widths.shape[:-1]}
-        )
+        shapes = {name: array.shape for name, array in given.items() if array is not None}
+        return shapes if self.widths is None else shapes | {"widths": self.widths.shape[:-1]}
 
 
 @stored_as("raster.group")
@@ -180,7 +172,7 @@ class Transformed(Picture):
 
     @property
     def _rounding(self) -> Float[np.ndarray, "2"] | None:
-        """How far a translation is from the one that was asked for, if that is known."""
+        """The rounding error in a translation's offset, if the exact one is known."""
         if (given := getattr(self, "_memo", None)) is None:
             return None
         lost = np.abs(given - floats(given, "offset")) + np.zeros(2)
@@ -193,12 +185,12 @@ class Transformed(Picture):
 
 def _within_limit(picture: Any) -> Any:
     nesting = nesting_of(picture)
-    is_left = nesting.depth <= nesting.limit or nesting.nodes > _MOST_FLATTENED
-    return picture if is_left else flattened(picture, DEEPEST)
+    is_kept = nesting.depth <= nesting.limit or nesting.nodes > _MAX_FLATTENED
+    return picture if is_kept else flattened(picture, DEEPEST)
 
 
 def flattened(picture: Picture, deepest: int) -> Picture:
-    """The same drawing, with its transforms multiplied out and its plain groups merged."""
+    """The same picture, with transforms multiplied out and groups without options merged."""
     if isinstance(picture, Blur):
         flat: Picture = dataclasses.replace(picture, picture=_flat((picture.picture,)))
     elif isinstance(picture, Group):
@@ -216,7 +208,7 @@ def flattened(picture: Picture, deepest: int) -> Picture:
 
 
 def _flat(pictures: tuple[Picture, ...]) -> Picture:
-    """Groups that earlier rounds made are merged only when they pile up, so each moves seldom."""
+    """Merges groups. Results of earlier calls have a rank, and merge only when they pile up."""
     for rank in itertools.count():
         parts, is_complete = _merged(pictures, rank)
         if len(parts) == 1 and is_complete:
@@ -238,7 +230,7 @@ def _merged(pictures: tuple[Picture, ...], rank: int) -> tuple[list[Picture], bo
             own: Any = node.by.matrix()
             own = own if is_traced(own) else np.asarray(own, float)  # so that less is rounded
             node, matrix = node.picture, own if matrix is None else compose(matrix, own)
-        # Copies of a group are painted one after another, so they cannot be shared out.
+        # Copies of a group are painted in turn, so a batched transform cannot move to its children.
         if type(node) is Group and not node._is_layer and np.ndim(matrix) <= 2:
             if nesting_of(node).rank <= rank:
                 pending += [(child, matrix) for child in reversed(node.pictures)]
@@ -263,7 +255,7 @@ def fill(
 ) -> Fill:
     """The inside of `path`, painted with a colour or a texture.
 
-    Leading axes of `path` and `paint` are many shapes, painted in order.
+    Leading axes of `path` and `paint` give many shapes, painted in order.
 
     Args:
         rule: `"nonzero"` or `"evenodd"`.
@@ -292,7 +284,7 @@ def stroke(
     Only where two of its edges share a pixel are their areas added, up to 1. So a line thinner
     than a pixel is darker where it is drawn twice.
 
-    Leading axes of `path`, `paint`, `width` or `widths`, and `dash_offset` are many strokes.
+    Leading axes of `path`, `paint`, `width` or `widths`, and `dash_offset` give many strokes.
 
     Args:
         widths: in place of `width`, one for each control point, as `[..., points]`.
@@ -328,8 +320,8 @@ def stroke(
 
 def _dash(dash: Numbers) -> Float[Array, " lengths"]:
     lengths = floats(dash, "dash")
-    if lengths.ndim > 1 or not 0 < lengths.size <= LONGEST_DASH:
-        raise ValueError(f"dash must be 1 to {LONGEST_DASH} lengths, got shape {lengths.shape}")
+    if lengths.ndim > 1 or not 0 < lengths.size <= MAX_DASH_LENGTHS:
+        raise ValueError(f"dash must be 1 to {MAX_DASH_LENGTHS} lengths, got shape {lengths.shape}")
     if not is_traced(lengths) and not (lengths >= 0).all():
         raise ValueError(f"dash must be lengths of 0 or more, got {lengths}")
     return leaf(lengths.reshape(-1), "dash")
@@ -345,12 +337,12 @@ def group(
 ) -> Group:
     """`pictures` painted in order, the last on top.
 
-    With any option, they are painted on a clear layer of their own, to which it applies.
+    With any option, they are painted on a transparent layer of their own, to which it applies.
 
     Args:
         blend: as for `composite`: how that layer goes on what is below it.
-        clip: the layer shows only inside this path, or as far as this picture is opaque.
-        mask: the layer shows as far as this picture is bright, as with an SVG mask.
+        clip: the layer shows only inside this path, or is multiplied by this picture's alpha.
+        mask: the layer is multiplied by this picture's luminance, as by an SVG mask.
         disjoint: add the pictures. For shapes that tile, this is exact, and leaves no seams.
     """
     for picture in pictures:

@@ -18,7 +18,7 @@ from arraygfx._core.path import Contour, Path
 from arraygfx._core.path_data import PathPen
 from arraygfx.raster._pictures.bidi import runs_of
 
-# The share of a line's width that lies left of the origin.
+# The fraction of a line's width that lies left of the origin.
 _ALIGNMENTS = {"left": 0, "center": 0.5, "right": 1}
 # Tab stops are this many spaces apart.
 _TAB = 8
@@ -29,7 +29,7 @@ class Font:
     shaper: Any
     glyphs: Any
     names: list[str]
-    units: int  # to the em
+    units: int  # per em
     line_height: float  # in ems
     rows: tuple[float, float]  # the top and bottom of a letter's cell
 
@@ -38,12 +38,12 @@ class Font:
 
 
 class Glyph(NamedTuple):
-    """In ems, from where the pen is, with y down."""
+    """A shaped glyph, in ems from the pen's position, with y down."""
 
     points: np.ndarray
     contours: list[Contour]
     advance: float
-    cluster: int  # its first character
+    cluster: int  # the index of its first character
     is_missing: bool
 
 
@@ -69,14 +69,14 @@ def text(
         features: OpenType features to switch, such as `{"liga": False}`.
     """
     check_type(string, "string", str, "a string")
-    share = _ALIGNMENTS[choice(align, "align", _ALIGNMENTS)]
+    fraction = _ALIGNMENTS[choice(align, "align", _ALIGNMENTS)]
     direction = direction and choice(direction, "direction", ("ltr", "rtl"))
     face = read_font(font)
     points, lines, contours, missing = [np.zeros((0, 2))], [np.zeros(0)], [], ""
     for number, line in enumerate(re.split("\r\n|[\n\r\v\f\x85\u2028\u2029]", string)):
         line = line.expandtabs(_TAB)
         glyphs = shaped(face, line, direction, dict(features or {}))
-        pen = -share * sum(glyph.advance for glyph in glyphs)
+        pen = -fraction * sum(glyph.advance for glyph in glyphs)
         for glyph in glyphs:
             points.append(glyph.points + (pen, 0))
             lines.append(np.full(len(glyph.points), number))
@@ -87,9 +87,8 @@ def text(
         listed = ", ".join(f"{c!r} (U+{ord(c):04X})" for c in dict.fromkeys(missing))
         warnings.warn(f"{str(font)!r} has no glyph for {listed}", stacklevel=2)
     spacing = floats(face.line_height if line_height is None else line_height, "line_height")
-    ems = np.concatenate(points) + spacing[..., None, None] * np.outer(
-        np.concatenate(lines), (0, 1)
-    )
+    downwards = np.outer(np.concatenate(lines), (0, 1))
+    ems = np.concatenate(points) + spacing[..., None, None] * downwards
     return Path(leaf(floats(size, "size")[..., None, None] * ems, "size"), tuple(contours))
 
 
@@ -105,14 +104,14 @@ def _font(data: bytes, name: str) -> Font:
 
     harfbuzz = _harfbuzz()
     try:
-        tables, plain = TTFont(io.BytesIO(data), fontNumber=0), io.BytesIO()
+        tables, unpacked = TTFont(io.BytesIO(data), fontNumber=0), io.BytesIO()
         glyphs, units, metrics = tables.getGlyphSet(), tables["head"].unitsPerEm, tables["hhea"]
         if tables.flavor:  # HarfBuzz does not unpack a web font
             tables.flavor = None
-            tables.save(plain)
+            tables.save(unpacked)
         height = (metrics.ascent - metrics.descent + metrics.lineGap) / units
         rows = -metrics.ascent / units, -metrics.descent / units
-        shaper = harfbuzz.Font(harfbuzz.Face(plain.getvalue() or data))
+        shaper = harfbuzz.Font(harfbuzz.Face(unpacked.getvalue() or data))
         tables.ensureDecompiled(recurse=False)
         return Font(shaper, glyphs, tables.getGlyphOrder(), units, height, rows)
     except Exception as error:  # fontTools lets through whatever its parsing trips on
@@ -124,7 +123,7 @@ def _harfbuzz() -> Any:
 
 
 def shaped(font: Font, line: str, direction: str | None, features: dict[str, Any]) -> list[Glyph]:
-    """From the left."""
+    """The glyphs of one line, from left to right."""
     harfbuzz, glyphs = _harfbuzz(), []
     for start, length, is_rtl in runs_of(line, direction):
         buffer = harfbuzz.Buffer()

@@ -1,7 +1,7 @@
-"""A batch of drawings as one drawing, whose canvas has a plane for each item.
+"""Joins a `vmap` batch of drawings into one, whose canvas has a plane for each item.
 
-The items' tables are laid end to end. Their coordinates stay as they are, so they overlap, and only
-the compositor keeps them apart. Backgrounds and palettes keep their axis of items.
+The items' tables are concatenated. Their coordinates overlap, and only the compositor keeps them
+apart. Backgrounds and palettes keep their batch axis.
 """
 
 import dataclasses
@@ -18,7 +18,7 @@ from arraygfx.raster._lowering.structure import Structure
 
 
 def joined_structure(structure: Structure, items: int) -> Structure:
-    """All items have the same structure, since a `vmap` is over numbers alone."""
+    """All items have the same structure, since `vmap` maps only over the floats."""
     one = jax.tree.map(lambda x: x[0], structure)
     whole = jax.tree.map(lambda x: jnp.tile(x.T, items).T if x.ndim else x, one)
 
@@ -33,7 +33,7 @@ def joined_structure(structure: Structure, items: int) -> Structure:
 
 
 def joined_drawing(drawing: Drawing, items: int) -> Drawing:
-    """It is linear, so it serves for tangents too."""
+    """Concatenates the items' tables. This is linear, so it also serves for tangents."""
 
     def each(array: Array) -> Array:
         return jnp.broadcast_to(array, (items, *array.shape[1:]))

@@ -1,7 +1,7 @@
 """Tiles, cells and windows.
 
 The canvas is cut into tiles. A cell is one layer in one tile of its bounding box. A window is a
-rectangle of tiles with few enough cells to be drawn at once; there are as many as it takes.
+rectangle of tiles with few enough cells to draw at once; the canvas takes as many as it needs.
 """
 
 from collections.abc import Callable
@@ -14,18 +14,18 @@ from jaxtyping import Array, Bool, Int
 from arraygfx._jax.kernels import add, clamp, fast_max, fast_min, take
 from arraygfx._jax.loops import ZERO, Indices, State, iota
 from arraygfx.raster._lowering.structure import Structure
-from arraygfx.raster._scan.device import Wide
-from arraygfx.raster._scan.sources import Extents
+from arraygfx.raster._scan.scheduler import Scheduler
+from arraygfx.raster._scan.sources import CurveBounds
 
 TILE_BITS = 4
 TILE = 1 << TILE_BITS  # pixels a side: a column of float32 fills a cache line
 
 
 # How many tiles a canvas has, along x and y.
-Grid = Int[Array, "2"]
+TileGrid = Int[Array, "2"]
 
 
-class Boxes(NamedTuple):
+class TileBox(NamedTuple):
     """Rectangles of tiles, from `low` up to but not including `high`, each `(x, y)`."""
 
     low: Int[Array, "2 ..."]
@@ -35,9 +35,9 @@ class Boxes(NamedTuple):
     def size(self) -> Int[Array, "2 ..."]:
         return jnp.maximum(self.high - self.low, 0)
 
-    def within(self, region: "Boxes") -> "Boxes":
-        """What one rectangle holds of each of these, from its corner."""
-        return Boxes(*(clamp(c - region.low[:, None], 0, region.size[:, None]) for c in self))
+    def within(self, region: "TileBox") -> "TileBox":
+        """These rectangles, clipped to `region` and measured from its corner."""
+        return TileBox(*(clamp(c - region.low[:, None], 0, region.size[:, None]) for c in self))
 
 
 class Cells(NamedTuple):
@@ -46,22 +46,21 @@ class Cells(NamedTuple):
     # The cell of a layer at the window's tile (x, y) is origin + y * stride + x.
     origin: Int[Array, " layers"]
     stride: Int[Array, " layers"]
-    boxes: Boxes  # of the layers, from the window's corner
+    boxes: TileBox  # of the layers, from the window's corner
     layer: Indices
-    tile: Indices  # counted along the window's rows, and on through each item of a batch
+    tile: Indices  # row-major within the window, continuing through the items of a batch
     row_start: Indices  # the first cell in this one's row
     exists: Bool[Array, " n"]
 
 
-def layer_boxes(structure: Structure, curves: list[Extents], grid: Grid) -> Boxes:
+def layer_boxes(structure: Structure, curves: list[CurveBounds], grid: TileGrid) -> TileBox:
     """The tiles that each layer can reach, from the boxes of its curves."""
     layers, limit = len(structure.level), grid[:, None]
-    # With the far corner negated, the box around boxes is their minimum, and their overlap is
-    # their maximum.
+    # With the far corner negated, a union of boxes is a minimum and an intersection a maximum.
     empty, whole = jnp.pad(grid, (0, 2))[None], -jnp.pad(grid, (2, 0))[None]
     boxes = jnp.tile(empty, (layers, 1))
     for low, high, layer, exists in curves:
-        # A pixel to spare, since an edge on a boundary has a derivative on both sides.
+        # One pixel of margin, since an edge on a boundary has a derivative on both sides.
         first = clamp(jnp.floor((low - 1) / TILE), 0, limit).astype(jnp.int32)
         last = clamp(jnp.ceil((high + 1) / TILE), 0, limit).astype(jnp.int32)
         corners = jnp.concatenate([first, -last]).T
@@ -89,11 +88,11 @@ def layer_boxes(structure: Structure, curves: list[Extents], grid: Grid) -> Boxe
     if cropped:
         boxes = jnp.where(cropped.is_unbounded[:, None], clips, fast_max(boxes, clips))
         boxes = lax.fori_loop(ZERO + 1, structure.used_levels, crop, boxes)
-    return Boxes(boxes.T[:2], -boxes.T[2:])
+    return TileBox(boxes.T[:2], -boxes.T[2:])
 
 
-class Limits(NamedTuple):
-    """The most that a window may have."""
+class WindowLimits(NamedTuple):
+    """The capacity of a window."""
 
     cells: int
     tiles: int  # in each item of a batch
@@ -101,12 +100,12 @@ class Limits(NamedTuple):
 
 
 def fold_windows(
-    device: Wide,
-    boxes: Boxes,
-    region: Boxes,
+    scheduler: Scheduler,
+    boxes: TileBox,
+    region: TileBox,
     largest: tuple[int, int],
-    limits: Limits,
-    step: Callable[[State, Boxes], State],
+    limits: WindowLimits,
+    step: Callable[[State, TileBox], State],
     state: State,
 ) -> State:
     """Fold `step` over windows that cover `region`, whose size is at most `largest`."""
@@ -115,47 +114,48 @@ def fold_windows(
     if is_whole and limits.cells >= tiles * boxes.low.shape[1]:
         return step(state, region)
     row, column = divide(iota(tiles), columns)
-    counts = _layers_over_tiles(device, boxes.within(region), largest)
+    counts = _layers_over_tiles(scheduler, boxes.within(region), largest)
     counts = take(counts, row * largest[0] + column)
     # Unsigned, so that differences of these sums stay right even if the sums wrap around.
-    ends = device.cumsum(counts).astype(jnp.uint32)
+    ends = scheduler.cumsum(counts).astype(jnp.uint32)
     ends = jnp.concatenate([jnp.zeros(1, jnp.uint32), ends, jnp.full(limits.tiles, ends[-1])])
 
     def next_window(carry: tuple[Array, State]) -> tuple[Array, State]:
         start, state = carry
         ahead = lax.dynamic_slice_in_dim(ends, start, limits.tiles + 1)
         too_many = ahead - ahead[0] > limits.cells
-        fit = fast_min(
-            jnp.where(too_many, iota(limits.tiles + 1) - 1, tiles).min(), limits.used_tiles
-        )
+        fit = jnp.where(too_many, iota(limits.tiles + 1) - 1, tiles).min()
+        fit = fast_min(fit, limits.used_tiles)
         y, x = jnp.divmod(start, columns)
         # Whole rows if one fits, and otherwise a part of one row.
         height = jnp.where(x == 0, jnp.clip(fit // columns, 1, rows - y), 1)
         width = fast_min(fit, columns - x)
         low = region.low + jnp.stack([x, y])
-        return start + width * height, step(state, Boxes(low, low + jnp.stack([width, height])))
+        return start + width * height, step(state, TileBox(low, low + jnp.stack([width, height])))
 
     return lax.while_loop(lambda carry: carry[0] < columns * rows, next_window, (ZERO, state))[1]
 
 
-def _layers_over_tiles(device: Wide, boxes: Boxes, grid: tuple[int, int]) -> Indices:
+def _layers_over_tiles(scheduler: Scheduler, boxes: TileBox, grid: tuple[int, int]) -> Indices:
     """How many boxes hold each tile: the running sums of +1 and -1 at their corners."""
     (x0, y0), (x1, y1), (columns, rows) = boxes.low, boxes.high, grid
     present = (boxes.size > 0).all(axis=0).astype(jnp.int32)
     corners = jnp.concatenate([x * (rows + 1) + y for x in (x0, x1) for y in (y0, y1)])
     signs = jnp.concatenate([present, -present, -present, present])
     marks = add(jnp.zeros((columns + 1) * (rows + 1), jnp.int32), corners, signs)
-    # Each column sums to zero, and then each row, so flat sums serve.
-    down = device.cumsum(marks).reshape(columns + 1, rows + 1)
-    return device.cumsum(down.T.ravel()).reshape(rows + 1, columns + 1)[:rows, :columns].ravel()
+    # Every column sums to zero, and then every row, so one flat cumsum serves for each axis.
+    down = scheduler.cumsum(marks).reshape(columns + 1, rows + 1)
+    return scheduler.cumsum(down.T.ravel()).reshape(rows + 1, columns + 1)[:rows, :columns].ravel()
 
 
-def window_cells(device: Wide, boxes: Boxes, window: Boxes, most_cells: int, items: int) -> Cells:
+def window_cells(
+    scheduler: Scheduler, boxes: TileBox, window: TileBox, max_cells: int, items: int
+) -> Cells:
     inside = boxes.within(window)
     (left, top), (stride, rows) = inside.low, inside.size
-    ends = device.cumsum(stride * rows)
+    ends = scheduler.cumsum(stride * rows)
     starts = ends - stride * rows
-    cell, layer = iota(most_cells), device.owners(ends, ZERO, most_cells)
+    cell, layer = iota(max_cells), scheduler.owners(ends, ZERO, max_cells)
     row, column = divide(cell - take(starts, layer), take(stride, layer))
     first = top * window.size[0] + left
     if items > 1:

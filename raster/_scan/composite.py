@@ -1,7 +1,8 @@
-"""Painting a window's cells on its tiles, bottom layer first."""
+"""Composites a window's cells onto its tiles, bottom layer first."""
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -12,40 +13,37 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._core.blend import BLENDS
 from arraygfx._core.image import over
 from arraygfx._jax.kernels import add, fusion_barrier, put, take
-from arraygfx._jax.loops import iota
+from arraygfx._jax.loops import State, iota
 from arraygfx._textures.samplers import LUMINANCE_WEIGHTS
 from arraygfx.raster._lowering.structure import LUMINANCE
 from arraygfx.raster._scan.cells import TILE
-from arraygfx.raster._scan.shading import Shaded
+from arraygfx.raster._scan.shading import Shades
 from arraygfx.raster._scan.window import Windings, Window
 
 # The tiles of each level in turn. Alpha is the last channel, and pixels are [x, y], as in a slab.
 Canvas = Float[Array, "tiles channels 256"]
 Tile = Float[Array, "... channels 256"]
-# The image, cut into rows of a tile's width. A batch's images are one below the other.
+# The image, reshaped by tiles. The images of a batch lie one below the other.
 Strips = Float[Array, "rows 16 columns 16 channels"]
 
 # Rounding leaves less than this in a pixel that a shape misses.
 _NO_COVERAGE = 1e-4
 
 
-class Stack(NamedTuple):
-    """The tiles that a cell works on: its own level's, and the one above if there are groups."""
+class TilePair(NamedTuple):
+    """The tiles that a cell updates: its own level's, and the one above if there are groups."""
 
     backdrop: Tile
     above: Tile | None
 
 
 def _painted(blend: str, source: Tile, backdrop: Tile, mask: Array) -> Tile:
-    """The blend, in as much of each pixel as `mask` covers."""
+    """`source` blended onto `backdrop`, in proportion to the coverage `mask`."""
     mask = mask[..., None, :]
     if blend == "over":
-        return over(
-            mask * source,
-            backdrop,
-            fusion_barrier(mask[..., 0, :] * source[..., -1, :])[..., None, :],
-        )
-    if blend == "plus":  # before it clips, so that coverages add up
+        masked, alpha = mask * source, fusion_barrier(mask[..., 0, :] * source[..., -1, :])
+        return over(masked, backdrop, alpha[..., None, :])
+    if blend == "plus":  # masked before the sum is clipped, so that coverages add up
         return BLENDS[blend](mask * source, backdrop)
     if blend == LUMINANCE:
         return backdrop * sum(map(jnp.multiply, LUMINANCE_WEIGHTS, source[:, None]))
@@ -53,22 +51,33 @@ def _painted(blend: str, source: Tile, backdrop: Tile, mask: Array) -> Tile:
 
 
 @dataclasses.dataclass(frozen=True)
-class Painter:
+class Compositor:
     window: Window
-    tiles: int  # the most that a window has, over all items
+    tiles: int  # a window's capacity, over all items
     stride: Array | int  # the tiles in each level of the canvas
-    slots: int  # and in all levels
+    slots: int  # the tiles in all levels
     origin: Int[Array, "2"]  # the tile at the image's corner
 
     @property
     def is_tree(self) -> bool:
-        """Whether `_over_tree.py` composites the cells. Otherwise they are painted in turn."""
+        """Whether `over_tree.py` composites the cells. Otherwise `sweep` paints them in turn."""
         structure = self.window.structure
-        return self.window.device.is_wide and structure.levels == 1 and structure.blend is None
+        return self.window.scheduler.is_wide and structure.levels == 1 and structure.blend is None
 
-    def paint(self, cell: Array, stack: Stack, mask: Array, color: Tile) -> Stack:
-        structure, above = self.window.structure, stack.above
-        if structure.textured:  # which need not be defined where the shape is not
+    def sweep(
+        self,
+        step: Callable[[State, Array], State],
+        state: State,
+        live: Array,
+        reverse: bool = False,
+    ) -> State:
+        """Fold `step` over the live cells, in layer order within each tile."""
+        window = self.window
+        return window.scheduler.sweep(step, state, live, window.cells.tile, self.tiles, reverse)
+
+    def paint(self, cell: Array, pair: TilePair, mask: Array, color: Tile) -> TilePair:
+        structure, above = self.window.structure, pair.above
+        if structure.textured:  # a texture may be NaN outside its shape
             color = jnp.where((mask[..., None, :] > _NO_COVERAGE) | jnp.isfinite(color), color, 0)
         if above is not None:
             is_end = self._of_layer(structure.is_end, cell)
@@ -78,34 +87,30 @@ class Painter:
             color = jnp.where(is_end[..., None, None], above * color[..., -1:, :], color)
             above = jnp.where(is_end[..., None, None], 0, above)
         if structure.blend is None:
-            return Stack(_painted("over", color, stack.backdrop, mask), above)
+            return TilePair(_painted("over", color, pair.backdrop, mask), above)
         blends = [functools.partial(_painted, name) for name in structure.blends]
 
         def blended(number: Array, *tiles: Array) -> Tile:
             return lax.switch(number, blends, *tiles)
 
         blended = jax.vmap(blended) if cell.ndim else blended
-        return Stack(
-            blended(self._of_layer(structure.blend, cell), color, stack.backdrop, mask), above
-        )
+        number = self._of_layer(structure.blend, cell)
+        return TilePair(blended(number, color, pair.backdrop, mask), above)
 
-    def color(self, colors: Array, shades: Shaded | None, cell: Array) -> Tile:
+    def color(self, colors: Array, shades: Shades | None, cell: Array) -> Tile:
         color = fusion_barrier(self._of_layer(colors, cell))
-        plain = jnp.broadcast_to(color[..., None], (*color.shape, TILE * TILE))
+        flat = jnp.broadcast_to(color[..., None], (*color.shape, TILE * TILE))
         if shades is None:
-            return plain
-        return fusion_barrier(
-            jnp.where(self.is_textured(cell)[..., None, None], take(shades, cell), plain)
-        )
+            return flat
+        is_textured = self.is_textured(cell)[..., None, None]
+        return fusion_barrier(jnp.where(is_textured, take(shades, cell), flat))
 
     def is_textured(self, cell: Array) -> Array:
         assert self.window.structure.textured
         return self._of_layer(self.window.structure.textured.palette, cell) > 0
 
-    def live(
-        self, windings: Windings, colors: Array, *, seen_through: int
-    ) -> Bool[Array, " cells"]:
-        """The cells that show, when the top `seen_through` opaque cells of a tile hide nothing."""
+    def live(self, windings: Windings, colors: Array, *, see_through: int) -> Bool[Array, " cells"]:
+        """Occlusion culling: visible cells, looking through `see_through` opaque ones per tile."""
         cells, structure = self.window.cells, self.window.structure
         cell = iota(len(cells.layer))
         solid = cells.exists & self.window.solid(windings)
@@ -114,7 +119,7 @@ class Painter:
         hides &= structure.textured.palette == 0 if structure.textured else True
         opaque = solid & take(hides, cells.layer)
         floor = jnp.full_like(cell, len(cell))
-        for _ in range(seen_through + 1):
+        for _ in range(see_through + 1):
             tile = jnp.where(opaque & (cell < floor), cells.tile, self.tiles)
             tops = jnp.zeros(self.tiles, jnp.int32).at[tile].max(cell, mode="drop")
             floor = take(tops, cells.tile)
@@ -123,46 +128,46 @@ class Painter:
 
     def blank(self, background: Float[Array, "*items channels"]) -> Canvas:
         if background.ndim > 1:
-            background = take(background, self.window.place_of(iota(self.slots))[0])
+            background = take(background, self.window.position_of(iota(self.slots))[0])
         colors = jnp.where(iota(self.slots)[:, None] < self.stride, background, 0)
         return jnp.broadcast_to(colors[..., None], (*colors.shape, TILE * TILE))
 
-    def read(self, canvas: Canvas, cell: Array) -> Stack:
+    def read(self, canvas: Canvas, cell: Array) -> TilePair:
         own, above = self._slots(cell)
         if above is None:
-            return Stack(take(canvas, own), None)
+            return TilePair(take(canvas, own), None)
         # As one array, so that both are read before either is written, and XLA copies no canvas.
-        return Stack(*fusion_barrier(jnp.stack([take(canvas, own), take(canvas, above)])))
+        return TilePair(*fusion_barrier(jnp.stack([take(canvas, own), take(canvas, above)])))
 
-    def write(self, canvas: Canvas, cell: Array, stack: Stack) -> Canvas:
+    def write(self, canvas: Canvas, cell: Array, pair: TilePair) -> Canvas:
         own, above = self._slots(cell)
-        if above is not None:  # first, since at the top level it stands for the cell's own tile
-            canvas = put(canvas, above, stack.above)
-        return put(canvas, own, stack.backdrop)
+        if above is not None:  # first, since at the top level it aliases the cell's own tile
+            canvas = put(canvas, above, pair.above)
+        return put(canvas, own, pair.backdrop)
 
     def store(self, image: Strips, canvas: Canvas) -> Strips:
         """Copy the window's finished tiles into the image."""
 
         def copy(image: Strips, tile: Array) -> Strips:
-            row, column = self._place(tile, image)
+            row, column = self._image_position(tile, image)
             pixels = take(canvas, tile).reshape(*tile.shape, -1, TILE, TILE).swapaxes(-1, -3)
             if tile.ndim:
                 return image.at[row, :, column].set(pixels, mode="drop")
             corner = row, 0 * row, column, 0 * row, 0 * row
             return lax.dynamic_update_slice(image, pixels[None, :, None], corner)
 
-        return self.window.device.each(copy, image, *self._used_tiles())
+        return self.window.scheduler.each(copy, image, *self._used_tiles())
 
     def load(self, image: Strips) -> Canvas:
         """The transpose of `store`."""
 
         def copy(canvas: Canvas, tile: Array) -> Canvas:
-            row, column = self._place(tile, image)
+            row, column = self._image_position(tile, image)
             pixels = image[row, :, column].swapaxes(-1, -3)
             return put(canvas, tile, pixels.reshape(*pixels.shape[:-2], -1))
 
         blank = self.blank(jnp.zeros(image.shape[-1], image.dtype))
-        return self.window.device.each(copy, blank, *self._used_tiles())
+        return self.window.scheduler.each(copy, blank, *self._used_tiles())
 
     def total(self, canvas: Canvas) -> Float[Array, "items channels"]:
         """The transpose of `blank`, over the window's own tiles."""
@@ -170,20 +175,20 @@ class Painter:
 
         def accumulate(totals: Tile, tile: Array) -> Tile:
             own = jnp.where((tile < self.tiles)[..., None, None], take(canvas, tile), 0)
-            return add(totals, window.place_of(tile)[0], own)
+            return add(totals, window.position_of(tile)[0], own)
 
-        if window.device.is_wide:  # where many tiles add to one total at once
+        if window.scheduler.is_wide:  # many tiles add to one total at once, so reduce first
             canvas = canvas.sum(-1, keepdims=True)
         zero = jnp.zeros((window.items, *canvas.shape[1:]), canvas.dtype)
-        return window.device.each(accumulate, zero, tiles, used).sum(-1)
+        return window.scheduler.each(accumulate, zero, tiles, used).sum(-1)
 
     def _used_tiles(self) -> tuple[Array, Array]:
         used = self.window.box.size.prod(dtype=jnp.int32) * self.window.items
         return jnp.where(iota(self.tiles) < used, iota(self.tiles), self.slots), used
 
-    def _place(self, tile: Array, image: Strips) -> tuple[Array, Array]:
+    def _image_position(self, tile: Array, image: Strips) -> tuple[Array, Array]:
         window = self.window
-        (item, row, column), (left, top) = window.place_of(tile), window.box.low - self.origin
+        (item, row, column), (left, top) = window.position_of(tile), window.box.low - self.origin
         if window.items > 1:
             top += item * (len(image) // window.items)
         return jnp.where(tile < self.tiles, top + row, len(image)), left + column

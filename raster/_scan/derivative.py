@@ -1,7 +1,7 @@
-"""The derivative of the fast rasterizer's mean windings, forwards and transposed.
+"""The JVP and VJP of the fast rasterizer, whose forward pass is in `rasterize.py`.
 
-An edge that moves sweeps out area at the rate of its length times its speed across itself. So the
-derivative of coverage is a sum over the same edge samples as its value, with no prefix sum.
+A moving edge sweeps out area at its length times its normal velocity. So the derivative of coverage
+is a sum over the same edge samples as its value, with no prefix sum.
 """
 
 import functools
@@ -16,91 +16,33 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._jax.kernels import add, clamp, fast_max, fusion_barrier, put, take
 from arraygfx._jax.loops import State
-from arraygfx._jax.staging import Together, array_spec, staged, staged_linear
+from arraygfx._jax.staging import array_spec
 from arraygfx.raster._coverage import covered
 from arraygfx.raster._geometry.drawing import Drawing
-from arraygfx.raster._geometry.flatten import Cubics, blend
-from arraygfx.raster._lowering.structure import Structure
-from arraygfx.raster._scan.batch import (
-    joined_drawing,
-    joined_structure,
-    joined_tolerance,
-    split_drawing,
-)
-from arraygfx.raster._scan.cells import TILE, Boxes
-from arraygfx.raster._scan.composite import Canvas, Painter, Stack, Strips
-from arraygfx.raster._scan.device import device_for
+from arraygfx.raster._geometry.flatten import Cubics, weighted_sum
+from arraygfx.raster._scan.cells import TILE
+from arraygfx.raster._scan.composite import Canvas, Compositor, Strips, TilePair
 from arraygfx.raster._scan.edges import SLAB, Samples, Segments
-from arraygfx.raster._scan.job import Job, Pixels, draw, grid_of, items_together, planned
+from arraygfx.raster._scan.job import Job, Raster
 from arraygfx.raster._scan.over_tree import composited
-from arraygfx.raster._scan.shading import Shaded, blank_shades, pull_shades, push_shades, shaded
-from arraygfx.raster._scan.sources import Batch, CubicRows
+from arraygfx.raster._scan.shading import Shades, blank_shades, shaded, shades_jvp, shades_vjp
+from arraygfx.raster._scan.sources import CubicRows, CurveChunk
 from arraygfx.raster._scan.window import Deposits, Slabs, Windings, Window
 
 Masks = Float[Array, " flat"]  # laid out as slabs are
 
-_Given = tuple[Structure, Drawing, Array]  # the last is the tolerance
 
-# A segment this near a pixel's side for all its length lies on that side. Above float32's rounding
-# on a canvas of a few thousand pixels, and below any step that finite differences would take.
+# A segment this close to a pixel boundary all along its length lies on it. This is above float32's
+# rounding on a canvas of a few thousand pixels, and below any step of finite differences.
 _ON_SIDE = 2.0**-12
-# How far it is then moved to either side: the spacing of float32 at the largest canvas.
+# Such a segment is sampled this far to either side: the spacing of float32 at the largest canvas.
 _ASIDE = 2.0**-8
-# A fill rule has corners at whole windings. Its slope is read this far towards the edge's other
-# side, so that rounding cannot put it around a corner.
+# A fill rule has kinks at whole winding numbers. Its slope is read this far towards the edge's
+# other side, so that rounding cannot move it past a kink.
 _NUDGE = 2.0**-9
-# That is needed only by an edge that all but misses its pixel: this far from its centre, where
-# the pixel's sides are at 1/2. Others are not nudged, so two that lie on each other cancel.
+# Only an edge that grazes its pixel needs the nudge: one this far from the centre, where the sides
+# are at 1/2. Others are not nudged, so that two coincident edges cancel.
 _GRAZING = 0.49
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def rasterize(
-    size: tuple[int, int], at_points: bool, structure: Structure, drawing: Drawing, tolerance: Array
-) -> Pixels:
-    """Point samples have no derivative of their own, so they take that of areas."""
-    return staged(
-        lambda *given: draw(_job(size, *given), at_points=at_points),
-        (structure, drawing, tolerance),
-        array_spec(size[1], size[0], len(drawing.background)),
-        _together(size, structure),
-    )
-
-
-@rasterize.defjvp
-def _rasterize_jvp(
-    size: tuple[int, int], at_points: bool, primals: Any, tangents: Any
-) -> tuple[Pixels, Pixels]:
-    image = rasterize(size, at_points, *primals)
-
-    def pushed(on_cpu: bool, given: _Given, change: Drawing) -> Pixels:
-        job = _job(size, on_cpu, given, change)
-        return push(job, joined_drawing(change, job.items) if job.batch else change)
-
-    def pulled(on_cpu: bool, given: _Given, weights: Pixels) -> Drawing:
-        job = _job(size, on_cpu, given, weights)
-        total = pull(job, jnp.broadcast_to(weights, job.batch + like.shape))
-        return split_drawing(total) if job.batch else total
-
-    change = eqx.filter(tangents[1], jax.tree.map(eqx.is_inexact_array, primals[1]))
-    like, together = array_spec(*image.shape), _together(size, primals[0])
-    return image, staged_linear(pushed, pulled, primals, change, like, together)
-
-
-def _together(size: tuple[int, int], structure: Structure) -> Together:
-    like = jax.eval_shape(lambda: structure)  # so that this keeps no tracer
-    return lambda on_cpu: items_together(device_for(on_cpu), size, like)
-
-
-def _job(size: tuple[int, int], on_cpu: bool, given: _Given, linear: Any = None) -> Job:
-    structure, drawing, tolerance = given
-    if tolerance.ndim:
-        items = max(map(len, jax.tree.leaves((given, linear))))
-        structure, drawing = joined_structure(structure, items), joined_drawing(drawing, items)
-        tolerance = joined_tolerance(tolerance, len(drawing.colors))
-    grid = jnp.int32(grid_of(size))
-    plan = planned(structure, drawing, tolerance, grid)
-    return Job(device_for(on_cpu), size, plan, Boxes(0 * grid, grid))
 
 
 def _fold_sides(
@@ -111,8 +53,10 @@ def _fold_sides(
     *,
     others: bool,
 ) -> State:
-    """Fold `step` over the samples of each segment that lies on a pixel boundary, once just to
-    either side of it; and once over those of the `others`."""
+    """Fold `step` over edge samples, taking a segment on a pixel boundary once on each side.
+
+    All other segments are taken once if `others`, and otherwise skipped.
+    """
     on_side = _on_side(segments)
 
     def one_side(i: Array, state: State) -> State:
@@ -128,25 +72,24 @@ def _fold_sides(
 def _on_side(segments: Segments) -> Bool[Array, "2 n"]:
     """Whether a segment lies along a boundary between columns, and along one between rows."""
     boundary = jnp.round(segments.a)
-    return fusion_barrier(
-        fast_max(jnp.abs(segments.a - boundary), jnp.abs(segments.b - boundary)) < _ON_SIDE
-    )
+    distance = fast_max(jnp.abs(segments.a - boundary), jnp.abs(segments.b - boundary))
+    return fusion_barrier(distance < _ON_SIDE)
 
 
-def _windings(painter: Painter) -> Windings:
+def _windings(compositor: Compositor) -> Windings:
     """A window's windings, with a slab for every cell that an edge could move into."""
-    window = painter.window
+    window = compositor.window
 
     def deposit(state: Deposits, segments: Segments) -> Deposits:
         deltas, touched = window.deposit_areas(state, segments)
-        if painter.is_tree and not window.structure.textured:  # which pays for every cell anyway
+        if compositor.is_tree and not window.structure.textured:  # the tree paints every cell
             return deltas, jnp.ones_like(touched)
         return deltas, _fold_sides(window, segments, window.touch, touched, others=False)
 
-    return window.windings(window.blank_slabs(), deposit)
+    return window.prefix_sum(window.edge_samples(window.blank_slabs(), deposit))
 
 
-def _gain(window: Window, windings: Windings, samples: Samples, index: Array) -> Array:
+def _rule_slope(window: Window, windings: Windings, samples: Samples, index: Array) -> Array:
     """The coverage that each sample's pixel gains for a unit of winding swept into it."""
     x, y = samples.x, samples.y
     # Winding is higher on the side of the edge where this is positive.
@@ -156,7 +99,7 @@ def _gain(window: Window, windings: Windings, samples: Samples, index: Array) ->
     winding = fusion_barrier(take(windings.slabs.ravel(), index)) - nudge
     rule = functools.partial(covered, even_odd=window.even_odd(samples.layer))
     _, slope = jax.jvp(rule, (winding,), (jnp.ones_like(winding),))
-    return fusion_barrier(jnp.where(index < samples.places.spare * SLAB, slope, 0))
+    return fusion_barrier(jnp.where(index < samples.lookup.spare * SLAB, slope, 0))
 
 
 def _sweep_rates(samples: Samples) -> list[Array]:
@@ -169,200 +112,195 @@ def _sweep_rates(samples: Samples) -> list[Array]:
 
 
 def _motion(segments: Segments, cubics: Cubics) -> Float[Array, "4 n"]:
-    """How the segments' ends move when each one's curve changes by `cubics`.
+    """The motion of the segments' ends, given the tangents `cubics` of their curves.
 
     A segment on a pixel boundary is counted on both sides, so each side takes half.
     """
     on_side = _on_side(segments)
     share = jnp.where(on_side[0] | on_side[1], 0.5, 1)[None]
-    return jnp.concatenate([blend(weights, cubics) for weights in segments.weights]) * share
+    return jnp.concatenate([weighted_sum(weights, cubics) for weights in segments.weights]) * share
 
 
-def _transposed(linear: Any, shape: tuple[int, ...], weights: Array) -> Array:
-    return jax.linear_transpose(linear, array_spec(*shape))(weights)[0]
+def _transposed(linear: Any, shape: tuple[int, ...], cotangent: Array) -> Array:
+    return jax.linear_transpose(linear, array_spec(*shape))(cotangent)[0]
 
 
-def push(job: Job, change: Drawing) -> Pixels:
-    """How the image changes with the drawing's numbers."""
+def draw_jvp(job: Job, tangent: Drawing) -> Raster:
+    """The image's tangent, given the drawing's."""
     _, _, paints, colors, background = job.drawing
 
-    def push_window(image: Strips, painter: Painter) -> Strips:
-        window = painter.window
-        windings = _windings(painter)
-        push_edges = functools.partial(_push_edges, window, windings, change)
-        masks = window.fold_batches(push_edges, window.blank_slabs()).reshape(-1, SLAB)
-        live = painter.live(windings, colors, seen_through=1)
+    def window_jvp(image: Strips, compositor: Compositor) -> Strips:
+        window = compositor.window
+        windings = _windings(compositor)
+        edges_jvp = functools.partial(_edges_jvp, window, windings, tangent)
+        masks = window.fold_curves(edges_jvp, window.blank_slabs()).reshape(-1, SLAB)
+        live = compositor.live(windings, colors, see_through=1)
         shades = shaded(window, paints, live, blank_shades(paints, job.cells))
-        shade_changes = push_shades(window, paints, live, change.paints)
-        if painter.is_tree:
+        d_shades = shades_jvp(window, paints, live, tangent.paints)
+        if compositor.is_tree:
             given = window.masks(windings), colors, shades, background
-            moved = masks[:-1, : TILE * TILE], change.colors, shade_changes, change.background
-            _, canvas = jax.jvp(functools.partial(composited, painter, live), given, moved)
-            return painter.store(image, canvas)
+            moved = masks[:-1, : TILE * TILE], tangent.colors, d_shades, tangent.background
+            _, canvas = jax.jvp(functools.partial(composited, compositor, live), given, moved)
+            return compositor.store(image, canvas)
 
         def paint(canvases: tuple[Canvas, Canvas], cell: Array) -> tuple[Canvas, Canvas]:
-            stack, stack_change = fusion_barrier([painter.read(c, cell) for c in canvases])
-            mask_change = take(masks, cell)[..., : TILE * TILE]
-            painted = jax.jvp(
-                functools.partial(painter.paint, cell),
-                (stack, window.mask(windings, cell), painter.color(colors, shades, cell)),
-                (stack_change, mask_change, painter.color(change.colors, shade_changes, cell)),
-            )
-            value, tangent = map(painter.write, canvases, (cell, cell), painted)
-            return value, tangent
+            pair, d_pair = fusion_barrier([compositor.read(c, cell) for c in canvases])
+            d_mask = take(masks, cell)[..., : TILE * TILE]
+            primals = pair, window.mask(windings, cell), compositor.color(colors, shades, cell)
+            moved = d_pair, d_mask, compositor.color(tangent.colors, d_shades, cell)
+            painted = jax.jvp(functools.partial(compositor.paint, cell), primals, moved)
+            value, derivative = map(compositor.write, canvases, (cell, cell), painted)
+            return value, derivative
 
-        canvases = painter.blank(background), painter.blank(change.background)
-        _, canvas = job.device.sweep(paint, canvases, live, window.cells.tile, job.tiles)
-        return painter.store(image, canvas)
+        canvases = compositor.blank(background), compositor.blank(tangent.background)
+        _, canvas = compositor.sweep(paint, canvases, live)
+        return compositor.store(image, canvas)
 
-    return job.crop(job.fold(push_window, job.blank_image()))
+    return job.crop(job.fold(window_jvp, job.blank_image()))
 
 
-def _push_edges(
-    window: Window, windings: Windings, change: Drawing, masks: Masks, batch: Batch
+def _edges_jvp(
+    window: Window, windings: Windings, tangent: Drawing, masks: Masks, curves: CurveChunk
 ) -> Masks:
-    """Add to `masks` the coverage that a batch's edges sweep out."""
-    device, cubics = window.device, batch.push(change)
+    """Add to `masks` the coverage that the moving edges of `curves` sweep out."""
+    scheduler, cubics = window.scheduler, curves.jvp(tangent)
 
-    def push_segments(masks: Masks, segments: Segments) -> Masks:
+    def segments_jvp(masks: Masks, segments: Segments) -> Masks:
         motion = _motion(segments, cubics[..., segments.curve]).T
 
-        def push_samples(masks: Masks, samples: Samples) -> Masks:
-            index, moves = samples.slab_index, device.columns(motion, samples.segment)
+        def samples_jvp(masks: Masks, samples: Samples) -> Masks:
+            index, moves = samples.slab_index, scheduler.columns(motion, samples.segment)
             swept = sum(map(jnp.multiply, _sweep_rates(samples), moves[:, None]))
-            gained = fusion_barrier(_gain(window, windings, samples, index) * swept)
-            return device.scatter(add, masks, index.ravel(), gained.ravel())
+            gained = fusion_barrier(_rule_slope(window, windings, samples, index) * swept)
+            return scheduler.scatter(add, masks, index.ravel(), gained.ravel())
 
-        return _fold_sides(window, segments, push_samples, masks, others=True)
+        return _fold_sides(window, segments, samples_jvp, masks, others=True)
 
-    return window.fold_segments(batch, push_segments, masks)
+    return window.fold_segments(curves, segments_jvp, masks)
 
 
-class _Pulled(NamedTuple):
-    """The gradients for what a window is painted with."""
+class _Cotangents(NamedTuple):
+    """The cotangents of the compositor's inputs."""
 
     masks: Slabs
     colors: Float[Array, "layers channels"]
-    shades: Shaded | None
+    shades: Shades | None
     background: Float[Array, "*items channels"]
 
 
-def pull(job: Job, weights: Pixels) -> Drawing:
-    """The gradient of the image's sum, weighted by `weights`."""
-    strips, paints = _transposed(job.crop, job.blank_image().shape, weights), job.drawing.paints
+def draw_vjp(job: Job, cotangent: Raster) -> Drawing:
+    """The drawing's cotangent, given the image's."""
+    strips, paints = _transposed(job.crop, job.blank_image().shape, cotangent), job.drawing.paints
 
-    def pull_window(state: tuple[Drawing, Stack], painter: Painter) -> tuple[Drawing, Stack]:
-        (total, tape), window = state, painter.window
-        windings = _windings(painter)
-        live = painter.live(windings, job.drawing.colors, seen_through=1)
+    def window_vjp(
+        state: tuple[Drawing, TilePair], compositor: Compositor
+    ) -> tuple[Drawing, TilePair]:
+        (total, tape), window = state, compositor.window
+        windings = _windings(compositor)
+        live = compositor.live(windings, job.drawing.colors, see_through=1)
         shades = shaded(window, paints, live, blank_shades(paints, job.cells))
-        given = job, painter, windings, live, shades, painter.load(strips)
-        if painter.is_tree:
-            masks, colors, shades, background = _pull_tree(*given)
+        given = job, compositor, windings, live, shades, compositor.load(strips)
+        if compositor.is_tree:
+            masks, colors, shades, background = _tree_vjp(*given)
         else:
-            tape, (masks, colors, shades, background) = _pull_sweep(*given, tape)
-        pull_edges = functools.partial(_pull_edges, window, windings, masks.ravel())
-        total = window.fold_batches(
-            lambda x, batch: batch.pull(x, functools.partial(pull_edges, batch)), total
+            tape, (masks, colors, shades, background) = _sweep_vjp(*given, tape)
+        edges_vjp = functools.partial(_edges_vjp, window, windings, masks.ravel())
+        total = window.fold_curves(
+            lambda x, curves: curves.vjp(x, functools.partial(edges_vjp, curves)), total
         )
         return total._replace(
-            paints=pull_shades(window, paints, live, shades, total.paints),
+            paints=shades_vjp(window, paints, live, shades, total.paints),
             colors=total.colors + colors,
             background=total.background + background,
         ), tape
 
-    def with_curves(drawing: Drawing, *axes: int) -> Drawing:
-        return drawing._replace(
-            cubics=jax.tree.map(lambda x: jnp.moveaxis(x, *axes), drawing.cubics)
-        )
+    def with_curve_axis(drawing: Drawing, *axes: int) -> Drawing:
+        cubics = jax.tree.map(lambda x: jnp.moveaxis(x, *axes), drawing.cubics)
+        return drawing._replace(cubics=cubics)
 
     zero = jax.tree.map(jnp.zeros_like, eqx.filter(job.drawing, eqx.is_inexact_array))
-    kept = jnp.zeros((job.cells, weights.shape[-1], TILE * TILE), weights.dtype)
-    tape = Stack(kept, kept if job.structure.levels > 1 else None)
-    return with_curves(job.fold(pull_window, (with_curves(zero, -1, 0), tape))[0], 0, -1)
+    kept = jnp.zeros((job.cells, cotangent.shape[-1], TILE * TILE), cotangent.dtype)
+    tape = TilePair(kept, kept if job.structure.levels > 1 else None)
+    return with_curve_axis(job.fold(window_vjp, (with_curve_axis(zero, -1, 0), tape))[0], 0, -1)
 
 
-def _pull_tree(
+def _tree_vjp(
     job: Job,
-    painter: Painter,
+    compositor: Compositor,
     windings: Windings,
     live: Array,
-    shades: Shaded | None,
-    weights: Canvas,
-) -> _Pulled:
-    given = painter.window.masks(windings), job.drawing.colors, shades, job.drawing.background
-    masks, *rest = jax.vjp(functools.partial(composited, painter, live), *given)[1](weights)
-    return _Pulled(jnp.pad(masks, ((0, 1), (0, TILE))), *rest)
+    shades: Shades | None,
+    cotangent: Canvas,
+) -> _Cotangents:
+    given = compositor.window.masks(windings), job.drawing.colors, shades, job.drawing.background
+    masks, *rest = jax.vjp(functools.partial(composited, compositor, live), *given)[1](cotangent)
+    return _Cotangents(jnp.pad(masks, ((0, 1), (0, TILE))), *rest)
 
 
-def _pull_sweep(
+def _sweep_vjp(
     job: Job,
-    painter: Painter,
+    compositor: Compositor,
     windings: Windings,
     live: Array,
-    shades: Shaded | None,
-    weights: Canvas,
-    tape: Stack,
-) -> tuple[Stack, _Pulled]:
-    """Paint a window again, keeping on `tape` what each cell found below it, and then undo it."""
-    window, (_, _, paints, colors, background) = painter.window, job.drawing
-    sweep = functools.partial(job.device.sweep, live=live, tile=window.cells.tile, tiles=job.tiles)
+    shades: Shades | None,
+    cotangent: Canvas,
+    tape: TilePair,
+) -> tuple[TilePair, _Cotangents]:
+    """Repaint a window, recording each cell's backdrop on `tape`; then sweep in reverse."""
+    window, (_, _, paints, colors, background) = compositor.window, job.drawing
 
-    def inputs(tape: Stack, cell: Array) -> tuple[Stack, Array, Array]:
-        stack = jax.tree.map(lambda kept: take(kept, cell), tape)
-        return stack, window.mask(windings, cell), painter.color(colors, shades, cell)
+    def inputs(tape: TilePair, cell: Array) -> tuple[TilePair, Array, Array]:
+        pair = jax.tree.map(lambda kept: take(kept, cell), tape)
+        return pair, window.mask(windings, cell), compositor.color(colors, shades, cell)
 
-    def record(state: tuple[Canvas, Stack], cell: Array) -> tuple[Canvas, Stack]:
+    def record(state: tuple[Canvas, TilePair], cell: Array) -> tuple[Canvas, TilePair]:
         canvas, tape = state
-        tape = jax.tree.map(lambda kept, t: put(kept, cell, t), tape, painter.read(canvas, cell))
-        return painter.write(canvas, cell, painter.paint(cell, *inputs(tape, cell))), tape
+        tape = jax.tree.map(lambda kept, t: put(kept, cell, t), tape, compositor.read(canvas, cell))
+        return compositor.write(canvas, cell, compositor.paint(cell, *inputs(tape, cell))), tape
 
-    _, tape = sweep(record, (painter.blank(background), tape))
+    _, tape = compositor.sweep(record, (compositor.blank(background), tape), live)
 
     def undo(state: tuple[Canvas, Any], cell: Array) -> tuple[Canvas, Any]:
-        canvas, pulled = state
-        _, unpaint = jax.vjp(functools.partial(painter.paint, cell), *inputs(tape, cell))
-        stack, mask, shade = fusion_barrier(unpaint(fusion_barrier(painter.read(canvas, cell))))
-        # Folded in vectors first: a CPU would add the 256 one at a time.
+        canvas, totals = state
+        _, unpaint = jax.vjp(functools.partial(compositor.paint, cell), *inputs(tape, cell))
+        pair, mask, shade = fusion_barrier(unpaint(fusion_barrier(compositor.read(canvas, cell))))
+        # Summed as SIMD vectors first: a CPU would add the 256 values one at a time.
         color = fusion_barrier(sum(jnp.split(shade, 8, axis=-1))).sum(axis=-1)
         if paints:
-            color = jnp.where(painter.is_textured(cell)[..., None], 0, color)
+            color = jnp.where(compositor.is_textured(cell)[..., None], 0, color)
         own = jnp.pad(mask, [(0, 0)] * cell.ndim + [(0, TILE)]), color, paints and shade
-        pulled = jax.tree.map(lambda rows, row: put(rows, cell, row), pulled, own)
-        return painter.write(canvas, cell, stack), pulled
+        totals = jax.tree.map(lambda rows, row: put(rows, cell, row), totals, own)
+        return compositor.write(canvas, cell, pair), totals
 
-    blank = (
-        window.blank_slabs().reshape(-1, SLAB),
-        jnp.zeros((job.cells, colors.shape[-1]), colors.dtype),
-        blank_shades(paints, job.cells),
-    )
-    canvas, (masks, by_cell, by_shade) = sweep(undo, (weights, blank), reverse=True)
+    masks = window.blank_slabs().reshape(-1, SLAB)
+    by_cell = jnp.zeros((job.cells, colors.shape[-1]), colors.dtype)
+    blank = masks, by_cell, blank_shades(paints, job.cells)
+    canvas, totals = compositor.sweep(undo, (cotangent, blank), live, reverse=True)
+    masks, by_cell, by_shade = totals
     by_layer = add(jnp.zeros_like(colors), window.cells.layer, by_cell)
-    return tape, _Pulled(masks, by_layer, by_shade, painter.total(canvas).reshape(background.shape))
+    by_item = compositor.total(canvas).reshape(background.shape)
+    return tape, _Cotangents(masks, by_layer, by_shade, by_item)
 
 
-def _pull_edges(
-    window: Window, windings: Windings, masks: Masks, batch: Batch, total: CubicRows
+def _edges_vjp(
+    window: Window, windings: Windings, masks: Masks, curves: CurveChunk, total: CubicRows
 ) -> CubicRows:
-    """Add to `total` the integral of the masks' gradient along every edge."""
+    """Add to `total` the integral of the masks' cotangent along every edge."""
 
-    def pull_samples(motion: Array, samples: Samples) -> Array:
+    def samples_vjp(motion: Array, samples: Samples) -> Array:
         index = samples.slab_index
-        weight = fusion_barrier(
-            _gain(window, windings, samples, index) * fusion_barrier(take(masks, index))
-        )
+        slope = _rule_slope(window, windings, samples, index)
+        weight = fusion_barrier(slope * fusion_barrier(take(masks, index)))
         runs = fusion_barrier([sum(jnp.unstack(rate * weight)) for rate in _sweep_rates(samples)])
-        return window.device.scatter(add, motion, samples.segment, jnp.stack(runs, axis=-1))
+        return window.scheduler.scatter(add, motion, samples.segment, jnp.stack(runs, axis=-1))
 
-    def pull_segments(total: Array, segments: Segments) -> Array:
+    def segments_vjp(total: Array, segments: Segments) -> Array:
         length = len(segments.curve)
         still = jnp.zeros((length, 4), total.dtype)
-        motion = _fold_sides(window, segments, pull_samples, still, others=True)
-        parts = _transposed(
-            functools.partial(_motion, segments), (4, 2, length), fusion_barrier(motion.T)
-        )
-        return window.device.scatter(
-            add, total, segments.curve, jnp.moveaxis(fusion_barrier(parts), -1, 0)
-        )
+        motion = _fold_sides(window, segments, samples_vjp, still, others=True)
+        motion = fusion_barrier(motion.T)
+        parts = _transposed(functools.partial(_motion, segments), (4, 2, length), motion)
+        rows = jnp.moveaxis(fusion_barrier(parts), -1, 0)
+        return window.scheduler.scatter(add, total, segments.curve, rows)
 
-    return window.fold_segments(batch, pull_segments, total)
+    return window.fold_segments(curves, segments_vjp, total)

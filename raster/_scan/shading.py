@@ -1,4 +1,4 @@
-"""Textures, sampled at the pixels of the cells that show them."""
+"""Samples textures at the pixels of the visible cells. A cell's samples are its shades."""
 
 import functools
 from collections.abc import Callable
@@ -18,26 +18,25 @@ from arraygfx.raster._geometry.drawing import Paints
 from arraygfx.raster._scan.cells import TILE
 from arraygfx.raster._scan.window import Window
 
-Shaded = Float[Array, "cells 4 256"]
+Shades = Float[Array, "cells 4 256"]
 Live = Bool[Array, " cells"]
 
 
-def blank_shades(paints: Paints | None, cells: int) -> Shaded | None:
+def blank_shades(paints: Paints | None, cells: int) -> Shades | None:
     return None if paints is None else jnp.zeros((cells, 4, TILE * TILE), paints.opacity.dtype)
 
 
-def _shade(window: Window, number: int, cells: Indices, paints: Paints) -> Shaded:
+def _shade(window: Window, number: int, cells: Indices, paints: Paints) -> Shades:
     assert window.structure.textured
     layer, pixel = take(window.cells.layer, cells), iota(TILE * TILE)
-    if window.items > 1:  # or an item with no cells would be padded with another's
+    if window.items > 1:  # or else an item with no cells would be padded with another's
         each = len(paints.opacity) // window.items
         layer = layer % each + each * iota(window.items).repeat(len(cells) // window.items)
-    _, row, column = window.place_of(take(window.cells.tile, cells))
+    _, row, column = window.position_of(take(window.cells.tile, cells))
+    axes = zip(window.box.low, (column, row), divmod(pixel, TILE), strict=True)
     x, y = (
         ((low + tile)[:, None] * TILE + within[None]).astype(paints.opacity.dtype) + 0.5
-        for low, tile, within in zip(
-            window.box.low, (column, row), divmod(pixel, TILE), strict=True
-        )
+        for low, tile, within in axes
     )
     matrix = fusion_barrier(take(paints.from_pixels, layer))
     x, y = fusion_barrier([m[:, :1] * x + m[:, 1:2] * y + m[:, 2:] for m in matrix.swapaxes(0, 1)])
@@ -46,7 +45,7 @@ def _shade(window: Window, number: int, cells: Indices, paints: Paints) -> Shade
     return shades * take(paints.opacity, layer)[:, None, None]
 
 
-def _sampled(palette: Palette, items: int, *cells: Array) -> Shaded:
+def _sampled(palette: Palette, items: int, *cells: Array) -> Shades:
     """In a batch, each item has its own palette, and an equal run of the cells."""
     if items == 1:
         return jax.vmap(palette.shade)(*cells)
@@ -60,24 +59,24 @@ def _fold(
     """Fold `step(state, cells, shade)` over chunks of the cells of each palette."""
     assert window.structure.textured
     palette = take(window.structure.textured.palette, window.cells.layer)
-    size = -(-min(window.device.shades, len(live)) // window.items)
+    size = -(-min(window.scheduler.shades, len(live)) // window.items)
 
     def one_palette(state: State, number: int) -> State:
         wanted = live & (palette == number + 1)
-        listed, ranks = window.device.chosen(wanted)
+        listed, ranks = window.scheduler.chosen(wanted)
         ends = ranks[-1:]  # of each item's run of the list
         if window.items > 1:
-            item = window.place_of(window.cells.tile)[0]
+            item = window.position_of(window.cells.tile)[0]
             counts = add(jnp.zeros(window.items, jnp.int32), item, wanted.astype(jnp.int32))
-            ends = window.device.cumsum(counts)
+            ends = window.scheduler.cumsum(counts)
         starts = jnp.pad(ends[:-1], (1, 0))
 
         def one_chunk(state: State, _: Array, offsets: Indices) -> State:
-            places = starts[:, None] + offsets[None]
+            lookup = starts[:, None] + offsets[None]
             # Padding repeats a real cell, since what it computes must be finite.
-            cells = take(listed, clamp(places, 0, fast_max(ends, 1)[:, None] - 1)).ravel()
+            cells = take(listed, clamp(lookup, 0, fast_max(ends, 1)[:, None] - 1)).ravel()
             shade = functools.partial(_shade, window, number, cells)
-            return step(state, jnp.where((places < ends[:, None]).ravel(), cells, len(live)), shade)
+            return step(state, jnp.where((lookup < ends[:, None]).ravel(), cells, len(live)), shade)
 
         return fold_chunks((ends - starts).max(), size, one_chunk, state)
 
@@ -85,9 +84,9 @@ def _fold(
 
 
 def shaded(
-    window: Window, paints: Paints | None, live: Live, shades: Shaded | None
-) -> Shaded | None:
-    """`shades`, with those of the live cells written."""
+    window: Window, paints: Paints | None, live: Live, shades: Shades | None
+) -> Shades | None:
+    """`shades`, with those of the live cells filled in."""
     if paints is None:
         return None
     return _fold(
@@ -95,28 +94,28 @@ def shaded(
     )
 
 
-def push_shades(
-    window: Window, paints: Paints | None, live: Live, change: Paints | None
-) -> Shaded | None:
-    def step(rows: Shaded, cells: Indices, shade: Callable[[Paints], Shaded]) -> Shaded:
-        return put(
-            rows,
-            cells,
-            jax.jvp(_of_floats(shade, paints), (_floats(paints),), (_floats(change),))[1],
-        )
+def shades_jvp(
+    window: Window, paints: Paints | None, live: Live, tangent: Paints | None
+) -> Shades | None:
+    def step(rows: Shades, cells: Indices, shade: Callable[[Paints], Shades]) -> Shades:
+        _, own = jax.jvp(_of_floats(shade, paints), (_floats(paints),), (_floats(tangent),))
+        return put(rows, cells, own)
 
     return paints and _fold(window, paints, live, step, blank_shades(paints, len(live)))
 
 
-def pull_shades(
-    window: Window, paints: Paints | None, live: Live, weights: Shaded | None, total: Paints | None
+def shades_vjp(
+    window: Window,
+    paints: Paints | None,
+    live: Live,
+    cotangent: Shades | None,
+    total: Paints | None,
 ) -> Paints | None:
-    def step(total: Paints, cells: Indices, shade: Callable[[Paints], Shaded]) -> Paints:
-        assert weights is not None
-        own = fusion_barrier(weights.at[cells].get(mode="fill", fill_value=0))
-        return jax.tree.map(
-            jnp.add, total, jax.vjp(_of_floats(shade, paints), _floats(paints))[1](own)[0]
-        )
+    def step(total: Paints, cells: Indices, shade: Callable[[Paints], Shades]) -> Paints:
+        assert cotangent is not None
+        own = fusion_barrier(cotangent.at[cells].get(mode="fill", fill_value=0))
+        (part,) = jax.vjp(_of_floats(shade, paints), _floats(paints))[1](own)
+        return jax.tree.map(jnp.add, total, part)
 
     return paints and _fold(window, paints, live, step, total)
 
@@ -125,5 +124,5 @@ def _floats(paints: Paints | None) -> Paints:
     return eqx.filter(paints, eqx.is_inexact_array)
 
 
-def _of_floats(shade: Callable[[Paints], Shaded], paints: Any) -> Callable[[Paints], Shaded]:
+def _of_floats(shade: Callable[[Paints], Shades], paints: Any) -> Callable[[Paints], Shades]:
     return lambda floats: shade(eqx.combine(floats, paints))

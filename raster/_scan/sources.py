@@ -1,4 +1,4 @@
-"""Where a window's curves come from. Fills have theirs, and strokes make theirs in chunks."""
+"""Supplies a window's curves. Fills store theirs; strokes generate their outlines in chunks."""
 
 import dataclasses
 import math
@@ -12,23 +12,23 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._core.transform import stretch
 from arraygfx._jax.kernels import clamp, fast_max, fusion_barrier, take
 from arraygfx._jax.loops import Indices, State
-from arraygfx.raster._geometry.chunks import Cut, RowMap, all_rows
+from arraygfx.raster._geometry.chunks import RowMap, SliceRows, all_rows
 from arraygfx.raster._geometry.dashes import dash_span
 from arraygfx.raster._geometry.drawing import Drawing
-from arraygfx.raster._geometry.flatten import FARTHEST, Cubics, hull, segment_counts
-from arraygfx.raster._geometry.outline import REACH, Edges, Pieces, outline
+from arraygfx.raster._geometry.flatten import MAX_COORDINATE, Cubics, hull, segment_counts
+from arraygfx.raster._geometry.outline import REACH, OutlineEdges, Pieces, outline
 from arraygfx.raster._geometry.spines import Strokes
 from arraygfx.raster._lowering.structure import Structure
 from arraygfx.raster._pictures.picture import JOINS
-from arraygfx.raster._scan.device import Wide, fold_expanded
+from arraygfx.raster._scan.scheduler import Scheduler, fold_expanded
 
 # Cubics, or their gradient, with a row for each.
 CubicRows = Float[Array, "curves 4 2"]
-# One for each layer only where it differs among the items of a batch.
-Tolerance = Float[Array, "*layers"]
+# A scalar; or one for each layer, if it differs among the items of a batch.
+LayerTolerance = Float[Array, "*layers"]
 
 
-class Extents(NamedTuple):
+class CurveBounds(NamedTuple):
     """A box around each curve, in pixels."""
 
     low: Float[Array, "2 curves"]
@@ -37,58 +37,59 @@ class Extents(NamedTuple):
     exists: Bool[Array, " curves"]
 
 
-class Batch(NamedTuple):
+class CurveChunk(NamedTuple):
     cubics: Cubics
-    segments: Int[Array, " curves"]  # 0 for a curve that cannot change the window
+    segments: Int[Array, " curves"]  # 0 for a curve that cannot affect the window
     layer: Int[Array, " curves"]
-    # How the cubics change with a drawing.
-    push: Callable[[Drawing], Cubics]
-    # A drawing's gradient, plus what a function adds to that of the cubics.
-    pull: Callable[[Drawing, Callable[[CubicRows], CubicRows]], Drawing]
+    # The cubics' tangent, given the drawing's.
+    jvp: Callable[[Drawing], Cubics]
+    # Adds to a drawing's cotangent. Its function argument accumulates that of the cubics.
+    vjp: Callable[[Drawing, Callable[[CubicRows], CubicRows]], Drawing]
 
 
-Step = Callable[[State, Batch], State]
+Step = Callable[[State, CurveChunk], State]
 
 
 def _bounded(array: Array) -> Array:
-    return clamp(jnp.nan_to_num(array), -FARTHEST, FARTHEST)
+    return clamp(jnp.nan_to_num(array), -MAX_COORDINATE, MAX_COORDINATE)
 
 
-def _tolerance_of(tolerance: Tolerance, layer: Indices) -> Array:
+def _tolerance_of(tolerance: LayerTolerance, layer: Indices) -> Array:
     return take(tolerance, layer) if tolerance.ndim else tolerance
 
 
 class FillSource(NamedTuple):
     rows: CubicRows
     segments: Int[Array, " curves"]
-    extents: Extents
+    bounds: CurveBounds
 
     def fold(self, near: Bool[Array, " curves"], step: Step, state: State) -> State:
-        def pull(total: Drawing, add_to: Callable[[CubicRows], CubicRows]) -> Drawing:
-            return total._replace(cubics=add_to(total.cubics))  # which a pull keeps in rows
+        def vjp(total: Drawing, add_to: Callable[[CubicRows], CubicRows]) -> Drawing:
+            return total._replace(cubics=add_to(total.cubics))  # `draw_vjp` keeps these as rows
 
         cubics, segments = jnp.moveaxis(self.rows, 0, -1), jnp.where(near, self.segments, 0)
-        return step(state, Batch(cubics, segments, self.extents.layer, lambda x: x.cubics, pull))
+        return step(state, CurveChunk(cubics, segments, self.bounds.layer, lambda x: x.cubics, vjp))
 
 
 @dataclasses.dataclass(frozen=True)
 class StrokeSource:
-    device: Wide
+    scheduler: Scheduler
     structure: Structure
-    tolerance: Tolerance
+    tolerance: LayerTolerance
     strokes: Strokes
-    extents: Extents
+    bounds: CurveBounds
 
     def fold(self, near: Bool[Array, " curves"], step: Step, state: State) -> State:
         def one_chunk(state: State, curve: Indices, index: Indices, exists: Array) -> State:
-            return step(state, self.batch(curve, index, exists))
+            return step(state, self.curves(curve, index, exists))
 
         counts = jnp.where(near, self.strokes.spines.pieces, 0).astype(jnp.int32)
-        chunk = self.device.pieces if self.structure.dashed else min(self.device.pieces, len(near))
-        return fold_expanded(self.device, counts, chunk, one_chunk, state)
+        limit = self.scheduler.pieces
+        chunk = limit if self.structure.dashed else min(limit, len(near))
+        return fold_expanded(self.scheduler, counts, chunk, one_chunk, state)
 
-    def batch(self, curve: Indices, index: Indices, exists: Bool[Array, " n"]) -> Batch:
-        layer = take(self.extents.layer, curve)
+    def curves(self, curve: Indices, index: Indices, exists: Bool[Array, " n"]) -> CurveChunk:
+        layer = take(self.bounds.layer, curve)
         rows = Strokes(curve, layer)  # type: ignore[arg-type]
 
         def each_array(function: Any, *trees: Strokes) -> Strokes:
@@ -97,36 +98,32 @@ class StrokeSource:
 
             return Strokes(*map(in_part, rows, *trees))
 
-        def chosen(strokes: Strokes) -> Strokes:
-            return fusion_barrier(
-                each_array(lambda row, x: jnp.take(x, row, -1, mode="clip"), strokes)
-            )
+        def gathered(strokes: Strokes) -> Strokes:
+            own = each_array(lambda row, x: jnp.take(x, row, -1, mode="clip"), strokes)
+            return fusion_barrier(own)
 
-        def edges(strokes: Strokes) -> Edges:
-            local = outline(
-                self._pieces(strokes, curve, layer, index), curved=self.structure.any_curved_stroke
-            )
-            cubics = fusion_barrier(
-                _mapped(strokes.pens.to_pixels[:, :, None], fusion_barrier(local.cubics))
-            )
-            return Edges(cubics.reshape(4, 2, -1), local.is_curved.ravel())
+        def edges(strokes: Strokes) -> OutlineEdges:
+            pieces = self._pieces(strokes, curve, layer, index)
+            local = outline(pieces, curved=self.structure.any_curved_stroke)
+            to_pixels = strokes.pens.to_pixels[:, :, None]
+            cubics = fusion_barrier(_mapped(to_pixels, fusion_barrier(local.cubics)))
+            return OutlineEdges(cubics.reshape(4, 2, -1), local.is_curved.ravel())
 
-        def push(change: Drawing) -> Cubics:
-            assert change.strokes
-            return jax.jvp(lambda x: edges(x).cubics, (own,), (chosen(change.strokes),))[1]
+        def jvp(tangent: Drawing) -> Cubics:
+            assert tangent.strokes
+            return jax.jvp(lambda x: edges(x).cubics, (own,), (gathered(tangent.strokes),))[1]
 
-        def pull(total: Drawing, add_to: Callable[[CubicRows], CubicRows]) -> Drawing:
+        def vjp(total: Drawing, add_to: Callable[[CubicRows], CubicRows]) -> Drawing:
             assert total.strokes
-            weights = jnp.moveaxis(add_to(jnp.zeros((len(degree), 4, 2), cubics.dtype)), 0, -1)
-            (parts,) = jax.vjp(lambda x: edges(x).cubics, own)[1](fusion_barrier(weights))
-            added = each_array(
-                lambda row, whole, part: whole.at[..., row].add(jnp.where(exists, part, 0)),
-                total.strokes,
-                parts,
-            )
-            return total._replace(strokes=added)
+            cotangent = jnp.moveaxis(add_to(jnp.zeros((len(degree), 4, 2), cubics.dtype)), 0, -1)
+            (parts,) = jax.vjp(lambda x: edges(x).cubics, own)[1](fusion_barrier(cotangent))
 
-        own = chosen(self.strokes)
+            def added(row: Indices, whole: Array, part: Array) -> Array:
+                return whole.at[..., row].add(jnp.where(exists, part, 0))
+
+            return total._replace(strokes=each_array(added, total.strokes, parts))
+
+        own = gathered(self.strokes)
         cubics, is_curved = edges(own)
         cubics, copies = _bounded(cubics), len(is_curved) // len(curve)
         low, high = hull(cubics)
@@ -134,59 +131,58 @@ class StrokeSource:
         degree = jnp.where(is_long, jnp.where(is_curved, 3, 1), 0).astype(jnp.int32)
         layers = jnp.tile(layer, copies)
         segments = segment_counts(cubics, degree, _tolerance_of(self.tolerance, layers))
-        return Batch(cubics, segments, layers, push, pull)
+        return CurveChunk(cubics, segments, layers, jvp, vjp)
 
     def _pieces(self, strokes: Strokes, curve: Indices, layer: Indices, index: Indices) -> Pieces:
         (spines, pens), structure = strokes, self.structure
-        assert structure.stroked and structure.penned
+        assert structure.stroked and structure.styles
         joins = (spines.joins > 0) & jnp.stack([index == 0, index == spines.pieces - 1])
         span = jnp.broadcast_to(jnp.array([[0.0], [1.0]]), joins.shape)
         if pens.pattern is not None:
             layout = jax.tree.map(lambda column: take(column, layer), structure.dashed)
             span = fusion_barrier(dash_span(layout, spines, pens.pattern, index, joins))
-        cap, join = (take(column, layer) for column in structure.penned[:2])
+        cap, join = (take(column, layer) for column in structure.styles[:2])
         is_line = take(structure.stroked.degree, curve) == 1
         return Pieces(spines, span, joins, is_line, cap, join, pens.miter_limit)
 
 
-def _mapped(matrix: Float[Array, "2 3 *lanes"], cubics: Float[Array, "4 2 *lanes"]) -> Array:
-    return (
-        matrix[None, :, 0] * cubics[:, :1]
-        + matrix[None, :, 1] * cubics[:, 1:2]
-        + matrix[None, :, 2]
-    )
+def _mapped(matrix: Float[Array, "2 3 *batch"], cubics: Float[Array, "4 2 *batch"]) -> Array:
+    linear = matrix[None, :, 0] * cubics[:, :1] + matrix[None, :, 1] * cubics[:, 1:2]
+    return linear + matrix[None, :, 2]
 
 
-Source = FillSource | StrokeSource
+CurveSource = FillSource | StrokeSource
 
 
 class Curves(NamedTuple):
-    """What every window needs of a drawing's curves, with coordinates that are finite."""
+    """A drawing's curves as every window needs them, with coordinates made finite."""
 
     fills: FillSource | None
-    strokes: tuple[Strokes, Extents] | None
+    strokes: tuple[Strokes, CurveBounds] | None
     were_finite: Bool[Array, "*items"]
 
-    def sources(self, device: Wide, structure: Structure, tolerance: Array) -> list[Source]:
-        sources: list[Source] = [self.fills] if self.fills else []
+    def sources(
+        self, scheduler: Scheduler, structure: Structure, tolerance: Array
+    ) -> list[CurveSource]:
+        sources: list[CurveSource] = [self.fills] if self.fills else []
         if self.strokes:
-            sources.append(StrokeSource(device, structure, tolerance, *self.strokes))
+            sources.append(StrokeSource(scheduler, structure, tolerance, *self.strokes))
         return sources
 
     @property
-    def extents(self) -> list[Extents]:
+    def bounds(self) -> list[CurveBounds]:
         return [part[-1] for part in (self.fills, self.strokes) if part]
 
 
 def curves_in(
     structure: Structure, drawing: Drawing, tolerance: Array, by_rows: RowMap = all_rows
 ) -> Curves:
-    def measured(cut: Cut) -> tuple[Any, ...]:
+    def measured(slice_rows: SliceRows) -> tuple[Any, ...]:
         assert filled
-        given = fusion_barrier(cut(drawing.cubics, 2))
+        given = fusion_barrier(slice_rows(drawing.cubics, 2))
         cubics = fusion_barrier(_bounded(given))
-        own = _tolerance_of(tolerance, cut(filled.layer, 0))
-        segments = segment_counts(cubics, cut(filled.degree, 0), own, len(filled.degree))
+        own = _tolerance_of(tolerance, slice_rows(filled.layer, 0))
+        segments = segment_counts(cubics, slice_rows(filled.degree, 0), own, len(filled.degree))
         poison = sum(jnp.unstack(given.reshape(8, -1) * 0))
         return jnp.moveaxis(cubics, -1, 0), segments, *hull(cubics), poison
 
@@ -194,25 +190,23 @@ def curves_in(
     poisons = [x * 0 for x in jax.tree.leaves(drawing.strokes)]
     if filled := structure.filled:
         rows, segments, low, high, poison = by_rows(measured, (0, 0, 1, 1, 0))
-        fills = FillSource(rows, segments, Extents(low, high, filled.layer, filled.degree > 0))
+        fills = FillSource(rows, segments, CurveBounds(low, high, filled.layer, filled.degree > 0))
         poisons.append(poison)
     if drawing.strokes:
         bounded = jax.tree.map(_bounded, drawing.strokes)
-        strokes = bounded, _stroke_extents(structure, bounded)
+        strokes = bounded, _stroke_bounds(structure, bounded)
     items = drawing.background.shape[:-1]
     poison = sum(x.reshape(math.prod(x.shape[:-1]), *items, -1).sum((0, -1)) for x in poisons)
     return Curves(fills, strokes, jnp.isfinite(poison))
 
 
-def _stroke_extents(structure: Structure, strokes: Strokes) -> Extents:
-    assert structure.stroked and structure.penned
+def _stroke_bounds(structure: Structure, strokes: Strokes) -> CurveBounds:
+    assert structure.stroked and structure.styles
     (spines, pens), layer = strokes, structure.stroked.layer
     matrix = pens.to_pixels[..., layer]
-    miter = jnp.where(structure.penned.join == JOINS.index("miter"), pens.miter_limit, 0)[layer]
+    miter = jnp.where(structure.styles.join == JOINS.index("miter"), pens.miter_limit, 0)[layer]
     half = fast_max(spines.controls[:, 2].max(0), spines.next_start[2])
-    reach = (
-        stretch(jnp.moveaxis(matrix, -1, 0)).T
-        * (half * fast_max(miter * spines.joins[1], REACH))[None]
-    )
+    zoom = stretch(jnp.moveaxis(matrix, -1, 0)).T
+    reach = zoom * (half * fast_max(miter * spines.joins[1], REACH))[None]
     low, high = hull(_mapped(matrix, spines.controls))
-    return Extents(_bounded(low - reach), _bounded(high + reach), layer, spines.pieces > 0)
+    return CurveBounds(_bounded(low - reach), _bounded(high + reach), layer, spines.pieces > 0)

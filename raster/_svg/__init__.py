@@ -1,6 +1,6 @@
 """SVG files as pictures, and back. The rasterizer knows nothing of this package.
 
-Its parsers are slow to import, so they wait until a file is read or written.
+Its parsers are slow to import, so that is put off until a file is read or written.
 """
 
 import warnings
@@ -23,8 +23,8 @@ def load_svg(
 ) -> Svg:
     """A static SVG or SVGZ file as a picture, whose points and colours are leaves.
 
-    It is scaled to fit `width` and `height`; one alone keeps its shape. Its `.size` is the size to
-    render it at. Reading never uses the network or runs a script.
+    It is scaled to fit `width` and `height`; with only one, it keeps its aspect ratio. Its `.size`
+    is the size to render it at. Reading never uses the network or runs a script.
 
     Args:
         strict: raise a ValueError, in place of a warning, for each feature that is not supported.
@@ -43,9 +43,9 @@ def load_svg(
 
 
 def save_svg(file: File, picture: Picture, width: int, height: int) -> None:
-    """Write `picture` as SVG, or as SVGZ by `file`'s suffix. It is all or nothing.
+    """Write `picture` as SVG, or as SVGZ by `file`'s suffix. The write is atomic.
 
-    What SVG cannot say, such as a function as a paint, is embedded as a bitmap, with a warning.
+    What SVG cannot express, such as a function as a paint, is embedded as a bitmap, with a warning.
     """
     from arraygfx.raster._svg.save import save
 

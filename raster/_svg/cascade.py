@@ -1,4 +1,4 @@
-"""The cascade: what an element declares, by attributes, style sheets and its own style."""
+"""The CSS cascade: an element's declarations, from attributes, style sheets and `style`."""
 
 import functools
 import re
@@ -8,8 +8,8 @@ from typing import Any
 import cssselect2
 import tinycss2
 
-from arraygfx.raster._svg.limits import MOST_CSS, MOST_MATCHING, MOST_SELECTORS, require
-from arraygfx.raster._svg.source import XML, Node, kind
+from arraygfx.raster._svg.limits import MAX_CSS, MAX_MATCHING, MAX_SELECTORS, check_limit
+from arraygfx.raster._svg.source import XML, XmlNode, tag_of
 from arraygfx.raster._svg.style import ATTRIBUTES, MARKERS, Declared
 
 _FONT = re.compile(r"((?:[\w-]+\s+){0,4}?)([\d.]+(?:[a-z]+|%))(?:\s*/\s*\S+)?\s+(.+)", re.DOTALL)
@@ -17,13 +17,12 @@ _FONT = re.compile(r"((?:[\w-]+\s+){0,4}?)([\d.]+(?:[a-z]+|%))(?:\s*/\s*\S+)?\s+
 
 @functools.lru_cache(maxsize=4096)
 def _declarations(text: str) -> tuple[Declared, Declared]:
-    """The plain ones, and the important ones."""
+    """The normal declarations, and the `!important` ones."""
     found: tuple[Declared, Declared] = [], []
     for item in tinycss2.parse_blocks_contents(text, skip_comments=True):
         if item.type == "declaration":
-            found[item.important].extend(
-                _longhands(item.lower_name, tinycss2.serialize(item.value).strip())
-            )
+            value = tinycss2.serialize(item.value).strip()
+            found[item.important].extend(_longhands(item.lower_name, value))
     return found
 
 
@@ -31,21 +30,18 @@ def _longhands(name: str, text: str) -> Declared:
     if name == "marker":
         return [(marker, text) for marker in MARKERS]
     if name == "font" and (match := _FONT.fullmatch(text)):
-        words = [
-            (x, word)
-            for word in ("normal", *match[1].split())
-            for x in ("font-style", "font-weight")
-        ]
+        keywords = "normal", *match[1].split()
+        words = [(x, word) for word in keywords for x in ("font-style", "font-weight")]
         return [*words, ("font-size", match[2]), ("font-family", match[3])]
     return [("background-color" if name == "background" else name, text)]
 
 
 class Cascade:
-    def __init__(self, root: Node, unsupported: Callable[[str], None]) -> None:
-        nodes = (x for x in root.iter("{*}style") if kind(x))
+    def __init__(self, root: XmlNode, unsupported: Callable[[str], None]) -> None:
+        nodes = (x for x in root.iter("{*}style") if tag_of(x))
         sheets = [x.text or "" for x in nodes if _is_for_screens(x)]
-        require(sum(map(len, sheets)), MOST_CSS, "characters of style sheets")
-        require(sum(sheet.count("{") for sheet in sheets), MOST_SELECTORS, "selectors")
+        check_limit(sum(map(len, sheets)), MAX_CSS, "characters of style sheets")
+        check_limit(sum(sheet.count("{") for sheet in sheets), MAX_SELECTORS, "selectors")
         self.matcher, self.selectors, self.steps = cssselect2.Matcher(), 0, 0
         for sheet in sheets:
             self._add(sheet, unsupported)
@@ -55,10 +51,10 @@ class Cascade:
 
     def _step(self, steps: int) -> None:
         self.steps += steps
-        require(self.steps, MOST_MATCHING, "steps to match its selectors")
+        check_limit(self.steps, MAX_MATCHING, "steps to match its selectors")
 
     def _wrapper(self) -> Any:
-        """Elements that count a selector's search among their relatives, which can be endless."""
+        """An element class that counts searches among relatives, to bound a selector's cost."""
 
         def counted(name: str) -> property:
             def relatives(element: Any) -> Any:
@@ -78,7 +74,7 @@ class Cascade:
             if rule.type != "qualified-rule":
                 continue
             self.selectors += 1 + rule.prelude.count(",")
-            require(self.selectors, MOST_SELECTORS, "selectors")
+            check_limit(self.selectors, MAX_SELECTORS, "selectors")
             block = _declarations(tinycss2.serialize(rule.content))
             for selector in _selectors(rule.prelude):
                 selector.test = functools.partial(self._test, selector.test, 1 + len(block[0]) // 8)
@@ -88,7 +84,7 @@ class Cascade:
         self._step(steps)
         return test(element)
 
-    def _declared(self, node: Node) -> Declared:
+    def _declared(self, node: XmlNode) -> Declared:
         declared = [(name, text.strip()) for name, text in node.items() if name in ATTRIBUTES]
         if space := node.get(f"{{{XML}}}space"):
             declared.append(("white-space", "pre" if space == "preserve" else "normal"))
@@ -98,7 +94,7 @@ class Cascade:
         return declared + [pair for rank in (0, 1) for block in blocks for pair in block[rank]]
 
 
-def _is_for_screens(sheet: Node) -> bool:
+def _is_for_screens(sheet: XmlNode) -> bool:
     media = {name.strip().lower() for name in sheet.get("media", "").split(",")}
     return sheet.get("type", "") in ("", "text/css") and bool(media & {"", "all", "screen"})
 

@@ -1,9 +1,10 @@
-"""A document, and a place in the walk through it."""
+"""A parsed document, and the scope that is passed down the walk through it."""
 
 import collections
 import dataclasses
 import functools
 import math
+import operator
 import urllib.parse
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,72 +12,110 @@ from typing import Any, NamedTuple
 
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.cascade import Cascade
-from arraygfx.raster._svg.census import Census, Count
 from arraygfx.raster._svg.limits import (
-    DEEPEST,
-    MOST_ELEMENTS,
-    MOST_PATH_DATA,
-    MOST_TEXT,
-    Refusal,
-    require,
+    MAX_DEPTH,
+    MAX_ELEMENTS,
+    MAX_PATH_DATA,
+    MAX_TEXT,
+    LoadError,
+    check_limit,
 )
 from arraygfx.raster._svg.origins import is_far
-from arraygfx.raster._svg.parts import Part, together
-from arraygfx.raster._svg.source import Node, href, kind
+from arraygfx.raster._svg.parts import Fragment, combined
+from arraygfx.raster._svg.source import XmlNode, href, tag_of
 from arraygfx.raster._svg.style import INITIAL, Style, check_invalid, computed
-from arraygfx.raster._svg.values import Box, Length, Matrix
+from arraygfx.raster._svg.values import Length, Matrix3, Rect
 
 _ALONG_X = {"x", "x1", "x2", "cx", "rx", "fx", "dx", "width", "refX", "markerWidth"}
 _ALONG_Y = {"y", "y1", "y2", "cy", "ry", "fy", "dy", "height", "refY", "markerHeight"}
-# What a gradient, a pattern or a filter takes over by `href` goes back at most this far.
-_LONGEST_CHAIN = 32
-# A marker's content is made again for each paint of the shapes that have it.
-_MOST_REDRAWN = 10_000
+# Gradients, patterns and filters inherit through `href` at most this many times.
+_MAX_HREF_CHAIN = 32
+# A marker's content is rebuilt for each context paint, up to this many elements in all.
+_MAX_REDRAWN = 10_000
 _TYPICAL_PATH = 200  # characters
+_TEXTS = ("text", "tspan", "a")
 
 
 @dataclasses.dataclass
 class Loading:
-    """What a file shares with the files that it embeds."""
+    """The state that a file shares with the files that it embeds."""
 
-    draw: Callable[[Node, "Place"], Part]
-    embed: Callable[[bytes, "Place"], tuple[Part, Box]]
+    draw: Callable[[XmlNode, "Scope"], Fragment]
+    embed: Callable[[bytes, "Scope"], tuple[Fragment, Rect]]
     strict: bool
     fonts: Sequence[Path]
     left_out: dict[str, None] = dataclasses.field(default_factory=dict)
     spent: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     is_far: bool = False  # whether any element's or gradient's origin is far from the canvas
 
-    def leave_out(self, message: str) -> None:
+    def report(self, message: str) -> None:
         if self.strict:
-            raise Refusal(message)
+            raise LoadError(message)
         self.left_out[message] = None
 
     def unsupported(self, feature: str) -> None:
-        self.leave_out(f"{feature} is not supported")
+        self.report(f"{feature} is not supported")
 
     def spend(self, amount: int, limit: int, what: str) -> None:
         self.spent[what] += amount
-        require(self.spent[what], limit, what)
+        check_limit(self.spent[what], limit, what)
+
+
+class Count(NamedTuple):
+    elements: int = 1
+    path_data: int = 0
+    text: int = 0
+
+
+class Census:
+    """Counts what a document holds once `use` is expanded, without expanding it."""
+
+    def __init__(self, find: Callable[[str], XmlNode | None]) -> None:
+        self.find, self.visits = find, 0
+        self.counts: dict[XmlNode, Count | None] = {}  # None while it is being counted
+        self.cyclic: set[XmlNode] = set()  # `use` elements that lead back to themselves
+
+    def of(self, node: XmlNode, depth: int = 0) -> Count | None:
+        """The totals under `node`, or None if it holds an element that is still being counted."""
+        self.visits += 1
+        check_limit(self.visits, 4 * MAX_ELEMENTS, "references to follow")
+        if node in self.counts:
+            return self.counts[node]
+        check_limit(depth, MAX_DEPTH, "levels of nesting")
+        self.counts[node], name = None, tag_of(node)
+        words = (node.text, *(child.tail for child in node)) if name in _TEXTS else ()
+        path_data = node.get("d") or node.get("points", "")
+        total = Count(1, len(path_data), sum(map(len, filter(None, words))))
+        target = self.find(href(node)) if name == "use" else None
+        for inner in node if target is None else (target,):
+            if count := self.of(inner, depth + 1):
+                total = Count(*map(operator.add, total, count))
+            elif target is None:
+                del self.counts[node]
+                return None
+            else:
+                self.cyclic.add(node)
+        self.counts[node] = total
+        return total
 
 
 class Document:
     def __init__(
-        self, root: Node, loading: Loading, base: Path | None, folder: Path | None
+        self, root: XmlNode, loading: Loading, base: Path | None, folder: Path | None
     ) -> None:
         self.root, self.loading, self.base, self.folder = root, loading, base, folder
-        self.ids = {node.get("id"): node for node in reversed(root.xpath("//*[@id]")) if kind(node)}
+        self.ids = {x.get("id"): x for x in reversed(root.xpath("//*[@id]")) if tag_of(x)}
         self.census = Census(self.find)
         elements, path_data, text = self.census.of(root) or Count()
-        loading.spend(elements, MOST_ELEMENTS, "elements, once `use` is expanded")
-        loading.spend(path_data, MOST_PATH_DATA, "characters of path data")
-        loading.spend(text, MOST_TEXT, "characters of text")
+        loading.spend(elements, MAX_ELEMENTS, "elements, once `use` is expanded")
+        loading.spend(path_data, MAX_PATH_DATA, "characters of path data")
+        loading.spend(text, MAX_TEXT, "characters of text")
         self.has_context = root.xpath("boolean((//@* | //text())[contains(., 'context-')])")
         self.cascade = Cascade(root, loading.unsupported)
         self.style_at = functools.cache(self._style_at)
-        self.remembered: dict[Any, Any] = {}
+        self.cache: dict[Any, Any] = {}
 
-    def find(self, address: str, *kinds: str) -> Node | None:
+    def find(self, address: str, *kinds: str) -> XmlNode | None:
         """The element that an address names, if it is one of `kinds`."""
         file, _, name = address.partition("#")
         if file:
@@ -84,35 +123,37 @@ class Document:
             self.loading.unsupported(f"{what} ({file!r:.60})")
             return None
         node = self.ids.get(name, self.ids.get(urllib.parse.unquote(name)))
-        return node if node is not None and (not kinds or kind(node) in kinds) else None
+        return node if node is not None and (not kinds or tag_of(node) in kinds) else None
 
-    def redraw(self, node: Node) -> None:
+    def redraw(self, node: XmlNode) -> None:
         elements, path_data, text = self.census.of(node) or Count()
         amount = elements + path_data // _TYPICAL_PATH + text
-        self.loading.spend(amount, _MOST_REDRAWN, "elements to draw again for a context's paint")
+        self.loading.spend(amount, _MAX_REDRAWN, "elements to draw again for a context's paint")
 
-    def styled(self, node: Node, parent: Style) -> Style:
+    def styled(self, node: XmlNode, parent: Style) -> Style:
         return computed(self.cascade.declared(node), parent, self.loading.unsupported)
 
-    def _style_at(self, node: Node | None) -> Style:
-        """The style that an element has where it is written."""
+    def _style_at(self, node: XmlNode | None) -> Style:
+        """The style that an element has at its own position in the document."""
         return INITIAL if node is None else self.styled(node, self.style_at(node.getparent()))
 
-    def chain(self, node: Node | None, *kinds: str) -> list[Node]:
-        """An element, and those that it takes over from by `href`."""
-        nodes: list[Node] = []
-        while node is not None and node not in nodes and len(nodes) < _LONGEST_CHAIN:
+    def chain(self, node: XmlNode | None, *kinds: str) -> list[XmlNode]:
+        """An element, and those that it inherits from through `href`."""
+        nodes: list[XmlNode] = []
+        while node is not None and node not in nodes and len(nodes) < _MAX_HREF_CHAIN:
             nodes.append(node)
             node = self.find(href(node), *kinds)
         return nodes
 
 
-class Place(NamedTuple):
+class Scope(NamedTuple):
+    """What an element inherits from the walk that reaches it."""
+
     document: Document
     style: Style
     viewport: tuple[float, float]
-    to_pixels: Matrix
-    open: tuple[Node, ...] = ()  # the elements being drawn, to which a reference would be a cycle
+    to_pixels: Matrix3
+    open: tuple[XmlNode, ...] = ()  # elements being drawn; a reference to one is a cycle
     is_clip: bool = False
     context: Style | None = None  # of the `use`, or the shape with markers, that led here
 
@@ -121,34 +162,27 @@ class Place(NamedTuple):
         return self.document.loading
 
     def pixels(self, length: Length, name: str = "") -> float:
-        """`name` says along which axis a percentage is."""
+        """A length in user units. The attribute's `name` decides what a percentage refers to."""
         width, height = self.viewport
-        whole = (
-            width
-            if name in _ALONG_X
-            else height
-            if name in _ALONG_Y
-            else math.hypot(width, height) / 2**0.5
-        )
+        diagonal = math.hypot(width, height) / 2**0.5
+        whole = width if name in _ALONG_X else height if name in _ALONG_Y else diagonal
         return length.pixels(whole, self.style["font-size"])
 
-    def length(self, node: Node, name: str, default: str = "0") -> float:
+    def length(self, node: XmlNode, name: str, default: str = "0") -> float:
         if not (given := values.length(text := node.get(name, ""))):
             check_invalid(text, self.loading.unsupported)
         return self.pixels(given or values.length(default) or Length(0), name)
 
-    def region(self, node: Node, *defaults: str, within: Box | None = None) -> Box:
-        """An element's x, y, width and height; as shares of a box, if it is `within` one."""
-        place = self._replace(viewport=(1, 1)) if within else self
-        x, y, width, height = map(
-            functools.partial(place.length, node), ("x", "y", "width", "height"), defaults
-        )
+    def region(self, node: XmlNode, *defaults: str, within: Rect | None = None) -> Rect:
+        """An element's x, y, width and height; as fractions of a box, if it is `within` one."""
+        scope = self._replace(viewport=(1, 1)) if within else self
+        names = "x", "y", "width", "height"
+        x, y, width, height = map(functools.partial(scope.length, node), names, defaults)
         left, top, across, down = within or (0, 0, 1, 1)
-        return tuple(
-            map(values.bounded, (left + x * across, top + y * down, width * across, height * down))
-        )
+        box = left + x * across, top + y * down, width * across, height * down
+        return tuple(map(values.bounded, box))
 
-    def styled(self, node: Node) -> Style:
+    def styled(self, node: XmlNode) -> Style:
         """A child's style, with the paints that it takes from its context."""
         style = self.document.styled(node, self.style)
         for name in ("fill", "stroke"):
@@ -157,32 +191,32 @@ class Place(NamedTuple):
                 style[name] = self.context[source] if self.context else INITIAL["stroke"]
         return style
 
-    def entered(self, node: Node, **changes: Any) -> "Place":
-        require(len(self.open), DEEPEST, "levels of nesting")
+    def entered(self, node: XmlNode, **changes: Any) -> "Scope":
+        check_limit(len(self.open), MAX_DEPTH, "levels of nesting")
         return self._replace(open=(*self.open, node), **changes)
 
-    def through(self, matrix: Matrix | None) -> "Place":
+    def through(self, matrix: Matrix3 | None) -> "Scope":
         if matrix is None:
             return self
         to_pixels = self.to_pixels @ matrix
         self.loading.is_far |= is_far(to_pixels)
         return self._replace(to_pixels=to_pixels)
 
-    def children(self, node: Node) -> Part:
-        return together(self.loading.draw(child, self) for child in node)
+    def children(self, node: XmlNode) -> Fragment:
+        return combined(self.loading.draw(child, self) for child in node)
 
-    def content(self, node: Node, *, is_clip: bool = False, context: Style | None = None) -> Part:
-        """What a clip, mask, pattern or marker holds. It is made once, however often it is used."""
-        paints = (
-            context and self.document.has_context and (context["fill"][:2], context["stroke"][:2])
-        )
+    def content(
+        self, node: XmlNode, *, is_clip: bool = False, context: Style | None = None
+    ) -> Fragment:
+        """The content of a clip, mask, pattern or marker, built once however often it is used."""
+        document = self.document
+        paints = context and document.has_context and (context["fill"][:2], context["stroke"][:2])
         key = node, self.viewport, paints
-        if key not in self.document.remembered:
-            if node in self.document.remembered:
-                self.document.redraw(node)
-            self.document.remembered[node] = True
-            inside = self.entered(
-                node, style=self.document.style_at(node), is_clip=is_clip, context=context
-            )
-            self.document.remembered[key] = inside.children(node)
-        return self.document.remembered[key]
+        if key not in document.cache:
+            if node in document.cache:
+                document.redraw(node)
+            document.cache[node] = True
+            style = document.style_at(node)
+            inside = self.entered(node, style=style, is_clip=is_clip, context=context)
+            document.cache[key] = inside.children(node)
+        return document.cache[key]

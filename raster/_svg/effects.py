@@ -1,25 +1,25 @@
-"""What is done to an element as a whole: filter, clip, mask, opacity, blend and transform."""
+"""Effects on an element as a whole: filter, clip, mask, opacity, blend and transform."""
 
 from typing import Any
 
 from arraygfx.raster._pictures.picture import Fill
 from arraygfx.raster._svg import values
-from arraygfx.raster._svg.document import Place
+from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.filters import filtered
-from arraygfx.raster._svg.parts import Part
-from arraygfx.raster._svg.source import Node
+from arraygfx.raster._svg.parts import Fragment
+from arraygfx.raster._svg.source import XmlNode
 from arraygfx.raster._svg.style import Style
-from arraygfx.raster._svg.values import Box, Length, Matrix, onto, translation
+from arraygfx.raster._svg.values import Length, Matrix3, Rect, from_unit_square, translation
 
 _SIDES = {"left": 0, "top": 0, "center": 50, "right": 100, "bottom": 100}
 
 
-def finished(part: Part, place: Place) -> Part:
-    """All but the transform."""
-    style = place.style
-    if place.is_clip:
-        return _clipped(part, style, place)
-    part = _masked(_clipped(filtered(part, place), style, place), style, place)
+def with_effects(part: Fragment, scope: Scope) -> Fragment:
+    """Applies every effect but the transform."""
+    style = scope.style
+    if scope.is_clip:
+        return _clipped(part, style, scope)
+    part = _masked(_clipped(filtered(part, scope), style, scope), style, scope)
     options: dict[str, Any] = {}
     if style["opacity"] < 1 or style["isolation"] == "isolate":
         options["opacity"] = style["opacity"]
@@ -28,10 +28,10 @@ def finished(part: Part, place: Place) -> Part:
     return part.grouped(**options) if options else part
 
 
-def transform_of(style: Style, place: Place, part: Part | None = None) -> Matrix | None:
-    """About its origin, which may be in the box of the `part`."""
+def transform_of(style: Style, scope: Scope, part: Fragment | None = None) -> Matrix3 | None:
+    """The transform about `transform-origin`, which may refer to the box of `part`."""
     matrix, words = style["transform"], style["transform-origin"].split()[:2]
-    box: Box | None = (0, 0, *place.viewport)
+    box: Rect | None = (0, 0, *scope.viewport)
     if matrix is None or not (words or style["transform-box"] != "view-box"):
         return matrix
     if style["transform-box"] in ("fill-box", "content-box", "stroke-box", "border-box"):
@@ -42,43 +42,41 @@ def transform_of(style: Style, place: Place, part: Part | None = None) -> Matrix
     across, down = (Length(_SIDES[x], "%") if x in _SIDES else values.length(x) for x in words)
     if not box or not across or not down:
         return matrix
-    x, y = (
-        box[0] + across.pixels(box[2], style["font-size"]),
-        box[1] + down.pixels(box[3], style["font-size"]),
-    )
+    x = box[0] + across.pixels(box[2], style["font-size"])
+    y = box[1] + down.pixels(box[3], style["font-size"])
     return translation(x, y) @ matrix @ translation(-x, -y)
 
 
-def _referenced(address: str, name: str, place: Place) -> Node | None:
-    node = place.document.find(address, name) if address else None
-    return None if node in place.open else node
+def _referenced(address: str, name: str, scope: Scope) -> XmlNode | None:
+    node = scope.document.find(address, name) if address else None
+    return None if node in scope.open else node
 
 
-def _clipped(part: Part, style: Style, place: Place) -> Part:
-    if not part.picture or (node := _referenced(style["clip-path"], "clipPath", place)) is None:
+def _clipped(part: Fragment, style: Style, scope: Scope) -> Fragment:
+    if not part.picture or (node := _referenced(style["clip-path"], "clipPath", scope)) is None:
         return part
-    own, clip = place.document.style_at(node), place.content(node, is_clip=True)
+    own, clip = scope.document.style_at(node), scope.content(node, is_clip=True)
     if node.get("clipPathUnits") == "objectBoundingBox":
         if not (box := part.area_box()):
             return part.hidden()
-        clip = clip.moved(onto(box))
-    clip = clip.moved(transform_of(own, place))
-    part = _clipped(part, own, place.entered(node))
+        clip = clip.moved(from_unit_square(box))
+    clip = clip.moved(transform_of(own, scope))
+    part = _clipped(part, own, scope.entered(node))
     # One path is quicker to draw than a picture of it, and is written back as it was.
     if isinstance(clip.picture, Fill) and clip.picture.rule == "nonzero":
         return part.grouped(clip, clip=clip.picture.path)
     return part.clipped(clip)
 
 
-def _masked(part: Part, style: Style, place: Place) -> Part:
-    if not part.picture or (node := _referenced(style["mask"], "mask", place)) is None:
+def _masked(part: Fragment, style: Style, scope: Scope) -> Fragment:
+    if not part.picture or (node := _referenced(style["mask"], "mask", scope)) is None:
         return part
-    own, mask, box = place.document.style_at(node), place.content(node), part.area_box()
+    own, mask, box = scope.document.style_at(node), scope.content(node), part.area_box()
     in_box = node.get("maskUnits") != "userSpaceOnUse"
     content_in_box = node.get("maskContentUnits") == "objectBoundingBox"
     if (in_box or content_in_box) and not box:
         return part.hidden()
-    region = place.region(node, "-10%", "-10%", "120%", "120%", within=box if in_box else None)
-    mask = mask.moved(onto(box) if box and content_in_box else None).cropped(region)
-    part = _masked(part, own, place.entered(node))
+    region = scope.region(node, "-10%", "-10%", "120%", "120%", within=box if in_box else None)
+    mask = mask.moved(from_unit_square(box) if box and content_in_box else None).cropped(region)
+    part = _masked(part, own, scope.entered(node))
     return part.clipped(mask, "clip" if own["mask-type"] == "alpha" else "mask")

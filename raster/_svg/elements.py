@@ -1,119 +1,105 @@
 """The walk through a document: what each kind of element draws."""
 
 from arraygfx.raster._svg import values
-from arraygfx.raster._svg.document import Place
-from arraygfx.raster._svg.effects import finished, transform_of
-from arraygfx.raster._svg.geometry import SHAPES, outline_of
+from arraygfx.raster._svg.document import Scope
+from arraygfx.raster._svg.effects import transform_of, with_effects
+from arraygfx.raster._svg.geometry import SHAPES, geometry_of
 from arraygfx.raster._svg.images import image
-from arraygfx.raster._svg.parts import Part
+from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.pictures import Element
 from arraygfx.raster._svg.shapes import shape
-from arraygfx.raster._svg.source import Node, href, kind
+from arraygfx.raster._svg.source import XmlNode, href, tag_of
 from arraygfx.raster._svg.text import text
-from arraygfx.raster._svg.values import Box, translation
+from arraygfx.raster._svg.values import Rect, translation
 
 _DRAWN = {*SHAPES, "g", "a", "switch", "svg", "use", "image", "text", "foreignObject", "flowRoot"}
 _IN_CLIPS = {*SHAPES, "use", "text"}
 _LANGUAGE = "en"
 
 
-def draw(node: Node, outer: Place, user: Node | None = None) -> Part:
-    """`user` is the `use` that it is drawn for, if one refers to it."""
-    name = kind(node)
-    is_drawn = (
-        name in _IN_CLIPS
-        if outer.is_clip
-        else name in _DRAWN or (name == "symbol" and user is not None)
-    )
+def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
+    """What an element draws. `user` is the `use` element that refers to it, if any."""
+    name = tag_of(node)
+    is_used_symbol = name == "symbol" and user is not None
+    is_drawn = name in _IN_CLIPS if outer.is_clip else name in _DRAWN or is_used_symbol
     if not is_drawn or not _applies(node):
-        return Part()
+        return Fragment()
     style = outer.styled(node)
     if style["display"] == "none" and name != "symbol":
-        return Part()
-    place = outer.entered(node, style=style)
-    place = place.through(transform_of(style, place))
-    if not values.is_usable(place.to_pixels):
-        return Part()
+        return Fragment()
+    scope = outer.entered(node, style=style)
+    scope = scope.through(transform_of(style, scope))
+    if not values.is_usable(scope.to_pixels):
+        return Fragment()
     if name == "use":
-        offset = translation(place.length(node, "x"), place.length(node, "y"))
-        part = finished(_used(node, place.through(offset)), place).moved(offset)
+        offset = translation(scope.length(node, "x"), scope.length(node, "y"))
+        part = with_effects(_used(node, scope.through(offset)), scope).moved(offset)
     else:
-        part = finished(_content(node, name, place, user), place)
-    part = part.moved(transform_of(style, place, part))
+        part = with_effects(_content(node, name, scope, user), scope)
+    part = part.moved(transform_of(style, scope, part))
     if part.picture and not outer.is_clip and (id := node.get("id")):
         return part._replace(picture=Element((part.picture,), id=id))
     return part
 
 
-def _applies(node: Node) -> bool:
+def _applies(node: XmlNode) -> bool:
     languages = node.get("systemLanguage", _LANGUAGE).split(",")
     is_spoken = any(x.strip().partition("-")[0].lower() == _LANGUAGE for x in languages)
     return is_spoken and node.get("requiredExtensions") is None
 
 
-def _content(node: Node, name: str, place: Place, user: Node | None) -> Part:
-    if (
-        name in ("rect", "image")
-        and {"width", "height"} & dict(place.document.cascade.declared(node)).keys()
-    ):
-        place.loading.unsupported("a width or height as a property")
+def _content(node: XmlNode, name: str, scope: Scope, user: XmlNode | None) -> Fragment:
+    is_sized = name in ("rect", "image")
+    if is_sized and {"width", "height"} & dict(scope.document.cascade.declared(node)).keys():
+        scope.loading.unsupported("a width or height as a property")
     if name in SHAPES:
-        if node.get("pathLength") and place.style["stroke-dasharray"]:
-            place.loading.unsupported("the attribute pathLength")
-        if not (outline := outline_of(node, place)):
-            return Part()
-        return shape(outline, place, has_markers=True)
+        if node.get("pathLength") and scope.style["stroke-dasharray"]:
+            scope.loading.unsupported("the attribute pathLength")
+        if not (outline := geometry_of(node, scope)):
+            return Fragment()
+        return shape(outline, scope, has_markers=True)
     if name in ("svg", "symbol"):
-        x, y, width, height = place.region(node, "0", "0", "100%", "100%")
+        x, y, width, height = scope.region(node, "0", "0", "100%", "100%")
         if user is not None:
-            width, height = (
-                place.length(user, "width", str(width)),
-                place.length(user, "height", str(height)),
-            )
-        part = viewport(node, place, (x, y, width, height), node.get("preserveAspectRatio"))
-        return (
-            part
-            if place.style["overflow"] in ("visible", "auto")
-            else part.cropped((x, y, width, height))
-        )
+            width = scope.length(user, "width", str(width))
+            height = scope.length(user, "height", str(height))
+        box = x, y, width, height
+        part = viewport(node, scope, box, node.get("preserveAspectRatio"))
+        return part if scope.style["overflow"] in ("visible", "auto") else part.cropped(box)
     if name == "switch":
-        drawable = (x for x in node if kind(x) in _DRAWN and _applies(x))
-        # Drawing programs put plain text after their own, for readers that lack it.
-        choices = sorted(drawable, key=lambda x: kind(x) in ("foreignObject", "flowRoot"))
-        return draw(choices[0], place) if choices else Part()
+        drawable = (x for x in node if tag_of(x) in _DRAWN and _applies(x))
+        # Editors follow these with ordinary text, as a fallback for readers that lack them.
+        choices = sorted(drawable, key=lambda x: tag_of(x) in ("foreignObject", "flowRoot"))
+        return draw(choices[0], scope) if choices else Fragment()
     if name in ("foreignObject", "flowRoot"):
-        place.loading.unsupported(f"the element {name}")
-        return Part()
-    return (
-        image(node, place)
-        if name == "image"
-        else text(node, place)
-        if name == "text"
-        else place.children(node)
-    )
+        scope.loading.unsupported(f"the element {name}")
+        return Fragment()
+    if name == "image":
+        return image(node, scope)
+    return text(node, scope) if name == "text" else scope.children(node)
 
 
 def viewport(
-    node: Node, place: Place, box: Box, aspect: str | None, own: Box | None = None
-) -> Part:
+    node: XmlNode, scope: Scope, box: Rect, aspect: str | None, own: Rect | None = None
+) -> Fragment:
     """An `svg` or `symbol`'s children, fitted to `box`. `own` serves if it has no viewBox."""
     if box[2] <= 0 or box[3] <= 0:
-        return Part()
+        return Fragment()
     view = values.view_box(node.get("viewBox")) or own or (0, 0, *box[2:])
     matrix = values.fitted(view, box, aspect)
-    return place._replace(viewport=view[2:]).through(matrix).children(node).moved(matrix)
+    return scope._replace(viewport=view[2:]).through(matrix).children(node).moved(matrix)
 
 
-def _used(node: Node, place: Place) -> Part:
-    target = place.document.find(href(node))
-    if target is None or target in place.open or node in place.document.census.cyclic:
-        return Part()
-    if place.is_clip and kind(target) == "use":
-        return Part()
-    context = place.style
+def _used(node: XmlNode, scope: Scope) -> Fragment:
+    target = scope.document.find(href(node))
+    if target is None or target in scope.open or node in scope.document.census.cyclic:
+        return Fragment()
+    if scope.is_clip and tag_of(target) == "use":
+        return Fragment()
+    context = scope.style
     served = [x for x in ("fill", "stroke") if context[x].server and not context[x].context]
-    if served and place.document.has_context:
-        place.document.redraw(target)
-        unit = draw(target, place, node).extent, place.to_pixels
+    if served and scope.document.has_context:
+        scope.document.redraw(target)
+        unit = draw(target, scope, node).extent, scope.to_pixels
         context = context | {name: context[name]._replace(context=unit) for name in served}
-    return draw(target, place._replace(context=context), node)
+    return draw(target, scope._replace(context=context), node)

@@ -1,4 +1,4 @@
-"""Which font file a style asks for."""
+"""Finds the font file that best matches a style."""
 
 import functools
 import os
@@ -18,14 +18,7 @@ _INSTALLED = (
 )  # fmt: skip
 _SERIF = ("times new roman", "times", "liberation serif", "noto serif", "dejavu serif")
 _SANS = ("arial", "helvetica", "liberation sans", "noto sans", "dejavu sans")
-_MONO = (
-    "courier new",
-    "menlo",
-    "liberation mono",
-    "noto mono",
-    "noto sans mono",
-    "dejavu sans mono",
-)
+_MONO = "courier new,menlo,liberation mono,noto mono,noto sans mono,dejavu sans mono".split(",")
 _GENERIC = {"serif": _SERIF, "sans-serif": _SANS, "system-ui": _SANS, "monospace": _MONO}
 _NORMAL_WIDTH = 5
 
@@ -46,19 +39,13 @@ def _face(file: Path) -> Face | None:
             has_outlines = any(table in font for table in ("glyf", "CFF ", "CFF2"))
     except Exception:  # any damaged file in a folder of fonts
         return None
-    return (
-        Face(file, family, about.usWeightClass, is_slanted, about.usWidthClass)
-        if has_outlines
-        else None
-    )
+    face = Face(file, family, about.usWeightClass, is_slanted, about.usWidthClass)
+    return face if has_outlines else None
 
 
 def _faces_in(source: Path) -> list[Face]:
-    files = (
-        sorted(x for x in source.rglob("*") if x.suffix.lower() in _SUFFIXES)
-        if source.is_dir()
-        else [source]
-    )
+    inside = (x for x in source.rglob("*") if x.suffix.lower() in _SUFFIXES)
+    files = sorted(inside) if source.is_dir() else [source]
     return list(filter(None, map(_face, files)))
 
 
@@ -79,21 +66,17 @@ def available(given: Sequence[Path]) -> list[Face]:
 
 
 def ranked(faces: list[Face], style: Style) -> tuple[list[Face], bool]:
-    """From the best to the last resort; and whether any is of a family that was asked for."""
+    """The faces from best to worst, and whether any is of a requested family."""
     names = [name.strip(" \t\n'\"").lower() for name in style["font-family"].split(",")]
     asked = [family for name in names for family in _GENERIC.get(name, (name,))]
     order = {family: rank for rank, family in enumerate(dict.fromkeys([*asked, *_SERIF, *_SANS]))}
 
     def distance(face: Face) -> tuple[float, ...]:
-        # Of two weights as near, a bold style takes the heavier, and any other the lighter.
+        # Between two equally near weights, bold takes the heavier, and any other the lighter.
         wanted = style["font-weight"] + (1 if style["font-weight"] > 500 else -1)
         slant = face.is_slanted != (style["font-style"] != "normal")
-        return (
-            order.get(face.family, len(order)),
-            abs(face.width - _NORMAL_WIDTH),
-            slant,
-            abs(face.weight - wanted),
-        )
+        family = order.get(face.family, len(order))
+        return family, abs(face.width - _NORMAL_WIDTH), slant, abs(face.weight - wanted)
 
     is_met = any(name in _GENERIC for name in names) or any(face.family in asked for face in faces)
     return sorted(faces, key=distance), is_met

@@ -1,4 +1,4 @@
-"""A file as a picture of a size."""
+"""Reads a file, chooses the canvas size, and draws the root element."""
 
 import math
 import os
@@ -13,22 +13,22 @@ from arraygfx._base.atomic import File
 from arraygfx.raster._pictures.picture import Picture, fill
 from arraygfx.raster._pictures.shapes import rect
 from arraygfx.raster._svg import values
-from arraygfx.raster._svg.document import Document, Loading, Place
-from arraygfx.raster._svg.effects import finished, transform_of
+from arraygfx.raster._svg.document import Document, Loading, Scope
+from arraygfx.raster._svg.effects import transform_of, with_effects
 from arraygfx.raster._svg.elements import draw, viewport
-from arraygfx.raster._svg.limits import MOST_BYTES, MOST_PIXELS, Refusal, require
+from arraygfx.raster._svg.limits import MAX_BYTES, MAX_PIXELS, LoadError, check_limit
 from arraygfx.raster._svg.origins import with_near_origins
 from arraygfx.raster._svg.paints import color_of
-from arraygfx.raster._svg.parts import Part, together
+from arraygfx.raster._svg.parts import Fragment, combined
 from arraygfx.raster._svg.pictures import Svg
-from arraygfx.raster._svg.source import NAMESPACE, Node, parse, unzipped
-from arraygfx.raster._svg.values import IDENTITY, Box
+from arraygfx.raster._svg.source import NAMESPACE, XmlNode, parse, unzipped
+from arraygfx.raster._svg.values import IDENTITY, Rect
 
 Size = tuple[float, float]
 
 # What browsers give a file that says nothing of its size.
 _DEFAULT_SIZE = (300.0, 150.0)
-_MOVING = ("script", "animate", "animateTransform", "animateMotion", "animateColor", "set")
+_DYNAMIC = ("script", "animate", "animateTransform", "animateMotion", "animateColor", "set")
 
 
 def load(
@@ -40,34 +40,30 @@ def load(
     fonts: File | Sequence[File],
     folder: File | None,
 ) -> tuple[Svg, list[str]]:
-    """The picture, and what was left out of it."""
-    wanted = [
-        None if x is None else count(x, name) for name, x in (("width", width), ("height", height))
-    ]
+    """The picture, and a warning for each feature that was left out."""
+    sides = {"width": width, "height": height}
+    wanted = [None if x is None else count(x, name) for name, x in sides.items()]
     given = [fonts] if isinstance(fonts, str | os.PathLike) else fonts
     font_files = list(map(Path, given))
     allowed = None if folder is None else Path(folder)
     if hasattr(file, "read"):
-        name, base, data = getattr(file, "name", "the SVG"), allowed, file.read(MOST_BYTES + 1)
+        name, base, data = getattr(file, "name", "the SVG"), allowed, file.read(MAX_BYTES + 1)
     else:
         with open(Path(file), "rb") as stream:
-            name, base, data = (
-                os.fspath(file),
-                Path(file).absolute().parent,
-                stream.read(MOST_BYTES + 1),
-            )
+            data = stream.read(MAX_BYTES + 1)
+            name, base = os.fspath(file), Path(file).absolute().parent
 
     def read() -> tuple[Picture | None, Size, Loading]:
         loading = Loading(draw, _embedded, strict, font_files)
-        place = _opened(data, loading, base, allowed or base)
-        size = _canvas(_own_size(place), *wanted)
-        return _root(place, (0, 0, *size)).picture, size, loading
+        scope = _opened(data, loading, base, allowed or base)
+        size = _canvas(_own_size(scope), *wanted)
+        return _root(scope, (0, 0, *size)).picture, size, loading
 
     try:
         content, size, loading = read()
         if loading.is_far and float_dtype() == np.float32:
             content = with_near_origins(lambda: read()[0])
-    except Refusal as error:
+    except LoadError as error:
         raise ValueError(f"cannot load {name!r}: {error}") from None
     except RecursionError:  # in style sheets, whose parser has no limit of its own
         raise ValueError(f"cannot load {name!r}: it is nested too deeply") from None
@@ -76,33 +72,33 @@ def load(
     return picture, [f"{name}: {message}" for message in loading.left_out]
 
 
-def _opened(data: bytes | str, loading: Loading, base: Path | None, folder: Path | None) -> Place:
+def _opened(data: bytes | str, loading: Loading, base: Path | None, folder: Path | None) -> Scope:
     data, encoding = (data.encode(), "utf-8") if isinstance(data, str) else (unzipped(data), None)
-    loading.spend(len(data), MOST_BYTES, "bytes")
+    loading.spend(len(data), MAX_BYTES, "bytes")
     root = parse(data, encoding)
-    for node in root.iter(*(f"{{{NAMESPACE}}}{name}" for name in _MOVING)):
+    for node in root.iter(*(f"{{{NAMESPACE}}}{name}" for name in _DYNAMIC)):
         loading.unsupported("a script" if node.tag.endswith("script") else "animation")
     document = Document(root, loading, base, folder)
-    return Place(document, document.style_at(root), _DEFAULT_SIZE, IDENTITY, (root,))
+    return Scope(document, document.style_at(root), _DEFAULT_SIZE, IDENTITY, (root,))
 
 
-def _absolute(root: Node, place: Place, name: str) -> float | None:
+def _absolute_length(root: XmlNode, scope: Scope, name: str) -> float | None:
     length = values.length(root.get(name, ""))
-    return place.pixels(length) if length and length.unit != "%" and length.value > 0 else None
+    return scope.pixels(length) if length and length.unit != "%" and length.value > 0 else None
 
 
-def _own_size(place: Place) -> Size:
-    root = place.document.root
-    width, height = (_absolute(root, place, name) for name in ("width", "height"))
+def _own_size(scope: Scope) -> Size:
+    root = scope.document.root
+    width, height = (_absolute_length(root, scope, name) for name in ("width", "height"))
     if view := values.view_box(root.get("viewBox")):
         return _completed(view[2:], width, height)
-    if not (width and height) and (box := place.children(root).area_box()):
+    if not (width and height) and (box := scope.children(root).area_box()):
         width, height = width or max(box[0] + box[2], 1), height or max(box[1] + box[3], 1)
     return width or _DEFAULT_SIZE[0], height or _DEFAULT_SIZE[1]
 
 
 def _completed(own: Size, width: float | None, height: float | None) -> Size:
-    """A side that is missing keeps the shape of `own`."""
+    """Fills in a missing side, keeping the aspect ratio of `own`."""
     width = width or (height * own[0] / own[1] if height else own[0])
     return max(width, 1e-9), max(height or width * own[1] / own[0], 1e-9)
 
@@ -110,34 +106,33 @@ def _completed(own: Size, width: float | None, height: float | None) -> Size:
 def _canvas(own: Size, width: int | None, height: int | None) -> Size:
     size = _completed(own, width, height)
     hint = "; give a smaller width or height"
-    require(max(size), MAX_SIDE, "pixels a side" + hint)
-    require(size[0] * size[1], MOST_PIXELS, "pixels" + hint)
+    check_limit(max(size), MAX_SIDE, "pixels a side" + hint)
+    check_limit(size[0] * size[1], MAX_PIXELS, "pixels" + hint)
     return size
 
 
-def _root(place: Place, box: Box) -> Part:
-    """The whole document in `box`. It keeps its own shape if it gives both its sides."""
-    root, style, own = place.document.root, place.style, (0.0, 0.0, *_own_size(place))
+def _root(scope: Scope, box: Rect) -> Fragment:
+    """The whole document in `box`. It keeps its aspect ratio if it gives both width and height."""
+    root, style, own = scope.document.root, scope.style, (0.0, 0.0, *_own_size(scope))
     sides = (values.length(root.get(name, "")) for name in ("width", "height"))
     if style["display"] == "none" or any(side and side.value <= 0 for side in sides):
-        return Part()
-    has_sides = all(_absolute(root, place, name) for name in ("width", "height"))
+        return Fragment()
+    has_sides = all(_absolute_length(root, scope, name) for name in ("width", "height"))
     inner = own if has_sides else box
-    matrix = values.fitted(
-        inner, box, "none" if root.get("preserveAspectRatio") == "none" else None
-    )
-    place = place._replace(viewport=inner[2:]).through(matrix)
-    part = viewport(root, place, inner, root.get("preserveAspectRatio"), own)
+    aspect = root.get("preserveAspectRatio")
+    matrix = values.fitted(inner, box, "none" if aspect == "none" else None)
+    scope = scope._replace(viewport=inner[2:]).through(matrix)
+    part = viewport(root, scope, inner, aspect, own)
     if (color := color_of(style, style["background-color"], 1))[3]:
-        part = together([Part(fill(rect(*inner), color)), part])
-    return finished(part, place).moved(transform_of(style, place)).moved(matrix)
+        part = combined([Fragment(fill(rect(*inner), color)), part])
+    return with_effects(part, scope).moved(transform_of(style, scope)).moved(matrix)
 
 
-def _embedded(data: bytes, outer: Place) -> tuple[Part, Box]:
+def _embedded(data: bytes, outer: Scope) -> tuple[Fragment, Rect]:
     """As in a browser, an SVG that is shown as an image opens no other file."""
     if not data.lstrip(b" \t\r\n\xef\xbb\xbf\xff\xfe\0").startswith((b"<", b"\x1f\x8b")):
         raise ValueError("it is not a PNG, JPEG, GIF, WebP or SVG file")
-    place = _opened(data, outer.loading, None, None)
-    place = place._replace(open=outer.open + place.open, to_pixels=outer.to_pixels)
-    box = 0.0, 0.0, *_own_size(place)
-    return _root(place, box).cropped(box), box
+    scope = _opened(data, outer.loading, None, None)
+    scope = scope._replace(open=outer.open + scope.open, to_pixels=outer.to_pixels)
+    box = 0.0, 0.0, *_own_size(scope)
+    return _root(scope, box).cropped(box), box

@@ -11,15 +11,15 @@ from lxml import etree
 from arraygfx._core.color import straight
 from arraygfx._core.path import Contour
 from arraygfx._io.images import encoded
-from arraygfx.raster._svg.source import NAMESPACE, XLINK, Node
-from arraygfx.raster._svg.values import IDENTITY, Box, Matrix, corners
+from arraygfx.raster._svg.source import NAMESPACE, XLINK, XmlNode
+from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, corners
 
 _COMMANDS = {"1": "L", "2": "Q", "3": "C"}
 
 
 def numbers(*values: Any) -> str:
     """The fewest digits that give the same float32."""
-    texts = map(str, np.ravel(values).astype(np.float32) + np.float32(0))  # which has no -0
+    texts = map(str, np.ravel(values).astype(np.float32) + np.float32(0))  # turns -0 into 0
     return " ".join(text.removesuffix(".0") for text in texts)
 
 
@@ -35,7 +35,7 @@ def path_data(points: np.ndarray, contours: Iterable[Contour]) -> str:
     return "".join(words)
 
 
-def transform(matrix: Matrix) -> str | None:
+def transform(matrix: Matrix3) -> str | None:
     if (matrix[:2, :2] == IDENTITY[:2, :2]).all():
         return f"translate({numbers(matrix[:2, 2])})" if matrix[:2, 2].any() else None
     return f"matrix({numbers(matrix[:2].T)})"
@@ -47,46 +47,40 @@ def color(name: str, channels: Any, opacity: str) -> dict[str, str | None]:
     return {name: code, opacity: None if alpha == 1 else f"{alpha:.4g}"}
 
 
-def region(box: Box) -> dict[str, str]:
+def region(box: Rect) -> dict[str, str]:
     return dict(zip(("x", "y", "width", "height"), map(numbers, box), strict=True))
 
 
 class Markup:
     def __init__(self, width: int, height: int, ids: Iterable[str]) -> None:
-        self.canvas: Box = 0, 0, width, height
+        self.canvas: Rect = 0, 0, width, height
         size = {"width": str(width), "height": str(height), "viewBox": numbers(self.canvas)}
-        self.root = etree.Element(
-            f"{{{NAMESPACE}}}svg", size, nsmap={None: NAMESPACE, "xlink": XLINK}
-        )
+        namespaces = {None: NAMESPACE, "xlink": XLINK}
+        self.root = etree.Element(f"{{{NAMESPACE}}}svg", size, nsmap=namespaces)
         self.defs = self.add(self.root, "defs")
-        self.unwritten = set(ids)
+        self.unused_ids = set(ids)
         self.numbers = itertools.count(1)
-        self.taken = frozenset(self.unwritten)
+        self.taken = frozenset(self.unused_ids)
         self.embedded: dict[str, None] = {}
 
-    def add(self, parent: Node, name: str, attributes: dict[str, Any] | None = None) -> Node:
+    def add(self, parent: XmlNode, name: str, attributes: dict[str, Any] | None = None) -> XmlNode:
         given = {key: value for key, value in (attributes or {}).items() if value is not None}
         return etree.SubElement(parent, f"{{{NAMESPACE}}}{name}", given)
 
-    def define(self, name: str, attributes: dict[str, Any] | None = None) -> tuple[Node, str]:
+    def define(self, name: str, attributes: dict[str, Any] | None = None) -> tuple[XmlNode, str]:
         """A new definition, and how to refer to it."""
         id = next(x for number in self.numbers if (x := f"{name}{number}") not in self.taken)
         return self.add(self.defs, name, {"id": id} | (attributes or {})), f"url(#{id})"
 
-    def image(self, parent: Node, pixels: Any, matrix: Matrix = IDENTITY) -> Node:
+    def image(self, parent: XmlNode, pixels: Any, matrix: Matrix3 = IDENTITY) -> XmlNode:
         levels = np.rint(np.clip(straight(pixels), 0, 1) * 255).astype(np.uint8)
         data = base64.b64encode(encoded(levels, "PNG"))
-        size = {
-            "width": str(levels.shape[1]),
-            "height": str(levels.shape[0]),
-            "transform": transform(matrix),
-        }
-        return self.add(
-            parent, "image", size | {f"{{{XLINK}}}href": "data:image/png;base64," + data.decode()}
-        )
+        size = {"width": str(levels.shape[1]), "height": str(levels.shape[0])}
+        link = {f"{{{XLINK}}}href": "data:image/png;base64," + data.decode()}
+        return self.add(parent, "image", {**size, "transform": transform(matrix), **link})
 
-    def seen(self, to_pixels: Matrix) -> Box:
-        """A box in some units that holds the canvas."""
+    def canvas_box(self, to_pixels: Matrix3) -> Rect:
+        """A box that holds the canvas, in the units that `to_pixels` maps from."""
         points = corners(self.canvas, np.linalg.inv(to_pixels))
         return (*points.min(0), *np.ptp(points, axis=0))
 

@@ -41,7 +41,7 @@ class Svg(Group):
 
     @property
     def ids(self) -> tuple[str, ...]:
-        """Those of the elements that draw something."""
+        """The ids of the elements that draw something."""
         return tuple(dict.fromkeys(element.id for element in _elements(self)))
 
     def find(self, id: str) -> Group:

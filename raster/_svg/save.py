@@ -28,17 +28,15 @@ from arraygfx.raster._render import render
 from arraygfx.raster._stroke_path import outlines
 from arraygfx.raster._svg.markup import Markup, color, numbers, path_data, region, transform
 from arraygfx.raster._svg.pictures import SUFFIXES, Element, Svg
-from arraygfx.raster._svg.save_paints import filtered, one_of, server
-from arraygfx.raster._svg.source import Node
+from arraygfx.raster._svg.save_paints import Member, member_of, paint_server, set_rendering
+from arraygfx.raster._svg.source import XmlNode
 from arraygfx.raster._svg.style import CSS_BLENDS
-from arraygfx.raster._svg.values import IDENTITY, Matrix, is_usable
+from arraygfx.raster._svg.values import IDENTITY, Matrix3, is_usable
 from arraygfx.raster._viewing.blur import corners_of
-
-Index = tuple[int, ...]
 
 
 def save(file: File, picture: Picture, width: int, height: int) -> list[str]:
-    """Returns what had to be embedded as a bitmap."""
+    """Writes the file, and returns a warning for each part that was embedded as a bitmap."""
     is_zipped = check_suffix(file, SUFFIXES) == ".svgz"
     data, embedded = as_svg(picture, width, height)
     write_atomically(file, gzip.compress(data, mtime=0) if is_zipped else data)
@@ -58,7 +56,7 @@ def as_svg(picture: Picture, width: int, height: int) -> tuple[bytes, list[str]]
 
 
 def _blends(node: Picture) -> Iterator[str]:
-    """Those that act on the layer that `node` is painted on."""
+    """The blends that act on the layer that `node` is painted on."""
     if isinstance(node, Painted) or (isinstance(node, Group) and node._is_layer):
         yield node.blend
     elif isinstance(node, Group):
@@ -67,39 +65,39 @@ def _blends(node: Picture) -> Iterator[str]:
         yield from _blends(node.picture)
 
 
-def _layer(markup: Markup, parent: Node, group: Group, to_pixels: Matrix) -> None:
-    """The pictures of a group that has a canvas of its own."""
+def _layer(markup: Markup, parent: XmlNode, group: Group, to_pixels: Matrix3) -> None:
+    """Writes the pictures of an isolated group; as a bitmap, if SVG lacks one of their blends."""
     content = Group(group.pictures)
-    if not (unsaid := set(_blends(content)) - {"over", *CSS_BLENDS}):
+    if not (unsupported := set(_blends(content)) - {"over", *CSS_BLENDS}):
         for child in group.pictures:
-            _all(markup, parent, child, to_pixels)
+            _write_all(markup, parent, child, to_pixels)
         return
-    markup.warn(f"the blend {min(unsaid)!r}")
+    markup.warn(f"the blend {min(unsupported)!r}")
     content = Group(group.pictures, disjoint=group.disjoint)
     pixels = render(content.transform(to_pixels[:2]), *markup.canvas[2:])
     markup.image(parent, pixels, np.linalg.inv(to_pixels))
 
 
-def _all(markup: Markup, parent: Node, node: Picture, to_pixels: Matrix) -> None:
+def _write_all(markup: Markup, parent: XmlNode, node: Picture, to_pixels: Matrix3) -> None:
     batch_shape = node._batch_shape
     for index in np.ndindex(batch_shape):
-        _one(markup, parent, node, batch_shape, index, to_pixels)
+        _write_member(markup, parent, node, Member(batch_shape, index), to_pixels)
 
 
-def _square(matrix: Any, batch_shape: Index, index: Index) -> Matrix:
-    return np.vstack([np.broadcast_to(matrix, (*batch_shape, 2, 3))[index], (0, 0, 1)])
+def _matrix_at(matrix: Any, member: Member) -> Matrix3:
+    return np.vstack([member.of(matrix, 2), (0, 0, 1)])
 
 
-def _one(
-    markup: Markup, parent: Node, node: Picture, batch_shape: Index, index: Index, to_pixels: Matrix
+def _write_member(
+    markup: Markup, parent: XmlNode, node: Picture, member: Member, to_pixels: Matrix3
 ) -> None:
     matrix = IDENTITY
     while isinstance(node, Transformed):
-        matrix, node = matrix @ _square(node.by.matrix(), batch_shape, index), node.picture
+        matrix, node = matrix @ _matrix_at(node.by.matrix(), member), node.picture
     if not is_usable(to_pixels := to_pixels @ matrix):
         return
     if isinstance(node, Painted):
-        element = _shape(markup, parent, node, batch_shape, index, to_pixels)
+        element = _shape(markup, parent, node, member, to_pixels)
     elif isinstance(node, Blur):
         element = _blur(markup, parent, node, to_pixels)
     else:
@@ -109,16 +107,16 @@ def _one(
         element.set("style", f"mix-blend-mode:{blend}")
     if text := transform(matrix):
         element.set("transform", f"{text} {element.get('transform', '')}".strip())
-    if isinstance(node, Element) and node.id in markup.unwritten and not element.get("id"):
-        markup.unwritten.remove(node.id)
+    if isinstance(node, Element) and node.id in markup.unused_ids and not element.get("id"):
+        markup.unused_ids.remove(node.id)
         element.set("id", node.id)
 
 
-def _group(markup: Markup, parent: Node, group: Group, to_pixels: Matrix) -> Node:
+def _group(markup: Markup, parent: XmlNode, group: Group, to_pixels: Matrix3) -> XmlNode:
     element = markup.add(parent, "g")
     if not group._is_layer:
         for child in group.pictures:
-            _all(markup, element, child, to_pixels)
+            _write_all(markup, element, child, to_pixels)
         _merge_fill_and_stroke(element)
         # A group of one needs no element of its own, unless both have names.
         if len(element) == 1 and not (isinstance(group, Element) and element[0].get("id")):
@@ -149,8 +147,8 @@ def _is_stencil(clip: Fill) -> bool:
     return bool(is_opaque) and clip.blend == "over"
 
 
-def _merge_fill_and_stroke(group: Node) -> None:
-    """One path that is filled and then stroked is one element."""
+def _merge_fill_and_stroke(group: XmlNode) -> None:
+    """Merges a fill and a stroke of the same path into one element."""
     if len(group) == 2 and group[0].get("d", "") == group[1].get("d"):
         below, above = group
         is_pair = not below.get("stroke") and above.get("fill") == "none"
@@ -159,20 +157,18 @@ def _merge_fill_and_stroke(group: Node) -> None:
             group.remove(above)
 
 
-def _mask(markup: Markup, picture: Picture, to_pixels: Matrix, kind: str | None) -> str:
-    node, reference = markup.define(
-        "mask", {"maskUnits": "userSpaceOnUse", "mask-type": kind} | region(markup.seen(to_pixels))
-    )
+def _mask(markup: Markup, picture: Picture, to_pixels: Matrix3, kind: str | None) -> str:
+    options = {"maskUnits": "userSpaceOnUse", "mask-type": kind}
+    node, reference = markup.define("mask", options | region(markup.canvas_box(to_pixels)))
     _layer(markup, node, Group((picture,)), to_pixels)
     return reference
 
 
-def _blur(markup: Markup, parent: Node, blur: Blur, to_pixels: Matrix) -> Node:
+def _blur(markup: Markup, parent: XmlNode, blur: Blur, to_pixels: Matrix3) -> XmlNode:
     corners = corners_of(blur)
     box = region((*corners.min(0), *np.ptp(corners, axis=0)))
-    node, reference = markup.define(
-        "filter", {"filterUnits": "userSpaceOnUse", "color-interpolation-filters": "sRGB"} | box
-    )
+    options = {"filterUnits": "userSpaceOnUse", "color-interpolation-filters": "sRGB"}
+    node, reference = markup.define("filter", options | box)
     step: dict[str, Any] = {"stdDeviation": numbers(np.maximum(blur.sigma, 0))}
     if isinstance(blur, DropShadow):
         step |= {"dx": numbers(blur.offset[0]), "dy": numbers(blur.offset[1])}
@@ -184,86 +180,55 @@ def _blur(markup: Markup, parent: Node, blur: Blur, to_pixels: Matrix) -> Node:
 
 
 def _shape(
-    markup: Markup,
-    parent: Node,
-    shape: Painted,
-    batch_shape: Index,
-    index: Index,
-    to_pixels: Matrix,
-) -> Node:
-    def own(array: Any, rank: int) -> Any:
-        return (
-            None
-            if array is None
-            else np.broadcast_to(array, batch_shape + array.shape[array.ndim - rank :])[index]
-        )
+    markup: Markup, parent: XmlNode, shape: Painted, member: Member, to_pixels: Matrix3
+) -> XmlNode:
+    own = member.of
 
     path = Path(own(shape.path.points, 2), shape.path._contours)
-    name, attributes = (
-        "fill",
-        {"fill-rule": "evenodd" if getattr(shape, "rule", "") == "evenodd" else None},
-    )
+    name = "fill"
+    attributes = {"fill-rule": "evenodd" if getattr(shape, "rule", "") == "evenodd" else None}
     one: Any = dataclasses.replace(shape, path=path)
     if isinstance(shape, Stroke):
         widths = {"width": own(shape.width, 0), "widths": own(shape.widths, 1)}
         one = dataclasses.replace(one, dash_offset=own(shape.dash_offset, 0), **widths)
         if shape.widths is None:
-            name, attributes = "stroke", _pen(one)
+            name, attributes = "stroke", _stroke_attributes(one)
         else:
             (path,) = outlines(dataclasses.replace(one, paint=np.ones(4)))
     attributes = {"d": path_data(np.asarray(path.points), path._contours)} | attributes
     if not isinstance(shape.paint, Texture):
-        return markup.add(
-            parent, "path", attributes | color(name, own(shape.paint, 1), f"{name}-opacity")
-        )
+        paint = color(name, own(shape.paint, 1), f"{name}-opacity")
+        return markup.add(parent, "path", attributes | paint)
     base, moved = shape.paint._unmoved()
-    base, matrix, corners = (
-        one_of(base, batch_shape, index),
-        _square(moved, batch_shape, index),
-        corners_of(one),
-    )
+    base, matrix = member_of(base, member), _matrix_at(moved, member)
     if name == "fill" and isinstance(base, Bitmap) and _shows_once(base, matrix, path):
         clip, reference = markup.define("clipPath")
         markup.add(clip, "path", {"d": attributes["d"], "clip-rule": attributes["fill-rule"]})
         element = markup.add(parent, "g", {"clip-path": reference})
-        filtered(markup.image(element, base.pixels, matrix), base)
+        set_rendering(markup.image(element, base.pixels, matrix), base)
         return element
-    return markup.add(
-        parent, "path", attributes | {name: server(markup, base, matrix, to_pixels, corners)}
-    )
+    reference = paint_server(markup, base, matrix, to_pixels, corners_of(one))
+    return markup.add(parent, "path", attributes | {name: reference})
 
 
-def _shows_once(bitmap: Bitmap, matrix: Matrix, path: Path) -> bool:
+def _shows_once(bitmap: Bitmap, matrix: Matrix3, path: Path) -> bool:
     if not is_usable(matrix):
         return False
-    shares = (
-        (np.asarray(path.points) - matrix[:2, 2])
-        @ np.linalg.inv(matrix[:2, :2]).T
-        / bitmap.pixels.shape[1::-1]
-    )
+    texels = (np.asarray(path.points) - matrix[:2, 2]) @ np.linalg.inv(matrix[:2, :2]).T
+    shares = texels / bitmap.pixels.shape[1::-1]
     return bitmap.spread == "none" or bool((np.abs(shares - 0.5) < 0.5001).all())
 
 
-def _pen(stroke: Any) -> dict[str, str | None]:
-    attributes = {
-        "fill": "none",
-        "stroke-width": numbers(np.maximum(stroke.width, 0)),
-        "stroke-linecap": stroke.cap,
-        "stroke-linejoin": stroke.join,
-        "stroke-miterlimit": "4"
-        if stroke.miter_limit is None
-        else numbers(max(stroke.miter_limit, 1)),
-    }
+def _stroke_attributes(stroke: Any) -> dict[str, str | None]:
+    """Those that differ from SVG's defaults."""
+    limit = 4 if stroke.miter_limit is None else max(stroke.miter_limit, 1)
+    given = [
+        ("stroke-width", numbers(np.maximum(stroke.width, 0)), "1"),
+        ("stroke-linecap", stroke.cap, "butt"),
+        ("stroke-linejoin", stroke.join, "miter"),
+        ("stroke-miterlimit", numbers(limit), "4"),
+    ]
     if stroke.dash is not None:
-        attributes |= {
-            "stroke-dasharray": numbers(np.maximum(stroke.dash, 0)),
-            "stroke-dashoffset": numbers(stroke.dash_offset),
-        }
-    usual = {
-        "stroke-width": "1",
-        "stroke-linecap": "butt",
-        "stroke-linejoin": "miter",
-        "stroke-miterlimit": "4",
-        "stroke-dashoffset": "0",
-    }
-    return {name: value for name, value in attributes.items() if usual.get(name) != value}
+        given.append(("stroke-dasharray", numbers(np.maximum(stroke.dash, 0)), "none"))
+        given.append(("stroke-dashoffset", numbers(stroke.dash_offset), "0"))
+    return {"fill": "none", **{name: value for name, value, default in given if value != default}}

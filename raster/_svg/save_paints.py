@@ -1,7 +1,7 @@
 """Textures, written as gradients and patterns."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,8 @@ from arraygfx._textures.texture import Sampled
 from arraygfx.raster._as_texture import Drawn
 from arraygfx.raster._render import render
 from arraygfx.raster._svg.markup import Markup, color, numbers, region, transform
-from arraygfx.raster._svg.source import Node
-from arraygfx.raster._svg.values import Matrix, affine, is_usable, translation
+from arraygfx.raster._svg.source import XmlNode
+from arraygfx.raster._svg.values import Matrix3, affine, is_usable, translation
 
 # How many axes one gradient's value of each field has.
 _RANKS = {"colors": 2, "offsets": 1, "start": 1, "end": 1, "center": 1, "focus": 1}
@@ -22,29 +22,35 @@ _ATTRIBUTES = {"start": "x1 y1", "end": "x2 y2", "center": "cx cy", "radius": "r
 _ATTRIBUTES |= {"focus": "fx fy", "focus_radius": "fr"}
 # Pixels around a shape, so that a sampled paint's tile does not wrap into it.
 _MARGIN = 2
-_UNSAID: dict[type, str] = {Conic: "a conic gradient", Drawn: "a drawing as a paint"}
+_NOT_IN_SVG: dict[type, str] = {Conic: "a conic gradient", Drawn: "a drawing as a paint"}
 
 
-def one_of(base: Sampled, batch_shape: tuple[int, ...], index: tuple[int, ...]) -> Any:
+class Member(NamedTuple):
+    """One index into a batch. SVG has no batches, so each member is written by itself."""
+
+    batch_shape: tuple[int, ...]
+    position: tuple[int, ...]
+
+    def of(self, array: Any, rank: int) -> Any:
+        """This member's value in `array`, whose last `rank` axes are not batch axes."""
+        if array is None:
+            return None
+        shape = self.batch_shape + array.shape[array.ndim - rank :]
+        return np.broadcast_to(array, shape)[self.position]
+
+
+def member_of(base: Sampled, member: Member) -> Any:
     if not base._batch_shape:
         return base
-
-    def own(name: str, array: Any) -> Any:
-        shape = array.shape[array.ndim - _RANKS.get(name, 0) :]
-        return np.broadcast_to(array, batch_shape + shape)[index]
-
-    fields = {
-        name: own(name, x)
-        for name, x in vars(base).items()
-        if isinstance(x, jax.Array | np.ndarray)
-    }
+    arrays = {name: x for name, x in vars(base).items() if isinstance(x, jax.Array | np.ndarray)}
+    fields = {name: member.of(x, _RANKS.get(name, 0)) for name, x in arrays.items()}
     return dataclasses.replace(base, **fields)
 
 
-def server(
-    markup: Markup, base: Sampled, matrix: Matrix, to_pixels: Matrix, shape: np.ndarray
+def paint_server(
+    markup: Markup, base: Sampled, matrix: Matrix3, to_pixels: Matrix3, shape: np.ndarray
 ) -> str:
-    """How to refer to a texture that `matrix` has moved. It paints within the points `shape`."""
+    """Defines a texture under `matrix`, valid around the points `shape`; returns its URL."""
     if not is_usable(matrix):
         return "none"
     if isinstance(base, Linear | Radial):
@@ -60,7 +66,7 @@ def server(
             pixels = jnp.pad(base.pixels, ((pad, pad), (pad, pad), (0, 0)), mode)
             return _pattern(markup, pixels, matrix @ translation(-pad, -pad), base)
     else:
-        markup.warn(_UNSAID.get(type(base), "a function as a paint"))
+        markup.warn(_NOT_IN_SVG.get(type(base), "a function as a paint"))
     size, points = markup.canvas[2:], shape @ to_pixels[:2, :2].T + to_pixels[:2, 2]
     low, high = (np.clip(x, 0, size).astype(int) for x in (points.min(0), np.ceil(points.max(0))))
     (left, top), (width, height) = (low - _MARGIN).tolist(), (high - low + 2 * _MARGIN).tolist()
@@ -75,30 +81,27 @@ def _tile(bitmap: Bitmap) -> Any:
     return np.pad(bitmap.pixels, more, "symmetric") if bitmap.spread == "reflect" else bitmap.pixels
 
 
-def _pattern(markup: Markup, pixels: Any, matrix: Matrix, bitmap: Bitmap | None) -> str:
+def _pattern(markup: Markup, pixels: Any, matrix: Matrix3, bitmap: Bitmap | None) -> str:
     # The image is scaled, and not the pattern, so that a reader draws its tile at full resolution.
     x, y = np.hypot(*matrix[:2, :2])
     scale = affine(x, 0, 0, y)
     tile = region((0, 0, x * pixels.shape[1], y * pixels.shape[0]))
-    placing = {
-        "patternUnits": "userSpaceOnUse",
-        "patternTransform": transform(matrix @ np.linalg.inv(scale)),
-    }
+    unscaled = transform(matrix @ np.linalg.inv(scale))
+    placing = {"patternUnits": "userSpaceOnUse", "patternTransform": unscaled}
     pattern, reference = markup.define("pattern", tile | placing)
-    # With a border from its other sides, which a reader's filter blends in as the tiles do.
+    # A border wrapped from the opposite sides lets a reader's filter blend across tiles.
     wrapped = np.pad(pixels, ((_MARGIN, _MARGIN), (_MARGIN, _MARGIN), (0, 0)), "wrap")
-    filtered(markup.image(pattern, wrapped, scale @ translation(-_MARGIN, -_MARGIN)), bitmap)
+    set_rendering(markup.image(pattern, wrapped, scale @ translation(-_MARGIN, -_MARGIN)), bitmap)
     return reference
 
 
-def filtered(image: Node, bitmap: Bitmap | None) -> Node:
+def set_rendering(image: XmlNode, bitmap: Bitmap | None) -> None:
     if bitmap and bitmap.filter == "nearest":
         image.set("image-rendering", "optimizeSpeed")
         image.set("style", "image-rendering:pixelated")
-    return image
 
 
-def _gradient(markup: Markup, gradient: Gradient, matrix: Matrix) -> str:
+def _gradient(markup: Markup, gradient: Gradient, matrix: Matrix3) -> str:
     if isinstance(gradient, Radial) and gradient.focus_radius and gradient.radius <= 0:
         # To SVG an outer radius of zero means one colour.
         gradient = dataclasses.replace(gradient, radius=gradient.focus_radius * 1e-3)
@@ -109,17 +112,12 @@ def _gradient(markup: Markup, gradient: Gradient, matrix: Matrix) -> str:
             value = np.maximum(value, 0) if field.endswith("radius") else value
             attributes |= dict(zip(keys.split(), numbers(value).split(), strict=True))
     attributes |= {"gradientUnits": "userSpaceOnUse", "gradientTransform": transform(matrix)}
-    node, reference = markup.define(
-        name, attributes | {"spreadMethod": None if gradient.spread == "pad" else gradient.spread}
-    )
+    attributes["spreadMethod"] = None if gradient.spread == "pad" else gradient.spread
+    node, reference = markup.define(name, attributes)
     colors = np.asarray(gradient.colors)
-    offsets = (
-        np.linspace(0, 1, len(colors)) if gradient.offsets is None else np.asarray(gradient.offsets)
-    )
+    evenly = np.linspace(0, 1, len(colors))
+    offsets = evenly if gradient.offsets is None else np.asarray(gradient.offsets)
     for offset, channels in zip(offsets, colors, strict=True):
-        markup.add(
-            node,
-            "stop",
-            {"offset": numbers(offset)} | color("stop-color", channels, "stop-opacity"),
-        )
+        paint = color("stop-color", channels, "stop-opacity")
+        markup.add(node, "stop", {"offset": numbers(offset)} | paint)
     return reference

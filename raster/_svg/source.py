@@ -1,4 +1,4 @@
-"""Bytes to a tree of elements, and the files that a document may open."""
+"""Parses bytes into a tree of elements, and reads the files that a document may link to."""
 
 import base64
 import gzip
@@ -12,37 +12,37 @@ from typing import Any
 from lxml import etree
 
 from arraygfx.raster._svg.limits import (
-    DEEPEST,
-    MOST_ATTRIBUTES,
-    MOST_BYTES,
-    MOST_ELEMENTS,
-    Refusal,
-    require,
+    MAX_ATTRIBUTES,
+    MAX_BYTES,
+    MAX_DEPTH,
+    MAX_ELEMENTS,
+    LoadError,
+    check_limit,
 )
 
-Node = Any  # an element of lxml's
+XmlNode = Any  # an element of lxml's
 
 NAMESPACE = "http://www.w3.org/2000/svg"
 XLINK = "http://www.w3.org/1999/xlink"
 XML = "http://www.w3.org/XML/1998/namespace"
 
 _GZIP_START = b"\x1f\x8b"
-# Too short to nest as deep as the parser's own limit.
+# Bytes fed to the parser at once: too few to reach its own depth limit before we check ours.
 _CHUNK = 1 << 12
 
 
 def unzipped(data: bytes) -> bytes:
     if data.startswith(_GZIP_START):
         try:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES + 1)
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
         except (EOFError, OSError, zlib.error) as error:
-            raise Refusal(f"it is a damaged gzip file ({error})") from None
-    require(len(data), MOST_BYTES, "bytes")
+            raise LoadError(f"it is a damaged gzip file ({error})") from None
+    check_limit(len(data), MAX_BYTES, "bytes")
     return data
 
 
-def parse(data: bytes, encoding: str | None = None) -> Node:
-    """The root. Limits are checked as it is read, so that a huge tree is never built."""
+def parse(data: bytes, encoding: str | None = None) -> XmlNode:
+    """The root element. Limits are checked while reading, so that a huge tree is never built."""
     options = {"resolve_entities": "internal", "no_network": True, "huge_tree": True}
     parser = etree.XMLPullParser(
         ("start", "end"), remove_comments=True, remove_pis=True, encoding=encoding, **options
@@ -54,31 +54,30 @@ def parse(data: bytes, encoding: str | None = None) -> Node:
         for start in range(0, len(data) or 1, _CHUNK):
             parser.feed(data[start : start + _CHUNK])
             for event, node in parser.read_events():
-                require(len(node.attrib), MOST_ATTRIBUTES, "attributes on an element")
-                elements, depth = (
-                    (elements + 1, depth + 1) if event == "start" else (elements, depth - 1)
-                )
-                require(depth, DEEPEST, "levels of nesting")
-            require(elements, MOST_ELEMENTS, "elements")
+                check_limit(len(node.attrib), MAX_ATTRIBUTES, "attributes on an element")
+                elements += event == "start"
+                depth += 1 if event == "start" else -1
+                check_limit(depth, MAX_DEPTH, "levels of nesting")
+            check_limit(elements, MAX_ELEMENTS, "elements")
         root = parser.close()
     except etree.XMLSyntaxError as error:
-        raise Refusal(f"it is not well-formed XML: {error.msg}") from None
-    # In a web page it needs no namespace, and the parser gives none to an entity's elements.
+        raise LoadError(f"it is not well-formed XML: {error.msg}") from None
+    # Inline SVG from a web page has no namespace, and nor do the elements of an entity.
     if root.tag == "svg" or root.getroottree().docinfo.internalDTD is not None:
         for node in root.iter("{}*"):
             node.tag = f"{{{NAMESPACE}}}{node.tag}"
-    if kind(root) != "svg":
-        raise Refusal(f"its root element is {root.tag!r:.80}, not svg")
+    if tag_of(root) != "svg":
+        raise LoadError(f"its root element is {root.tag!r:.80}, not svg")
     return root
 
 
-def kind(node: Node) -> str:
+def tag_of(node: XmlNode) -> str:
     """An SVG element's name; and "" for any other node."""
     space, _, name = str(node.tag).rpartition("}")
     return name if space[1:] == NAMESPACE else ""
 
 
-def href(node: Node) -> str:
+def href(node: XmlNode) -> str:
     return str(node.get("href", node.get(f"{{{XLINK}}}href", ""))).strip()
 
 
@@ -99,4 +98,4 @@ def linked(address: str, base: Path | None, folder: Path | None) -> bytes:
     if not file.is_file():
         raise ValueError("there is no such file")
     with open(file, "rb") as stream:
-        return stream.read(MOST_BYTES + 1)
+        return stream.read(MAX_BYTES + 1)

@@ -1,4 +1,4 @@
-"""Properties: their values, and what an element inherits."""
+"""CSS properties: their parsers, their initial values, and inheritance."""
 
 import bisect
 import functools
@@ -24,10 +24,10 @@ _RELATIVE_WEIGHTS = {
 }
 
 
-class Paint(NamedTuple):
+class SvgPaint(NamedTuple):
     server: str | None  # the address of a gradient or a pattern
     color: Any  # or the fallback: channels, or a keyword
-    # Of a `use` whose paint this is: what it is laid out on, and from its units to pixels.
+    # For the paint of a `use`: the extent that it refers to, and the matrix to pixels.
     context: Any = None
 
 
@@ -35,15 +35,15 @@ def _keyword(*words: str) -> Callable[[str], str | None]:
     return lambda text: text.lower() if text.lower() in words else None
 
 
-def _paint(text: str) -> Paint | None:
+def _paint(text: str) -> SvgPaint | None:
     server, text = values.url(text) or (None, text)
     keyword = _keyword("none", "context-fill", "context-stroke")(text or "none")
     color = keyword or values.color(text)
-    return Paint(server, color) if color else None
+    return SvgPaint(server, color) if color else None
 
 
 def _reference(text: str) -> str | None:
-    """An address, or "" for none. What is no address, such as a shape, is left as it is."""
+    """A URL, or "" for none. Another function, such as a CSS shape, is left as it is."""
     found = values.url(text)
     return found[0] if found else "" if text == "none" else text if "(" in text else None
 
@@ -66,13 +66,9 @@ def _font_size(text: str) -> Length | None:
 
 def _font_weight(text: str) -> float | str | None:
     number = _size(text)
-    named: dict[str, float | str] = {
-        "normal": 400,
-        "bold": 700,
-        "bolder": "bolder",
-        "lighter": "lighter",
-    }
-    return number.value if number else named.get(text)
+    if text in _RELATIVE_WEIGHTS:
+        return text
+    return number.value if number else {"normal": 400, "bold": 700}.get(text)
 
 
 def _spacing(text: str) -> Length | None:
@@ -94,11 +90,11 @@ _RULE, _BLACK = _keyword("nonzero", "evenodd"), (0.0, 0.0, 0.0, 1.0)
 # Each property's parser and initial value.
 _INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
     "color": (values.color, _BLACK),
-    "fill": (_paint, Paint(None, _BLACK)),
+    "fill": (_paint, SvgPaint(None, _BLACK)),
     "fill-opacity": (values.fraction, 1.0),
     "fill-rule": (_RULE, "nonzero"),
     "clip-rule": (_RULE, "nonzero"),
-    "stroke": (_paint, Paint(None, "none")),
+    "stroke": (_paint, SvgPaint(None, "none")),
     "stroke-opacity": (values.fraction, 1.0),
     "stroke-width": (_size, Length(1)),
     "stroke-linecap": (_keyword("butt", "round", "square"), "butt"),
@@ -122,7 +118,7 @@ _INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
     "direction": (_keyword("ltr", "rtl"), "ltr"),
     "white-space": (str.lower, "normal"),
 }
-_OWN: dict[str, tuple[Callable[[str], Any], Any]] = {
+_NOT_INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
     "display": (str.lower, "inline"),
     "opacity": (values.fraction, 1.0),
     "transform": (values.transform, None),
@@ -141,7 +137,7 @@ _OWN: dict[str, tuple[Callable[[str], Any], Any]] = {
     **dict.fromkeys(("stop-color", "flood-color"), (values.color, _BLACK)),
     **dict.fromkeys(("stop-opacity", "flood-opacity"), (values.fraction, 1.0)),
 }
-# Properties that would change the picture, and the values with which they do not.
+# Unsupported properties, and the values with which they have no effect.
 _UNSUPPORTED_ATTRIBUTES = {
     "alignment-baseline": ("auto", "baseline", "alphabetic"),
     "text-decoration": ("none",),
@@ -154,12 +150,12 @@ _UNSUPPORTED = _UNSUPPORTED_ATTRIBUTES | dict.fromkeys(
     backdrop-filter text-decoration-line text-transform""".split(),
     ("none",),
 )
-# What a browser would read in a value that is not valid here.
-_BEYOND = re.compile(
+# CSS functions and units that browsers accept and these parsers do not.
+_UNSUPPORTED_CSS = re.compile(
     r"\b(?:var|calc|color|color-mix|(?:ok)?l(?:ab|ch)|\w{1,9}3d)(?=\()|(?<=\d)v(?:w|h|min|max)\b"
 )
-_PROPERTIES = _INHERITED | _OWN
-_OWN_INITIAL = {name: initial for name, (_, initial) in _OWN.items()}
+_PROPERTIES = _INHERITED | _NOT_INHERITED
+_OWN_INITIAL = {name: initial for name, (_, initial) in _NOT_INHERITED.items()}
 INITIAL: Style = {name: initial for name, (_, initial) in _PROPERTIES.items()}
 _ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box"}
 ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | _UNSUPPORTED_ATTRIBUTES.keys()
@@ -171,12 +167,12 @@ def _parsed(name: str, text: str) -> Any:
 
 
 def check_invalid(text: str, unsupported: Callable[[str], None]) -> None:
-    if found := _BEYOND.search(text):
+    if found := _UNSUPPORTED_CSS.search(text):
         unsupported(f"CSS's {found[0]}" + "()" * text.startswith("(", found.end()))
 
 
 def computed(declared: Declared, parent: Style, unsupported: Callable[[str], None]) -> Style:
-    """A value that is not valid is skipped, so a weaker one holds."""
+    """An element's computed style. An invalid value is skipped, so that a weaker one applies."""
     style, given = parent | _OWN_INITIAL, Style()
     for name, text in declared:
         if name in _UNSUPPORTED and text not in (*_UNSUPPORTED[name], "inherit", "initial"):

@@ -1,4 +1,4 @@
-"""Attributes' values. Each parser gives None for text that is not valid."""
+"""Parsers for attribute values. Each returns None for invalid text."""
 
 import functools
 import math
@@ -9,16 +9,16 @@ import numpy as np
 import tinycss2.color4
 
 from arraygfx._core.color import srgb_of
-from arraygfx.raster._svg.limits import LARGEST
+from arraygfx.raster._svg.limits import MAX_NUMBER
 
 # 3 x 3, to be composed by `@`.
-Matrix = np.ndarray
-Box = tuple[Any, ...]  # x, y, width and height
+Matrix3 = np.ndarray
+Rect = tuple[Any, ...]  # x, y, width and height
 Rgba = tuple[float, ...]
 
 IDENTITY = np.eye(3)
-# A matrix's offset is a coordinate times a zoom. Up to here, float64 keeps its place in a pixel.
-_FARTHEST = 1e14
+# A matrix's offset is a coordinate times a zoom. Up to this, float64 resolves it within a pixel.
+_MAX_OFFSET = 1e14
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _DIMENSION = re.compile(rf"[\s,]*({_NUMBER})(%|[a-zA-Z]*)", re.ASCII)
@@ -43,7 +43,7 @@ class Length(NamedTuple):
         return bounded(self.value * (_PIXELS.get(self.unit) or em * _EMS[self.unit]))
 
 
-def bounded(value: float, largest: float = LARGEST) -> float:
+def bounded(value: float, largest: float = MAX_NUMBER) -> float:
     return max(-largest, min(value, largest))
 
 
@@ -92,7 +92,7 @@ def color(text: str) -> Rgba | str | None:
     """Straight sRGB and alpha, or "currentcolor"."""
     if _HEX.fullmatch(text):  # a large file has many of these
         return *(level / 255 for level in bytes.fromhex(text[1:])), 1.0
-    # What follows a colour may only be another for printers.
+    # A colour may be followed by an ICC colour for printers, which is ignored.
     found = tinycss2.color4.parse_color(text.partition(" icc-color")[0][:200])
     if not isinstance(found, tinycss2.color4.Color):
         return found and "currentcolor"
@@ -119,46 +119,45 @@ def functions(text: str) -> list[tuple[str, str]] | None:
     return None if text[position:].strip(" ,\t\r\n") else found
 
 
-def affine(a: float, b: float, c: float, d: float, x: float = 0, y: float = 0) -> Matrix:
+def affine(a: float, b: float, c: float, d: float, x: float = 0, y: float = 0) -> Matrix3:
     return np.array([[a, c, x], [b, d, y], [0, 0, 1]], float)
 
 
-def translation(x: float, y: float) -> Matrix:
+def translation(x: float, y: float) -> Matrix3:
     return affine(1, 0, 0, 1, x, y)
 
 
-def rotation(angle: float) -> Matrix:
+def rotation(angle: float) -> Matrix3:
     return affine(math.cos(angle), math.sin(angle), -math.sin(angle), math.cos(angle))
 
 
-def onto(box: Box) -> Matrix:
-    """From the unit square."""
+def from_unit_square(box: Rect) -> Matrix3:
     return affine(box[2], 0, 0, box[3], box[0], box[1])
 
 
-def corners(box: Box, matrix: Matrix) -> np.ndarray:
-    return (matrix @ onto(box) @ [[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])[:2].T
+def corners(box: Rect, matrix: Matrix3) -> np.ndarray:
+    return (matrix @ from_unit_square(box) @ [[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])[:2].T
 
 
-def is_usable(matrix: Matrix) -> bool:
-    """Whether what it maps can be seen, and stays finite."""
+def is_usable(matrix: Matrix3) -> bool:
+    """Whether a matrix is far enough from singular, and small enough, to draw with."""
     (a, c, x), (b, d, y), _ = matrix.tolist()
-    is_bounded = max(map(abs, (a, b, c, d))) <= LARGEST and max(abs(x), abs(y)) <= _FARTHEST
-    return abs(a * d - b * c) > LARGEST**-3 and is_bounded
+    is_bounded = max(map(abs, (a, b, c, d))) <= MAX_NUMBER and max(abs(x), abs(y)) <= _MAX_OFFSET
+    return abs(a * d - b * c) > MAX_NUMBER**-3 and is_bounded
 
 
-def transform(text: str) -> Matrix | None:
-    """In SVG's syntax or CSS's."""
+def transform(text: str) -> Matrix3 | None:
+    """A transform list, in SVG's syntax or CSS's."""
     matrix, steps = IDENTITY, [] if text == "none" else functions(text)
     for name, arguments in steps or ():
         given, is_whole = dimensions(arguments)
         if not is_whole or (step := _step(name, given)) is None:
             return None
-        matrix = np.clip(matrix @ step, -(LARGEST**2), LARGEST**2)
+        matrix = np.clip(matrix @ step, -(MAX_NUMBER**2), MAX_NUMBER**2)
     return None if steps is None else matrix
 
 
-def _step(name: str, given: list[Length]) -> Matrix | None:
+def _step(name: str, given: list[Length]) -> Matrix3 | None:
     angles = 2 if name == "skew" else int(name.startswith(("rotate", "skew")))
     rest = (x.value * _PIXELS[x.unit] if x.unit in _PIXELS else None for x in given[angles:])
     values = [*map(_radians, given[:angles]), *rest]
@@ -190,15 +189,15 @@ def _step(name: str, given: list[Length]) -> Matrix | None:
     return None
 
 
-def view_box(text: str | None) -> Box | None:
+def view_box(text: str | None) -> Rect | None:
     match numbers(text or ""):
         case [x, y, width, height] if width > 0 and height > 0:
             return x, y, width, height
     return None
 
 
-def fitted(view: Box, box: Box, aspect: str | None) -> Matrix:
-    """From `view` to `box`, as a `preserveAspectRatio` says."""
+def fitted(view: Rect, box: Rect, aspect: str | None) -> Matrix3:
+    """The matrix that fits `view` to `box`, following a `preserveAspectRatio`."""
     x, y = box[2] / view[2], box[3] / view[3]
     match = re.search(r"none|x(Min|Mid|Max)Y(Min|Mid|Max)(\s+slice)?", aspect or "")
     across, down, slices = match.groups("Min") if match else ("Mid", "Mid", "")
@@ -207,4 +206,5 @@ def fitted(view: Box, box: Box, aspect: str | None) -> Matrix:
     shares = {"Min": 0, "Mid": 0.5, "Max": 1}
     left = box[0] + shares[across] * (box[2] - x * view[2]) - x * view[0]
     top = box[1] + shares[down] * (box[3] - y * view[3]) - y * view[1]
-    return affine(bounded(x), 0, 0, bounded(y), bounded(left, _FARTHEST), bounded(top, _FARTHEST))
+    offset = bounded(left, _MAX_OFFSET), bounded(top, _MAX_OFFSET)
+    return affine(bounded(x), 0, 0, bounded(y), *offset)

@@ -1,4 +1,4 @@
-"""A start for tracing: translucent ellipses, each laid where it most lowers the error."""
+"""The initial guess for `trace`: translucent ellipses, placed greedily to reduce the error."""
 
 from typing import Any
 
@@ -39,10 +39,10 @@ def blobs(
     columns, rows = max(1, round(width * zoom)), max(1, round(height * zoom))
     target = jax.image.resize(image, (rows, columns, 4), "linear").reshape(-1, 4).T
     x, y = grid(columns, rows).reshape(-1, 2).T * jnp.array([[width / columns], [height / rows]])
-    least, most = jnp.log(1 / zoom), jnp.log(max(width, height) / 2)
+    min_log, max_log = jnp.log(1 / zoom), jnp.log(max(width, height) / 2)
 
-    def add(canvas: Array, chance: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
-        uniform, normal = chance
+    def add(canvas: Array, random: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        uniform, normal = random
         error = ((target - canvas) ** 2).sum(0)
         wanted = (target - (1 - OPACITY) * canvas) / OPACITY  # the paint that leaves no error
         # Under a paint c, a pixel's error falls by `base + OPACITY² (2 c . wanted - c . c)`.
@@ -54,18 +54,17 @@ def blobs(
             sums = masks @ terms.T
             total, area = sums[:, :3], sums[:, 4:]
             colors = jnp.clip(total / jnp.maximum(area, 1), 0, 1)
-            best = (
-                sums[:, 3] + OPACITY**2 * (colors * (2 * total - area * colors)).sum(1)
-            ).argmax()
+            gains = sums[:, 3] + OPACITY**2 * (colors * (2 * total - area * colors)).sum(1)
+            best = gains.argmax()
             spread, noise = step
             reach = jnp.ones(5).at[:2].set(jnp.exp(tries[best, 2:4].mean()))
             near = tries[best][None] + spread * reach[None] * noise
-            near = near.at[:, 2:4].set(jnp.clip(near[:, 2:4], least, most))
+            near = near.at[:, 2:4].set(jnp.clip(near[:, 2:4], min_log, max_log))
             return near.at[0].set(tries[best]), (tries[best], colors[best])
 
         running = jnp.cumsum(error)  # centres are drawn in proportion to the error
         at = jnp.minimum(jnp.searchsorted(running, uniform[0] * running[-1]), len(x) - 1)
-        radii = least + (most - least) * uniform[1:3] ** 2  # most of them small
+        radii = min_log + (max_log - min_log) * uniform[1:3] ** 2  # mostly small
         tries = jnp.stack([x[at], y[at], *radii, jnp.pi * uniform[3]], axis=1)
         _, (ellipses, colors) = lax.scan(improve, tries, (jnp.array((*_SPREADS, 0)), normal))
         paint = jnp.append(colors[-1], 1)[:, None]

@@ -19,12 +19,12 @@ from arraygfx.raster._pictures.shapes import bezier, unit_circle
 from arraygfx.raster._render import render
 from arraygfx.raster._vectorizing.blobs import OPACITY, blobs
 
-# Adam's rates at their peak. The points' is a share of the spacing between curves.
+# Adam's peak learning rates. That of the points is a fraction of the spacing between curves.
 _POINT_RATE, _COLOR_RATE = 0.06, 0.02
-# A short memory for the gradient's size, which changes as a curve meets new edges.
-_MOMENTUM, _MEMORY = 0.9, 0.95
-# Adam ignores gradients below this, in summed error. Its default swamps those of a large mean.
-_NOISE = 1e-6
+# Adam's betas. The second is low, since the gradient's size changes as a curve meets new edges.
+_BETA1, _BETA2 = 0.9, 0.95
+# Adam's epsilon, for the summed error. Its default would swamp the gradients of a large mean.
+_EPSILON = 1e-6
 
 
 def trace(
@@ -37,13 +37,13 @@ def trace(
     every: int = 1,
     progress: bool = True,
 ) -> Fill:
-    """A picture of so many translucent closed `curves`, of 4 cubics each, that looks like `image`.
+    """A picture that looks like `image`, made of `curves` translucent closed paths of 4 cubics.
 
     Its units are the image's pixels. Ctrl-C during the fit returns the picture so far.
 
     Args:
         image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`.
-        steps: of gradient descent. With 0 the result is the start, which is ellipses.
+        steps: of gradient descent. With 0 the result is the initial guess, made of ellipses.
         key: a key or a seed, for the search that places them.
         callback: as for `fit`, as are `every` and `progress`. Its loss is the mean squared error.
     """
@@ -62,9 +62,7 @@ def trace(
         return ((render(picture, width, height) - target) ** 2).mean()
 
     def in_range(picture: Fill) -> Fill:
-        return eqx.tree_at(
-            lambda p: p.paint, picture, replace_fn=lambda paint: jnp.clip(paint, 0, 1)
-        )
+        return eqx.tree_at(lambda p: p.paint, picture, replace_fn=lambda x: jnp.clip(x, 0, 1))
 
     point_rate = _POINT_RATE * math.sqrt(width * height / curves)
     schedule = optax.cosine_decay_schedule(1.0, max(steps, 1))
@@ -72,7 +70,7 @@ def trace(
         loss,
         _start(target, curves, key),
         steps=steps,
-        optimizer=optax.adam(schedule, _MOMENTUM, _MEMORY, eps=_NOISE / target.size),
+        optimizer=optax.adam(schedule, _BETA1, _BETA2, eps=_EPSILON / target.size),
         rates=lambda path: _COLOR_RATE if path == ".paint" else point_rate,
         project=in_range,
         callback=callback,
@@ -82,7 +80,7 @@ def trace(
 
 
 def _start(image: Image, curves: int, key: Any) -> Fill:
-    """Blobs. An image with no clear pixel spends its first curve on a backdrop."""
+    """The initial ellipses. If no pixel is fully transparent, the first is a backdrop."""
     height, width = image.shape[:2]
     alpha, mean = max(image[..., 3].min(), 0), image.mean((0, 1))
     color = np.clip(mean[:3] / mean[3], 0, 1) if alpha else np.zeros(3)
@@ -90,12 +88,10 @@ def _start(image: Image, curves: int, key: Any) -> Fill:
     ellipses, colors = map(np.asarray, blobs(image, backdrop, curves, key))
     paints = np.pad(colors, ((0, 0), (0, 1)), constant_values=OPACITY)
     if alpha:
-        # Radii of the whole sides clear the corners with room to spare.
+        # Radii as long as the sides cover the corners with a margin.
         around = [width / 2, height / 2, math.log(width), math.log(height), 0]
-        ellipses, paints = (
-            np.vstack([around, ellipses[:-1]]),
-            np.vstack([[*color, alpha], paints[:-1]]),
-        )
+        ellipses = np.vstack([around, ellipses[:-1]])
+        paints = np.vstack([[*color, alpha], paints[:-1]])
     x, y, a, b, angle = ellipses.T[..., None]
     circle = unit_circle(arcs=4)
     upright = np.exp(a) * circle[:, 0] + 1j * np.exp(b) * circle[:, 1]

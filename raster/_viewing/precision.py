@@ -1,7 +1,7 @@
-"""A warning for a picture whose numbers are too coarse for what is in view.
+"""Warns when floating point is too coarse for the part of a picture that is in view.
 
-Rounding moves an edge by about epsilon times the largest number that places it. So this finds the
-magnitude of those numbers, in pixels, for each edge and texture that can be seen.
+Rounding moves an edge by about epsilon times the largest number that positions it. So this finds
+the magnitude of those numbers, in pixels, for each visible edge and texture.
 """
 
 from collections.abc import Iterator
@@ -16,15 +16,15 @@ from arraygfx._base.warnings import warn
 from arraygfx._core.transform import apply, compose, quietly
 from arraygfx.raster._geometry.flatten import as_cubics
 from arraygfx.raster._geometry.outline import REACH
-from arraygfx.raster._lowering.structure import Filled, Stroked, Structure, Tables
+from arraygfx.raster._lowering.structure import FillCurves, StrokeCurves, Structure, Tables
 from arraygfx.raster._pictures.picture import JOINS, Transformed
-from arraygfx.raster._viewing.view import View, is_placed
+from arraygfx.raster._viewing.view import View, has_coordinates
 
 # In pixels. A few roundings of this size change a pixel's coverage by about a tenth.
-COARSEST = 1 / 32
-# How far a huge line may be from its place, as a share of its numbers; and a huge curve, which
-# gets too few segments, and may itself only stand for a circle.
-_LINE_STRAY, _CURVE_STRAY = 1e-6, 2e-5
+MAX_ROUNDING = 1 / 32
+# The error in a huge line's position, as a fraction of its coordinates; and in a huge curve's,
+# which gets too few segments and may itself only approximate a circle.
+_LINE_ERROR, _CURVE_ERROR = 1e-6, 2e-5
 # De Casteljau's first half of a cubic.
 _HALF = np.array([[8, 0, 0, 0], [4, 4, 0, 0], [2, 4, 2, 0], [1, 3, 3, 1]]) / 8
 
@@ -39,7 +39,7 @@ def warn_of_rounding(what: str = "picture") -> None:
 
 @quietly
 def hidden_magnitude(picture: Any, view: View) -> float:
-    """The magnitude, in samples, of the numbers that subtracting the view's origin makes small."""
+    """The magnitude, in samples, of coordinates before the view's origin is subtracted."""
     if (origin := view.origin) is None:
         return 0
 
@@ -48,7 +48,7 @@ def hidden_magnitude(picture: Any, view: View) -> float:
             return rounding / np.finfo(float_dtype()).eps
         return np.abs(origin)
 
-    nodes = filter(is_placed, jax.tree.leaves(picture, is_leaf=is_placed))
+    nodes = filter(has_coordinates, jax.tree.leaves(picture, is_leaf=has_coordinates))
     zoom = np.abs(np.diag(view.to_samples))
     return float(np.max(np.reshape(list(map(one, nodes)), (-1, 2)) * zoom, initial=0))
 
@@ -56,7 +56,7 @@ def hidden_magnitude(picture: Any, view: View) -> float:
 class _Frames(NamedTuple):
     to_samples: Float[np.ndarray, "frames 2 3"]
     gain: Float[np.ndarray, "frames 2 2"]  # the linear part, without its signs
-    offset: Float[np.ndarray, "frames 2"]  # the largest that went into it, in samples
+    offset: Float[np.ndarray, "frames 2"]  # the largest translation composed into it, in samples
 
 
 class _Curves(NamedTuple):
@@ -76,10 +76,10 @@ def is_coarse(
     hidden: float,
     samples: int,
 ) -> bool:
-    """False if the numbers are not known. The rest are in samples, so many to a pixel."""
+    """Whether rounding would show; False if traced. Lengths are in samples, `samples` a pixel."""
     if is_traced((tables.points, tables.matrices, tables.scalars, view)):
         return False
-    limit = COARSEST * samples / float(np.finfo(float_dtype()).eps) - hidden
+    limit = MAX_ROUNDING * samples / float(np.finfo(float_dtype()).eps) - hidden
     frames = _frames(structure, tables, np.asarray(view, float))
     check = _Check(structure, tables, frames, np.array(size)[:, None], limit)
     return check.has_coarse_edge() or check.has_coarse_paint()
@@ -110,10 +110,10 @@ class _Check(NamedTuple):
     tables: Any
     frames: _Frames
     size: Int[np.ndarray, "2 1"]
-    limit: float  # the largest magnitude that is fine
+    limit: float  # the maximum safe magnitude
 
     def has_coarse_edge(self) -> bool:
-        """Most pictures are settled by their largest numbers, and most curves by their own."""
+        """Cheap bounds come first: one for the whole picture, then one for each curve."""
         tables, frames = self.tables, self.frames
         scalar = 0 if tables.scalars is None else tables.scalars.max()
         largest = max(tables.points.max(), -tables.points.min()) + scalar
@@ -130,7 +130,7 @@ class _Check(NamedTuple):
         return False
 
     def _has_coarse_edge(self, curves: Any, is_large: Bool[np.ndarray, " n"]) -> bool:
-        if isinstance(curves, Stroked):  # a dash is placed by all of its contour
+        if isinstance(curves, StrokeCurves):  # a dash's position depends on its whole contour
             contour = np.cumsum(curves.before == 0)
             is_large = np.isin(contour, contour[is_large])
         curves = _rows(curves, is_large)
@@ -141,19 +141,19 @@ class _Check(NamedTuple):
         extent = np.ptp(cubics, axis=0)
         across = (magnitudes.max(0) * extent[::-1]).sum(0) / np.hypot(*extent)
         is_coarse = across > self.limit
-        if isinstance(curves, Stroked):
+        if isinstance(curves, StrokeCurves):
             if dashed := self.structure.dashed:
                 is_coarse |= dashed.dash_lengths[curves.layer] > 0
             for end in (0, 3):  # caps and joins
                 own = magnitudes[end].max(0) > self.limit
                 if self._meets(*_Curves(cubics[end, None], reach).boxes())[own].any():
                     return True
-        stray = np.where(curves.degree > 1, _CURVE_STRAY, _LINE_STRAY)
+        stray = np.where(curves.degree > 1, _CURVE_ERROR, _LINE_ERROR)
         reach = reach + stray * magnitudes.max((0, 1))
         return self._passes(_Curves(cubics[..., is_coarse], reach[:, is_coarse]))
 
     def has_coarse_paint(self) -> bool:
-        """A texture is sampled at the view's place in its own units."""
+        """A texture is sampled at the view's position in the texture's own units."""
         if not (textured := self.structure.textured):
             return False
         layers = np.flatnonzero(textured.palette)
@@ -163,9 +163,9 @@ class _Check(NamedTuple):
         limit = np.full(len(layers), self.limit)
         if not (magnitudes.max(-1) > limit).any():
             return False
-        # What is soft over many pixels, as a wide blur is, may move by as many times more.
+        # A texture that is smooth over n pixels, like a wide blur, may move n times as far.
         linear = self.frames.to_samples[frame, :, :2] @ own[..., :2]
-        zoom = np.abs(np.linalg.det(linear)) / np.abs(linear).sum((1, 2))  # at most its least
+        zoom = np.abs(np.linalg.det(linear)) / np.abs(linear).sum((1, 2))  # <= minimum stretch
         for number, palette in enumerate(self.tables.palettes, 1):
             chosen = textured.palette[layers] == number
             soft = palette.softness(textured.palette_row[layers[chosen]]) * zoom[chosen]
@@ -185,28 +185,27 @@ class _Check(NamedTuple):
             if curves:
                 yield _rows(curves, np.s_[: np.count_nonzero(curves.degree)])
 
-    def _half_widths(self, curves: Filled | Stroked) -> Float[np.ndarray, " n"]:
-        if isinstance(curves, Filled):
+    def _half_widths(self, curves: FillCurves | StrokeCurves) -> Float[np.ndarray, " n"]:
+        if isinstance(curves, FillCurves):
             return np.zeros(len(curves.layer))
         return self.tables.scalars[curves.widths.T].max(0, initial=0) / 2
 
     def _placed(self, curves: Any) -> _Curves:
         frame, half = self.structure.frame[curves.layer], self._half_widths(curves)
-        if isinstance(curves, Stroked):
-            _, join, limit = (column[curves.layer] for column in self.structure.penned)
+        if isinstance(curves, StrokeCurves):
+            _, join, limit = (column[curves.layer] for column in self.structure.styles)
             miter = np.where(join == JOINS.index("miter"), self.tables.scalars[limit], 0)
             half = half * np.maximum(miter, REACH)
         to_samples: Any = self.frames.to_samples[frame, None]
-        cubics: Any = as_cubics(
-            apply(to_samples, self.tables.points[curves.controls]), curves.degree
-        )
+        points = apply(to_samples, self.tables.points[curves.controls])
+        cubics: Any = as_cubics(points, curves.degree)
         return _Curves(cubics, self.frames.gain[frame].sum(-1).T * half)
 
     def _meets(self, low: np.ndarray, high: np.ndarray) -> Bool[np.ndarray, " n"]:
         return ((low < self.size) & (high > 0) & np.isfinite(high - low)).all(0)
 
     def _passes(self, curves: _Curves) -> bool:
-        """Whether any comes near the view. Those whose boxes meet it are halved until small."""
+        """Whether any curve nears the view. Those whose boxes meet it are halved until small."""
         while (meets := self._meets(*curves.boxes())).any():
             cubics, reach = (x[..., meets] for x in curves)
             if (np.ptp(cubics, axis=0) <= self.size / 4 + reach).all(0).any():

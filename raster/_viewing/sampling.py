@@ -1,4 +1,4 @@
-"""From a grid of samples to pixels: the pixel filters, and a display's coloured stripes."""
+"""From a grid of samples to pixels: pixel filters, and subpixel rendering for LCD stripes."""
 
 import math
 from collections.abc import Callable
@@ -18,7 +18,7 @@ SUBPIXELS = {"rgb": (-1, 0, 1, 0), "bgr": (1, 0, -1, 0)}
 
 _SIGMA = 0.5
 # With this many samples a side, an edge is within 0.008 of its filter's profile.
-_FEWEST_FILTERED = 4
+_MIN_FILTER_SAMPLES = 4
 
 
 def _tent(x: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ class Sampling(NamedTuple):
     @property
     def per_pixel(self) -> tuple[int, int]:
         """Samples along x and y."""
-        count = self.samples if self.filter == "box" else max(self.samples, _FEWEST_FILTERED)
+        count = self.samples if self.filter == "box" else max(self.samples, _MIN_FILTER_SAMPLES)
         return 3 * -(-count // 3) if self.subpixel else count, count
 
     @property
@@ -63,27 +63,27 @@ class Sampling(NamedTuple):
 
     @property
     def is_filtered(self) -> bool:
-        """Whether a pixel is anything but one sample."""
+        """Whether a pixel takes more than one sample."""
         return self.per_pixel != (1, 1)
 
-    def pixels(self, fine: Float[Array, "rows columns channels"]) -> Array:
+    def pixels(self, samples: Float[Array, "rows columns channels"]) -> Array:
         if self.filter == "box" and not self.subpixel:
-            return shrink(fine, self.samples)
+            return shrink(samples, self.samples)
         centers = np.array(SUBPIXELS[self.subpixel]) / 3 if self.subpixel else np.zeros(1)
-        return self._filtered(self._filtered(fine, 0, np.zeros(1)), 1, centers)
+        return self._filtered(self._filtered(samples, 0, np.zeros(1)), 1, centers)
 
-    def _filtered(self, fine: Array, axis: int, centers: np.ndarray) -> Array:
-        """Each channel's filter sits on its own stripe.
+    def _filtered(self, samples: Array, axis: int, centers: np.ndarray) -> Array:
+        """Filters along `axis`, with each channel's filter centred on its own stripe.
 
         A filter a pixel wide gives all stripes the same light, which is what stops colour fringes.
         """
         count, margin = self.per_pixel[1 - axis], self.margin[1 - axis]
         edges = np.arange((2 * margin + 1) * count + 1)[:, None] / count - margin - 0.5
         weights = np.diff(FILTERS[self.filter][1](edges - centers), axis=0)
-        weights = (weights / weights.sum(0)).astype(fine.dtype)[:, None, None]
-        span = fine.shape[axis] - len(weights) + 1
+        weights = (weights / weights.sum(0)).astype(samples.dtype)[:, None, None]
+        span = samples.shape[axis] - len(weights) + 1
         taps = (
-            weight * lax.slice_in_dim(fine, i, i + span, count, axis)
+            weight * lax.slice_in_dim(samples, i, i + span, count, axis)
             for i, weight in enumerate(weights)
             if weight.any()
         )

@@ -1,4 +1,4 @@
-"""A Gaussian blur of an image. A plain call works in blocks, so that any size has one program."""
+"""Gaussian blur of an image. An eager call works in blocks, so that all sizes share a program."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from arraygfx._jax.threads import in_parallel
 # The kernel's radius: it leaves out 1/8000 of a blur whose deviation is 3.
 RADIUS = 11
 _SLOPE = np.array([-0.5, 0, 0.5], np.float32)
-# How far a pixel reaches, and the side of a block without that border.
+# How far the blur reaches, and the side of a block without that border.
 _BORDER, _SIDE = RADIUS + 1, 256
 
 Corner = tuple[int, int]
@@ -50,7 +50,7 @@ def _inside(image: Image, variance: Array, skew: Array, tint: Array | None = Non
         offsets = np.arange(-RADIUS, RADIUS + 1)
         weights = jnp.exp(-(offsets**2) / (2 * fast_max(variance[1 - axis], 1e-3)))
         image = along(image, axis, fusion_barrier(weights / weights.sum()))
-    # The heat equation's step for the little covariance that the canvas's turn leaves.
+    # One step of the heat equation adds the small covariance that the canvas's rotation leaves.
     image = image[1:-1, 1:-1] + skew * along(along(image, 0, _SLOPE), 1, _SLOPE)
     return image if tint is None else image * premultiply(tint)[None, None]
 
@@ -64,13 +64,13 @@ blur_block = program(_inside)
 
 
 @program
-def blur_block_push(arrays: list[Any], tangents: list[Any]) -> Image:
+def blur_block_jvp(arrays: list[Any], tangents: list[Any]) -> Image:
     return jax.jvp(_inside, arrays, tangents)[1]
 
 
 @program
-def blur_block_pull(arrays: list[Any], weights: Any) -> tuple[Array, ...]:
-    return jax.vjp(_inside, *arrays)[1](weights)
+def blur_block_vjp(arrays: list[Any], cotangent: Any) -> tuple[Array, ...]:
+    return jax.vjp(_inside, *arrays)[1](cotangent)
 
 
 def _overlap(image: np.ndarray, block: np.ndarray, corner: Corner) -> tuple[Any, Any]:
@@ -99,12 +99,12 @@ class _Smoothing(HostFunction):
 
     def push(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
         return self._joined(
-            lambda at: blur_block_push(_at(arrays, at), _at(tangents, at)), arrays[0].dtype
+            lambda at: blur_block_jvp(_at(arrays, at), _at(tangents, at)), arrays[0].dtype
         )
 
     def pull(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
         parts = in_parallel(
-            lambda at: blur_block_pull(_at(arrays, at), _cut(weights, at, 0)), self._corners
+            lambda at: blur_block_vjp(_at(arrays, at), _cut(weights, at, 0)), self._corners
         )
         image = aligned(self.shape, weights.dtype)
         for corner, (block, *_) in zip(self._corners, parts, strict=True):

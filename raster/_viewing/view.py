@@ -1,4 +1,4 @@
-"""From a drawing's units to samples, by way of a nearer origin if the view is far from zero."""
+"""The transform from drawing units to samples. A view far from zero gets a nearer origin."""
 
 import dataclasses
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from arraygfx.raster._viewing.sampling import Sampling
 Point = Float[Any, "2"]
 
 # The fields of gradients that are points.
-_PLACES = ("start", "end", "center", "focus")
+_POINT_FIELDS = ("start", "end", "center", "focus")
 
 
 class View(NamedTuple):
@@ -28,7 +28,7 @@ class View(NamedTuple):
 
 
 def window_of(view: Numbers) -> Float[Any, "4"]:
-    """In float64 if it is known, so that a narrow window far from zero keeps its place."""
+    """The checked view. Unless traced it is float64, so a narrow one far from zero stays exact."""
     window = floats(view, "view")
     if window.shape != (4,):
         raise ValueError(f"view must be (x0, y0, x1, y1), got shape {window.shape}")
@@ -51,8 +51,8 @@ def view_of(view: Numbers, size: tuple[int, int], sampling: Sampling) -> View:
     return View(floats(to_pixels * np.array(sampling.per_pixel, float)[:, None], "view"), origin)
 
 
-def is_placed(node: Any) -> bool:
-    """Whether it has coordinates of its own, where a group or a blur has only those inside it."""
+def has_coordinates(node: Any) -> bool:
+    """Whether a node has coordinates of its own, unlike a group or a blur."""
     return isinstance(node, Path | Texture | Painted | Transformed)
 
 
@@ -63,25 +63,24 @@ def _moved_from(node: Transformed, origin: Point) -> Picture:
 def measured_from(
     picture: Any, origin: Point, moved: Callable[[Transformed, Point], Picture] = _moved_from
 ) -> Any:
-    """`picture`, with `origin` subtracted from its outermost numbers.
+    """`picture`, with `origin` subtracted from its outermost coordinates.
 
-    The difference of two floats that are near each other is exact. Once they have been multiplied
-    by a zoom, or added to a smaller offset, it is not.
+    Subtracting nearby floats is exact, but only before they are scaled or added to a small offset.
     """
 
     def one(node: Any) -> Any:
         if isinstance(node, Path):
-            return Path(_less(node.points, origin), node._contours)
+            return Path(_minus(node.points, origin), node._contours)
         if isinstance(node, Texture):
             return _paint_from(node, origin)
         if isinstance(node, Painted):
             return dataclasses.replace(node, path=one(node.path), paint=one(node.paint))
         return moved(node, origin) if isinstance(node, Transformed) else node
 
-    return jax.tree.map(one, picture, is_leaf=is_placed)
+    return jax.tree.map(one, picture, is_leaf=has_coordinates)
 
 
-def _less(points: Any, origin: Any) -> Any:
+def _minus(points: Any, origin: Any) -> Any:
     xp = namespace(points, origin)
     return leaf(xp.asarray(points) - xp.asarray(origin), "points")
 
@@ -95,9 +94,9 @@ def _paint_from(paint: Texture, origin: Point) -> Texture:
     matrix = _from(origin, matrix)
     if isinstance(base, Gradient):
         # It is sampled in its own units, so those get a nearer origin too.
-        places = {name: x for name in _PLACES if (x := getattr(base, name, None)) is not None}
+        places = {name: x for name in _POINT_FIELDS if (x := getattr(base, name, None)) is not None}
         xp = namespace(base, matrix)
         first = xp.asarray(next(iter(places.values())))
-        base = dataclasses.replace(base, **{name: _less(x, first) for name, x in places.items()})
+        base = dataclasses.replace(base, **{name: _minus(x, first) for name, x in places.items()})
         matrix = compose(matrix, Translation(first).matrix())
     return base.transform(matrix)

@@ -1,4 +1,4 @@
-"""How the rasterizer's loops are laid out: small and in turn on a CPU, wide on a GPU or TPU."""
+"""Lays out the rasterizer's loops: in small serial steps on a CPU, and wide on a GPU or TPU."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,12 +20,15 @@ from arraygfx._jax.loops import (
     sums_in_runs,
 )
 
-# Layers of each tile that a GPU paints between two waits for the host.
-_ROUND = 16
+# The layers of each tile that a GPU paints between two synchronizations with the host.
+_LAYERS_PER_ROUND = 16
+
+_Slabs = Float[Array, "n x y"]
+_Step = Callable[[Any, Array], Any]  # takes the state and some indices
 
 
-class Wide(WideLoops):
-    """The host waits at each turn of a loop of unknown length, so most drawings take one turn."""
+class Scheduler(WideLoops):
+    """For accelerators. Each turn of a dynamic loop waits on the host, so chunks are large."""
 
     is_wide = True
     segments = 1 << 20  # in a chunk
@@ -35,7 +38,7 @@ class Wide(WideLoops):
     pieces = 1 << 14  # of strokes, outlined at once
     shades = 1 << 13  # cells whose texture is sampled at once
 
-    # A step costs as much as it has room for. So below those limits, room goes by the drawing.
+    # A step costs its whole capacity, so below those limits capacity follows the drawing's size.
 
     def cells_for(self, layers: int, tiles: int) -> int:
         return min(self.cells, max(1 << 16, 32 * layers, 8 * tiles))
@@ -48,25 +51,16 @@ class Wide(WideLoops):
         return fusion_barrier(jnp.moveaxis(fusion_barrier(take(table, rows)), 0, -1))
 
     def owners(self, ends: Indices, first: Array, length: int) -> Indices:
-        """For `length` numbers from `first`, which of the ranges that stop at `ends` holds each."""
+        """For `length` indices from `first`, the range that holds each. Ranges stop at `ends`."""
         marks = add(jnp.zeros(length, jnp.int32), fast_max(ends - first, 0), jnp.ones_like(ends))
         return fast_min(self.cumsum(marks), len(ends) - 1)
 
-    def each(
-        self, step: Callable[[State, Array], State], state: State, indices: Indices, count: Array
-    ) -> State:
+    def each(self, step: _Step, state: State, indices: Indices, count: Array) -> State:
         """Apply `step` for the first `count` indices, in any order. The rest are past the end."""
         return step(state, indices)
 
     def sweep(
-        self,
-        step: Callable[[State, Array], State],
-        state: State,
-        live: Bool[Array, " n"],
-        tile: Indices,
-        tiles: int,
-        *,
-        reverse: bool = False,
+        self, step: _Step, state: State, live: Array, tile: Indices, tiles: int, reverse: bool
     ) -> State:
         """Apply `step` to the live cells, in order within each tile."""
         keys, cells = lax.sort((jnp.where(live, tile, tiles), iota(len(live))), num_keys=1)
@@ -80,21 +74,16 @@ class Wide(WideLoops):
         def one_round(state: State, _: Array, steps: Indices) -> State:
             return lax.scan(lambda state, step: (rank(step, state), None), state, steps)[0]
 
-        return fold_chunks(depths.max(), _ROUND, one_round, state)
+        return fold_chunks(depths.max(), _LAYERS_PER_ROUND, one_round, state)
 
     def cleared(self, rows: Array, used: Bool[Array, " n"]) -> Array:
-        """Zeros, in place of `rows` of which only the `used` ones are not."""
+        """`rows` set to zero, given that only the `used` ones are nonzero."""
         return jnp.zeros_like(rows)
 
     def prefix_sum(
-        self,
-        deltas: Float[Array, "n x y"],
-        touched: Indices,
-        count: Array,
-        row_start: Indices,
-        longest_row: int,
-    ) -> Float[Array, "n x y"]:
-        """Sum the `touched` slabs along x, running on through each row of cells."""
+        self, deltas: _Slabs, touched: Indices, count: Array, row_start: Indices, longest_row: int
+    ) -> _Slabs:
+        """Sum the `touched` slabs along x, carrying through each row of cells."""
         size = len(row_start)
         is_left = np.tri(deltas.shape[1], dtype=bool)[None, :, :, None]
         within = jnp.where(is_left, deltas[:size, None], 0).sum(2)
@@ -104,7 +93,9 @@ class Wide(WideLoops):
         return deltas.at[:size].set(jnp.where(is_touched, within + carried[:, None], 0))
 
 
-class Serial(SerialLoops, Wide):
+class SerialScheduler(SerialLoops, Scheduler):
+    """For a CPU: kernels over chunks that stay in cache."""
+
     is_wide = False
     segments = 1 << 10
     runs = 1 << 8
@@ -137,22 +128,13 @@ class Serial(SerialLoops, Wide):
 
         return cpu_kernel(run)
 
-    def each(
-        self, step: Callable[[State, Array], State], state: State, indices: Indices, count: Array
-    ) -> State:
+    def each(self, step: _Step, state: State, indices: Indices, count: Array) -> State:
         return cpu_kernel(
             lambda: lax.fori_loop(ZERO, count, lambda i, s: step(s, take(indices, i)), state)
         )
 
     def sweep(
-        self,
-        step: Callable[[State, Array], State],
-        state: State,
-        live: Bool[Array, " n"],
-        tile: Indices,
-        tiles: int,
-        *,
-        reverse: bool = False,
+        self, step: _Step, state: State, live: Array, tile: Indices, tiles: int, reverse: bool
     ) -> State:
         cells, ranks = self.chosen(live[::-1] if reverse else live)
         return self.each(step, state, len(live) - 1 - cells if reverse else cells, ranks[-1])
@@ -162,13 +144,8 @@ class Serial(SerialLoops, Wide):
         return self.each(lambda rows, i: put(rows, i, 0), rows, listed, ranks[-1])
 
     def prefix_sum(
-        self,
-        deltas: Float[Array, "n x y"],
-        touched: Indices,
-        count: Array,
-        row_start: Indices,
-        longest_row: int,
-    ) -> Float[Array, "n x y"]:
+        self, deltas: _Slabs, touched: Indices, count: Array, row_start: Indices, longest_row: int
+    ) -> _Slabs:
         columns, rows = deltas.shape[1:]
 
         def slab(state: Any, cell: Array) -> Any:
@@ -185,27 +162,27 @@ class Serial(SerialLoops, Wide):
         return self.each(slab, start, touched, count)[0].reshape(deltas.shape)
 
 
-def device_for(on_cpu: bool) -> Wide:
-    return Serial() if on_cpu else Wide()
+def scheduler_for(on_cpu: bool) -> Scheduler:
+    return SerialScheduler() if on_cpu else Scheduler()
 
 
 def fold_expanded(
-    device: Wide,
+    scheduler: Scheduler,
     counts: Indices,
     chunk: int,
     step: Callable[[State, Indices, Indices, Bool[Array, " n"]], State],
     state: State,
 ) -> State:
-    """Expand item i into `counts[i]` parts, and fold `step` over them, `chunk` at a time.
+    """Expand row i into `counts[i]` parts, and fold `step` over them, `chunk` at a time.
 
-    `step` gets each part's item, its place within that item, and whether it exists at all.
+    `step` gets each part's row, its index within that row, and whether it exists or is padding.
     """
     counts = fusion_barrier(counts)
-    ends = device.cumsum(counts)
+    ends = scheduler.cumsum(counts)
     starts = ends - counts
 
     def one_chunk(state: State, first: Array, parts: Indices) -> State:
-        items = device.owners(ends, first, chunk)
-        return step(state, items, fusion_barrier(parts - take(starts, items)), parts < ends[-1])
+        rows = scheduler.owners(ends, first, chunk)
+        return step(state, rows, fusion_barrier(parts - take(starts, rows)), parts < ends[-1])
 
     return fold_chunks(ends[-1], chunk, one_chunk, state)
