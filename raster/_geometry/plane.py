@@ -4,14 +4,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 Vec2 = Float[Array, "2 *batch"]
-Scalars = Float[Array, "*batch"]
 
 
-def dot(a: Vec2, b: Vec2) -> Scalars:
+def dot(a: Vec2, b: Vec2) -> Float[Array, "*batch"]:
     return a[0] * b[0] + a[1] * b[1]
 
 
-def cross(a: Vec2, b: Vec2) -> Scalars:
+def cross(a: Vec2, b: Vec2) -> Float[Array, "*batch"]:
     return a[0] * b[1] - a[1] * b[0]
 
 
@@ -20,7 +19,7 @@ def perpendicular(a: Vec2) -> Vec2:
     return jnp.stack([-a[1], a[0]])
 
 
-def length(a: Vec2) -> Scalars:
+def length(a: Vec2) -> Float[Array, "*batch"]:
     """The Euclidean norm, with a derivative of 0 at zero."""
     squared = dot(a, a)
     return jnp.where(squared > 0, jnp.sqrt(jnp.where(squared > 0, squared, 1)), squared)

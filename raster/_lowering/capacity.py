@@ -73,9 +73,9 @@ def shared_layout(
     filled = capacity(max(len(own.filled.degree), -(-used.points // 4)), _FILLED)
     strokes = len(own.stroked.degree) if own.stroked else 0
     stroked = capacity(max(strokes, -(-used.scalars // 4)), _STROKED)
-    by_layer = dataclasses.replace(own, filled=None, stroked=None, frame_matrix=None)  # type: ignore[arg-type]
+    others: Any = dict.fromkeys(("filled", "stroked", "frame_matrix", "frame_parent"))
     structure = dataclasses.replace(
-        _padded(dataclasses.replace(by_layer, frame_parent=None), layers),  # type: ignore[arg-type]
+        _padded(dataclasses.replace(own, **others), layers),
         filled=_padded(own.filled, filled),
         stroked=_padded(own.stroked, stroked),
         frame_matrix=_padded(own.frame_matrix, layers + 1),

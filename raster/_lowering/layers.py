@@ -83,7 +83,7 @@ class GroupNode(NamedTuple):
 
 
 SkeletonNode = PathNode | TransformNode | GroupNode
-# A picture's tree, with table positions in context of arrays, so it can key a cache. The root is
+# A picture's tree, with table positions in place of arrays, so it can key a cache. The root is
 # first, and children are indices into the tuple, so that nothing recurses.
 Skeleton = tuple[SkeletonNode, ...]
 

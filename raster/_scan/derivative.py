@@ -190,28 +190,30 @@ class _Cotangents(NamedTuple):
 
 def draw_vjp(job: Job, cotangent: Raster) -> Drawing:
     """The drawing's cotangent, given the image's."""
-    strips, paints = _transposed(job.crop, job.blank_image().shape, cotangent), job.drawing.paints
+    _, _, paints, colors, background = job.drawing
+    strips = _transposed(job.crop, job.blank_image().shape, cotangent)
 
     def window_vjp(
         state: tuple[Drawing, TilePair], compositor: Compositor
     ) -> tuple[Drawing, TilePair]:
         (total, tape), window = state, compositor.window
         windings = _windings(compositor)
-        live = compositor.live(windings, job.drawing.colors, see_through=1)
+        live = compositor.live(windings, colors, see_through=1)
         shades = shaded(window, paints, live, blank_shades(paints, job.cells))
-        given = job, compositor, windings, live, shades, compositor.load(strips)
+        canvas = compositor.load(strips)
         if compositor.is_tree:
-            masks, colors, shades, background = _tree_vjp(*given)
+            inputs = window.masks(windings), colors, shades, background
+            parts = _tree_vjp(compositor, live, inputs, canvas)
         else:
-            tape, (masks, colors, shades, background) = _sweep_vjp(*given, tape)
-        edges_vjp = functools.partial(_edges_vjp, window, windings, masks.ravel())
+            tape, parts = _sweep_vjp(job, compositor, windings, live, shades, canvas, tape)
+        edges_vjp = functools.partial(_edges_vjp, window, windings, parts.masks.ravel())
         total = window.fold_curves(
             lambda x, curves: curves.vjp(x, functools.partial(edges_vjp, curves)), total
         )
         return total._replace(
-            paints=shades_vjp(window, paints, live, shades, total.paints),
-            colors=total.colors + colors,
-            background=total.background + background,
+            paints=shades_vjp(window, paints, live, parts.shades, total.paints),
+            colors=total.colors + parts.colors,
+            background=total.background + parts.background,
         ), tape
 
     def with_curve_axis(drawing: Drawing, *axes: int) -> Drawing:
@@ -224,16 +226,8 @@ def draw_vjp(job: Job, cotangent: Raster) -> Drawing:
     return with_curve_axis(job.fold(window_vjp, (with_curve_axis(zero, -1, 0), tape))[0], 0, -1)
 
 
-def _tree_vjp(
-    job: Job,
-    compositor: Compositor,
-    windings: Windings,
-    live: Array,
-    shades: Shades | None,
-    cotangent: Canvas,
-) -> _Cotangents:
-    given = compositor.window.masks(windings), job.drawing.colors, shades, job.drawing.background
-    masks, *rest = jax.vjp(functools.partial(composited, compositor, live), *given)[1](cotangent)
+def _tree_vjp(compositor: Compositor, live: Array, inputs: Any, cotangent: Canvas) -> _Cotangents:
+    masks, *rest = jax.vjp(functools.partial(composited, compositor, live), *inputs)[1](cotangent)
     return _Cotangents(jnp.pad(masks, ((0, 1), (0, TILE))), *rest)
 
 

@@ -11,12 +11,7 @@ from jaxtyping import Array
 from arraygfx._jax.staging import Together, array_spec, staged, staged_linear
 from arraygfx.raster._geometry.drawing import Drawing
 from arraygfx.raster._lowering.structure import Structure
-from arraygfx.raster._scan.batch import (
-    joined_drawing,
-    joined_structure,
-    joined_tolerance,
-    split_drawing,
-)
+from arraygfx.raster._scan import batch
 from arraygfx.raster._scan.cells import TileBox
 from arraygfx.raster._scan.composite import Canvas, Compositor
 from arraygfx.raster._scan.derivative import draw_jvp, draw_vjp
@@ -84,12 +79,12 @@ def _rasterize_jvp(size: tuple[int, int], at_points: bool, primals: Any, tangent
 
     def jvp(on_cpu: bool, given: _Given, tangent: Drawing) -> Raster:
         job = _job(size, on_cpu, given, tangent)
-        return draw_jvp(job, joined_drawing(tangent, job.items) if job.batch else tangent)
+        return draw_jvp(job, batch.joined_drawing(tangent, job.items) if job.batch else tangent)
 
     def vjp(on_cpu: bool, given: _Given, cotangent: Raster) -> Drawing:
         job = _job(size, on_cpu, given, cotangent)
         total = draw_vjp(job, jnp.broadcast_to(cotangent, job.batch + like.shape))
-        return split_drawing(total) if job.batch else total
+        return batch.split_drawing(total) if job.batch else total
 
     tangent = eqx.filter(tangents[1], jax.tree.map(eqx.is_inexact_array, primals[1]))
     like, together = array_spec(*image.shape), _together(size, primals[0])
@@ -105,8 +100,9 @@ def _job(size: tuple[int, int], on_cpu: bool, given: _Given, linear: Any = None)
     structure, drawing, tolerance = given
     if tolerance.ndim:
         items = max(map(len, jax.tree.leaves((given, linear))))
-        structure, drawing = joined_structure(structure, items), joined_drawing(drawing, items)
-        tolerance = joined_tolerance(tolerance, len(drawing.colors))
+        structure = batch.joined_structure(structure, items)
+        drawing = batch.joined_drawing(drawing, items)
+        tolerance = batch.joined_tolerance(tolerance, len(drawing.colors))
     grid = jnp.int32(grid_of(size))
     plan = planned(structure, drawing, tolerance, grid)
     return Job(scheduler_for(on_cpu), size, plan, TileBox(0 * grid, grid))

@@ -14,15 +14,9 @@ from arraygfx._jax.loops import ZERO, Indices, State, iota
 from arraygfx.raster._coverage import area_to_right, covered
 from arraygfx.raster._geometry.flatten import vertex_weights, vertices
 from arraygfx.raster._lowering.structure import Structure
+from arraygfx.raster._scan import edges
 from arraygfx.raster._scan.cells import TILE, Cells, TileBox, divide
-from arraygfx.raster._scan.edges import (
-    SLAB,
-    CellIndex,
-    Samples,
-    Segments,
-    fold_crossings,
-    fold_samples,
-)
+from arraygfx.raster._scan.edges import SLAB, CellIndex, Samples, Segments
 from arraygfx.raster._scan.scheduler import Scheduler, fold_expanded
 from arraygfx.raster._scan.sources import CurveChunk, CurveSource
 
@@ -115,7 +109,7 @@ class Window:
     def fold_samples(
         self, segments: Segments, step: Callable[[State, Samples], State], state: State
     ) -> State:
-        return fold_samples(self.scheduler, segments, self.lookup, step, state)
+        return edges.fold_samples(self.scheduler, segments, self.lookup, step, state)
 
     def blank_slabs(self) -> Float[Array, " flat"]:
         return zero_slabs(len(self.cells.layer), self.dtype).ravel()
@@ -149,8 +143,8 @@ class Window:
         def scatter(state: Deposits, index: Array, winding: Array) -> Deposits:
             return add(state[0], index, winding), _touch(state[1], index)
 
-        deposit = functools.partial(self.scheduler.scatter, scatter)
-        deltas, touched = fold_crossings(self.scheduler, segments, self.lookup, deposit, state)
+        step = functools.partial(self.scheduler.scatter, scatter)
+        deltas, touched = edges.fold_crossings(self.scheduler, segments, self.lookup, step, state)
         # A horizontal edge crosses no row, but still divides the cells that it passes.
         return deltas, self.fold_samples(segments, self.touch, touched)
 

@@ -23,7 +23,7 @@ from arraygfx.raster._svg.limits import (
 from arraygfx.raster._svg.origins import is_far
 from arraygfx.raster._svg.parts import Fragment, combined
 from arraygfx.raster._svg.source import XmlNode, href, tag_of
-from arraygfx.raster._svg.style import INITIAL, Style, check_invalid, computed
+from arraygfx.raster._svg.style import INITIAL, CssStyle, check_invalid, computed
 from arraygfx.raster._svg.values import Length, Matrix3, Rect
 
 _ALONG_X = {"x", "x1", "x2", "cx", "rx", "fx", "dx", "width", "refX", "markerWidth"}
@@ -130,10 +130,10 @@ class Document:
         amount = elements + path_data // _TYPICAL_PATH + text
         self.loading.spend(amount, _MAX_REDRAWN, "elements to draw again for a context's paint")
 
-    def styled(self, node: XmlNode, parent: Style) -> Style:
+    def styled(self, node: XmlNode, parent: CssStyle) -> CssStyle:
         return computed(self.cascade.declared(node), parent, self.loading.unsupported)
 
-    def _style_at(self, node: XmlNode | None) -> Style:
+    def _style_at(self, node: XmlNode | None) -> CssStyle:
         """The style that an element has at its own position in the document."""
         return INITIAL if node is None else self.styled(node, self.style_at(node.getparent()))
 
@@ -150,12 +150,12 @@ class Scope(NamedTuple):
     """What an element inherits from the walk that reaches it."""
 
     document: Document
-    style: Style
+    style: CssStyle
     viewport: tuple[float, float]
     to_pixels: Matrix3
     open: tuple[XmlNode, ...] = ()  # elements being drawn; a reference to one is a cycle
     is_clip: bool = False
-    context: Style | None = None  # of the `use`, or the shape with markers, that led here
+    context: CssStyle | None = None  # of the `use`, or the shape with markers, that led here
 
     @property
     def loading(self) -> Loading:
@@ -182,7 +182,7 @@ class Scope(NamedTuple):
         box = left + x * across, top + y * down, width * across, height * down
         return tuple(map(values.bounded, box))
 
-    def styled(self, node: XmlNode) -> Style:
+    def styled(self, node: XmlNode) -> CssStyle:
         """A child's style, with the paints that it takes from its context."""
         style = self.document.styled(node, self.style)
         for name in ("fill", "stroke"):
@@ -206,7 +206,7 @@ class Scope(NamedTuple):
         return combined(self.loading.draw(child, self) for child in node)
 
     def content(
-        self, node: XmlNode, *, is_clip: bool = False, context: Style | None = None
+        self, node: XmlNode, *, is_clip: bool = False, context: CssStyle | None = None
     ) -> Fragment:
         """The content of a clip, mask, pattern or marker, built once however often it is used."""
         document = self.document

@@ -8,7 +8,7 @@ from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.filters import filtered
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode
-from arraygfx.raster._svg.style import Style
+from arraygfx.raster._svg.style import CssStyle
 from arraygfx.raster._svg.values import Length, Matrix3, Rect, from_unit_square, translation
 
 _SIDES = {"left": 0, "top": 0, "center": 50, "right": 100, "bottom": 100}
@@ -28,7 +28,7 @@ def with_effects(part: Fragment, scope: Scope) -> Fragment:
     return part.grouped(**options) if options else part
 
 
-def transform_of(style: Style, scope: Scope, part: Fragment | None = None) -> Matrix3 | None:
+def transform_of(style: CssStyle, scope: Scope, part: Fragment | None = None) -> Matrix3 | None:
     """The transform about `transform-origin`, which may refer to the box of `part`."""
     matrix, words = style["transform"], style["transform-origin"].split()[:2]
     box: Rect | None = (0, 0, *scope.viewport)
@@ -52,7 +52,7 @@ def _referenced(address: str, name: str, scope: Scope) -> XmlNode | None:
     return None if node in scope.open else node
 
 
-def _clipped(part: Fragment, style: Style, scope: Scope) -> Fragment:
+def _clipped(part: Fragment, style: CssStyle, scope: Scope) -> Fragment:
     if not part.picture or (node := _referenced(style["clip-path"], "clipPath", scope)) is None:
         return part
     own, clip = scope.document.style_at(node), scope.content(node, is_clip=True)
@@ -68,7 +68,7 @@ def _clipped(part: Fragment, style: Style, scope: Scope) -> Fragment:
     return part.clipped(clip)
 
 
-def _masked(part: Fragment, style: Style, scope: Scope) -> Fragment:
+def _masked(part: Fragment, style: CssStyle, scope: Scope) -> Fragment:
     if not part.picture or (node := _referenced(style["mask"], "mask", scope)) is None:
         return part
     own, mask, box = scope.document.style_at(node), scope.content(node), part.area_box()

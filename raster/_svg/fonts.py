@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fontTools.ttLib import TTFont
 
-from arraygfx.raster._svg.style import Style
+from arraygfx.raster._svg.style import CssStyle
 
 _SUFFIXES = (".ttf", ".otf", ".ttc", ".woff")
 _INSTALLED = (
@@ -65,7 +65,7 @@ def available(given: Sequence[Path]) -> list[Face]:
     return [face for found in faces for face in found] + _installed()
 
 
-def ranked(faces: list[Face], style: Style) -> tuple[list[Face], bool]:
+def ranked(faces: list[Face], style: CssStyle) -> tuple[list[Face], bool]:
     """The faces from best to worst, and whether any is of a requested family."""
     names = [name.strip(" \t\n'\"").lower() for name in style["font-family"].split(",")]
     asked = [family for name in names for family in _GENERIC.get(name, (name,))]

@@ -24,7 +24,7 @@ from arraygfx.raster._svg.pictures import Svg
 from arraygfx.raster._svg.source import NAMESPACE, XmlNode, parse, unzipped
 from arraygfx.raster._svg.values import IDENTITY, Rect
 
-Size = tuple[float, float]
+Sides = tuple[float, float]
 
 # What browsers give a file that says nothing of its size.
 _DEFAULT_SIZE = (300.0, 150.0)
@@ -53,7 +53,7 @@ def load(
             data = stream.read(MAX_BYTES + 1)
             name, base = os.fspath(file), Path(file).absolute().parent
 
-    def read() -> tuple[Picture | None, Size, Loading]:
+    def read() -> tuple[Picture | None, Sides, Loading]:
         loading = Loading(draw, _embedded, strict, font_files)
         scope = _opened(data, loading, base, allowed or base)
         size = _canvas(_own_size(scope), *wanted)
@@ -87,7 +87,7 @@ def _absolute_length(root: XmlNode, scope: Scope, name: str) -> float | None:
     return scope.pixels(length) if length and length.unit != "%" and length.value > 0 else None
 
 
-def _own_size(scope: Scope) -> Size:
+def _own_size(scope: Scope) -> Sides:
     root = scope.document.root
     width, height = (_absolute_length(root, scope, name) for name in ("width", "height"))
     if view := values.view_box(root.get("viewBox")):
@@ -97,13 +97,13 @@ def _own_size(scope: Scope) -> Size:
     return width or _DEFAULT_SIZE[0], height or _DEFAULT_SIZE[1]
 
 
-def _completed(own: Size, width: float | None, height: float | None) -> Size:
+def _completed(own: Sides, width: float | None, height: float | None) -> Sides:
     """Fills in a missing side, keeping the aspect ratio of `own`."""
     width = width or (height * own[0] / own[1] if height else own[0])
     return max(width, 1e-9), max(height or width * own[1] / own[0], 1e-9)
 
 
-def _canvas(own: Size, width: int | None, height: int | None) -> Size:
+def _canvas(own: Sides, width: int | None, height: int | None) -> Sides:
     size = _completed(own, width, height)
     hint = "; give a smaller width or height"
     check_limit(max(size), MAX_SIDE, "pixels a side" + hint)

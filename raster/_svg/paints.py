@@ -19,7 +19,7 @@ from arraygfx.raster._svg.limits import MAX_ELEMENTS, MAX_TEXELS
 from arraygfx.raster._svg.origins import is_far
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode, tag_of
-from arraygfx.raster._svg.style import Style, SvgPaint
+from arraygfx.raster._svg.style import CssStyle, SvgPaint
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, Rgba, from_unit_square, is_usable
 
 # Makes a fill or a stroke, from its paint.
@@ -30,7 +30,7 @@ _GRADIENTS = ("linearGradient", "radialGradient")
 _MAX_TILED_SHAPES, _MAX_TILE_SIDE = 4096, 1024
 
 
-def color_of(style: Style, color: Any, opacity: float) -> Rgba:
+def color_of(style: CssStyle, color: Any, opacity: float) -> Rgba:
     *channels, alpha = style["color"] if color == "currentcolor" else color
     return (*channels, alpha * opacity)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.values import Length
 
-Style = dict[str, Any]
+CssStyle = dict[str, Any]
 # Names and values, from the weakest to the strongest.
 Declared = list[tuple[str, str]]
 
@@ -156,7 +156,7 @@ _UNSUPPORTED_CSS = re.compile(
 )
 _PROPERTIES = _INHERITED | _NOT_INHERITED
 _OWN_INITIAL = {name: initial for name, (_, initial) in _NOT_INHERITED.items()}
-INITIAL: Style = {name: initial for name, (_, initial) in _PROPERTIES.items()}
+INITIAL: CssStyle = {name: initial for name, (_, initial) in _PROPERTIES.items()}
 _ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box"}
 ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | _UNSUPPORTED_ATTRIBUTES.keys()
 
@@ -171,9 +171,9 @@ def check_invalid(text: str, unsupported: Callable[[str], None]) -> None:
         unsupported(f"CSS's {found[0]}" + "()" * text.startswith("(", found.end()))
 
 
-def computed(declared: Declared, parent: Style, unsupported: Callable[[str], None]) -> Style:
+def computed(declared: Declared, parent: CssStyle, unsupported: Callable[[str], None]) -> CssStyle:
     """An element's computed style. An invalid value is skipped, so that a weaker one applies."""
-    style, given = parent | _OWN_INITIAL, Style()
+    style, given = parent | _OWN_INITIAL, CssStyle()
     for name, text in declared:
         if name in _UNSUPPORTED and text not in (*_UNSUPPORTED[name], "inherit", "initial"):
             unsupported(f"the property {name}")

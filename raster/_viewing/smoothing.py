@@ -32,7 +32,7 @@ def smoothed(
 ) -> Image:
     """With a `tint`, only the image's alpha is blurred, and then given that colour."""
     arrays = [image, variance, skew, *([] if tint is None else [tint])]
-    blur = _Smoothing(image.shape)
+    blur = _Smoothing(image.shape, image.dtype)
     in_blocks = is_eager(arrays) and default_device().platform == "cpu"
     return blur(arrays) if in_blocks else _whole(*arrays)
 
@@ -90,17 +90,16 @@ def _cut(image: np.ndarray, corner: Corner, border: int = _BORDER) -> np.ndarray
 @dataclasses.dataclass(frozen=True)
 class _Smoothing(HostFunction):
     shape: tuple[int, ...]
+    dtype: Any
 
     def traced(self, arrays: Sequence[Array]) -> Array:
         return _whole(*arrays)
 
     def value(self, arrays: Arrays) -> np.ndarray:
-        return self._joined(lambda at: blur_block(*_at(arrays, at)), arrays[0].dtype)
+        return self._joined(lambda at: blur_block(*_at(arrays, at)))
 
     def push(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
-        return self._joined(
-            lambda at: blur_block_jvp(_at(arrays, at), _at(tangents, at)), arrays[0].dtype
-        )
+        return self._joined(lambda at: blur_block_jvp(_at(arrays, at), _at(tangents, at)))
 
     def pull(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
         parts = in_parallel(
@@ -118,8 +117,8 @@ class _Smoothing(HostFunction):
         tops, lefts = (range(0, side, _SIDE) for side in self.shape[:2])
         return [(top, left) for top in tops for left in lefts]
 
-    def _joined(self, block_at: Callable[[Corner], Image], dtype: Any) -> np.ndarray:
-        image = aligned(self.shape, dtype, zeroed=False)
+    def _joined(self, block_at: Callable[[Corner], Image]) -> np.ndarray:
+        image = aligned(self.shape, self.dtype, zeroed=False)
 
         def copy(corner: Corner) -> None:
             target, source = _overlap(image, np.asarray(block_at(corner)), corner)
