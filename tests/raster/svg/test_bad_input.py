@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from PIL import Image
-from raster.svg.oracle import SAMPLES, drawn, svg
+from svg_oracle import SAMPLES, drawn, svg
 
 from arraygfx import raster
 

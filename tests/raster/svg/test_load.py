@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
-from raster.svg.oracle import SAMPLES, assert_matches, by_resvg, drawn, svg
+from svg_oracle import SAMPLES, assert_matches, by_resvg, drawn, svg
 
 import arraygfx as ag
 from arraygfx import raster

@@ -3,7 +3,7 @@ import numpy as np
 import optax
 import pytest
 from lxml import etree
-from raster.svg.oracle import SAMPLES, assert_matches, by_resvg, drawn, svg
+from svg_oracle import SAMPLES, assert_matches, by_resvg, drawn, svg
 
 import arraygfx as ag
 from arraygfx import raster

@@ -9,7 +9,7 @@ from PIL import Image
 
 from arraygfx import raster
 
-SAMPLES = sorted(Path(__file__).with_name("samples").glob("*.svg"))
+SAMPLES = sorted((Path(__file__).parent / "raster/svg/samples").glob("*.svg"))
 
 
 def by_resvg(file, width=None, **options):
