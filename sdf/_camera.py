@@ -28,7 +28,7 @@ from arraygfx._core.image import grid
 from arraygfx._core.vectors import Scalar, Vector, dot, length, rotation, unit
 
 # A matrix's entry counts as zero up to this part of its diagonal, as inverting one may leave it.
-_STRAY = 1e-5
+_NEGLIGIBLE = 1e-5
 
 
 class RayGenerator(NamedTuple):
@@ -153,7 +153,7 @@ def _homogeneous(matrix: Any, name: str) -> Any:
         return matrix
     if not is_traced(matrix):
         *rest, corner = matrix[-1]
-        if corner < 0 or np.abs(rest).max() > _STRAY * corner:
+        if corner < 0 or np.abs(rest).max() > _NEGLIGIBLE * corner:
             hint = ": is it transposed?" if not matrix[:-1, -1].any() else ""
             raise ValueError(
                 f"{name} must have a bottom row of {(0,) * len(rest) + (1,)}, or a positive "
@@ -164,7 +164,7 @@ def _homogeneous(matrix: Any, name: str) -> Any:
 
 
 def _check_intrinsics(K: np.ndarray) -> None:
-    if not K[0, 0] or not K[1, 1] or abs(K[1, 0]) > _STRAY * abs(K[1, 1]):
+    if not K[0, 0] or not K[1, 1] or abs(K[1, 0]) > _NEGLIGIBLE * abs(K[1, 1]):
         raise ValueError(
             f"K must be [[fx, skew, cx], [0, fy, cy], [0, 0, 1]] with fx and fy not 0, "
             f"got {K.tolist()}"
@@ -196,7 +196,9 @@ def axes(forward: Vector, up: Vector) -> Float[Array, "3 3"]:
     return jnp.stack([right, jnp.cross(forward, right), forward])
 
 
-def _window(eye: Vector, target: Vector, up: Vector, tall: Scalar, size: tuple[int, int]) -> Array:
+def _image_plane(
+    eye: Vector, target: Vector, up: Vector, tall: Scalar, size: tuple[int, int]
+) -> Array:
     """The matrix that takes a pixel to its offset in a window so `tall`; and the way forwards."""
     right, down, forward = axes(target - eye, up)
     width, height = size
@@ -211,7 +213,7 @@ def _constant(vector: Vector) -> Float[Array, "3 3"]:
 
 
 @bounded_jit
-def _turned(vectors: Float[Array, "n 3"], angle: Scalar, axis: Vector) -> Float[Array, "n 3"]:
+def _rotated(vectors: Float[Array, "n 3"], angle: Scalar, axis: Vector) -> Float[Array, "n 3"]:
     return dot(rotation(angle, axis)[None], vectors[:, None])
 
 
@@ -223,7 +225,7 @@ class _Aimed(Camera):
     def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> Camera:
         center = self.target if center is None else center
         arms = jnp.stack([self.eye - center, self.target - center, self.up])
-        eye, target, up = _turned(arms, angle, self.up if axis is None else axis)
+        eye, target, up = _rotated(arms, angle, self.up if axis is None else axis)
         return dataclasses.replace(self, eye=center + eye, target=center + target, up=up)
 
 
@@ -233,7 +235,7 @@ class Perspective(_Aimed):
 
     def _ray_generator(self, width: int, height: int) -> RayGenerator:
         tall = 2 * jnp.tan(self.fov / 2)
-        offsets, forward = _window(self.eye, self.target, self.up, tall, (width, height))
+        offsets, forward = _image_plane(self.eye, self.target, self.up, tall, (width, height))
         return RayGenerator(_constant(self.eye), forward + offsets)
 
 
@@ -242,7 +244,9 @@ class Orthographic(_Aimed):
     height: Scalar
 
     def _ray_generator(self, width: int, height: int) -> RayGenerator:
-        offsets, forward = _window(self.eye, self.target, self.up, self.height, (width, height))
+        offsets, forward = _image_plane(
+            self.eye, self.target, self.up, self.height, (width, height)
+        )
         return RayGenerator(_constant(self.eye) + offsets, forward)
 
 
@@ -267,5 +271,5 @@ class Calibrated(Camera):
     def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> Camera:
         pivot = jnp.zeros((4, 3)).at[3].set(0 if center is None else center)
         axis = jnp.array([0.0, 1.0, 0.0]) if axis is None else axis
-        columns = pivot + _turned(self.camera_to_world[:3].T - pivot, angle, axis)
+        columns = pivot + _rotated(self.camera_to_world[:3].T - pivot, angle, axis)
         return dataclasses.replace(self, camera_to_world=self.camera_to_world.at[:3].set(columns.T))

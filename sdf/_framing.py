@@ -12,9 +12,9 @@ from arraygfx._base.arguments import image_size
 from arraygfx._compiling.programs import program
 from arraygfx._compiling.routines import bounded_jit
 from arraygfx.sdf._camera import Camera
-from arraygfx.sdf._dispatch.choice import with_table
+from arraygfx.sdf._dispatch.choice import eager_with_table
 from arraygfx.sdf._scenes.media import boxes_of
-from arraygfx.sdf._scenes.scene import Scene, as_scene, framing
+from arraygfx.sdf._scenes.scene import Scene, as_scene, default_camera
 from arraygfx.sdf._shapes.booleans import boxes_where, is_finite, union
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import prepared
@@ -30,21 +30,23 @@ def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, heig
     box = union().bounds
     for scene in scenes if isinstance(scenes, Iterable) else [scenes]:
         scene = as_scene(scene)
-        solids = with_table(lambda table: table.rows.bounds, scene.shape)
+        solids = eager_with_table(lambda table: table.rows.bounds, scene.shape)
         with recursion_guard():
-            box = _holding(box, _solids(scene.shape) if solids is None else solids, scene.media)
+            box = _enlarged(
+                box, _shape_boxes(scene.shape) if solids is None else solids, scene.media
+            )
     return _framing(box[None], np.asarray(width / height, box.dtype))
 
 
 @bounded_jit
-def _solids(shape: Shape) -> Boxes:
+def _shape_boxes(shape: Shape) -> Boxes:
     return prepared(shape)._boxes(jnp.zeros(()))
 
 
 @program
-def _holding(box: Float[Array, "2 3"], solids: Boxes, media: Any) -> Float[Array, "2 3"]:
+def _enlarged(box: Float[Array, "2 3"], solids: Boxes, media: Any) -> Float[Array, "2 3"]:
     boxes = lax.stop_gradient(jnp.concatenate([solids, boxes_of(media)]))
     return hull(jnp.concatenate([box[None], boxes_where(boxes, is_finite(boxes))]))
 
 
-_framing = program(framing)
+_framing = program(default_camera)

@@ -15,9 +15,9 @@ from arraygfx._core.color import Color, one_rgba
 from arraygfx._core.displayed import Displayed
 from arraygfx._core.image import over
 from arraygfx._jax.sharding import Devices, mesh_of
-from arraygfx.sdf._render import BOUNCES, drawn
+from arraygfx.sdf._render import BOUNCES, render_channels
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
-from arraygfx.sdf._scenes.world import LAYER, on_background
+from arraygfx.sdf._scenes.world import LAYER_CHANNELS, on_background
 from arraygfx.sdf._shapes.shape import Shape
 
 _COUNT = 4  # of layers, by default: two translucent solids
@@ -113,10 +113,10 @@ def layers(
         raise ValueError(f"give count or layers, but got both: {count} and {layers}")
     count = whole_number(count, "count") if layers is None else whole_number(layers, "layers")
     quality = Quality.of(steps, tolerance, far, bounces, count)
-    return drawn(scene, size, 1, quality, "layers", mesh_of(mesh, devices), _split)
+    return render_channels(scene, size, 1, quality, "layers", mesh_of(mesh, devices), _split)
 
 
 def _split(channels: Float[Array, "height width channels"]) -> Layers:
-    found = channels.reshape(*channels.shape[:2], -1, LAYER)
+    found = channels.reshape(*channels.shape[:2], -1, LAYER_CHANNELS)
     depth = namespace(found).where(found[..., 5] == 0, jnp.inf, found[..., 4])
     return Layers(depth[..., :-1], found[..., :-1, :4], depth[..., -1])

@@ -17,12 +17,12 @@ from arraygfx._jax.loops import Indices, iota
 from arraygfx._jax.sharding import Devices, Workers, in_bands, mesh_of, workers_for
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._derivatives.terms import Chunk, Term, field_at, sum_of_terms
-from arraygfx.sdf._dispatch.choice import to_compile, with_table, without_table
-from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, Place, over_rays
+from arraygfx.sdf._derivatives.terms import Chunk, DerivativeTerm, field_at, sum_of_terms
+from arraygfx.sdf._dispatch.choice import eager_with_table, eager_without_table, shape_or_table
+from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, WindowRect, rays_in_windows
 from arraygfx.sdf._marching.implicit import implicit_distance
 from arraygfx.sdf._marching.march import Crossing, MarchRange
-from arraygfx.sdf._scenes.fixed_form import range_of
+from arraygfx.sdf._scenes.fixed_form import table_march_range
 from arraygfx.sdf._scenes.scene import march_options
 from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for, tile_of
 from arraygfx.sdf._shapes.chain import recursion_guard
@@ -65,38 +65,40 @@ def march(
     broadcast_batches(origins=origins.shape[:-1], directions=directions.shape[:-1])
     given = shape, origins, directions, *march_options(steps, tolerance, far)
     is_some, mesh = origins.size and directions.size, mesh_of(mesh, devices)
-    if is_some and (found := with_table(_in_windows, *given, mesh=mesh)):
+    if is_some and (found := eager_with_table(_in_windows, *given, mesh=mesh)):
         return found
     with recursion_guard():
-        if is_some and (found := without_table(_in_windows, *given, mesh=mesh)):
+        if is_some and (found := eager_without_table(_in_windows, *given, mesh=mesh)):
             return found
-        given = to_compile(shape), *given[1:]
+        given = shape_or_table(shape), *given[1:]
         return _march(*given, workers_for(mesh, given))
 
 
 def _in_windows(shape: Shape, origins: Array, directions: Array, *options: Any) -> Hits:
     if isinstance(shape, Table):
-        draw = functools.partial(_window, shape.matte(), range_of(shape, *options))
+        draw = functools.partial(_table_window, shape.matte(), table_march_range(shape, *options))
     else:
-        draw = functools.partial(_own_window, shape, *options)
-    found = over_rays(draw, origins, directions)
+        draw = functools.partial(_tree_window, shape, *options)
+    found = rays_in_windows(draw, origins, directions)
     return Hits(found.distance, found.hit, found.steps)
 
 
 @program
-def _window(table: Table, march_range: MarchRange, place: Place, *rays: Array) -> Crossing:
+def _table_window(
+    table: Table, march_range: MarchRange, place: WindowRect, *rays: Array
+) -> Crossing:
     table = table._prepared()
     given = table, *rays, (march_range, poison(table))
-    return _survey((HEIGHT, WIDTH), 0, given, False, place[2:])[0]
+    return _march_grid((HEIGHT, WIDTH), 0, given, False, place[2:])[0]
 
 
 @program
-def _own_window(
-    shape: Shape, steps: int, tolerance: Any, far: Any, place: Place, *rays: Array
+def _tree_window(
+    shape: Shape, steps: int, tolerance: Any, far: Any, place: WindowRect, *rays: Array
 ) -> Crossing:
     shape = prepared(shape)
     given = shape, *rays, (MarchRange.of(shape, tolerance, far), poison(shape))
-    return _survey((HEIGHT, WIDTH), steps, given, False, place[2:])[0]
+    return _march_grid((HEIGHT, WIDTH), steps, given, False, place[2:])[0]
 
 
 @program_in_batches
@@ -138,7 +140,7 @@ def _march(
     )
 
 
-def _survey(
+def _march_grid(
     grid: tuple[int, int], steps: int, given: Any, gradients: bool, used: Any = None
 ) -> tuple[Crossing, Any]:
     """Each ray's crossing; and, if wanted, the field's gradient there."""
@@ -176,13 +178,13 @@ def _survey(
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _hits(grid: tuple[int, int], steps: int, *given: Any) -> Crossing:
-    return _survey(grid, steps, given, gradients=False)[0]
+    return _march_grid(grid, steps, given, gradients=False)[0]
 
 
 @_hits.defjvp
 def _hits_jvp(grid: tuple[int, int], steps: int, primals: Any, tangents: Any) -> Any:
     shape, origins, directions, (march_range, _) = primals
-    found, gradients = _survey(grid, steps, primals, gradients=True)
+    found, gradients = _march_grid(grid, steps, primals, gradients=True)
     t = jnp.where(found.hit, found.distance, 0).ravel()
 
     def lanes(vectors: Array) -> Array:
@@ -200,7 +202,7 @@ def _hits_jvp(grid: tuple[int, int], steps: int, primals: Any, tangents: Any) ->
         return origin + t * unit(direction), march_range.reach(origin, t)
 
     known = found.hit.ravel(), *vmap_unrolled(place, t, lanes(origins), lanes(directions))
-    fields = sum_of_terms(_terms, (shape,), tangents[:1], known, array_spec(len(t), 1))[:, 0]
+    fields = sum_of_terms(_field_terms, (shape,), tangents[:1], known, array_spec(len(t), 1))[:, 0]
     moved = jax.jvp(distances, (origins, directions, jnp.zeros_like(t)), (*tangents[1:3], fields))
     moved = moved[1].reshape(grid)
     if (far := tangents[3][0].far) is not None:
@@ -209,7 +211,9 @@ def _hits_jvp(grid: tuple[int, int], steps: int, primals: Any, tangents: Any) ->
     return found, Crossing(still(found.hit), moved, still(found.steps))
 
 
-def _terms(scheduler: Scheduler, _: tuple[Shape], known: tuple[Array, Array, Array]) -> list[Term]:
+def _field_terms(
+    scheduler: Scheduler, _: tuple[Shape], known: tuple[Array, Array, Array]
+) -> list[DerivativeTerm]:
     """How the field changes at each hit."""
     hit, points, reach = known
 
@@ -219,4 +223,4 @@ def _terms(scheduler: Scheduler, _: tuple[Shape], known: tuple[Array, Array, Arr
     def fields(params: tuple[Shape], chunk: Chunk, picks: Any) -> Array:
         return field_at(params[0], chunk.points, picks)[None]
 
-    return [Term(hit, hits, fields, min(scheduler.chunk, len(hit)))]
+    return [DerivativeTerm(hit, hits, fields, min(scheduler.chunk, len(hit)))]

@@ -48,30 +48,30 @@ def trace_samples(
     positions: Float[Array, "2 rays"],
     aim: Callable[[Any], Any] = lambda rays: rays,
 ) -> PrimaryHit:
-    """What the camera sees at `positions` in its image. `aim` may put other rays in their place."""
+    """What the camera sees at `pixel_corners` in its image. `aim` may put other rays in their place."""
     origin, direction = fusion_barrier(aim(vmap_unrolled(world.raygen.ray, positions)))
     caster = RayCaster.of(scheduler, world, march_range, options, origin)
     return integrator_for(options).shade(caster, origin, direction)._replace(position=positions)
 
 
-def positions(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+def pixel_corners(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
     row, column = jnp.divmod(iota(size[0] * size[1]), size[1])
     row += corner[0] if top is None else corner[0] + top
     return jnp.stack([corner[1] + column, row]).astype(float)
 
 
-def _offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
+def _sample_offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
     """Of a sample from its pixel's corner."""
     return jnp.stack([index % samples, index // samples]).astype(float) + 0.5
 
 
-def averaged(
+def supersample(
     trace: Callable[[Array], PrimaryHit], channels: int, pixels: Array, samples: Any
 ) -> Float[Array, "channels rays"]:
     """The mean of `samples` x `samples` rays through each pixel."""
 
     def add_sample(i: Array, total: Array) -> Array:
-        return total + trace(pixels * samples + _offset(i, samples)[:, None]).value
+        return total + trace(pixels * samples + _sample_offset(i, samples)[:, None]).value
 
     blank = jnp.zeros((channels, pixels.shape[1]), pixels.dtype)
     return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
@@ -89,14 +89,14 @@ def trace_image(
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
             trace = functools.partial(trace_samples, scheduler, world, march_range, options)
-            return averaged(trace, options.channels, positions(top, corner, size), samples)
+            return supersample(trace, options.channels, pixel_corners(top, corner, size), samples)
 
         if not scheduler.is_wide:
             return scheduler.map_tiles(tile, rows, width)
 
         def every_sample(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-            offsets = _offset(iota(samples**2), samples)
-            centers = positions(top, corner, size)[:, None] * samples + offsets[..., None]
+            offsets = _sample_offset(iota(samples**2), samples)
+            centers = pixel_corners(top, corner, size)[:, None] * samples + offsets[..., None]
             seen = trace_samples(
                 scheduler, world, march_range, options, centers.reshape(2, -1)
             ).value

@@ -12,8 +12,8 @@ from arraygfx._compiling.programs import program
 from arraygfx._compiling.routines import bounded_jit
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._dispatch.choice import to_compile, with_table
-from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, Place, over_rays
+from arraygfx.sdf._dispatch.choice import eager_with_table, shape_or_table
+from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, WindowRect, rays_in_windows
 from arraygfx.sdf._scheduling.scheduler import scheduler_for, tile_of
 from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.chain import recursion_guard
@@ -26,7 +26,7 @@ from arraygfx.sdf._table.table import Table
 
 @shape_method
 def bounds(shape: Shape) -> Float[Array, "2 3"]:
-    if (found := with_table(bounds_of, shape)) is not None:
+    if (found := eager_with_table(bounds_of, shape)) is not None:
         return found
     with recursion_guard():
         return _bounds(union(shape))
@@ -39,19 +39,19 @@ def at_points(function: Any, shape: Shape, points: Numbers) -> Array:
     batch_shape = broadcast_batches(shape=shape._batch_shape, points=points.shape[:-1])
 
     def run(table: Table, points: Array) -> Array:
-        return over_rays(functools.partial(_window, function, table.matte()), points)
+        return rays_in_windows(functools.partial(_window, function, table.matte()), points)
 
     is_one = points.size and not shape._batch_shape
-    if is_one and (found := with_table(run, shape, points, is_brief=True)) is not None:
+    if is_one and (found := eager_with_table(run, shape, points, is_brief=True)) is not None:
         return found
     with recursion_guard():
         return _map_points(
-            function, shape if shape._batch_shape else to_compile(shape), points, batch_shape
+            function, shape if shape._batch_shape else shape_or_table(shape), points, batch_shape
         )
 
 
 @program
-def _window(function: Any, table: Table, place: Place, points: Float[Array, "h w 3"]) -> Array:
+def _window(function: Any, table: Table, place: WindowRect, points: Float[Array, "h w 3"]) -> Array:
     def run(on_cpu: bool, given: Any) -> Array:
         table, place, points = given
         whole = table.among(every_row(table.rows))

@@ -14,8 +14,13 @@ from arraygfx._core.nodes import replaced
 from arraygfx._jax.sharding import Devices, Workers, in_bands, mesh_of, workers_for
 from arraygfx.sdf._camera import Camera
 from arraygfx.sdf._derivatives.image import differentiable_image
-from arraygfx.sdf._dispatch.choice import shared_table, to_compile, with_table, without_table
-from arraygfx.sdf._dispatch.drawing import is_matte, picture, sampled_windows, stitched
+from arraygfx.sdf._dispatch.choice import (
+    eager_with_table,
+    eager_without_table,
+    shape_or_table,
+    table_under_transform,
+)
+from arraygfx.sdf._dispatch.drawing import is_matte, render_eagerly, sampled_windows, stitched
 from arraygfx.sdf._lights.sources import Light
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._pipeline import Frame
@@ -81,7 +86,7 @@ def render(  # type: ignore[misc]
     size, mesh = image_size(width, height, samples), mesh_of(mesh, devices)
     quality = Quality.of(steps, tolerance, far, bounces, layers)
     output = "buffers" if buffers else "image"
-    return drawn(scene, size, int(samples), quality, output, mesh, _split)
+    return render_channels(scene, size, int(samples), quality, output, mesh, _split)
 
 
 def _split(pixels: Array) -> Image | Buffers:
@@ -90,7 +95,7 @@ def _split(pixels: Array) -> Image | Buffers:
     return Buffers(pixels[..., :4], pixels[..., 4], pixels[..., 5:8], pixels[..., 8])
 
 
-def drawn(
+def render_channels(
     scene: Scene,
     size: tuple[int, int],
     samples: int,
@@ -103,35 +108,37 @@ def drawn(
     fine, around = (size[0] * samples, size[1] * samples), (replaced(scene, shape=None), quality)
 
     def plain(shape: Shape, scene: Scene, quality: Quality) -> Any:
-        return finish(picture(shape, scene, quality, size, samples, output))
+        return finish(render_eagerly(shape, scene, quality, size, samples, output))
 
     if has_fixed_form(scene):
-        if (found := with_table(plain, scene.shape, *around, mesh=mesh)) is not None:
+        if (found := eager_with_table(plain, scene.shape, *around, mesh=mesh)) is not None:
             return found
         is_plain = output != "layers" and is_matte(scene)
-        table = shared_table(scene.shape, around, mesh=workers_for(mesh, around), is_plain=is_plain)
+        table = table_under_transform(
+            scene.shape, around, mesh=workers_for(mesh, around), is_plain=is_plain
+        )
         if table is not None:
             windows = sampled_windows(*fixed_form(scene, table, fine, quality, output), fine)
-            return _joined(windows, fine, samples, output, scene.background, finish)
+            return _join_windows(windows, fine, samples, output, scene.background, finish)
     with recursion_guard():
-        if (found := without_table(plain, scene.shape, *around, mesh=mesh)) is not None:
+        if (found := eager_without_table(plain, scene.shape, *around, mesh=mesh)) is not None:
             return found
-        scene = replaced(scene, shape=to_compile(scene.shape))
+        scene = replaced(scene, shape=shape_or_table(scene.shape))
         devices = workers_for(mesh, (scene, quality))
-        found, share = _compiled(scene, size, samples, quality, output, devices, finish)
+        found, share = _render_pipeline(scene, size, samples, quality, output, devices, finish)
     warn_if_coarse(share)
     return found
 
 
 @program
-def _joined(
+def _join_windows(
     windows: Any, fine: tuple[int, int], samples: int, output: str, background: Any, finish: Any
 ) -> Any:
     return finish(with_background(shrink(stitched(windows, fine), samples), output, background))
 
 
 @program_in_batches
-def _compiled(
+def _render_pipeline(
     scene: Scene,
     size: tuple[int, int],
     samples: int,

@@ -21,7 +21,7 @@ from arraygfx.sdf._shapes.shape import Shape
 _VIEWS = {"x": ((-1, 0, 0), (0, 1, 0)), "y": ((0, -1, 0), (0, 0, -1)), "z": ((0, 0, -1), (0, 1, 0))}
 _OUTSIDE, _INSIDE, _OUTLINE = (0.93, 0.72, 0.42), (0.45, 0.7, 0.92), (0.08, 0.08, 0.1)
 # By default a picture is this much taller than its shape, and has so many contours down it.
-_ROOM, _CONTOURS = 1.6, 24
+_MARGIN, _CONTOURS = 1.6, 24
 
 
 def cross_section(
@@ -57,17 +57,12 @@ def cross_section(
 
 @bounded_jit
 def _section(
-    thing: Shape | Texture,
-    pixels: tuple[int, int],
-    axis: str,
-    center: Any,
-    size: Any,
-    spacing: Any,
+    thing: Shape | Texture, pixels: tuple[int, int], axis: str, center: Any, size: Any, spacing: Any
 ) -> Image:
     forward, up = jnp.array(_VIEWS[axis], float)
     low, high, room = -jnp.ones(3), jnp.ones(3), 1.0
     if isinstance(thing, Shape):
-        (low, high), room = finite_hull(lax.stop_gradient(thing)._boxes(jnp.zeros(()))), _ROOM
+        (low, high), room = finite_hull(lax.stop_gradient(thing)._boxes(jnp.zeros(()))), _MARGIN
     across, tall = (jnp.abs((high - low) * x).sum() for x in (jnp.cross(forward, up), up))
     center = (low + high) / 2 if center is None else center
     size = room * jnp.maximum(tall, across * pixels[1] / pixels[0]) if size is None else size

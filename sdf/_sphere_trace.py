@@ -15,7 +15,7 @@ from arraygfx._base.registry import stored_as
 from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.shape import Shape
 
-Field = Callable[[Float[Array, "*rays 3"]], Float[Array, "*rays"]]
+DistanceFunction = Callable[[Float[Array, "*rays 3"]], Float[Array, "*rays"]]
 
 
 @stored_as("sdf.hits")
@@ -28,7 +28,7 @@ class Hits(eqx.Module):
 
 
 def sphere_trace(
-    field: Shape | Field,
+    field: Shape | DistanceFunction,
     origins: Numbers,
     directions: Numbers,
     *,
@@ -65,7 +65,7 @@ def sphere_trace(
     return Hits(jnp.where(hit, t, jnp.maximum(t, far)), hit, taken)  # `maximum` keeps a NaN
 
 
-def _checked(field: Shape | Field) -> Field:
+def _checked(field: Shape | DistanceFunction) -> DistanceFunction:
     if not callable(field):
         raise TypeError(f"field must be a shape or a function, got {type(field).__name__}")
     function = union(field) if isinstance(field, Shape) else field

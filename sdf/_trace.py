@@ -18,8 +18,8 @@ from arraygfx._jax.kernels import take
 from arraygfx._jax.loops import iota
 from arraygfx._jax.sharding import Devices, in_bands, mesh_of
 from arraygfx._jax.staging import array_spec, staged
-from arraygfx.sdf._dispatch.choice import to_compile, with_table, without_table
-from arraygfx.sdf._dispatch.drawing import colors
+from arraygfx.sdf._dispatch.choice import eager_with_table, eager_without_table, shape_or_table
+from arraygfx.sdf._dispatch.drawing import trace_eagerly
 from arraygfx.sdf._marching.march import MarchRange, Vectors
 from arraygfx.sdf._pipeline import integrator_for
 from arraygfx.sdf._render import BOUNCES, LAYERS
@@ -27,7 +27,7 @@ from arraygfx.sdf._scenes.fixed_form import has_fixed_form
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, world_of
 from arraygfx.sdf._scenes.world import Options, World, on_background
 from arraygfx.sdf._scheduling.scheduler import scheduler_for
-from arraygfx.sdf._shading.caster import RayCaster, Replay, replayed_together
+from arraygfx.sdf._shading.caster import RayCaster, Replay, replay_chunk_size
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import poison
@@ -63,12 +63,12 @@ def trace(
     given = scene.shape, replaced(scene, shape=None), quality, *rays
     is_some, mesh = all(x.size for x in rays), mesh_of(mesh, devices)
     may_have_table = is_some and has_fixed_form(scene)
-    if may_have_table and (found := with_table(colors, *given, mesh=mesh)) is not None:
+    if may_have_table and (found := eager_with_table(trace_eagerly, *given, mesh=mesh)) is not None:
         return found
     with recursion_guard():
-        if is_some and (found := without_table(colors, *given, mesh=mesh)) is not None:
+        if is_some and (found := eager_without_table(trace_eagerly, *given, mesh=mesh)) is not None:
             return found
-        return _trace(replaced(scene, shape=to_compile(scene.shape)), *rays, quality, mesh)
+        return _trace(replaced(scene, shape=shape_or_table(scene.shape)), *rays, quality, mesh)
 
 
 @program_in_batches
@@ -112,7 +112,7 @@ def _colors(
 @_colors.defjvp
 def _colors_jvp(options: Options, primals: Any, tangents: Any) -> Any:
     march_range, count = lax.stop_gradient(primals[0]), primals[2].shape[1]
-    size = min(replayed_together(_CHUNK, primals[1], options), count)
+    size = min(replay_chunk_size(_CHUNK, primals[1], options), count)
 
     def replayed(world: World, *rays: Vectors) -> Array:
         @jax.checkpoint

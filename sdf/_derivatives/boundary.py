@@ -27,22 +27,22 @@ from arraygfx.sdf._pipeline import trace_samples
 from arraygfx.sdf._scenes.world import Options, World
 from arraygfx.sdf._scheduling.scheduler import Scheduler
 from arraygfx.sdf._shading.caster import tree_where
-from arraygfx.sdf._shading.integrator import Position, PrimaryHit
+from arraygfx.sdf._shading.integrator import PixelPosition, PrimaryHit
 from arraygfx.sdf._shading.matte import offset_point
 from arraygfx.sdf._shading.shadows import BEHIND
 from arraygfx.sdf._shapes.shape import Shape, distance
 
 # Samples are apart if their normals differ by this many radians, or their depths by so many pixels.
-_APART = 0.1
+_MIN_CONTRAST = 0.1
 # They must also stand out from their neighbours by this factor, up to a contrast that is plain.
-_CURVING, _ALWAYS_APART = 1.25, 0.6
+_NEIGHBOR_FACTOR, _MAX_NEIGHBOR_ALLOWANCE = 1.25, 0.6
 # An edge is found to 1/16 of a pixel. Across that, a smooth surface no longer looks like one.
-_HALVINGS = 4
+_BISECTIONS = 4
 # Probes for a closest approach: enough to go a few dozen pixels, and then halve a few times.
 _PROBES, _PROBE_GROWTH = 12, 1.6
 
 
-class Edge(NamedTuple):
+class ImageEdge(NamedTuple):
     """An edge's equation and jump. Its three points are the two on its ray, and the surface."""
 
     jumps: Float[Array, "2 channels *rays"]  # each sample's share of the jump across it
@@ -89,7 +89,9 @@ def may_have_edge(
     contrast = fusion_barrier(jnp.where(paired, contrast, jnp.inf))
     # A surface that only curves has much the same contrast in the pairs on either side.
     beside = jnp.minimum(jnp.roll(contrast, step), jnp.roll(contrast, -step))
-    return paired & (contrast > _APART + jnp.minimum(_CURVING * beside, _ALWAYS_APART))
+    return paired & (
+        contrast > _MIN_CONTRAST + jnp.minimum(_NEIGHBOR_FACTOR * beside, _MAX_NEIGHBOR_ALLOWANCE)
+    )
 
 
 def find_edges(
@@ -99,10 +101,10 @@ def find_edges(
     options: Options,
     a: PrimaryHit,
     b: PrimaryHit,
-) -> Edge:
+) -> ImageEdge:
     """The edge between each pair of samples. Its jumps are zero if there turns out to be none."""
     # A hit within the tolerance of an edge can take the normal of a face that is hidden there.
-    raygen, march_range = world.raygen, march_range._replace(fineness=2.0 ** (_HALVINGS + 1))
+    raygen, march_range = world.raygen, march_range._replace(fineness=2.0 ** (_BISECTIONS + 1))
 
     def halve(_: Array, pair: tuple[PrimaryHit, PrimaryHit]) -> tuple[PrimaryHit, PrimaryHit]:
         a, b = pair
@@ -115,7 +117,7 @@ def find_edges(
         return tree_where(fusion_barrier(in_first), (a, middle), (middle, b))
 
     first, second = a.value, b.value
-    a, b = lax.fori_loop(0, _HALVINGS, halve, (a, b))
+    a, b = lax.fori_loop(0, _BISECTIONS, halve, (a, b))
     # Each sample takes half of the jump between the two, less what shading already gives it on
     # its own side of the edge. Equal shares would bias a squared error where a rim is dark.
     middle = (first + second) / 2
@@ -124,10 +126,10 @@ def find_edges(
     stopped, passing = fusion_barrier(tree_where(kind.first_stops, (a, b), (b, a)))
     shape = scheduler.along(kind.origin, kind.direction, jnp.inf, kind.width)
     bracket, closest = _closest_approach(shape, kind.origin, kind.direction, kind.t, kind.width)
-    return vmap_last_axis(_equation, kind, jumps, stopped, passing, bracket, closest)
+    return vmap_last_axis(_edge_equation, kind, jumps, stopped, passing, bracket, closest)
 
 
-class _Kind(NamedTuple):
+class _EdgeKind(NamedTuple):
     exists: Array
     is_crease: Array
     source: Array
@@ -142,9 +144,9 @@ class _Kind(NamedTuple):
     hits: Array
 
 
-def _classify(world: World, march_range: MarchRange, a: PrimaryHit, b: PrimaryHit) -> _Kind:
+def _classify(world: World, march_range: MarchRange, a: PrimaryHit, b: PrimaryHit) -> _EdgeKind:
     raygen = world.raygen
-    of_shape = fusion_barrier(_shape_contrast(raygen, a, b) > _APART)
+    of_shape = fusion_barrier(_shape_contrast(raygen, a, b) > _MIN_CONTRAST)
     differs = _shadow_differs(a, b) & ~of_shape
     source = differs & (jnp.cumsum(differs) == 1) if len(differs) > 1 else differs
     blocked_at = [sum(jnp.where(source, s.shadows, 0), jnp.zeros_like(s.t)) for s in (a, b)]
@@ -163,13 +165,15 @@ def _classify(world: World, march_range: MarchRange, a: PrimaryHit, b: PrimaryHi
     origin, direction = raygen.ray(passing.position)
     tolerance = march_range.limits(origin)[0].at(passing.t)
     start = offset_point(march_range, hits[1], passing.gradient, tolerance, passing.t)
-    shadow_ray = start, _towards(world, source, start), jnp.minimum(*blocked_at)
+    shadow_ray = start, _towards_light(world, source, start), jnp.minimum(*blocked_at)
     origin, direction, t = tree_where(source.any(), shadow_ray, (origin, direction, stopped.t))
     exists, heading = of_shape | source.any(), raygen.ray(stopped.position)[1]
-    return _Kind(exists, is_crease, source, first_stops, origin, direction, t, width, heading, hits)
+    return _EdgeKind(
+        exists, is_crease, source, first_stops, origin, direction, t, width, heading, hits
+    )
 
 
-def _towards(world: World, source: Bool[Array, " sources"], point: Vector) -> Vector:
+def _towards_light(world: World, source: Bool[Array, " sources"], point: Vector) -> Vector:
     # Not `sum`, which XLA hands to a library when it is large. A native loop cannot call one.
     chosen = jnp.where(source[:, None], world.lighting.sources.towards(point), 0)
     return sum(chosen, jnp.zeros_like(point))
@@ -210,14 +214,14 @@ def _closest_approach(
     return (bracket[0], bracket[1]), at_t
 
 
-def _equation(
-    kind: _Kind,
+def _edge_equation(
+    kind: _EdgeKind,
     jumps: Array,
     stopped: PrimaryHit,
     passing: PrimaryHit,
     bracket: tuple[_Probe, _Probe],
     at_t: _Probe,
-) -> Edge:
+) -> ImageEdge:
     slopes = [dot(probe.gradient, kind.direction) for probe in bracket]
     found = fusion_barrier(
         (slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width)
@@ -245,20 +249,22 @@ def _equation(
     )
     weights = unit(jnp.stack([slopes[1], -slopes[0]]))
     jumps = jnp.where(kind.exists, jumps, 0)
-    return Edge(jumps, kind.source, positions, ts, points, gradients, weights, kind.width)
+    return ImageEdge(jumps, kind.source, positions, ts, points, gradients, weights, kind.width)
 
 
-def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Position) -> Array:
+def edge_contribution(
+    world: World, edge: ImageEdge, fields: Float[Array, "3"], across: PixelPosition
+) -> Array:
     """Zero, with the derivative that each of an edge's two samples gains.
 
     `fields` is the field at its three points, and `across` leads from one sample to the other.
     """
 
-    def equation(world: World, fields: Array, shift: Position) -> Scalar:
+    def equation(world: World, fields: Array, shift: PixelPosition) -> Scalar:
         rays = [world.raygen.ray(position + shift) for position in edge.positions]
         t = implicit_distance(edge.ts[2], *rays[2], fields[2], edge.gradients[2])
         surface = rays[2][0] + t * rays[2][1]
-        shadow_ray = surface, _towards(world, edge.source, surface)
+        shadow_ray = surface, _towards_light(world, edge.source, surface)
         rays = [tree_where(edge.source.any(), shadow_ray, ray) for ray in rays[:2]]
         points = jnp.stack([o + t * d for (o, d), t in zip(rays, edge.ts, strict=False)])
         return dot(edge.weights, fields[:2] + dot(edge.gradients[:2], points))
@@ -271,6 +277,6 @@ def edge_gain(world: World, edge: Edge, fields: Float[Array, "3"], across: Posit
     return edge.jumps * rate * differential(equation(world, fields, still))
 
 
-def point_at(raygen: RayGenerator, position: Position, t: Scalar) -> Vector:
+def point_at(raygen: RayGenerator, position: PixelPosition, t: Scalar) -> Vector:
     origin, direction = raygen.ray(position)
     return origin + t * direction

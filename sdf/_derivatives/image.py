@@ -14,28 +14,28 @@ from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.loops import Indices
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
-from arraygfx.sdf._derivatives.boundary import edge_gain, find_edges, may_have_edge
-from arraygfx.sdf._derivatives.terms import Chunk, Term, field_at, sum_of_terms
+from arraygfx.sdf._derivatives.boundary import edge_contribution, find_edges, may_have_edge
+from arraygfx.sdf._derivatives.terms import Chunk, DerivativeTerm, field_at, sum_of_terms
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._pipeline import (
     Frame,
     Pixels,
     integrator_for,
-    positions,
+    pixel_corners,
     trace_image,
     trace_samples,
 )
 from arraygfx.sdf._scenes.world import Options, World
 from arraygfx.sdf._scheduling.pruning import Picks
 from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for
-from arraygfx.sdf._shading.caster import replayed_together
+from arraygfx.sdf._shading.caster import replay_chunk_size
 from arraygfx.sdf._shading.integrator import PrimaryHit
 
 # A band's edges are judged by this many samples on either side.
 HALO = 2
 
 # Where a grid of samples starts in an image, as a row and column; and the image's height and width.
-Place = Int[Array, "4"]
+GridPlacement = Int[Array, "4"]
 
 
 differentiable_image = jax.custom_jvp(trace_image, nondiff_argnums=(0, 1))
@@ -59,7 +59,7 @@ def primary_hits(
     grid: tuple[int, int],
     world: World,
     march_range: MarchRange,
-    place: Place,
+    place: GridPlacement,
     used: Any = None,
 ) -> PrimaryHit:
     """What a `grid` of samples see. Past the height and width that are `used`, it may be zeros."""
@@ -69,7 +69,7 @@ def primary_hits(
         scheduler = scheduler_for(on_cpu, *world)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> PrimaryHit:
-            centers = positions(place[0], (corner[0], corner[1] + place[1]), size) + 0.5
+            centers = pixel_corners(place[0], (corner[0], corner[1] + place[1]), size) + 0.5
             return trace_samples(scheduler, world, march_range, options, centers)
 
         return scheduler.map_tiles(tile, *grid, used)
@@ -87,19 +87,19 @@ def image_jvp(
     change: World,
     march_range: MarchRange,
     primaries: PrimaryHit,
-    place: Place,
+    place: GridPlacement,
 ) -> Pixels:
     """How the samples change with the world."""
-    terms = functools.partial(_terms, options)
+    terms = functools.partial(_image_terms, options)
     return sum_of_terms(terms, world, change, (march_range, primaries, place), primaries.value)
 
 
-def _terms(
+def _image_terms(
     options: Options,
     scheduler: Scheduler,
     world: World,
-    known: tuple[MarchRange, PrimaryHit, Place],
-) -> Iterator[Term]:
+    known: tuple[MarchRange, PrimaryHit, GridPlacement],
+) -> Iterator[DerivativeTerm]:
     march_range, primaries, (_, _, image_height, image_width) = known
     height, width = primaries.hit.shape
     count = height * width
@@ -124,9 +124,11 @@ def _terms(
 
     integrator, size = integrator_for(options), chunk_size
     if not integrator.is_local:
-        size = min(replayed_together(scheduler.chunk, world, options), size)
+        size = min(replay_chunk_size(scheduler.chunk, world, options), size)
     wanted = jnp.ones_like(rows.hit) if world.media or world.shows_sky else rows.hit
-    yield _in_tiles(Term(wanted & is_inside, hits, interior, size, integrator.is_local), primaries)
+    yield _in_band_order(
+        DerivativeTerm(wanted & is_inside, hits, interior, size, integrator.is_local), primaries
+    )
     if options.output == "layers":  # a surface that comes or goes moves all behind it a place along
         return
 
@@ -148,7 +150,7 @@ def _terms(
     def crossing(world: World, chunk: Chunk, picks: Picks | None) -> Array:
         edge, across = chunk.data
         fields = field_at(world.shape, chunk.points, picks)
-        return vmap_last_axis(functools.partial(edge_gain, world), edge, fields, across)
+        return vmap_last_axis(functools.partial(edge_contribution, world), edge, fields, across)
 
     planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
     between = [
@@ -157,10 +159,10 @@ def _terms(
         for is_next in [jnp.roll(along, -step) == along + 1]
     ]
     size = min(max(chunk_size // 8, SIDE**2), count)
-    yield _in_tiles(Term(jnp.concatenate(between), edges, crossing, size), primaries)
+    yield _in_band_order(DerivativeTerm(jnp.concatenate(between), edges, crossing, size), primaries)
 
 
-def _in_tiles(term: Term, primaries: PrimaryHit) -> Term:
+def _in_band_order(term: DerivativeTerm, primaries: PrimaryHit) -> DerivativeTerm:
     """With its items column by column in bands of rows, so that a run of them meets few parts."""
     height, width = primaries.hit.shape
     planes = term.wanted.reshape(-1, height, width)

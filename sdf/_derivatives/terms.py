@@ -17,7 +17,7 @@ from arraygfx.sdf._scheduling.pruning import Picks, pruned_to
 from arraygfx.sdf._scheduling.scheduler import Scheduler, TableScheduler, scheduler_for
 from arraygfx.sdf._shapes.shape import Shape, distance
 
-Gains = Float[Array, "*samples channels"]
+SampleTangents = Float[Array, "*samples channels"]
 
 _NO_SAMPLE = 2**31 - 1
 
@@ -29,7 +29,7 @@ class Chunk(NamedTuple):
     data: Tree  # the rest of what is known, with items on the last axis
 
 
-class Term(NamedTuple):
+class DerivativeTerm(NamedTuple):
     wanted: Bool[Array, " n"]
     prepare: Callable[[Indices], Chunk]
     # A function of the parameters whose change is what the targets gain: [lists, channels, items].
@@ -48,12 +48,12 @@ def field_at(
 
 
 def sum_of_terms(
-    terms: Callable[[Scheduler, Tree, Tree], Iterable[Term]],
+    terms: Callable[[Scheduler, Tree, Tree], Iterable[DerivativeTerm]],
     params: tuple[Shape, *tuple[Tree, ...]],
     tangents: Tree,
     known: Tree,
     like: Any,
-) -> Gains:
+) -> SampleTangents:
     """What samples gain from `terms(device, params, known)` as `params` change by `tangents`."""
 
     def fold(on_cpu: bool, given: Tree, step: Callable[..., State], state: State) -> State:
@@ -61,7 +61,9 @@ def sum_of_terms(
         varying, fixed = eqx.partition(given[0], eqx.is_inexact_array)
         for term in terms(scheduler, *given):
 
-            def apply(state: State, chunk: Chunk, picks: Picks | None, term: Term = term) -> State:
+            def apply(
+                state: State, chunk: Chunk, picks: Picks | None, term: DerivativeTerm = term
+            ) -> State:
                 def gain(part: Tree) -> Array:
                     return term.gain(eqx.combine(part, fixed), chunk, picks)
 
@@ -70,7 +72,7 @@ def sum_of_terms(
             state = _fold_term(scheduler, term, apply, state)
         return state
 
-    def push(on_cpu: bool, given: Tree, change: Tree) -> Gains:
+    def push(on_cpu: bool, given: Tree, change: Tree) -> SampleTangents:
         def step(rows: Array, targets: Array, gain: Any, params: Tree) -> Array:
             for target, part in zip(targets, jax.jvp(gain, (params,), (change,))[1], strict=True):
                 rows = add(rows, target, part.T)
@@ -79,7 +81,7 @@ def sum_of_terms(
         blank = jnp.zeros(like.shape, like.dtype).reshape(-1, like.shape[-1])
         return fold(on_cpu, given, step, blank).reshape(like.shape)
 
-    def pull(on_cpu: bool, given: Tree, weights: Gains) -> Tree:
+    def pull(on_cpu: bool, given: Tree, weights: SampleTangents) -> Tree:
         rows = weights.reshape(-1, like.shape[-1])
 
         def step(total: Tree, targets: Array, gain: Any, params: Tree) -> Tree:
@@ -96,7 +98,7 @@ def sum_of_terms(
 
 def _fold_term(
     scheduler: Scheduler,
-    term: Term,
+    term: DerivativeTerm,
     apply: Callable[[State, Chunk, Picks | None], State],
     state: State,
 ) -> State:
@@ -106,7 +108,7 @@ def _fold_term(
         def one_chunk(state: State, _: Array, places: Indices) -> State:
             # Padding repeats a real item, since what it computes must be finite.
             chunk = prepare(take(indices, jnp.minimum(places, ranks[-1] - 1)))
-            return step(state, _only_for(places < ranks[-1], chunk))
+            return step(state, _masked(places < ranks[-1], chunk))
 
         return fold_chunks(ranks[-1], size, one_chunk, state)
 
@@ -115,7 +117,7 @@ def _fold_term(
 
     def pruned(state: State, chunk: Chunk) -> State:
         picks, crowded = scheduler.picks(chunk.points, chunk.reach)
-        state = apply(state, _only_for(~crowded, chunk), picks)
+        state = apply(state, _masked(~crowded, chunk), picks)
 
         def some(indices: Indices) -> Chunk:
             return jax.tree.map(lambda x: x[..., indices], chunk)
@@ -131,5 +133,5 @@ def _fold_term(
     return in_chunks(term.wanted, term.size, term.prepare, step, state)
 
 
-def _only_for(wanted: Bool[Array, " items"], chunk: Chunk) -> Chunk:
+def _masked(wanted: Bool[Array, " items"], chunk: Chunk) -> Chunk:
     return chunk._replace(targets=jnp.where(wanted[None], chunk.targets, _NO_SAMPLE))

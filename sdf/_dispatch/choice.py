@@ -20,10 +20,10 @@ from arraygfx.sdf._table.table import Table
 
 # Past this many distinct nodes, a tree takes longer to compile for itself than as a table. An
 # accelerator runs a table far slower than such code, so there the limit is higher.
-MOST_COMPILED, MOST_COMPILED_FOR_ACCELERATOR = 40, 200
+_MAX_NODES, _MAX_NODES_ON_ACCELERATOR = 40, 200
 
 
-def with_table(
+def eager_with_table(
     run: Callable[..., Any],
     shape: Shape,
     *others: Any,
@@ -50,7 +50,9 @@ def with_table(
         is_whole = all(x.is_fully_replicated and x.is_fully_addressable for x in places)
         devices = {d for x in places for d in x.device_set} or {device}
         on_cpu = all(d.platform == "cpu" for d in devices)
-        is_own = _is_swarm(entries) or (is_brief and any(x.node is Guest for x in entries))
+        is_own = _has_many_instances(entries) or (
+            is_brief and any(x.node is Guest for x in entries)
+        )
         is_large = _is_large(entries, on_cpu) and (on_cpu or not kernel_is_wanted())
         return is_whole and ((on_cpu and not is_own) or is_large)
 
@@ -62,7 +64,9 @@ def with_table(
     return jax.device_put(result, next(iter(places), None))
 
 
-def without_table(run: Callable[..., Any], shape: Shape, *others: Any, mesh: Mesh | None) -> Any:
+def eager_without_table(
+    run: Callable[..., Any], shape: Shape, *others: Any, mesh: Mesh | None
+) -> Any:
     """`run(shape, *others)`, for a plain call on a CPU with a shape that has no table; or None."""
     if mesh is not None or is_tracing() or default_device().platform != "cpu":
         return None
@@ -74,17 +78,19 @@ def without_table(run: Callable[..., Any], shape: Shape, *others: Any, mesh: Mes
 def _is_large(entries: tuple[Entry, ...], on_cpu: bool) -> bool:
     nodes, parts = size_of(entries)
     if on_cpu:
-        return nodes > MOST_COMPILED
+        return nodes > _MAX_NODES
     # The kernel writes a tree's loops out, so it takes many copies of a part as a table too.
-    return (max(nodes, parts) if kernel_is_wanted() else nodes) > MOST_COMPILED_FOR_ACCELERATOR
+    return (max(nodes, parts) if kernel_is_wanted() else nodes) > _MAX_NODES_ON_ACCELERATOR
 
 
-def _is_swarm(entries: tuple[Entry, ...]) -> bool:
+def _has_many_instances(entries: tuple[Entry, ...]) -> bool:
     """Thousands of parts along leading axes, which their own loop draws several times faster."""
-    return len(entries) <= MOST_COMPILED and size_of(entries).parts > CAPACITIES[0]
+    return len(entries) <= _MAX_NODES and size_of(entries).parts > CAPACITIES[0]
 
 
-def shared_table(shape: Shape, *others: Any, mesh: Workers, is_plain: bool) -> Table | None:
+def table_under_transform(
+    shape: Shape, *others: Any, mesh: Workers, is_plain: bool
+) -> Table | None:
     """Its table, for a call under `grad`, `jvp` or `vmap` with no `jit` around, or in a fit.
 
     Where light bounces, a table's derivative is several times slower than one compiled for a small
@@ -96,12 +102,14 @@ def shared_table(shape: Shape, *others: Any, mesh: Workers, is_plain: bool) -> T
     def is_wanted(entries: tuple[Entry, ...], arrays: list[Any]) -> bool:
         given = (x for x in (*arrays, *jax.tree.leaves(others)) if isinstance(x, jax.Array))
         is_here = default_device().platform == "cpu" and are_unsharded(map(jax.typeof, given))
-        return is_here and ((is_plain and not _is_swarm(entries)) or _is_large(entries, True))
+        return is_here and (
+            (is_plain and not _has_many_instances(entries)) or _is_large(entries, True)
+        )
 
     return table_of(shape, is_wanted)
 
 
-def to_compile(shape: Shape) -> Shape:
+def shape_or_table(shape: Shape) -> Shape:
     """`shape`; or, if that is quicker to compile, a table with only the kinds that it uses."""
     on_cpu = default_device().platform == "cpu"
     table = table_of(shape, lambda entries, _: _is_large(entries, on_cpu), is_shared=False)

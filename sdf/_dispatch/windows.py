@@ -20,13 +20,13 @@ _WINDOWS_PER_CORE = 4
 _TILE = 4 * SIDE
 
 # Of a window: its top and left, and how much of its height and width is wanted.
-Place = Int[np.ndarray, "4"]
+WindowRect = Int[np.ndarray, "4"]
 
 
-def in_windows(draw: Callable[[Place], Any], height: int, width: int) -> Any:
+def in_windows(draw: Callable[[WindowRect], Any], height: int, width: int) -> Any:
     """NumPy arrays of `[height, width, ...]`, from `draw`'s of `[HEIGHT, WIDTH, ...]`."""
-    wide = _even_share(width, WIDTH)
-    tall = _even_share(height, HEIGHT, usable_cores() * _WINDOWS_PER_CORE * wide // width)
+    wide = _window_length(width, WIDTH)
+    tall = _window_length(height, HEIGHT, usable_cores() * _WINDOWS_PER_CORE * wide // width)
     places = [
         np.array([top, left, min(height - top, tall), min(width - left, wide)], np.int32)
         for top in range(0, height, tall)
@@ -34,7 +34,7 @@ def in_windows(draw: Callable[[Place], Any], height: int, width: int) -> Any:
     ]
     whole: dict[str, Any] = {}
 
-    def fill(place: Place) -> None:
+    def fill(place: WindowRect) -> None:
         top, left, rows, columns = place
         parts = jax.tree.map(np.asarray, draw(place))
         blank = jax.tree.map(
@@ -49,30 +49,32 @@ def in_windows(draw: Callable[[Place], Any], height: int, width: int) -> Any:
     return whole["arrays"]
 
 
-def _even_share(length: int, most: int, parts: int = 1) -> int:
+def _window_length(length: int, most: int, parts: int = 1) -> int:
     """A whole number of tiles, up to `most`, that cuts `length` into at least so many `parts`."""
     return -(-length // (max(-(-length // most), parts) * _TILE)) * _TILE
 
 
-def over_rays(draw: Callable[..., Any], *vectors: Any) -> Any:
+def rays_in_windows(draw: Callable[..., Any], *vectors: Any) -> Any:
     """`draw(place, *windows)` of vectors that broadcast, with its results in their leading axes."""
     given = list(map(np.asarray, vectors))
     axes = np.broadcast_shapes(*(x.shape for x in given))[:-1]
     # Neighbours in an image are near each other both ways; those in a list, only along it.
     is_image = len(axes) > 1 and min(axes[-2:]) >= SIDE
     whole = (np.broadcast_to(x, (*axes, 3)) for x in given)
-    grids = [x.reshape(-1, axes[-1], 3) if is_image else _folded(x.reshape(-1, 3)) for x in whole]
+    grids = [
+        x.reshape(-1, axes[-1], 3) if is_image else _list_as_grid(x.reshape(-1, 3)) for x in whole
+    ]
     # One origin for all, the common case, is written out only once.
     same = [
-        _window_of(grid[:1, :1], *grid.shape[:2]) if x.size == 3 else None
+        _padded_window(grid[:1, :1], *grid.shape[:2]) if x.size == 3 else None
         for x, grid in zip(given, grids, strict=True)
     ]
 
-    def window(place: Place) -> Any:
+    def window(place: WindowRect) -> Any:
         top, left, rows, columns = place
 
         def part(grid: np.ndarray) -> np.ndarray:
-            return _window_of(grid[top : top + rows, left : left + columns], rows, columns)
+            return _padded_window(grid[top : top + rows, left : left + columns], rows, columns)
 
         return draw(place, *(part(x) if y is None else y for x, y in zip(grids, same, strict=True)))
 
@@ -86,7 +88,7 @@ def over_rays(draw: Callable[..., Any], *vectors: Any) -> Any:
     return jax.tree.map(unfolded, in_windows(window, *grids[0].shape[:2]))
 
 
-def _window_of(vectors: np.ndarray, rows: int, columns: int) -> np.ndarray:
+def _padded_window(vectors: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """A window that starts with `vectors`. Its last row and column repeat, to fill their tiles."""
     if vectors.shape[:2] == (HEIGHT, WIDTH) and vectors.flags.c_contiguous:
         return vectors
@@ -101,7 +103,7 @@ def _window_of(vectors: np.ndarray, rows: int, columns: int) -> np.ndarray:
     return window
 
 
-def _folded(listed: np.ndarray) -> np.ndarray:
+def _list_as_grid(listed: np.ndarray) -> np.ndarray:
     """A grid, each of whose tiles is a run of the list."""
     tile = SIDE**2
     across = min(-(-len(listed) // tile), WIDTH // SIDE)

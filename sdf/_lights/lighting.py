@@ -7,15 +7,15 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from arraygfx._core.vectors import Vector, dot
-from arraygfx.sdf._lights.sky import Dome, Ready, Surround
-from arraygfx.sdf._lights.sources import Ambient, Direct, Light, Source, power
+from arraygfx.sdf._lights.sky import Dome, PreparedSky, Surround
+from arraygfx.sdf._lights.sources import Ambient, DirectLight, Emitters, Light, power
 
 # The shape of one source's value for each of its terms. One that lacks a term has zeros.
-_SHAPES = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}
+_COLUMN_SHAPES = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}
 
 
 class Lighting(NamedTuple):
-    sources: Source  # a row each
+    sources: Emitters  # a row each
     above: Vector
     below: Vector
     dome: Dome | None
@@ -31,9 +31,11 @@ class Lighting(NamedTuple):
                 )
             elif isinstance(light, Surround):
                 dome = Dome.of(light)
-            elif isinstance(light, Ready):
+            elif isinstance(light, PreparedSky):
                 dome = light.dome
-        sources = _table([light._source() for light in lights if isinstance(light, Direct)])
+        sources = _concatenated(
+            [light._source() for light in lights if isinstance(light, DirectLight)]
+        )
         return Lighting(sources, above, below, dome)
 
     @property
@@ -63,15 +65,17 @@ def lambert(towards: Array, normal: Array) -> Array:
     return jnp.maximum(dot(towards, normal), 0)
 
 
-def _table(sources: list[Source]) -> Source:
+def _concatenated(sources: list[Emitters]) -> Emitters:
     given = [{k: x for k, x in source._asdict().items() if x is not None} for source in sources]
     batch_shape = [
-        jnp.broadcast_shapes(*(x.shape[: x.ndim - len(_SHAPES[k])] for k, x in terms.items()))
+        jnp.broadcast_shapes(
+            *(x.shape[: x.ndim - len(_COLUMN_SHAPES[k])] for k, x in terms.items())
+        )
         for terms in given
     ]
 
     def column(name: str) -> Array:
-        one = _SHAPES[name]
+        one = _COLUMN_SHAPES[name]
         parts = (
             jnp.broadcast_to(terms.get(name, 0.0), many + one).reshape(math.prod(many), *one)
             for terms, many in zip(given, batch_shape, strict=True)
@@ -79,4 +83,4 @@ def _table(sources: list[Source]) -> Source:
         return jnp.concatenate([jnp.zeros((0, *one)), *parts])
 
     # In a fixed order: a set's changes with each process, which would defeat the compilation cache.
-    return Source(**{name: column(name) for name in sorted({"place", "power"}.union(*given))})
+    return Emitters(**{name: column(name) for name in sorted({"place", "power"}.union(*given))})

@@ -25,7 +25,7 @@ _SKY_ROWS = 512
 # A sky is halfway from the horizon's colour to the zenith's, and to the ground's, at these sines.
 _HAZE, _DUST = 0.18, 0.03
 # An image is summed over at least this many rows and columns.
-_FEWEST = 32
+_MIN_SAMPLES = 32
 # What a matte surface gives back of each real spherical harmonic up to the second order, times
 # that harmonic's squared norm (Ramamoorthi and Hanrahan 2001).
 _LAMBERT = np.array([1, 2, 2, 2, 15 / 4, 15 / 4, 15 / 4, 15 / 16, 5 / 16]) / (4 * math.pi)
@@ -118,7 +118,7 @@ class Dome(NamedTuple):
     def of(light: Surround) -> "Dome":
         image, angle = light._radiance()
         rows, columns, _ = image.shape
-        fine = image.repeat(-(-_FEWEST // rows), 0).repeat(-(-_FEWEST // columns), 1)
+        fine = image.repeat(-(-_MIN_SAMPLES // rows), 0).repeat(-(-_MIN_SAMPLES // columns), 1)
         directions, areas = map(jnp.asarray, _directions(*fine.shape[:2]))
         sums = [((h * areas)[..., None] * fine).sum((0, 1)) for h in _harmonics(directions)]
         return Dome(
@@ -144,7 +144,7 @@ class Dome(NamedTuple):
         return fast_max(dot(self.weights.T, jnp.stack(_harmonics(self._local(normal)))[None]), 0)
 
 
-class Ready(Light):
+class PreparedSky(Light):
     """A sky or environment whose dome is made already, for a picture that takes many calls."""
 
     dome: Dome

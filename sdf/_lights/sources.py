@@ -26,14 +26,14 @@ from arraygfx._jax.kernels import fast_max
 from arraygfx.curves import smoothstep
 
 # A spot light's cone fades over at least this much of the cosine.
-_LEAST_FADE = 1e-6
+_MIN_FADE = 1e-6
 
 
 class Light(eqx.Module):
     """From `sun`, `point_light`, `spot_light`, `ambient`, `sky` or `environment`."""
 
 
-class Arrival(NamedTuple):
+class IncidentLight(NamedTuple):
     """A source's light at a point, if nothing is in the way."""
 
     direction: Vector  # towards it
@@ -42,7 +42,7 @@ class Arrival(NamedTuple):
     spread: Scalar  # the sine of its angular radius
 
 
-class Source(NamedTuple):
+class Emitters(NamedTuple):
     """Lights that cast shadows, in one form, with leading axes. None is a term that none has."""
 
     place: Float[Array, "... 3"]  # a lamp's position, or the unit vector towards a sun
@@ -63,7 +63,7 @@ class Source(NamedTuple):
         lamps = self.is_lamp[..., None] > 0
         return unit(self.place - jnp.where(lamps, jnp.broadcast_to(point, self.place.shape), 0))
 
-    def at(self, point: Vector) -> Arrival:
+    def at(self, point: Vector) -> IncidentLight:
         direction, light, distance = self.towards(point), self.power, jnp.array(jnp.inf)
         spread = jnp.zeros(()) if self.size is None else self.size
         if self.is_lamp is not None:
@@ -72,52 +72,52 @@ class Source(NamedTuple):
             distance = jnp.where(self.is_lamp > 0, away, jnp.inf)
         if self.cone is not None:
             light *= 1 - smoothstep(dot(self.cone, jnp.append(direction, 1)))
-        return Arrival(direction, distance, light, saturate(spread))
+        return IncidentLight(direction, distance, light, saturate(spread))
 
 
-class Direct(Light):
+class DirectLight(Light):
     """Lights that cast shadows."""
 
     @abc.abstractmethod
-    def _source(self) -> Source: ...
+    def _source(self) -> Emitters: ...
 
 
 @stored_as("sdf.sun")
-class Sun(Direct):
+class Sun(DirectLight):
     direction: Float[Array, "... 3"]
     color: Float[Array, "... 4"]
     intensity: Float[Array, "..."]
     softness: Float[Array, "..."] | None
 
-    def _source(self) -> Source:
+    def _source(self) -> Emitters:
         size = None if self.softness is None else jnp.sin(self.softness)
-        return Source(unit(self.direction), power(self.color, self.intensity), size=size)
+        return Emitters(unit(self.direction), power(self.color, self.intensity), size=size)
 
 
 @stored_as("sdf.point_light")
-class Point(Direct):
+class Point(DirectLight):
     position: Float[Array, "... 3"]
     color: Float[Array, "... 4"]
     intensity: Float[Array, "..."]
     radius: Float[Array, "..."] | None
 
-    def _source(self) -> Source:
-        return Source(self.position, power(self.color, self.intensity), jnp.ones(()), self.radius)
+    def _source(self) -> Emitters:
+        return Emitters(self.position, power(self.color, self.intensity), jnp.ones(()), self.radius)
 
 
 @stored_as("sdf.spot_light")
-class Spot(Direct):
+class Spot(DirectLight):
     lamp: Point
     target: Float[Array, "... 3"]
     angle: Float[Array, "..."]
     fade: Float[Array, "..."]
 
-    def _source(self) -> Source:
+    def _source(self) -> Emitters:
         given = self.lamp.position, self.target, self.angle[..., None], self.fade[..., None]
         position, target, angle, fade = jnp.broadcast_arrays(*given)
         inner, outer = jnp.cos(angle * (1 - saturate(fade)))[..., :1], jnp.cos(angle)[..., :1]
         cone = jnp.concatenate([unit(target - position), inner], axis=-1)
-        return self.lamp._source()._replace(cone=cone / fast_max(inner - outer, _LEAST_FADE))
+        return self.lamp._source()._replace(cone=cone / fast_max(inner - outer, _MIN_FADE))
 
 
 @stored_as("sdf.ambient")

@@ -9,10 +9,10 @@ from jax import lax
 from arraygfx._core.vectors import Scalar, Vector, differential, dot, length
 
 # A ray that grazes a surface slides along it without bound. Its cosine is kept above this.
-_GRAZING = 1e-3
+_MIN_COSINE = 1e-3
 # An edge's jump is taken 1/16 of a pixel in from a smooth rim, where the cosine to the ray is about
 # this. Shading must not count the rest of the rim again.
-RIM = 0.06
+RIM_COSINE = 0.06
 
 
 def value_and_slope(field: Callable[[Vector], Scalar], point: Vector) -> tuple[Scalar, Vector]:
@@ -34,7 +34,7 @@ def implicit_distance(
     direction: Vector,
     field: Scalar,
     gradient: Vector,
-    grazing: float = _GRAZING,
+    grazing: float = _MIN_COSINE,
 ) -> Scalar:
     """`t`, with the derivative that keeps f(origin + t direction) = 0 as the ray and field change.
 

@@ -30,13 +30,13 @@ Field = Callable[..., PerRay]  # of x, y and z
 # The defaults, as multiples of the scene's radius: the tolerance's limit, and past the horizon.
 _TOLERANCE, _FAR = 1e-4, 1e4
 # Under that limit, the tolerance is this part of a pixel, in a picture of at least so many rows.
-_PIXEL_SHARE, _FEWEST_ROWS = 1 / 64, 512
+_PIXEL_FRACTION, _MIN_ROWS = 1 / 64, 512
 # A march has no pixels. Its rays are as fine as those of a picture one radian tall.
-_RATE = _PIXEL_SHARE / _FEWEST_ROWS
+_RATE = _PIXEL_FRACTION / _MIN_ROWS
 # The tolerance is at least this part of its limit, so that a ray from the origin gets going.
-_FINEST = 1e-12
+_MIN_TOLERANCE = 1e-12
 # A ray inside a solid takes this many times the steps: in haste it would pass a flush joint.
-_PATIENCE = 8
+_INSIDE_BUDGET = 8
 
 
 class MarchRange(NamedTuple):
@@ -73,7 +73,7 @@ class MarchRange(NamedTuple):
 
     def seen_by(self, raygen: RayGenerator, rows: Any) -> "MarchRange":
         """For the rays of a picture with so many `rows`."""
-        share = _PIXEL_SHARE * fast_min(jnp.asarray(rows / _FEWEST_ROWS), 1.0)
+        share = _PIXEL_FRACTION * fast_min(jnp.asarray(rows / _MIN_ROWS), 1.0)
         width, growth = (share * length(x[:, 1]) for x in lax.stop_gradient(raygen))
         return self._replace(pixel=(width, growth))
 
@@ -92,7 +92,7 @@ class MarchRange(NamedTuple):
         )
         width, rate = self.pixel
         # Coordinates are rounded in proportion to their size, so that counts as distance too.
-        start = width + rate * length(origin) + _FINEST * limit
+        start = width + rate * length(origin) + _MIN_TOLERANCE * limit
         start = start if self.tolerance is None else jnp.where(self.tolerance == 0, start, limit)
         parts = start, jnp.full_like(start, rate), limit
         return Tolerance(*(x / self.fineness for x in parts)), far
@@ -203,11 +203,7 @@ class RayMarch(NamedTuple):
 
     @staticmethod
     def within(
-        boxes: Boxes,
-        rays: tuple[Vectors, Vectors],
-        tolerance: Tolerance,
-        far: PerRay,
-        steps: Steps,
+        boxes: Boxes, rays: tuple[Vectors, Vectors], tolerance: Tolerance, far: PerRay, steps: Steps
     ) -> "RayMarch":
         origin, direction = fusion_barrier([tuple(vectors) for vectors in rays])
         whole = RayMarch(
@@ -235,7 +231,7 @@ class RayMarch(NamedTuple):
         return {name: getattr(self, name) for name in names}
 
     def finished(self, field: Field, begun: MarchState | None = None) -> MarchState:
-        turns = self.steps * (1 if self.side is None else _PATIENCE)
+        turns = self.steps * (1 if self.side is None else _INSIDE_BUDGET)
         return self.continued(field, begun or self.begun(), ZERO, turns, jnp.inf)[1]
 
     def continued(
@@ -280,7 +276,7 @@ class RayMarch(NamedTuple):
         more = ~found & (near + gap < self.end) & (near < self.end) & (old.steps < self.steps - 1)
         probe = self.carried(jnp.where(going, jnp.where(more, ahead, jnp.inf), probe))
         if self.side is not None:
-            going &= (self.side > 0) | (turn % _PATIENCE == 0)
+            going &= (self.side > 0) | (turn % _INSIDE_BUDGET == 0)
         return MarchState(
             probe, jnp.where(going, old.steps + 1, old.steps), near, gap, beyond, depth
         )

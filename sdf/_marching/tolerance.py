@@ -54,7 +54,7 @@ class Tolerance(NamedTuple):
         return jnp.where(is_coarse, fast_min(overshoot, self.limit), self.at(t))
 
 
-def step_off(tolerance: Scalar, t: Scalar, place: Vector, gradient: Vector) -> Scalar:
+def surface_offset(tolerance: Scalar, t: Scalar, place: Vector, gradient: Vector) -> Scalar:
     """The least step off a hit, with what rounding its `place` in the world does to the field."""
     rounded = 0.75 * jnp.finfo(t.dtype).eps * dot(jnp.abs(place), jnp.abs(unit(gradient)))
     return tolerance + _rounding(t) + rounded

@@ -13,11 +13,11 @@ from arraygfx._compiling.programs import program
 from arraygfx._core.nodes import replaced
 from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, RayGenerator
 from arraygfx.sdf._lights.lighting import Lighting
-from arraygfx.sdf._lights.sky import Dome, Ready, Surround
-from arraygfx.sdf._lights.sources import Ambient, Light, Point, Source, Spot, Sun, daylight, power
+from arraygfx.sdf._lights.sky import Dome, PreparedSky, Surround
+from arraygfx.sdf._lights.sources import Ambient, Emitters, Light, Point, Spot, Sun, daylight, power
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._scenes.media import Fog
-from arraygfx.sdf._scenes.scene import Quality, Scene, framing
+from arraygfx.sdf._scenes.scene import Quality, Scene, default_camera
 from arraygfx.sdf._scenes.world import TONES, Options, World
 from arraygfx.sdf._shapes.booleans import covering
 from arraygfx.sdf._shapes.shape import Boxes
@@ -25,12 +25,12 @@ from arraygfx.sdf._table.columns import named
 from arraygfx.sdf._table.table import Table
 
 # A table of lights has room for a power of this many.
-_LIGHTS = 8
+_LIGHT_CAPACITY = 8
 # A ray inside a solid takes several turns for each step, and their count must fit an int32.
-_MOST_STEPS = 1 << 27
+_MAX_STEPS = 1 << 27
 
 # Each column, and its value for a light or camera that has no use for it.
-_LIGHT: dict[str, Any] = {
+_LIGHT_COLUMNS: dict[str, Any] = {
     "place": (0, 1, 0),
     "color": (0, 0, 0, 0),
     "ground": (0, 0, 0, 0),
@@ -42,7 +42,7 @@ _LIGHT: dict[str, Any] = {
     "kind": -1,
 }
 _SUN, _LAMP, _SPOT, _AMBIENT = range(4)
-_CAMERA: dict[str, Any] = {
+_CAMERA_COLUMNS: dict[str, Any] = {
     "eye": (0, 0, 1),
     "target": (0, 0, 0),
     "up": (0, 1, 0),
@@ -81,14 +81,16 @@ def _light_rows(light: Light) -> Float[Array, "lights columns"]:
             light = light.lamp
         assert isinstance(light, Point)
         own |= {"place": light.position, "size": light.radius}
-    return _rows(_LIGHT, color=light.color, intensity=light.intensity, **own)
+    return _rows(_LIGHT_COLUMNS, color=light.color, intensity=light.intensity, **own)
 
 
 def _padded(parts: list[Array]) -> Float[Array, "lights columns"]:
-    count, capacity = sum(map(len, parts)), _LIGHTS
+    count, capacity = sum(map(len, parts)), _LIGHT_CAPACITY
     while capacity < count:
-        capacity *= _LIGHTS
-    return namespace(parts).concatenate([*parts, _rows(_LIGHT).repeat(capacity - count, axis=0)])
+        capacity *= _LIGHT_CAPACITY
+    return namespace(parts).concatenate(
+        [*parts, _rows(_LIGHT_COLUMNS).repeat(capacity - count, axis=0)]
+    )
 
 
 def _camera_row(camera: Camera | None, size: tuple[int, int]) -> Float[Array, " columns"]:
@@ -101,7 +103,7 @@ def _camera_row(camera: Camera | None, size: tuple[int, int]) -> Float[Array, " 
             "K_size": camera.size,
             "is_opengl": camera.convention == "opengl",
         }
-    return _rows(_CAMERA, **given, kind=_CAMERAS.index(type(camera)), size=size)[0]
+    return _rows(_CAMERA_COLUMNS, **given, kind=_CAMERAS.index(type(camera)), size=size)[0]
 
 
 def _ray_generator(camera: dict[str, Array], bounds: Boxes) -> RayGenerator:
@@ -111,7 +113,7 @@ def _ray_generator(camera: dict[str, Array], bounds: Boxes) -> RayGenerator:
     matrices = camera["K"].reshape(3, 3), camera["pose"].reshape(3, 4) * flip
     aimed = jax.tree.map(
         lambda default, given: jnp.where(camera["kind"] == 0, default, given),
-        framing(bounds, width / height),
+        default_camera(bounds, width / height),
         Perspective(eye, target, up, camera["fov"]),
     )
     raygens = (
@@ -125,12 +127,12 @@ def _ray_generator(camera: dict[str, Array], bounds: Boxes) -> RayGenerator:
     return jax.tree.map(lambda *all_three: jnp.stack(all_three)[choice], *raygens)
 
 
-def _sources(light: dict[str, Array]) -> Source:
+def _sources(light: dict[str, Array]) -> Emitters:
     color, intensity, kind = light["color"], light["intensity"], light["kind"]
     sun = Sun(light["place"], color, intensity, light["size"])._source()
     lamp = Point(light["place"], color, intensity, light["size"])
     spot = Spot(lamp, light["target"], light["angle"], light["fade"])._source()
-    return Source(
+    return Emitters(
         jnp.where(kind[:, None] > _SUN, spot.place, sun.place),
         sun.power,
         (kind > _SUN).astype(kind.dtype),
@@ -148,12 +150,14 @@ class _View(NamedTuple):
 
 @program
 def _view(bounds: Boxes, camera: Array, direct: Array, ambient: Array) -> _View:
-    march_range, around = MarchRange.around(bounds), named(_LIGHT, ambient)
+    march_range, around = MarchRange.around(bounds), named(_LIGHT_COLUMNS, ambient)
     above, below = (power(around[x], around["intensity"]).sum(0) for x in ("color", "ground"))
-    lighting = Lighting(_sources(named(_LIGHT, direct)), above, below, None)
-    raygen = _ray_generator(named(_CAMERA, camera), march_range.boxes)
+    lighting = Lighting(_sources(named(_LIGHT_COLUMNS, direct)), above, below, None)
+    raygen = _ray_generator(named(_CAMERA_COLUMNS, camera), march_range.boxes)
     march_range = march_range._replace(boxes=covering(march_range.boxes))
-    return _View(raygen, lighting, march_range.seen_by(raygen, named(_CAMERA, camera)["size"][1]))
+    return _View(
+        raygen, lighting, march_range.seen_by(raygen, named(_CAMERA_COLUMNS, camera)["size"][1])
+    )
 
 
 @program
@@ -161,30 +165,32 @@ def _dome(light: Surround) -> Dome:
     return Dome.of(light)
 
 
-def with_ready_dome(scene: Scene) -> Scene:
+def with_prepared_sky(scene: Scene) -> Scene:
     if scene.lights is None:
         return scene
-    lights = tuple(Ready(_dome(x)) if isinstance(x, Surround) else x for x in scene.lights)
+    lights = tuple(PreparedSky(_dome(x)) if isinstance(x, Surround) else x for x in scene.lights)
     return replaced(scene, lights=lights)
 
 
-def _number(value: Any) -> Any:
+def _zero_if_none(value: Any) -> Any:
     """0 for None."""
     return np.zeros((), float_dtype()) if value is None else value
 
 
-def _limited(march_range: MarchRange, steps: Any, tolerance: Any, far: Any) -> MarchRange:
-    steps = np.array(min(steps, _MOST_STEPS), np.int32)
-    return march_range._replace(tolerance=_number(tolerance), far=_number(far), steps=steps)
+def _with_limits(march_range: MarchRange, steps: Any, tolerance: Any, far: Any) -> MarchRange:
+    steps = np.array(min(steps, _MAX_STEPS), np.int32)
+    return march_range._replace(
+        tolerance=_zero_if_none(tolerance), far=_zero_if_none(far), steps=steps
+    )
 
 
-def range_of(table: Table, steps: int, tolerance: Any, far: Any) -> MarchRange:
+def table_march_range(table: Table, steps: int, tolerance: Any, far: Any) -> MarchRange:
     view = _view(table.rows.bounds, _camera_row(None, (1, 1)), _padded([]), _padded([]))
     pixel: Any = tuple(np.array(x, float_dtype()) for x in MarchRange._field_defaults["pixel"])
-    return _limited(view.march_range._replace(pixel=pixel), steps, tolerance, far)
+    return _with_limits(view.march_range._replace(pixel=pixel), steps, tolerance, far)
 
 
-def backdrop(scene: Scene) -> Float[Array, "4"]:
+def background_or_clear(scene: Scene) -> Float[Array, "4"]:
     """Its background, which is transparent if it has none."""
     return np.zeros(4, float_dtype()) if scene.background is None else scene.background  # type: ignore[return-value]
 
@@ -226,7 +232,7 @@ def fixed_form(
     if is_matte:
         sources, background = sources._replace(is_lamp=None, cone=None), None
     elif dome is None and not scene.media:
-        background = backdrop(scene)
+        background = background_or_clear(scene)
     world = World(
         table,
         raygen,
@@ -234,10 +240,10 @@ def fixed_form(
         scene.media,
         background,
         scene.occlusion,
-        _number(scene.exposure),
+        _zero_if_none(scene.exposure),
         np.array(list(TONES).index(scene.tone), float_dtype()),  # type: ignore[arg-type]
     )
     bounces = quality.bounces if "gloss" in terms else 0
     layers = quality.layers if "opacity" in terms or output == "layers" else 1
     options = Options(0, bounces, layers, "clip", terms, is_matte, output)
-    return world, _limited(march_range, quality.steps, quality.tolerance, quality.far), options
+    return world, _with_limits(march_range, quality.steps, quality.tolerance, quality.far), options

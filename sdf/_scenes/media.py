@@ -21,7 +21,7 @@ from arraygfx.sdf._marching.march import Beams, PerRay, Vectors
 from arraygfx.sdf._shapes.shape import Boxes
 
 # Fog stops thickening this many of its heights down, where float32 still holds its square.
-_DEEPEST = 20.0
+_MAX_FOG_HEIGHTS = 20.0
 # Below this optical depth, a series has less rounding error than the exponential.
 _THIN = 0.03
 
@@ -49,7 +49,9 @@ class Fog(Medium):
             rate = 1 / fast_max(self.height, 1e-9)
             rise = direction[1] * length
             lowest = start[1] + fast_min(rise, 0)
-            depth *= jnp.exp(fast_min(-lowest * rate, _DEEPEST)) * _mean_decay(jnp.abs(rise) * rate)
+            depth *= jnp.exp(fast_min(-lowest * rate, _MAX_FOG_HEIGHTS)) * _mean_decay(
+                jnp.abs(rise) * rate
+            )
         depth = fusion_barrier(depth)
         return jnp.full(3, depth), depth * linear_light(self.color[:3])
 
@@ -134,7 +136,7 @@ def _mean_decay(depth: Array) -> Array:
     return jnp.where(depth < _THIN, 1 - thin * (1 / 2 - thin / 6), (1 - jnp.exp(-thick)) / thick)
 
 
-def crossed(
+def integrate_media(
     media: tuple[Medium, ...], each: Any, origin: Vectors, direction: Vectors, length: PerRay
 ) -> tuple[Vectors, Vectors]:
     """The light that media add along each ray, and the share of what is behind that they leave."""

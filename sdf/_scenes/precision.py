@@ -33,12 +33,12 @@ from arraygfx.sdf._table.table import Table
 # Nodes that look at their parts at the same point, and whose own numbers do not depend on it.
 _POINTWISE = Union | Intersection | Difference | Morph | Round | Shell | Gain | Stacked
 # Edges that move by this part of the picture's height change a few pixels in a thousand.
-_COARSEST = 1 / 1000
+_MAX_COARSENESS = 1 / 1000
 # A hit is lifted off its surface by this many times the rounding of its distance, at least.
 _ALONG_RAYS = 8
 
 
-class Nearest(NamedTuple):
+class _NearestPart(NamedTuple):
     """The ball around the finite part that lies wholly nearest to the eye."""
 
     center: Vector
@@ -46,17 +46,17 @@ class Nearest(NamedTuple):
     away: Scalar  # of its center
 
     @staticmethod
-    def of(boxes: Boxes, eye: Vector) -> "Nearest":
+    def of(boxes: Boxes, eye: Vector) -> "_NearestPart":
         boxes = jnp.concatenate([boxes, jnp.full((1, 2, 3), jnp.inf)])  # so that there is one
         exists = is_finite(boxes_where(boxes, is_finite(boxes)))
         low, high = jnp.where(exists[:, None, None], boxes, 0).swapaxes(0, 1)
         centers, radii = (low + high) / 2, jnp.where(exists, length(high - low) / 2, jnp.inf)
         away = length(centers - eye[None])
         nearest = jnp.argmin(away + radii)
-        return Nearest(*(take(x, nearest) for x in (centers, radii, away)))
+        return _NearestPart(*(take(x, nearest) for x in (centers, radii, away)))
 
 
-def parts_of(world: World, march_range: MarchRange) -> Boxes:
+def _part_boxes(world: World, march_range: MarchRange) -> Boxes:
     """The boxes of a scene's parts. A tree has one for them all, if they are many."""
     return world.shape.rows.primitives if isinstance(world.shape, Table) else march_range.boxes
 
@@ -67,7 +67,7 @@ def centered(
     """The same scene, around the eye or the nearest part, unless that is near the origin."""
     shape, sources = world.shape, world.lighting.sources
     eye = lax.stop_gradient(world.raygen.origin[:, 2])
-    center, radius, away = Nearest.of(parts_of(world, march_range), eye)
+    center, radius, away = _NearestPart.of(_part_boxes(world, march_range), eye)
     # From outside, the part itself is better than the eye: a long lens sees it in fine detail.
     outside = jnp.where(length(center) > away + radius, center, 0)
     anchor = jnp.where(away <= 2 * radius, eye, outside)
@@ -75,7 +75,9 @@ def centered(
     if sources.is_lamp is not None:
         sources = sources._replace(place=sources.place - sources.is_lamp[:, None] * anchor[None])
     world = world._replace(
-        shape=shape.from_anchor(anchor) if isinstance(shape, Table) else _from(anchor, shape),
+        shape=shape.from_anchor(anchor)
+        if isinstance(shape, Table)
+        else _relative_to(anchor, shape),
         raygen=world.raygen._replace(origin=world.raygen.origin.at[:, 2].add(-anchor)),
         lighting=world.lighting._replace(sources=sources),
     )
@@ -99,30 +101,30 @@ def _is_pointwise(shape: Shape) -> bool:
 
 
 def _has_offset(shape: Shape) -> bool:
-    """Whether it is a translation, or has one that `_from` would reach."""
+    """Whether it is a translation, or has one that `_relative_to` would reach."""
     if isinstance(shape, Translate):
         return True
     return _is_pointwise(shape) and any(map(_has_offset, shape._parts))
 
 
-def _from(anchor: Vector, shape: Shape) -> Shape:
+def _relative_to(anchor: Vector, shape: Shape) -> Shape:
     """`shape`, moved by `-anchor`."""
     if isinstance(shape, Translate):
         if shape.offset.ndim == 1 and _has_offset(shape.shape):
-            return _from(anchor - shape.offset, shape.shape)
+            return _relative_to(anchor - shape.offset, shape.shape)
         return replaced(shape, offset=shape.offset - jnp.broadcast_to(anchor, shape.offset.shape))
     if isinstance(shape, Stacked):
-        return Stacked(jax.vmap(lambda row: _from(anchor, row))(shape.rows))
+        return Stacked(jax.vmap(lambda row: _relative_to(anchor, row))(shape.rows))
     if not _has_offset(shape):
         return unchecked(Translate, shape, -anchor)
-    return shape._with_parts([_from(anchor, part) for part in shape._parts])
+    return shape._with_parts([_relative_to(anchor, part) for part in shape._parts])
 
 
 def coarseness(world: World, march_range: MarchRange, size: Any) -> Scalar:
     """The spacing of floats at what is in view, as a part of the height of the view there."""
-    raygen, boxes = lax.stop_gradient(world.raygen), parts_of(world, march_range)
+    raygen, boxes = lax.stop_gradient(world.raygen), _part_boxes(world, march_range)
     eye = raygen.origin[:, 2]
-    _, radius, away = Nearest.of(boxes, eye)
+    _, radius, away = _NearestPart.of(boxes, eye)
     near = away + radius
     height = size[1] * (length(raygen.origin[:, 1]) + near * length(raygen.direction[:, 1]))
 
@@ -141,7 +143,7 @@ def coarseness(world: World, march_range: MarchRange, size: Any) -> Scalar:
 
 
 def warn_if_coarse(share: Any) -> None:
-    if not is_traced(share) and share > _COARSEST:
+    if not is_traced(share) and share > _MAX_COARSENESS:
         warn(
             f"{float_dtype()} cannot hold this scene: its numbers are {100 * share:.2g}% of the "
             "picture's height apart, so edges and shadows are out of place. Build it nearer to the "

@@ -33,10 +33,10 @@ _VIEW = (-0.55, -0.5, -1.0)
 _FOV = 0.5
 _MARGIN = 1.04
 # A hall of mirrors has faded by then, and the count of a tree of rays still fits an int32.
-_DEEPEST = 30
+_MAX_DEPTH = 30
 # A subclass of `Light` itself has nothing that a renderer could read.
 _LIGHTS = Sun, Point, Spot, Ambient, Surround
-_MADE_BY = "lights from sun, point_light, spot_light, ambient, sky or environment"
+_EXPECTED_LIGHTS = "lights from sun, point_light, spot_light, ambient, sky or environment"
 
 
 @stored_as("sdf.scene")
@@ -81,17 +81,17 @@ class Scene(Displayed, eqx.Module):
         self.shape, self.camera = shape, camera
         self.lights = None
         if lights is not None:
-            self.lights = _several(lights, "lights", _LIGHTS, _MADE_BY)
+            self.lights = _as_tuple(lights, "lights", _LIGHTS, _EXPECTED_LIGHTS)
             if sum(isinstance(light, Surround) for light in self.lights) > 1:
                 raise ValueError("lights must have at most one sky or environment")
         self.background = None if background is None else one_rgba(background, "background")
-        self.media = _several(media, "media", Medium, "fogs or volumes")
+        self.media = _as_tuple(media, "media", Medium, "fogs or volumes")
         self.occlusion = None if occlusion is None else scalar(occlusion, "occlusion")
         self.exposure = None if exposure is None else scalar(exposure, "exposure")
         self.tone = choice(tone, "tone", TONES)
 
 
-def _several(given: Any, name: str, kind: Any, expected: str) -> tuple[Any, ...]:
+def _as_tuple(given: Any, name: str, kind: Any, expected: str) -> tuple[Any, ...]:
     items = tuple(given if isinstance(given, Iterable) else [given])
     for item in items:
         check_type(item, name, kind, expected)
@@ -126,8 +126,8 @@ class Quality(NamedTuple):
     def of(steps: int, tolerance: Numbers, far: Numbers, bounces: int, layers: int) -> "Quality":
         counts = count(bounces, "bounces", least=0), count(layers, "layers")
         for name, number in zip(("bounces", "the count of layers"), counts, strict=True):
-            if number > _DEEPEST:
-                raise ValueError(f"{name} must be at most {_DEEPEST}, got {number}")
+            if number > _MAX_DEPTH:
+                raise ValueError(f"{name} must be at most {_MAX_DEPTH}, got {number}")
         return Quality(*march_options(steps, tolerance, far), *counts)
 
 
@@ -139,7 +139,7 @@ def world_of(
     march_range = MarchRange.of(shape, quality.tolerance, quality.far)
     media = tuple(medium._prepared() for medium in scene.media)
     boxes = jnp.concatenate([march_range.boxes, boxes_of(media)])
-    raygen = (scene.camera or framing(boxes, size[0] / size[1]))._ray_generator(*size)
+    raygen = (scene.camera or default_camera(boxes, size[0] / size[1]))._ray_generator(*size)
     lighting = Lighting.of(daylight() if scene.lights is None else scene.lights)
     terms = frozenset(terms_of(shape))
     is_matte = (
@@ -164,7 +164,7 @@ def finite_hull(boxes: Boxes) -> Float[Array, "2 3"]:
     )
 
 
-def framing(boxes: Boxes, aspect: Any) -> Camera:
+def default_camera(boxes: Boxes, aspect: Any) -> Camera:
     """A camera that just holds the `finite_hull` of `boxes`."""
     box = finite_hull(boxes)
     center, up = box.mean(axis=0), jnp.array([0.0, 1.0, 0.0])

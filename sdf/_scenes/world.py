@@ -28,7 +28,7 @@ TONES: dict[str, Callable[[Vector], Vector]] = {
     "filmic": _filmic,
 }
 # A layer's channels: its colour, its depth, and 1 if it is there.
-LAYER = 6
+LAYER_CHANNELS = 6
 
 
 class World(NamedTuple):
@@ -68,7 +68,7 @@ class Options(NamedTuple):
 
     @property
     def channels(self) -> int:
-        return {"image": 4, "buffers": 9, "layers": LAYER * (self.layers + 1)}[self.output]
+        return {"image": 4, "buffers": 9, "layers": LAYER_CHANNELS * (self.layers + 1)}[self.output]
 
     @property
     def is_clear(self) -> bool:

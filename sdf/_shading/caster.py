@@ -19,7 +19,7 @@ from arraygfx._jax.kernels import fusion_barrier
 from arraygfx._jax.loops import ZERO, State
 from arraygfx._jax.staging import is_staged, staged
 from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
-from arraygfx.sdf._marching.implicit import RIM, implicit_distance
+from arraygfx.sdf._marching.implicit import RIM_COSINE, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import Tolerance
 from arraygfx.sdf._scenes.world import Options, World
@@ -29,7 +29,7 @@ from arraygfx.sdf._shading.penumbra import narrowest
 from arraygfx.sdf._shapes.shape import Shape, distance, gradient_at
 
 # A replay keeps a state for each ray that one may become. A plain ray's memory holds this many.
-_STATES, _MOST_REPLAYED = 32, 1 << 11
+_STATES, _MAX_REPLAYED = 32, 1 << 11
 
 # Gives the shape as far as it matters to some rays, and what was found along them.
 RayQuery = Callable[..., tuple[Shape, Any]]
@@ -184,16 +184,16 @@ class Replay(RayCaster):
             point = lax.stop_gradient(origin + t * direction)
             gradient = side * gradient_at(lax.stop_gradient(found.shape), point)
             field, gradient = fusion_barrier((side * distance(found.shape, point), gradient))
-            return implicit_distance(t, origin, direction, field, gradient, RIM)
+            return implicit_distance(t, origin, direction, field, gradient, RIM_COSINE)
 
         return self.each(one, found.t, origin, direction, side)
 
 
-def replayed_together(chunk: int, world: World, options: Options) -> int:
+def replay_chunk_size(chunk: int, world: World, options: Options) -> int:
     """How many rays a `Replay` takes, in the memory that a plain `chunk` of them needs."""
-    if options.most_rays > _MOST_REPLAYED:
+    if options.most_rays > _MAX_REPLAYED:
         raise ValueError(
-            f"bounces must be at most {_MOST_REPLAYED.bit_length() - 2} for the derivative of a "
+            f"bounces must be at most {_MAX_REPLAYED.bit_length() - 2} for the derivative of a "
             f"scene that both mirrors light and lets it through, got {options.bounces}"
         )
     batch_shape = sum(len(stack.table.boxes) for stack in groups_of(world.shape))

@@ -12,14 +12,14 @@ from jaxtyping import Array, Float
 from arraygfx._core.vectors import Scalar, Vector, dot, length, unit
 from arraygfx._jax.kernels import fast_max, fusion_barrier
 from arraygfx.sdf._marching.march import PerRay, Vectors
-from arraygfx.sdf._marching.tolerance import LIFT, step_off
+from arraygfx.sdf._marching.tolerance import LIFT, surface_offset
 from arraygfx.sdf._shading.caster import RayCaster, RayHit
 from arraygfx.sdf._shapes.shape import Shape, gradient_at
 from arraygfx.sdf._shapes.surface import Surface, filled
 from arraygfx.sdf._table.table import Table
 
 # A ray leaves a surface as if the field rose along it at least this steeply.
-_LEAST_SLOPE = 0.005
+_MIN_SLOPE = 0.005
 
 
 class Contact(NamedTuple):
@@ -33,7 +33,7 @@ class Contact(NamedTuple):
 
     def _clearance(self, slope: Scalar) -> Scalar:
         # A ray from inside stops one least step short of the surface, so it needs one more.
-        return lax.stop_gradient((LIFT + 1) * self.step / fast_max(slope, _LEAST_SLOPE))
+        return lax.stop_gradient((LIFT + 1) * self.step / fast_max(slope, _MIN_SLOPE))
 
     def lifted(self, side: Scalar | int) -> Vector:
         """A point just outside the surface if `side` is 1, and just inside if it is -1."""
@@ -77,7 +77,7 @@ def contact_at(
         tilted = caster.each(jax.jacfwd(lambda p: shape._sample(p, painted=True).distance), point)
 
     def step(tolerance: Scalar, t: Scalar, point: Vector, gradient: Vector) -> Scalar:
-        return step_off(tolerance, t, caster.march_range.placed(point), gradient)
+        return surface_offset(tolerance, t, caster.march_range.placed(point), gradient)
 
     normal = caster.each(unit, tilted if bumps else gradient)
     least = caster.each(step, *lax.stop_gradient((found.tolerance, t, point, gradient)))

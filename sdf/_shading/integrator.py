@@ -14,7 +14,7 @@ from arraygfx.sdf._scenes.world import Options, World
 from arraygfx.sdf._scheduling.pruning import Picks
 from arraygfx.sdf._shading.caster import RayCaster, Replay
 
-Position = Float[Array, "2"]  # in pixels
+PixelPosition = Float[Array, "2"]  # in pixels
 
 
 class PrimaryHit(NamedTuple):

@@ -15,9 +15,9 @@ from arraygfx._core.vectors import Scalar, Vector, dot, unit
 from arraygfx._jax.kernels import fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._marching.implicit import RIM, implicit_distance
+from arraygfx.sdf._marching.implicit import RIM_COSINE, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
-from arraygfx.sdf._marching.tolerance import LIFT, step_off
+from arraygfx.sdf._marching.tolerance import LIFT, surface_offset
 from arraygfx.sdf._scenes.world import Options, World, encoded, geometry_of
 from arraygfx.sdf._scheduling.pruning import Picks, pruned_to
 from arraygfx.sdf._shading.caster import RayCaster, if_any
@@ -51,7 +51,7 @@ class Matte(Whitted):
 def offset_point(
     march_range: MarchRange, point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar
 ) -> Vector:
-    return point + LIFT * step_off(tolerance, t, march_range.placed(point), gradient) * unit(
+    return point + LIFT * surface_offset(tolerance, t, march_range.placed(point), gradient) * unit(
         gradient
     )
 
@@ -70,7 +70,7 @@ def _lambertian(
     return jnp.append(pixel, geometry_of(t, gradient)) if options.output == "buffers" else pixel
 
 
-class _Lit(NamedTuple):
+class _CastState(NamedTuple):
     hit: Bool[Array, " rays"]
     t: PerRay
     gradient: Vectors
@@ -86,7 +86,7 @@ def _in_one_loop(caster: RayCaster, origin: Vectors, direction: Vectors) -> tupl
     suns = jnp.concatenate([jnp.zeros((1, 3)), sources.place])
     count = world.lighting.shadows if sources.is_used is None else (sources.is_used > 0).sum()
 
-    def cast(turn: Array, old: _Lit) -> _Lit:
+    def cast(turn: Array, old: _CastState) -> _CastState:
         is_eye, towards = turn == 0, fusion_barrier(take(suns, turn))
         faces = fusion_barrier(old.hit & vmap_unrolled(lambda g: dot(g, towards) > 0, old.gradient))
         rays = old.start, fusion_barrier(jnp.where(is_eye, direction, towards[:, None]))
@@ -103,10 +103,10 @@ def _in_one_loop(caster: RayCaster, origin: Vectors, direction: Vectors) -> tupl
 
         shadow = jnp.where(faces, jnp.where(hit, t, jnp.inf), BEHIND)
         seen = lax.cond(is_eye & hit.any(), surface, lambda: old[:-1])
-        return _Lit._make([*seen, put(old.shadows, turn, fusion_barrier(shadow))])
+        return _CastState._make([*seen, put(old.shadows, turn, fusion_barrier(shadow))])
 
     zeros, unlit = jnp.zeros_like(origin), jnp.full((len(suns), len(caster.far)), BEHIND)
-    begun = _Lit(zeros[0] > 0, zeros[0], zeros, zeros, origin, caster.tolerance.start, unlit)
+    begun = _CastState(zeros[0] > 0, zeros[0], zeros, zeros, origin, caster.tolerance.start, unlit)
     _, (hit, t, gradient, color, *_, shadows) = lax.while_loop(
         lambda pair: (pair[0] == 0) | ((pair[0] <= count) & pair[1].hit.any()),
         lambda pair: (pair[0] + 1, cast(*pair)),
@@ -128,7 +128,7 @@ def _reshaded(world: World, options: Options, primary: PrimaryHit, picks: Picks 
     origin, direction = fusion_barrier(raygen.ray(primary.position))
     t = fusion_barrier(
         implicit_distance(
-            primary.t, origin, direction, fusion_barrier(field), primary.gradient, RIM
+            primary.t, origin, direction, fusion_barrier(field), primary.gradient, RIM_COSINE
         )
     )
     point = fusion_barrier(origin + t * direction)

@@ -22,10 +22,10 @@ from arraygfx.sdf._shapes.shape import Shape
 # The search starts this many tolerances out, and a step is at least this part of the way so far.
 _START, _GROWTH = 16, 1 / 32
 # The minimum is then found to 1/256 of a step.
-_HALVINGS = 8
+_BISECTIONS = 8
 
 
-class _Least(NamedTuple):
+class _Minimum(NamedTuple):
     angle: PerRay
     t: PerRay
 
@@ -57,30 +57,30 @@ def narrowest(
 def _search(field: Field, style: Style, lanes: Any, is_wide: bool = False) -> PerRay:
     (origin, direction, start, far, spread), (barrier, any_ray) = lanes, style
 
-    def tried(t: PerRay, best: _Least) -> tuple[PerRay, _Least]:
+    def tried(t: PerRay, best: _Minimum) -> tuple[PerRay, _Minimum]:
         value = barrier(field(*(o + t * d for o, d in zip(origin, direction, strict=True))))
         is_less = (value < best.angle * t) & (start <= t) & (t <= far)
         return value, barrier(
-            _Least(jnp.where(is_less, value / t, best.angle), jnp.where(is_less, t, best.t))
+            _Minimum(jnp.where(is_less, value / t, best.angle), jnp.where(is_less, t, best.t))
         )
 
-    def step(state: tuple[PerRay, _Least]) -> tuple[PerRay, _Least]:
+    def step(state: tuple[PerRay, _Minimum]) -> tuple[PerRay, _Minimum]:
         t, best = state
         value, best = tried(fast_min(t, far), best)
         return jnp.where(t < far, fast_min(t + fast_max(t * _GROWTH, value), far), jnp.inf), best
 
     first = (
         jnp.where(start < far, start, jnp.inf),
-        _Least(barrier(jnp.full_like(far, jnp.inf)), start),
+        _Minimum(barrier(jnp.full_like(far, jnp.inf)), start),
     )
     repeat: Any = while_in_rounds if is_wide else lax.while_loop
     _, best = repeat(lambda state: any_ray(state[0] < jnp.inf), step, first)
 
-    def refine(_: Array, state: tuple[PerRay, _Least]) -> tuple[PerRay, _Least]:
+    def refine(_: Array, state: tuple[PerRay, _Minimum]) -> tuple[PerRay, _Minimum]:
         """Forwards and then backwards, by a stride that then halves."""
         stride, best = state
         return jnp.where(stride > 0, -stride, -stride / 2), tried(barrier(best.t + stride), best)[1]
 
     stride = barrier(best.t * clamp(2 * best.angle, _GROWTH, 1) / 2)
     is_wanted = is_wide or any_ray(best.angle < 2 * spread)
-    return lax.fori_loop(0, 2 * _HALVINGS * is_wanted, refine, (stride, best))[1].t
+    return lax.fori_loop(0, 2 * _BISECTIONS * is_wanted, refine, (stride, best))[1].t

@@ -13,17 +13,17 @@ from arraygfx._core.vectors import Scalar, Vector, dot, length, unit
 from arraygfx._jax.kernels import fast_max, fast_min
 from arraygfx.curves import smoothstep
 from arraygfx.sdf._lights.lighting import lambert
-from arraygfx.sdf._lights.sources import Arrival, Source
+from arraygfx.sdf._lights.sources import Emitters, IncidentLight
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._shading.caster import RayCaster, if_any, tree_where
 from arraygfx.sdf._shading.contact import Contact, contact_at, surface_at
-from arraygfx.sdf._shading.optics import highlight, passing, unabsorbed
+from arraygfx.sdf._shading.optics import beer_transmittance, highlight, shadow_transmission
 from arraygfx.sdf._shapes.shape import distance
 
 # In a list of shadows, for a light that does not shine on the surface anyway.
 BEHIND = -1.0
 # The most surfaces that light passes on its way to a point. Any more stop it.
-_CROSSINGS = 16
+_MAX_CROSSINGS = 16
 # Occlusion is looked for at this many points along the normal.
 _PROBES = 5
 
@@ -35,21 +35,21 @@ def direct_light(
     start = caster.each(lambda contact: contact.lifted(1), contact)
 
     def unshadowed(
-        source: Source, contact: Contact, direction: Vector, matte: Vector
-    ) -> tuple[Arrival, Vector, Bool[Array, ""]]:
+        source: Emitters, contact: Contact, direction: Vector, matte: Vector
+    ) -> tuple[IncidentLight, Vector, Bool[Array, ""]]:
         arrival = source.at(contact.point)
         share = matte * lambert(arrival.direction, contact.normal)
         if "gloss" in contact.surface:
             share += highlight(contact.surface, direction, contact.normal, arrival.direction)
         return arrival, share * arrival.light, dot(contact.gradient, arrival.direction) > 0
 
-    def add(total: Vectors, source: Source) -> tuple[Vectors, PerRay]:
+    def add(total: Vectors, source: Emitters) -> tuple[Vectors, PerRay]:
         arrival, light, faces = caster.each(
             functools.partial(unshadowed, source), contact, direction, matte
         )
         faces &= wanted
         far = jnp.where(faces, fast_min(arrival.distance, caster.shadow_reach), -1)
-        share, blocked_at = _unblocked(caster, start, arrival.direction, far, contact.tolerance)
+        share, blocked_at = _transmittance(caster, start, arrival.direction, far, contact.tolerance)
         if source.size is not None:
             is_clear = (far > 0) & (arrival.spread > 0) & (blocked_at == jnp.inf)
             rays = start, arrival.direction, jnp.where(is_clear, far, -1), arrival.spread
@@ -58,7 +58,7 @@ def direct_light(
         total += jnp.where(faces[None], share * light, 0)
         return total, lax.stop_gradient(jnp.where(faces, blocked_at, BEHIND))
 
-    def add_if_used(total: Vectors, source: Source) -> tuple[Vectors, PerRay]:
+    def add_if_used(total: Vectors, source: Emitters) -> tuple[Vectors, PerRay]:
         return source.if_used(lambda: add(total, source), (total, jnp.full_like(contact.t, BEHIND)))
 
     dark, sources = jnp.zeros_like(start), caster.world.lighting.sources
@@ -68,7 +68,7 @@ def direct_light(
     return lights.sum(0), blocked_at
 
 
-class _Passage(NamedTuple):
+class _ShadowRay(NamedTuple):
     near: PerRay  # how far it has got
     side: PerRay
     share: Vectors
@@ -76,7 +76,7 @@ class _Passage(NamedTuple):
     blocked_at: PerRay
 
 
-def _unblocked(
+def _transmittance(
     caster: RayCaster, origin: Vectors, direction: Vectors, far: PerRay, tolerance: PerRay
 ) -> tuple[Vectors, PerRay]:
     """The share of light that gets along each ray, and how far off its first surface is."""
@@ -86,10 +86,12 @@ def _unblocked(
 
     def through(contact: Contact, direction: Vector, side: Scalar) -> tuple[Vector, Scalar]:
         surface, cosine = contact.surface, jnp.abs(dot(contact.normal, direction))
-        share = passing(surface, cosine, side) * unabsorbed(surface, side, contact.t)
+        share = shadow_transmission(surface, cosine, side) * beer_transmittance(
+            surface, side, contact.t
+        )
         return share, contact.beyond(direction)
 
-    def cross(i: Array, old: _Passage) -> _Passage:
+    def cross(i: Array, old: _ShadowRay) -> _ShadowRay:
         start = origin + old.near[None] * direction
         rest = jnp.where(old.is_going, far - old.near, -1)
         found = caster.first(start, direction, rest, old.side, caster.grown(tolerance, old.near))
@@ -102,11 +104,11 @@ def _unblocked(
         share = tree_where(found.hit, old.share * share, old.share)
         blocked_at = jnp.where((i == 0) & found.hit, found.t, old.blocked_at)
         is_going = found.hit & (share > 0).any(axis=0)
-        return _Passage(old.near + further, -old.side, share, is_going, blocked_at)
+        return _ShadowRay(old.near + further, -old.side, share, is_going, blocked_at)
 
     full = functools.partial(jnp.full_like, far)
-    begun = _Passage(full(0), full(1), jnp.ones_like(origin), far > 0, full(jnp.inf))
-    end = caster.loop(_CROSSINGS + 1, lambda passage: passage.is_going.any(), cross, begun)
+    begun = _ShadowRay(full(0), full(1), jnp.ones_like(origin), far > 0, full(jnp.inf))
+    end = caster.loop(_MAX_CROSSINGS + 1, lambda passage: passage.is_going.any(), cross, begun)
     return jnp.where(end.is_going[None], 0, end.share), end.blocked_at
 
 
@@ -125,12 +127,14 @@ def _penumbra(
             return jnp.full(3, share)
         # The rest of the light goes into the blocker, and out again.
         surface, one = surface_at(shape, point, caster.options.terms), jnp.ones(())
-        return share + (1 - share) * passing(surface, one, one) * passing(surface, one, -one)
+        return share + (1 - share) * shadow_transmission(surface, one, one) * shadow_transmission(
+            surface, one, -one
+        )
 
     return caster.each(seen, origin, direction, t, spread, at.gradient)
 
 
-def unoccluded(caster: RayCaster, contact: Contact, radius: Scalar) -> PerRay:
+def ambient_visibility(caster: RayCaster, contact: Contact, radius: Scalar) -> PerRay:
     """How open each point is: the field along its normal, over what a plane's would be (Evans)."""
     radius = fast_max(radius, 1e-9)
     shape = caster.around(contact.point, jnp.full_like(contact.t, 2 * radius))

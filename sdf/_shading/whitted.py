@@ -17,22 +17,17 @@ from arraygfx._core.vectors import Scalar, Vector, differential
 from arraygfx._jax.kernels import fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO
 from arraygfx.sdf._marching.march import PerRay, Vectors
-from arraygfx.sdf._scenes.media import crossed
-from arraygfx.sdf._scenes.world import (
-    LAYER,
-    World,
-    encoded,
-    geometry_of,
-)
+from arraygfx.sdf._scenes.media import integrate_media
+from arraygfx.sdf._scenes.world import LAYER_CHANNELS, World, encoded, geometry_of
 from arraygfx.sdf._shading.caster import RayCaster, RayHit, if_any, tree_where
 from arraygfx.sdf._shading.contact import Contact, contact_at
 from arraygfx.sdf._shading.integrator import Integrator, PrimaryHit
-from arraygfx.sdf._shading.optics import Split, split, unabsorbed
-from arraygfx.sdf._shading.shadows import BEHIND, direct_light, unoccluded
+from arraygfx.sdf._shading.optics import Scattering, beer_transmittance, scatter
+from arraygfx.sdf._shading.shadows import BEHIND, ambient_visibility, direct_light
 from arraygfx.sdf._shapes.surface import OPAQUE, term
 
 # A ray that carries less than this share of a pixel's light is not followed.
-_FAINT = 1e-3
+_MIN_WEIGHT = 1e-3
 
 
 class Ray(NamedTuple):
@@ -56,7 +51,7 @@ class FirstSurface(NamedTuple):
     unveiled: Vectors  # the share of its light that media leave
 
 
-class _Walk(NamedTuple):
+class _TreeWalk(NamedTuple):
     waiting: tuple[Ray, Int[Array, " stack"]]  # with how often each has bounced
     top: Int[Array, ""]
     light: Vectors
@@ -65,28 +60,30 @@ class _Walk(NamedTuple):
 
 class Whitted(Integrator):
     def shade(self, caster: RayCaster, origin: Vectors, direction: Vectors) -> PrimaryHit:
-        value, (hit, t, gradient, shadows, *_) = _peeled(caster, origin, direction)
+        value, (hit, t, gradient, shadows, *_) = _depth_peel(caster, origin, direction)
         t, shadows = jnp.where(hit, t, 0), jnp.where(hit[None], shadows, BEHIND)
         return PrimaryHit(None, hit, t, origin + t[None] * direction, gradient, shadows, value)
 
 
-def _light_along(caster: RayCaster, ray: Ray) -> tuple[Vectors, FirstSurface]:
+def _radiance(caster: RayCaster, ray: Ray) -> tuple[Vectors, FirstSurface]:
     """The linear light from each ray's first surface, as if that were opaque."""
     options = caster.options
     if options.most_rays == 1:
-        return _visit(caster, ray, ZERO)[:2]
+        return _trace_segment(caster, ray, ZERO)[:2]
 
-    def step(i: Array, walk: _Walk) -> _Walk:
+    def step(i: Array, walk: _TreeWalk) -> _TreeWalk:
         waiting, top = walk.waiting, walk.top - 1
         ray, level = fusion_barrier(jax.tree.map(lambda rows: take(rows, top), waiting))
-        light, seen, children = _visit(caster, ray, level)
+        light, seen, children = _trace_segment(caster, ray, level)
         for child in children:
             waiting = _pushed(waiting, top, (child, level + 1))
             top += _is_bright(child).any()
-        return _Walk(waiting, top, walk.light + light, tree_where(i == 0, seen, walk.first))
+        return _TreeWalk(waiting, top, walk.light + light, tree_where(i == 0, seen, walk.first))
 
     rows = jax.tree.map(lambda x: jnp.broadcast_to(x, (options.bounces + 2, *x.shape)), (ray, ZERO))
-    begun = _Walk(rows, jnp.ones((), jnp.int32), jnp.zeros_like(ray.origin), _unseen(caster))
+    begun = _TreeWalk(
+        rows, jnp.ones((), jnp.int32), jnp.zeros_like(ray.origin), _no_surface(caster)
+    )
     return caster.loop(options.most_rays, lambda walk: walk.top > 0, step, begun)[2:]
 
 
@@ -94,34 +91,36 @@ def _pushed(waiting: tuple[Ray, Array], top: Array, new: tuple[Ray, Array]) -> t
     return jax.tree.map(lambda rows, row: put(rows, top, row), waiting, new)
 
 
-def _unseen(caster: RayCaster) -> FirstSurface:
+def _no_surface(caster: RayCaster) -> FirstSurface:
     lanes = jnp.zeros_like(caster.far)
     vectors, shadows = (jnp.tile(lanes, (n, 1)) for n in (3, caster.world.lighting.shadows))
     return FirstSurface(lanes > 0, lanes, vectors, shadows, lanes, lanes, vectors)
 
 
 def _is_bright(ray: Ray) -> Bool[Array, " rays"]:
-    return functools.reduce(jnp.logical_or, ray.weight > _FAINT)
+    return functools.reduce(jnp.logical_or, ray.weight > _MIN_WEIGHT)
 
 
-def _visit(caster: RayCaster, ray: Ray, level: Array) -> tuple[Vectors, FirstSurface, list[Ray]]:
+def _trace_segment(
+    caster: RayCaster, ray: Ray, level: Array
+) -> tuple[Vectors, FirstSurface, list[Ray]]:
     """The light that a ray brings from its next surface itself, and the rays that it becomes."""
     world, is_bright = caster.world, fusion_barrier(_is_bright(ray))
     start = fusion_barrier(ray.origin + ray.near[None] * ray.direction)
     far = jnp.where(is_bright, caster.far - ray.near, -1)
     side = ray.side if caster.options.is_clear else None
     found = caster.first(start, ray.direction, far, side, caster.grown(ray.tolerance, ray.near))
-    light, seen, children = if_any(found.hit, lambda: _shaded(caster, ray, level, found, start))
+    light, seen, children = if_any(found.hit, lambda: _shade_hit(caster, ray, level, found, start))
     escapes = is_bright & ~found.hit & (ray.side > 0) & ((level > 0) | world.shows_sky)
     distant = if_any(
-        escapes, lambda: caster.each(functools.partial(_distant, world), ray.direction)
+        escapes, lambda: caster.each(functools.partial(_miss_radiance, world), ray.direction)
     )
     light = tree_where(found.hit, light, jnp.where(escapes[None], distant, 0))
     unveiled = jnp.ones_like(light)
     if world.media:
         length = jnp.where(found.hit, seen.t, caster.far)
         origin = caster.each(caster.march_range.placed, ray.origin)
-        glow, unveiled = crossed(world.media, caster.each, origin, ray.direction, length)
+        glow, unveiled = integrate_media(world.media, caster.each, origin, ray.direction, length)
         light = glow + unveiled * light
     carried = fusion_barrier(jnp.where(found.hit[None], ray.weight * unveiled, 0))
     children = [child._replace(weight=fusion_barrier(child.weight * carried)) for child in children]
@@ -129,7 +128,7 @@ def _visit(caster: RayCaster, ray: Ray, level: Array) -> tuple[Vectors, FirstSur
     return jnp.where(is_bright[None], ray.weight * light, 0), seen, children
 
 
-def _distant(world: World, direction: Vector) -> Vector:
+def _miss_radiance(world: World, direction: Vector) -> Vector:
     """What a ray that hits nothing sees."""
     if world.lighting.dome is not None:
         return world.lighting.dome.radiance(direction)
@@ -140,16 +139,16 @@ def _distant(world: World, direction: Vector) -> Vector:
     return to_linear(background[:3]) + (1 - background[3]) * light
 
 
-def _shaded(
+def _shade_hit(
     caster: RayCaster, ray: Ray, level: Array, found: RayHit, start: Vectors
 ) -> tuple[Vectors, FirstSurface, list[Ray]]:
     world = caster.world
     contact = contact_at(caster, found, start, ray.direction, ray.side, bumps=True)
 
-    def parted(contact: Contact, ray: Ray) -> Split:
+    def parted(contact: Contact, ray: Ray) -> Scattering:
         # An eye inside glass has crossed no surface to get there.
         bends = (level > 0) | (contact.t + ray.near > 0)
-        return split(contact.surface, ray.direction, contact.normal, ray.side, bends)
+        return scatter(contact.surface, ray.direction, contact.normal, ray.side, bends)
 
     parts = caster.each(parted, contact, ray)
     matte = parts.shares.scattered
@@ -157,9 +156,11 @@ def _shaded(
     direct, shadows = direct_light(caster, contact, ray.direction, matte, wanted)
     openness = jnp.ones_like(contact.t)
     if world.occlusion is not None:
-        openness = unoccluded(caster, contact, world.occlusion)
+        openness = ambient_visibility(caster, contact, world.occlusion)
     given = contact, ray, parts, direct, openness
-    light, beyond, children = caster.each(functools.partial(_outcome, caster, level), *given)
+    light, beyond, children = caster.each(
+        functools.partial(_radiance_and_children, caster, level), *given
+    )
     opacity = jnp.broadcast_to(term(contact.surface, "opacity"), contact.t.shape)
     t, unveiled = ray.near + contact.t, jnp.ones_like(light)
     return (
@@ -169,18 +170,18 @@ def _shaded(
     )
 
 
-def _outcome(
+def _radiance_and_children(
     caster: RayCaster,
     level: Array,
     contact: Contact,
     ray: Ray,
-    parts: Split,
+    parts: Scattering,
     direct: Vector,
     openness: Scalar,
 ) -> tuple[Vector, Scalar, list[Ray]]:
     options, ambient, surface = caster.options, caster.world.lighting.ambient, contact.surface
     matte, mirrored, refracted = parts.shares
-    kept = fusion_barrier(unabsorbed(surface, ray.side, contact.t))
+    kept = fusion_barrier(beer_transmittance(surface, ray.side, contact.t))
     light = term(surface, "emission") + direct + openness * matte * ambient(contact.normal)
     beyond = ray.near + contact.beyond(ray.direction)
     if "gloss" not in surface:
@@ -204,7 +205,7 @@ def _outcome(
     return kept * light, beyond, children
 
 
-class _Peeled(NamedTuple):
+class _PeelState(NamedTuple):
     near: PerRay
     side: PerRay
     is_going: Bool[Array, " rays"]
@@ -212,16 +213,16 @@ class _Peeled(NamedTuple):
     first: FirstSurface
 
 
-def _peeled(
+def _depth_peel(
     caster: RayCaster, origin: Vectors, direction: Vectors
 ) -> tuple[Float[Array, "channels rays"], FirstSurface]:
     options = caster.options
     apart = options.output == "layers"
 
-    def peel(i: Array, old: _Peeled) -> _Peeled:
+    def peel(i: Array, old: _PeelState) -> _PeelState:
         weight = jnp.where(old.is_going[None], jnp.ones_like(origin), 0)
         ray = Ray(origin, direction, old.near, old.side, weight, caster.tolerance.start)
-        light, seen = _light_along(caster, ray)
+        light, seen = _radiance(caster, ray)
         pixel = caster.each(functools.partial(_pixel, caster.world, options.tone), light, seen)
         if apart:
             layer = jnp.concatenate([pixel, seen.t[None], jnp.ones_like(seen.t)[None]])
@@ -229,13 +230,15 @@ def _peeled(
         else:
             result = over(old.result, jnp.where(old.is_going[None], pixel, 0), old.result[3:])
         is_going = seen.hit & (seen.opacity < OPAQUE)
-        return _Peeled(
+        return _PeelState(
             seen.beyond, -old.side, is_going, result, tree_where(i == 0, seen, old.first)
         )
 
     lanes = jnp.zeros_like(origin[0])
-    blank = jnp.zeros((*((options.layers + 1, LAYER) if apart else (4,)), len(lanes)), lanes.dtype)
-    begun = _Peeled(lanes, lanes + 1, lanes == 0, blank, _unseen(caster))
+    blank = jnp.zeros(
+        (*((options.layers + 1, LAYER_CHANNELS) if apart else (4,)), len(lanes)), lanes.dtype
+    )
+    begun = _PeelState(lanes, lanes + 1, lanes == 0, blank, _no_surface(caster))
     # One more than the layers wanted, to know whether any are left out.
     turns = options.layers + apart if "opacity" in options.terms else 1
     *_, result, first = caster.loop(turns, lambda state: state.is_going.any(), peel, begun)

@@ -10,7 +10,7 @@ from arraygfx._core.nodes import unchecked
 from arraygfx._core.transform import inverse_in_space
 from arraygfx._core.vectors import Scalar, Vector, dot, largest_component
 from arraygfx.sdf._shapes.chain import wrapped
-from arraygfx.sdf._shapes.distances import LEAST_LENGTH
+from arraygfx.sdf._shapes.distances import MIN_LENGTH
 from arraygfx.sdf._shapes.operators import Gain, Rotate, Stretch, mapped_boxes, translate
 from arraygfx.sdf._shapes.shape import (
     Boxes,
@@ -36,7 +36,7 @@ class LinearMap(Operator):
         inverse = inverse_in_space(self.matrix)
         gram = dot(inverse.T[:, None], inverse.T[None])
         return inverse, 1 / jnp.sqrt(
-            largest_component(dot(jnp.abs(gram), jnp.ones((1, 3)))) + LEAST_LENGTH**2
+            largest_component(dot(jnp.abs(gram), jnp.ones((1, 3)))) + MIN_LENGTH**2
         )
 
     def _sample(self, point: Vector, painted: bool) -> Sample:

@@ -32,7 +32,7 @@ from arraygfx.sdf._shapes.surface import filled, mixed
 # The field of nothing. Finite, so that differences of it are too.
 NOWHERE = 1e30
 # A blend radius of zero or less is taken as this.
-_LEAST_SMOOTH = 1e-12
+_MIN_RADIUS = 1e-12
 # Past this many boxes, testing a ray against each costs more than it saves.
 MOST_BOXES = 16
 
@@ -61,7 +61,7 @@ class Fillet(NamedTuple):
 
     @staticmethod
     def of(smooth: Scalar, power: Any) -> "Fillet":
-        radius = jnp.maximum(smooth, _LEAST_SMOOTH)
+        radius = jnp.maximum(smooth, _MIN_RADIUS)
         return Fillet(radius, 1 / radius, radius / (2 * power), power == 2)
 
 
@@ -82,7 +82,7 @@ def minimum(a: Sample, b: Sample, fillet: Fillet | None) -> Sample:
     return Sample(distance, mixed(a.surface, b.surface, share))
 
 
-def _inverse(sample: Sample) -> Sample:
+def _negated(sample: Sample) -> Sample:
     return sample._replace(distance=-sample.distance)
 
 
@@ -214,7 +214,7 @@ class Intersection(Shape):
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         a, b = (shape._sample(point, painted) for shape in (self.first, self.second))
-        return _common(a, b, self.smooth, self._blend)
+        return _maximum(a, b, self.smooth, self._blend)
 
     def _boxes(self, level: Scalar) -> Boxes:
         a, b = self.first._boxes(level)[:, None], self.second._boxes(level)[None]
@@ -231,7 +231,7 @@ class Difference(Shape):
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         a, b = (shape._sample(point, painted) for shape in (self.first, self.second))
-        return _common(a, _inverse(b), self.smooth, self._blend)
+        return _maximum(a, _negated(b), self.smooth, self._blend)
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.first._boxes(level)
@@ -252,11 +252,11 @@ class ChamferedDifference(Difference):
     _blend: ClassVar[Blend] = _CHAMFER
 
 
-def _common(a: Sample, b: Sample, smooth: Scalar | None, kind: Blend) -> Sample:
+def _maximum(a: Sample, b: Sample, smooth: Scalar | None, kind: Blend) -> Sample:
     """The maximum of two fields. A face made by an unpainted one takes the other's colour."""
     a = a._replace(surface=b.surface) if a.surface is None else a
     b = b._replace(surface=a.surface) if b.surface is None else b
-    return _inverse(_nearer(_inverse(a), _inverse(b), smooth, kind))
+    return _negated(_nearer(_negated(a), _negated(b), smooth, kind))
 
 
 @shape_method
@@ -296,7 +296,7 @@ def intersection(
     Leading axes broadcast.
     """
     node = Intersection if chamfer is None else ChamferedIntersection
-    return _chain(node, shape, others, *_blend_of(smooth, chamfer))
+    return _fold_pairwise(node, shape, others, *_blend_of(smooth, chamfer))
 
 
 @shape_method
@@ -308,7 +308,7 @@ def difference(
     Leading axes broadcast: for many holes, cut their `union`.
     """
     node = Difference if chamfer is None else ChamferedDifference
-    return _chain(node, shape, others, *_blend_of(smooth, chamfer))
+    return _fold_pairwise(node, shape, others, *_blend_of(smooth, chamfer))
 
 
 def _blend_of(smooth: Numbers, chamfer: Numbers) -> tuple[str, Numbers]:
@@ -317,7 +317,9 @@ def _blend_of(smooth: Numbers, chamfer: Numbers) -> tuple[str, Numbers]:
     return ("smooth", smooth) if chamfer is None else ("chamfer", chamfer)
 
 
-def _chain(node: type, shape: Shape, others: tuple[Shape, ...], blend: str, size: Numbers) -> Shape:
+def _fold_pairwise(
+    node: type, shape: Shape, others: tuple[Shape, ...], blend: str, size: Numbers
+) -> Shape:
     radius = None if size is None else leaf(size, blend)
     named = {"shape": shape} | {f"others[{i}]": other for i, other in enumerate(others)}
     for name, given in named.items():

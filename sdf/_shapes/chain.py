@@ -13,7 +13,7 @@ from arraygfx._core.nodes import unchecked
 from arraygfx.sdf._shapes.shape import Distortion, Recipe, Shape, static
 
 # Python's default limit on recursion leaves room to flatten, save and copy a tree this deep.
-DEEPEST = 250
+MAX_TREE_DEPTH = 250
 
 
 @stored_as("shape_chain")
@@ -60,12 +60,12 @@ def chained(build: Callable[..., Shape]) -> Callable[..., Shape]:
     @functools.wraps(build)
     def flat(*arguments: Any) -> Shape:
         depths = [x._depth if isinstance(x, Shape) else 0 for x in arguments]
-        if max(depths, default=0) < DEEPEST:
+        if max(depths, default=0) < MAX_TREE_DEPTH:
             return build(*arguments)
         place = depths.index(max(depths))
         deep = arguments[place]
         links = deep.links if isinstance(deep, Chain) else (deep,)
-        if links[-1]._depth >= DEEPEST:
+        if links[-1]._depth >= MAX_TREE_DEPTH:
             links += (unchecked(Previous, deep._batch_shape),)
         last = build(*arguments[:place], links[-1], *arguments[place + 1 :])
         return unchecked(Chain, (*links[:-1], last))

@@ -9,7 +9,7 @@ from arraygfx._base.arguments import Numbers, vector
 from arraygfx._base.registry import stored_as
 from arraygfx._core.vectors import Scalar, Vector, dot, length
 from arraygfx._jax.kernels import clamp, fast_max
-from arraygfx.sdf._shapes.distances import LEAST_LENGTH, corner, hypot, meridian, trapezoid
+from arraygfx.sdf._shapes.distances import MIN_LENGTH, corner, hypot, meridian, trapezoid
 from arraygfx.sdf._shapes.operators import Stretch
 from arraygfx.sdf._shapes.primitives import (
     Box,
@@ -86,7 +86,7 @@ class Cone(Primitive):
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         bottom, top = self._radii
-        return Sample(trapezoid(meridian(point), bottom, top, fast_max(self.height, LEAST_LENGTH)))
+        return Sample(trapezoid(meridian(point), bottom, top, fast_max(self.height, MIN_LENGTH)))
 
     def _boxes(self, level: Scalar) -> Boxes:
         return column(self._radii.max(), self.height, level)
@@ -112,7 +112,7 @@ class RoundCone(Primitive):
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         # It is all the balls between its ends, so the field is that of the nearest one.
-        (out, y), span = meridian(point), fast_max(self.length, LEAST_LENGTH)
+        (out, y), span = meridian(point), fast_max(self.length, MIN_LENGTH)
         sin = (self.bottom - self.top) / span
         has_side = jnp.abs(sin) < 1  # or else one end holds the other
         tan = sin / jnp.sqrt(jnp.where(has_side, 1 - sin**2, 1))
@@ -171,7 +171,7 @@ class Gyroid(Primitive):
     thickness: Float[Array, "..."] = parameter()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        radian = fast_max(self.period, LEAST_LENGTH) / (2 * math.pi)
+        radian = fast_max(self.period, MIN_LENGTH) / (2 * math.pi)
         phase = point * (1 / radian)
         wave = dot(jnp.sin(phase), jnp.roll(jnp.cos(phase), -1))
         return Sample(jnp.abs(wave) * (radian / _GYROID_SLOPE) - self.thickness / 2)

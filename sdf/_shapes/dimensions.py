@@ -15,26 +15,24 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import (
-    float_dtype,
-    is_traced,
-    namespace,
-)
+from arraygfx._base.arguments import float_dtype, is_traced, namespace
 from arraygfx._compiling.programs import program
 from arraygfx._core.nodes import replaced, trampoline, unchecked
 from arraygfx.sdf._shapes.affine import LinearMap
 from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union, extents, union
 from arraygfx.sdf._shapes.chain import Chain, Previous
-from arraygfx.sdf._shapes.distances import LEAST_LENGTH
+from arraygfx.sdf._shapes.distances import MIN_LENGTH
 from arraygfx.sdf._shapes.operators import Displace, Gain, Morph, Round, Scale, Shell, Stretch
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.twisting import Twist, Wound, edge_of
 
 # The bounds of each of a shape's things, given the links of a `Chain` that come before it.
-Bounds = Callable[[tuple[Shape, ...], Shape], Any]
+BoundsFunction = Callable[[tuple[Shape, ...], Shape], Any]
 
 
-def with_true_lengths(shape: Shape, bounds: Bounds = lambda _, shape: extents(shape)) -> Shape:
+def with_true_lengths(
+    shape: Shape, bounds: BoundsFunction = lambda _, shape: extents(shape)
+) -> Shape:
     """`shape`, with every length measured in an undivided field."""
     return trampoline(_Rewriter(bounds).divided(shape))
 
@@ -44,13 +42,13 @@ class _Undivided(NamedTuple):
     slope: Any  # the most that its field changes over a unit of length
 
     def divided(self) -> Shape:
-        return unchecked(Gain, self.shape, _number(1 / self.slope))
+        return unchecked(Gain, self.shape, _float_array(1 / self.slope))
 
 
 class _Rewriter(NamedTuple):
     """Its visits are generators, for `trampoline`."""
 
-    bounds: Bounds
+    bounds: BoundsFunction
     earlier: tuple[Shape, ...] = ()  # within a chain, the links so far
     slope: Any = 1  # that the last of them was divided by
 
@@ -76,11 +74,11 @@ class _Rewriter(NamedTuple):
         if isinstance(shape, Chain | Previous):
             is_chain = isinstance(shape, Chain)
             shape, slope = (yield self._chain(shape)) if is_chain else (shape, self.slope)
-            return _Undivided(unchecked(Gain, shape, _number(slope)), slope)
+            return _Undivided(unchecked(Gain, shape, _float_array(slope)), slope)
 
         shape, parts, divisor = _twisted_last(shape), [], 1
         own = _length_read(shape)
-        within = (margin if own is None else margin + own) / _least_factor(shape)
+        within = (margin if own is None else margin + own) / _min_scale(shape)
         for part in shape._parts:
             parts.append((yield self.undivided(part, within)))
         shape, slopes = shape._with_parts([x.shape for x in parts]), [x.slope for x in parts]
@@ -89,11 +87,11 @@ class _Rewriter(NamedTuple):
         elif isinstance(shape, Displace):
             shape, divisor = _displaced(shape, margin)
         steepest = functools.reduce(namespace(slopes).maximum, slopes)
-        return _Undivided(shape, steepest * _greatest(divisor))
+        return _Undivided(shape, steepest * _max_abs(divisor))
 
     def _unwound(self, twist: Twist, margin: Any) -> tuple[Shape, Any]:
         bounds = self.bounds(self.earlier, twist.shape)
-        edge, divisor = _winding(bounds, twist.rate, _number(margin), twist._axes)
+        edge, divisor = _winding(bounds, twist.rate, _float_array(margin), twist._axes)
         wound = unchecked(Wound, twist.shape, twist.rate, edge, *twist._axes)
         return unchecked(Gain, wound, divisor), divisor
 
@@ -105,41 +103,41 @@ class _Rewriter(NamedTuple):
         return unchecked(Chain, within.earlier), within.slope
 
 
-def _number(value: Any) -> Any:
+def _float_array(value: Any) -> Any:
     return namespace(value).asarray(value, float_dtype())
 
 
-def _fixed(promise: Array) -> Any:
+def _without_gradient(promise: Array) -> Any:
     """A fit must not move it."""
-    return lax.stop_gradient(promise) if is_traced(promise) else _number(promise)
+    return lax.stop_gradient(promise) if is_traced(promise) else _float_array(promise)
 
 
-def _greatest(values: Any) -> Any:
-    return abs(_number(values)).max(initial=0)
+def _max_abs(values: Any) -> Any:
+    return abs(_float_array(values)).max(initial=0)
 
 
 def _length_read(shape: Shape) -> Any:
     """How far from the surface it reads its parts' fields as lengths; or None if it does not."""
     match shape:
         case Round():
-            return _greatest(shape.radius)
+            return _max_abs(shape.radius)
         case Shell():
-            return _greatest(shape.thickness) / 2
+            return _max_abs(shape.thickness) / 2
         case Displace():
-            return _fixed(shape.amplitude)
+            return _without_gradient(shape.amplitude)
         case Union() | Intersection() | Difference() if shape.smooth is not None:
-            return _greatest(shape.smooth)
+            return _max_abs(shape.smooth)
     return None
 
 
-def _least_factor(shape: Shape) -> Any:
+def _min_scale(shape: Shape) -> Any:
     if isinstance(shape, LinearMap):
-        matrix = _number(shape.matrix)
-        return namespace(matrix).linalg.svdvals(matrix).min(initial=np.inf) + LEAST_LENGTH
+        matrix = _float_array(shape.matrix)
+        return namespace(matrix).linalg.svdvals(matrix).min(initial=np.inf) + MIN_LENGTH
     if not isinstance(shape, Scale | Stretch):
         return 1
     factors = shape.factor if isinstance(shape, Scale) else shape.factors
-    return abs(_number(factors)).min(initial=np.inf) + LEAST_LENGTH
+    return abs(_float_array(factors)).min(initial=np.inf) + MIN_LENGTH
 
 
 def _twisted_last(shape: Shape) -> Shape:
@@ -162,9 +160,9 @@ def _winding(
 
 def _displaced(node: Displace, margin: Any) -> tuple[Shape, Any]:
     """Grown and shrunk again, so that its longer step for far points starts past `margin`."""
-    margin, divisor = _number(margin), _number(1 + _fixed(node.lipschitz))
+    margin, divisor = _float_array(margin), _float_array(1 + _without_gradient(node.lipschitz))
     grown = replaced(node, shape=unchecked(Round, node.shape, margin))
-    return unchecked(Round, unchecked(Gain, grown, divisor), _number(-margin)), divisor
+    return unchecked(Round, unchecked(Gain, grown, divisor), _float_array(-margin)), divisor
 
 
 def prepared(shape: Shape) -> Shape:

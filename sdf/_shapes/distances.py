@@ -6,13 +6,13 @@ from jaxtyping import Array, Float
 from arraygfx._core.vectors import Scalar, Vector, dot, largest_component, length
 from arraygfx._jax.kernels import fast_max, fast_min
 
-Point = Float[Array, "2"]
+Point2D = Float[Array, "2"]
 
 # Within this part of its size, a shape's field keeps its edges sharp. The true distance turns
 # through an arc there, so a hit that rounds to just outside would get a wild curvature.
 SHARP_SKIN = 1e-5
 # A length that is divided by is taken as at least this, which leaves a speck with a finite field.
-LEAST_LENGTH = 1e-9
+MIN_LENGTH = 1e-9
 # A field is taken as at most this before it is squared, so that an empty one stays finite.
 FARTHEST = 1e15
 
@@ -21,7 +21,7 @@ def hypot(*legs: Scalar) -> Scalar:
     return length(jnp.stack(legs))
 
 
-def meridian(point: Vector) -> Point:
+def meridian(point: Vector) -> Point2D:
     """How far a point is from the y axis, and along it."""
     return jnp.stack([length(point[::2]), point[1]])
 
@@ -41,7 +41,7 @@ def reflected(point: Float[Array, " axes"], normal: Float[Array, " axes"]) -> Fl
     return point - 2 * fast_min(dot(point, normal), 0) * normal
 
 
-def slant(point: Point, bottom: Scalar, top: Scalar, height: Scalar) -> tuple[Point, Scalar]:
+def slant(point: Point2D, bottom: Scalar, top: Scalar, height: Scalar) -> tuple[Point2D, Scalar]:
     """How far `point` is outside a trapezoid's side, and up it from its middle; and its length."""
     side = hypot(bottom - top, height)
     cos, sin = height / side, (bottom - top) / side
@@ -49,7 +49,7 @@ def slant(point: Point, bottom: Scalar, top: Scalar, height: Scalar) -> tuple[Po
     return jnp.stack([cos * x + sin * y, cos * y - sin * x]), side
 
 
-def trapezoid(point: Point, bottom: Scalar, top: Scalar, height: Scalar) -> Scalar:
+def trapezoid(point: Point2D, bottom: Scalar, top: Scalar, height: Scalar) -> Scalar:
     """Centered, for x from 0 up. `bottom` and `top` are half its widths."""
     (across, along), side = slant(point, bottom, top, height)
     above = jnp.abs(point[1]) - height / 2

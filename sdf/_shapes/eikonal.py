@@ -12,7 +12,7 @@ from arraygfx._base.arguments import Numbers, check_type
 from arraygfx._core.vectors import Scalar, Vector, length
 from arraygfx.sdf._shapes.shape import Shape, distance
 
-Grid = Float[Array, "x y z"]
+NodeValues = Float[Array, "x y z"]
 
 # Newton's method on a nearly straight function: this leaves under 1e-3 of a cell.
 _NEWTON_STEPS = 3
@@ -34,7 +34,7 @@ def _slope(shape: Shape, point: Vector) -> Scalar:
     return length(jax.grad(functools.partial(distance, shape))(point))
 
 
-def redistanced(values: Grid, spacing: Vector, band: int | None) -> Grid:
+def redistanced(values: NodeValues, spacing: Vector, band: int | None) -> NodeValues:
     """Signed distances to where `values` changes sign, or `band` cells if that is less."""
     if band is None:
         cap, steps = length(spacing * jnp.array(values.shape)), sum(values.shape)
@@ -43,14 +43,14 @@ def redistanced(values: Grid, spacing: Vector, band: int | None) -> Grid:
         cap, steps = band * spacing.min(), min(math.ceil(band * 3**0.5), sum(values.shape))
     beside, near = _beside_surface(values, spacing)
 
-    def spread(_: Array, known: Grid) -> Grid:
+    def spread(_: Array, known: NodeValues) -> NodeValues:
         return jnp.where(beside, known, jnp.minimum(known, _upwind(known, spacing)))
 
     found = lax.fori_loop(0, steps, spread, jnp.where(beside, near, cap))
     return jnp.where(jnp.isnan(values), values, jnp.where(values < 0, -found, found))
 
 
-def _neighbors(grid: Grid, axis: int, reflect: bool = False) -> tuple[Grid, Grid]:
+def _neighbors(grid: NodeValues, axis: int, reflect: bool = False) -> tuple[NodeValues, NodeValues]:
     """The node before and after each. Past the end, the last repeats or its slope goes on."""
     widths = [(int(i == axis),) * 2 for i in range(3)]
     mode = {"mode": "reflect", "reflect_type": "odd"} if reflect else {"mode": "edge"}
@@ -58,7 +58,7 @@ def _neighbors(grid: Grid, axis: int, reflect: bool = False) -> tuple[Grid, Grid
     return lax.slice_in_dim(padded, 0, -2, axis=axis), lax.slice_in_dim(padded, 2, None, axis=axis)
 
 
-def _beside_surface(values: Grid, spacing: Vector) -> tuple[Bool[Array, "x y z"], Grid]:
+def _beside_surface(values: NodeValues, spacing: Vector) -> tuple[Bool[Array, "x y z"], NodeValues]:
     """Nodes with a neighbor of the other sign, and value over slope (Russo and Smereka 2000)."""
     central, across = [], jnp.zeros_like(values)
     for axis in range(3):
@@ -76,13 +76,13 @@ def _beside_surface(values: Grid, spacing: Vector) -> tuple[Bool[Array, "x y z"]
     return beside, jnp.abs(values) / shared
 
 
-def _blurred(grid: Grid) -> Grid:
+def _blurred(grid: NodeValues) -> NodeValues:
     for axis in range(3):
         grid = (grid + sum(_neighbors(grid, axis))) / 3
     return grid
 
 
-def _upwind(known: Grid, spacing: Vector) -> Grid:
+def _upwind(known: NodeValues, spacing: Vector) -> NodeValues:
     """Godunov's scheme: the value whose slopes down to each axis's lower neighbor have length 1."""
     lower = [(jnp.minimum(*_neighbors(known, axis)), spacing[axis]) for axis in range(3)]
     value = functools.reduce(jnp.minimum, (neighbor + step for neighbor, step in lower))

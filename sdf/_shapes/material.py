@@ -20,15 +20,15 @@ from arraygfx._textures.texture import Texture, sampler_of
 from arraygfx.sdf._shapes.shape import Parameters, parameter
 from arraygfx.sdf._shapes.surface import Surface, colored
 
-Term = Float[Array, "..."] | Texture | None
+TermValue = Float[Array, "..."] | Texture | None
 
 # Any of these makes a surface reflect as well as scatter.
 GLOSSY = {"roughness", "metalness", "mirror", "transmission", "ior"}
 # An index of refraction that a fit has pushed to zero or below is taken as this.
-_LEAST_IOR = 1e-2
+_MIN_IOR = 1e-2
 # How a term is kept in its range, if that is not 0 to 1.
 _IN_RANGE: dict[str, Callable[[Array], Array]] = {
-    "ior": lambda index: fast_max(index, _LEAST_IOR),
+    "ior": lambda index: fast_max(index, _MIN_IOR),
     "absorption": lambda rates: fast_max(rates[:3], 0),
     "emission": linear_light,
 }
@@ -53,14 +53,14 @@ class Material(Displayed, Parameters):
         bump: a texture of heights that tilt the normal, and `bump_height` the height of white.
     """
 
-    color: Term = parameter(1)
-    roughness: Term = parameter()
-    metalness: Term = parameter()
-    mirror: Term = parameter()
-    transmission: Term = parameter()
-    ior: Term = parameter()
-    absorption: Term = parameter(1)
-    emission: Term = parameter(1)
+    color: TermValue = parameter(1)
+    roughness: TermValue = parameter()
+    metalness: TermValue = parameter()
+    mirror: TermValue = parameter()
+    transmission: TermValue = parameter()
+    ior: TermValue = parameter()
+    absorption: TermValue = parameter(1)
+    emission: TermValue = parameter(1)
     bump: Texture | None = parameter()
     bump_height: Float[Array, "..."] | None = parameter()
 
@@ -78,7 +78,7 @@ class Material(Displayed, Parameters):
         bump: Texture | None = None,
         bump_height: Numbers = 0.01,
     ) -> None:
-        def given(value: Any, name: str, convert: Callable[[Any, str], Array] = leaf) -> Term:
+        def given(value: Any, name: str, convert: Callable[[Any, str], Array] = leaf) -> TermValue:
             return value if value is None or isinstance(value, Texture) else convert(value, name)
 
         check_type(bump, "bump", (Texture, type(None)), "a texture or None")

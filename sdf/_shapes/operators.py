@@ -23,7 +23,7 @@ from arraygfx._core.vectors import Scalar, Vector, dot, rotation, unit
 from arraygfx._jax.kernels import clamp, fast_max
 from arraygfx.sdf._shapes.booleans import merged_if_many
 from arraygfx.sdf._shapes.chain import node_over, wrapped
-from arraygfx.sdf._shapes.distances import LEAST_LENGTH, reflected
+from arraygfx.sdf._shapes.distances import MIN_LENGTH, reflected
 from arraygfx.sdf._shapes.primitives import centered_box, custom
 from arraygfx.sdf._shapes.shape import (
     Boxes,
@@ -39,11 +39,11 @@ from arraygfx.sdf._shapes.shape import (
 from arraygfx.sdf._shapes.surface import mixed
 
 # A wall or a rounding that is out by more than this factor is worth a warning.
-_UNEVEN = 1.1
+_MAX_UNEVENNESS = 1.1
 
 
 def nonzero(factor: Array) -> Array:
-    return jnp.where(jnp.abs(factor) < LEAST_LENGTH, LEAST_LENGTH, factor)
+    return jnp.where(jnp.abs(factor) < MIN_LENGTH, MIN_LENGTH, factor)
 
 
 def _scaled(boxes: Float[Array, "boxes 2 *axes"], factor: Array) -> Float[Array, "boxes 2 *axes"]:
@@ -312,7 +312,7 @@ def morph(shape: Shape, other: Shape, share: Numbers) -> Shape:
 
 
 def _warn_if_uneven(shape: Shape, name: str) -> None:
-    if (ratio := shape._extent.distortion.unevenness) > _UNEVEN:
+    if (ratio := shape._extent.distortion.unevenness) > _MAX_UNEVENNESS:
         warn(
             f"{name} after stretch or ellipsoid is stretched too, to {ratio:.3g} times its "
             f"size along the longest axis. To ask for that, put {name} before stretch. For an "

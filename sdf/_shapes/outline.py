@@ -49,7 +49,7 @@ class _Edge(NamedTuple):
         return self.cos * y - self.sin * x, along - clamp(along, 0, self.length)
 
 
-class _Chain(NamedTuple):
+class _EdgeGroup(NamedTuple):
     """Edges that join up: where they start and end, and their box."""
 
     x: Scalar
@@ -61,7 +61,7 @@ class _Chain(NamedTuple):
     top: Scalar
 
 
-class _Found(NamedTuple):
+class _Nearest(NamedTuple):
     squared: Scalar  # no less than the nearest edge's squared distance
     side: Int[Array, ""]  # twice that edge's index, and one more if the point is to its left
     winding: Int[Array, ""]
@@ -160,20 +160,20 @@ class Edges(Shape):
         is_past = (past != 0) & (to_end > SHARP_SKIN * edge.length)
         return Sample(jnp.where(is_past, jnp.where(is_inside, -to_end, to_end), beside))
 
-    def _search(self, x: Scalar, y: Scalar) -> _Found:
+    def _search(self, x: Scalar, y: Scalar) -> _Nearest:
         """The winding number counts the edges that cross a ray from the point along +x."""
         edges, runs, stretches = lax.stop_gradient((self.edges, self.runs, self.stretches))
 
-        def rise(part: _Edge | _Chain) -> Int[Array, ""]:
+        def rise(part: _Edge | _EdgeGroup) -> Int[Array, ""]:
             return (part.end_y > y).astype(jnp.int32) - (part.y > y)
 
-        def edge(i: Array, found: _Found) -> _Found:
+        def edge(i: Array, found: _Nearest) -> _Nearest:
             edge = _Edge(*take(edges, i))
             across, past = edge.offsets(x, y)
             # A point on a level edge counts as above it, as it does in `rise`.
             is_left = fusion_barrier(jnp.where(across == 0, edge.cos, across) > 0)
             squared = fusion_barrier(across**2 + past**2)
-            return _Found(
+            return _Nearest(
                 fast_min(found.squared, squared),
                 jnp.where(squared < found.squared, 2 * i + is_left, found.side),
                 found.winding + jnp.where(is_left == (edge.end_y > edge.y), rise(edge), 0),
@@ -183,13 +183,13 @@ class Edges(Shape):
             """Look at chains, and `inner` at the parts of those that may have the nearest edge."""
 
             def bound(i: Array, squared: Scalar) -> Scalar:
-                chain = _Chain(*take(table, i))
+                chain = _EdgeGroup(*take(table, i))
                 return fast_min(
                     squared, _ROUNDING * ((x - chain.x) ** 2 + (y - chain.y) ** 2) + 1e-30
                 )
 
-            def look(i: Array, found: _Found) -> _Found:
-                chain = _Chain(*take(table, i))
+            def look(i: Array, found: _Nearest) -> _Nearest:
+                chain = _EdgeGroup(*take(table, i))
                 off_x = x - clamp(x, chain.left, chain.right)
                 off_y = y - clamp(y, chain.bottom, chain.top)
                 is_near = fusion_barrier(off_x**2 + off_y**2 <= found.squared)
@@ -198,20 +198,20 @@ class Edges(Shape):
                 found = found._replace(winding=found.winding + crossed)
                 return _if(is_near, lambda found: inner(i, found), found)
 
-            def search(found: _Found) -> _Found:
+            def search(found: _Nearest) -> _Nearest:
                 found = found._replace(squared=_each(start, count, bound, found.squared))
                 return _each(start, count, look, found)
 
             return search
 
-        def run(i: Array, found: _Found) -> _Found:
+        def run(i: Array, found: _Nearest) -> _Nearest:
             return _each(i * FAN, FAN, edge, found)
 
-        def stretch(i: Array, found: _Found) -> _Found:
+        def stretch(i: Array, found: _Nearest) -> _Nearest:
             return among(runs, i * FAN, FAN, run)(found)
 
         # Not infinity, which is where a ray that has ended is: it would open every chain.
-        nothing = _Found(jnp.full_like(x, FARTHEST**2), jnp.int32(0), jnp.int32(0))
+        nothing = _Nearest(jnp.full_like(x, FARTHEST**2), jnp.int32(0), jnp.int32(0))
         found = _each(self.part.first_edge, self.part.edges, edge, nothing)
         return among(stretches, self.part.first_stretch, self.part.stretches, stretch)(found)
 
@@ -220,8 +220,8 @@ class Edges(Shape):
         return flat_box(low, high, level)
 
 
-_Step = Callable[[Array, _Found], _Found]
-_Search = Callable[[_Found], _Found]
+_Step = Callable[[Array, _Nearest], _Nearest]
+_Search = Callable[[_Nearest], _Nearest]
 
 
 def flat_box(low: Float[Array, "2"], high: Float[Array, "2"], level: Scalar) -> Boxes:
@@ -238,7 +238,7 @@ def _each(
     return lax.fori_loop(ZERO, ZERO + count, lambda i, state: step(start + i, state), state)
 
 
-def _if(wanted: Bool[Array, ""], change: _Search, found: _Found) -> _Found:
+def _if(wanted: Bool[Array, ""], change: _Search, found: _Nearest) -> _Nearest:
     """Mapped over rays, `cond` would always run `change`. A loop runs only if some ray wants it."""
     done = jnp.zeros_like(wanted)
     return lax.while_loop(lambda s: s[0], lambda s: (done, change(s[1])), (wanted, found))[1]

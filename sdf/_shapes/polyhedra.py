@@ -16,7 +16,7 @@ from arraygfx._core.vectors import Scalar, Vector, dot, length
 from arraygfx._jax.kernels import fast_max, fast_min
 from arraygfx.sdf._shapes.curved import column
 from arraygfx.sdf._shapes.distances import (
-    LEAST_LENGTH,
+    MIN_LENGTH,
     convex,
     corner,
     hypot,
@@ -149,7 +149,7 @@ class Pyramid(Primitive):
     height: Float[Array, "..."] = parameter()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        half, height = fast_max(self.base / 2, 0), fast_max(self.height, LEAST_LENGTH)
+        half, height = fast_max(self.base / 2, 0), fast_max(self.height, MIN_LENGTH)
         flat, tip = jnp.abs(point[::2]), jnp.zeros_like(half)
         is_x = flat[0] > flat[1]
         out, aside = jnp.where(is_x, flat, flat[::-1])

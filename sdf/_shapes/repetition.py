@@ -25,7 +25,7 @@ from arraygfx._jax.kernels import clamp, fast_max, fast_min
 from arraygfx.sdf._shapes.booleans import Union, extents
 from arraygfx.sdf._shapes.chain import node_over
 from arraygfx.sdf._shapes.dimensions import with_true_lengths
-from arraygfx.sdf._shapes.distances import LEAST_LENGTH
+from arraygfx.sdf._shapes.distances import MIN_LENGTH
 from arraygfx.sdf._shapes.operators import RotationMatrix, Translate
 from arraygfx.sdf._shapes.primitives import centered_box
 from arraygfx.sdf._shapes.shape import (
@@ -96,7 +96,7 @@ class Window(Operator):
 
     @property
     def _spacing(self) -> Vector:
-        return jnp.where(self.counts > 1, fast_max(jnp.abs(self.spacing), LEAST_LENGTH), 0)
+        return jnp.where(self.counts > 1, fast_max(jnp.abs(self.spacing), MIN_LENGTH), 0)
 
     @property
     def _size(self) -> Any:
@@ -215,14 +215,14 @@ def repeat(shape: Shape, spacing: Numbers, copies: Any, neighbors: int) -> Shape
     grid = unchecked(Repeat, *fields)
     broadcast_batches(shape=shape._batch_shape, spacing=grid.spacing.shape[:-1])
     if not is_traced(spacing):
-        _check_room(grid, floats(spacing, "spacing") + np.zeros(3))
+        _check_spacing(grid, floats(spacing, "spacing") + np.zeros(3))
     return node_over(Repeat, *fields)
 
 
 _extents = bounded_jit(lambda shape: extents(with_true_lengths(shape)))
 
 
-def _check_room(grid: Repeat, spacing: np.ndarray) -> None:
+def _check_spacing(grid: Repeat, spacing: np.ndarray) -> None:
     if not (spacing[..., [n != 1 for n in grid.count]] > 0).all():
         raise ValueError(
             f"spacing must be above 0 along each axis whose count is not 1, got {spacing.tolist()}"

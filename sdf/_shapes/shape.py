@@ -81,7 +81,7 @@ class Distortion(NamedTuple):
         return self._replace(unevenness=self.unevenness * float(ratio))
 
 
-class _Extent(NamedTuple):
+class _Summary(NamedTuple):
     leading_axes: tuple[int, ...] | None  # None if they do not broadcast
     depth: int  # of the tree
     distortion: Distortion
@@ -112,7 +112,7 @@ class Parameters(Node, eqx.Module):
         return self._extent.depth
 
     @property
-    def _extent(self) -> _Extent:
+    def _extent(self) -> _Summary:
         """Worked out once, so that a new node need not look past its children."""
         waiting = [] if hasattr(self, "_memo") else [self]
         while waiting:
@@ -131,7 +131,7 @@ class Parameters(Node, eqx.Module):
             axes = self._leading_axes()
         except ValueError:  # as within stacked trees, which is an error only if it is asked for
             axes = None
-        object.__setattr__(self, "_memo", _Extent(axes, depth, self._distorted(of_parts)))
+        object.__setattr__(self, "_memo", _Summary(axes, depth, self._distorted(of_parts)))
 
     def _distorted(self, of_parts: Distortion) -> Distortion:
         return of_parts

@@ -12,7 +12,7 @@ from sdf_random import random_tree
 
 import arraygfx as ag
 from arraygfx import sdf
-from arraygfx.sdf._dispatch.drawing import picture
+from arraygfx.sdf._dispatch.drawing import render_eagerly
 from arraygfx.sdf._scenes.scene import Quality
 from arraygfx.sdf._shading.contact import surface_at
 from arraygfx.sdf._shapes.dimensions import prepared
@@ -63,7 +63,7 @@ def test_leaving_rows_out_changes_no_picture(seed):
     whole = jax.tree.map(lambda x: everywhere.astype("f") if x is pruned.rows.boxes else x, pruned)
     effort = Quality.of(2000, 1e-4, None, 0, 1)
     a, b = (
-        picture(x, sdf.Scene(shape, camera=CAMERA), effort, (64, 48), 1, "image")
+        render_eagerly(x, sdf.Scene(shape, camera=CAMERA), effort, (64, 48), 1, "image")
         for x in (pruned, whole)
     )
     assert b[..., 3].mean() > 0.01
