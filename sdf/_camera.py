@@ -27,7 +27,7 @@ from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core.image import grid
 from arraygfx._core.vectors import Scalar, Vector, dot, length, rotation, unit
 
-# A matrix's entry counts as zero up to this part of its diagonal, as inverting one may leave it.
+# A matrix's entry counts as zero up to this fraction of its diagonal, as inversion may leave it.
 _NEGLIGIBLE = 1e-5
 
 
@@ -78,10 +78,8 @@ class Camera(eqx.Module):
 
     def rays(self, width: int, height: int) -> tuple[Float[Array, "h w 3"], Float[Array, "h w 3"]]:
         """The origin and unit direction of the ray through each pixel's centre."""
-        centers = grid(width, height)
-        return jnp.vectorize(self._ray_generator(width, height).ray, signature="(2)->(3),(3)")(
-            centers
-        )
+        centers, raygen = grid(width, height), self._ray_generator(width, height)
+        return jnp.vectorize(raygen.ray, signature="(2)->(3),(3)")(centers)
 
     def project(self, points: Numbers, width: int, height: int) -> Projection:
         """Where `points[..., 3]` are in a `width` x `height` image: the inverse of `rays`.
@@ -98,11 +96,9 @@ class Camera(eqx.Module):
         """
         if axis is not None and not is_traced(axis) and not floats(axis, "axis").any():
             raise ValueError("axis must have a direction, got (0, 0, 0)")
-        return self._orbit(
-            scalar(angle, "angle"),
-            None if axis is None else one_vector(axis, "axis", 3),
-            None if center is None else one_vector(center, "center", 3),
-        )
+        angle = scalar(angle, "angle")
+        axis = None if axis is None else one_vector(axis, "axis", 3)
+        return self._orbit(angle, axis, None if center is None else one_vector(center, "center", 3))
 
     @staticmethod
     def perspective(
@@ -190,22 +186,9 @@ def axes(forward: Vector, up: Vector) -> Float[Array, "3 3"]:
     right = jnp.cross(forward, up)
     # Looking along `up`, any roll is as good: keep x to the right, as a map does, if it can be.
     x = jnp.where(jnp.abs(forward[0]) < 0.9, jnp.array([1.0, 0, 0]), jnp.array([0, 0, 1.0]))
-    right = unit(
-        jnp.where(dot(right, right) > 1e-12 * dot(up, up), right, x - dot(x, forward) * forward)
-    )
+    is_defined = dot(right, right) > 1e-12 * dot(up, up)
+    right = unit(jnp.where(is_defined, right, x - dot(x, forward) * forward))
     return jnp.stack([right, jnp.cross(forward, right), forward])
-
-
-def _image_plane(
-    eye: Vector, target: Vector, up: Vector, tall: Scalar, size: tuple[int, int]
-) -> Array:
-    """The matrix that takes a pixel to its offset in a window so `tall`; and the way forwards."""
-    right, down, forward = axes(target - eye, up)
-    width, height = size
-    offsets = (
-        jnp.stack([right, down, -(right * width + down * height) / 2], axis=-1) * tall / height
-    )
-    return jnp.stack([offsets, _constant(forward)])
 
 
 def _constant(vector: Vector) -> Float[Array, "3 3"]:
@@ -222,6 +205,13 @@ class _Aimed(Camera):
     target: Vector
     up: Vector
 
+    def _image_plane(self, tall: Scalar, width: int, height: int) -> Float[Array, "2 3 3"]:
+        """Matrices from a pixel to its offset in an image plane that is `tall`, and to forwards."""
+        right, down, forward = axes(self.target - self.eye, self.up)
+        corner = -(right * width + down * height) / 2
+        offsets = jnp.stack([right, down, corner], axis=-1) * tall / height
+        return jnp.stack([offsets, _constant(forward)])
+
     def _orbit(self, angle: Scalar, axis: Vector | None, center: Vector | None) -> Camera:
         center = self.target if center is None else center
         arms = jnp.stack([self.eye - center, self.target - center, self.up])
@@ -235,7 +225,7 @@ class Perspective(_Aimed):
 
     def _ray_generator(self, width: int, height: int) -> RayGenerator:
         tall = 2 * jnp.tan(self.fov / 2)
-        offsets, forward = _image_plane(self.eye, self.target, self.up, tall, (width, height))
+        offsets, forward = self._image_plane(tall, width, height)
         return RayGenerator(_constant(self.eye), forward + offsets)
 
 
@@ -244,9 +234,7 @@ class Orthographic(_Aimed):
     height: Scalar
 
     def _ray_generator(self, width: int, height: int) -> RayGenerator:
-        offsets, forward = _image_plane(
-            self.eye, self.target, self.up, self.height, (width, height)
-        )
+        offsets, forward = self._image_plane(self.height, width, height)
         return RayGenerator(_constant(self.eye) + offsets, forward)
 
 

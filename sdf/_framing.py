@@ -1,4 +1,4 @@
-"""The automatic camera, made once for many scenes."""
+"""The default camera, fitted once to many scenes."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -24,17 +24,15 @@ from arraygfx.sdf._shapes.shape import Boxes, Shape, hull
 def camera_for(scenes: Scene | Shape | Iterable[Scene | Shape], width: int, height: int) -> Camera:
     """The camera that `render` would choose, but holding the finite parts of each of `scenes`.
 
-    Give it an animation's scenes for a view that stays still. They are looked at one at a time.
+    Give it an animation's scenes for a view that stays still. They are measured one at a time.
     """
     width, height = image_size(width, height)
     box = union().bounds
     for scene in scenes if isinstance(scenes, Iterable) else [scenes]:
         scene = as_scene(scene)
-        solids = eager_with_table(lambda table: table.rows.bounds, scene.shape)
+        boxes = eager_with_table(lambda table: table.rows.bounds, scene.shape)
         with recursion_guard():
-            box = _enlarged(
-                box, _shape_boxes(scene.shape) if solids is None else solids, scene.media
-            )
+            box = _enlarged(box, _shape_boxes(scene.shape) if boxes is None else boxes, scene.media)
     return _framing(box[None], np.asarray(width / height, box.dtype))
 
 
@@ -44,8 +42,8 @@ def _shape_boxes(shape: Shape) -> Boxes:
 
 
 @program
-def _enlarged(box: Float[Array, "2 3"], solids: Boxes, media: Any) -> Float[Array, "2 3"]:
-    boxes = lax.stop_gradient(jnp.concatenate([solids, boxes_of(media)]))
+def _enlarged(box: Float[Array, "2 3"], of_shape: Boxes, media: Any) -> Float[Array, "2 3"]:
+    boxes = lax.stop_gradient(jnp.concatenate([of_shape, boxes_of(media)]))
     return hull(jnp.concatenate([box[None], boxes_where(boxes, is_finite(boxes))]))
 
 

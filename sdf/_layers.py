@@ -1,4 +1,4 @@
-"""Pictures that keep each pixel's surfaces apart, so that they merge as their shapes unite."""
+"""Deep images: they keep each pixel's surfaces apart, so two merge as their shapes' union does."""
 
 import functools
 
@@ -20,7 +20,7 @@ from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
 from arraygfx.sdf._scenes.world import LAYER_CHANNELS, on_background
 from arraygfx.sdf._shapes.shape import Shape
 
-_COUNT = 4  # of layers, by default: two translucent solids
+_COUNT = 4  # the default number of layers, which holds two translucent solids
 
 
 @stored_as("sdf.layers")
@@ -37,9 +37,8 @@ class Layers(Displayed, eqx.Module):
     @staticmethod
     def empty(width: int, height: int, *, count: int = _COUNT) -> "Layers":
         """The layers of nothing."""
-        depth = jnp.full(
-            (*image_size(width, height)[::-1], whole_number(count, "count")), jnp.inf, float
-        )
+        shape = *image_size(width, height)[::-1], whole_number(count, "count")
+        depth = jnp.full(shape, jnp.inf, float)
         return Layers(depth, jnp.zeros((*depth.shape, 4)), depth[..., 0])
 
     @property
@@ -52,9 +51,8 @@ class Layers(Displayed, eqx.Module):
         image = functools.reduce(
             lambda front, back: over(front, back, front[..., 3:]), jnp.unstack(self.color, axis=-2)
         )
-        return on_background(
-            image, None if background is None else one_rgba(background, "background")
-        )
+        color = None if background is None else one_rgba(background, "background")
+        return on_background(image, color)
 
     def __or__(self, other: "Layers") -> "Layers":
         check_type(other, "other", Layers, "Layers")
@@ -117,6 +115,6 @@ def layers(
 
 
 def _split(channels: Float[Array, "height width channels"]) -> Layers:
-    found = channels.reshape(*channels.shape[:2], -1, LAYER_CHANNELS)
-    depth = namespace(found).where(found[..., 5] == 0, jnp.inf, found[..., 4])
-    return Layers(depth[..., :-1], found[..., :-1, :4], depth[..., -1])
+    stacked = channels.reshape(*channels.shape[:2], -1, LAYER_CHANNELS)
+    depth = namespace(stacked).where(stacked[..., 5] == 0, jnp.inf, stacked[..., 4])
+    return Layers(depth[..., :-1], stacked[..., :-1, :4], depth[..., -1])

@@ -1,4 +1,4 @@
-"""The sphere tracer's forward pass: pixels, to camera rays, to an integrator, to their mean.
+"""The sphere tracer's forward pass, from the top down: image -> pixels -> samples -> integrator.
 
 Nothing here has a derivative. `_derivatives/image.py` gives `trace_image` one.
 """
@@ -28,7 +28,7 @@ Pixels = Float[Array, "height width channels"]
 
 
 class Frame(NamedTuple):
-    """An image's size. The camera's pixels are the samples, `samples` to a side of the image's."""
+    """An image's size in pixels. A pixel is `samples` x `samples` of the ray generator's units."""
 
     width: int
     height: int
@@ -36,33 +36,33 @@ class Frame(NamedTuple):
     options: Options
 
 
-def integrator_for(options: Options) -> Integrator:
-    return Matte() if options.is_matte else Whitted()
+def trace_image(
+    frame: Frame, rows: int, top: Int[Array, ""] | None, world: World, march_range: MarchRange
+) -> Pixels:
+    """A band of `rows` rows that starts at row `top`; or the whole frame, if `top` is None."""
+    width, _, samples, options = frame
 
+    def run(on_cpu: bool, inputs: Any) -> Pixels:
+        top, world, march_range = inputs
+        scheduler = scheduler_for(on_cpu, *world)
+        trace = functools.partial(trace_samples, scheduler, world, march_range, options)
 
-def trace_samples(
-    scheduler: Scheduler,
-    world: World,
-    march_range: MarchRange,
-    options: Options,
-    positions: Float[Array, "2 rays"],
-    aim: Callable[[Any], Any] = lambda rays: rays,
-) -> PrimaryHit:
-    """What the camera sees at `pixel_corners` in its image. `aim` may put other rays in their place."""
-    origin, direction = fusion_barrier(aim(vmap_unrolled(world.raygen.ray, positions)))
-    caster = RayCaster.of(scheduler, world, march_range, options, origin)
-    return integrator_for(options).shade(caster, origin, direction)._replace(position=positions)
+        def samples_in_turn(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            return supersample(trace, options.channels, pixel_corners(top, corner, size), samples)
 
+        def samples_at_once(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+            offsets = _sample_offset(iota(samples**2), samples)
+            centers = pixel_corners(top, corner, size)[:, None] * samples + offsets[..., None]
+            values = trace(centers.reshape(2, -1)).value
+            return values.reshape(len(values), samples**2, -1).mean(1)
 
-def pixel_corners(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-    row, column = jnp.divmod(iota(size[0] * size[1]), size[1])
-    row += corner[0] if top is None else corner[0] + top
-    return jnp.stack([corner[1] + column, row]).astype(float)
+        if not scheduler.is_wide:
+            return scheduler.map_tiles(samples_in_turn, rows, width)
+        # An accelerator traces a pixel's samples together, so its tiles hold fewer pixels.
+        smaller = dataclasses.replace(scheduler, tile=max(scheduler.tile // samples**2, 1))
+        return smaller.map_tiles(samples_at_once, rows, width)
 
-
-def _sample_offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
-    """Of a sample from its pixel's corner."""
-    return jnp.stack([index % samples, index // samples]).astype(float) + 0.5
+    return staged(run, (top, world, march_range), array_spec(rows, width, options.channels))
 
 
 def supersample(
@@ -77,33 +77,30 @@ def supersample(
     return lax.fori_loop(0, samples**2, add_sample, blank) / samples**2
 
 
-def trace_image(
-    frame: Frame, rows: int, top: Int[Array, ""] | None, world: World, march_range: MarchRange
-) -> Pixels:
-    """So many `rows` of the frame, from `top`; or all of it, if that is None."""
-    width, _, samples, options = frame
+def trace_samples(
+    scheduler: Scheduler,
+    world: World,
+    march_range: MarchRange,
+    options: Options,
+    positions: Float[Array, "2 rays"],
+    replace_rays: Callable[[Any], Any] = lambda rays: rays,
+) -> PrimaryHit:
+    """Generate the camera's rays through image `positions`, and shade them."""
+    origin, direction = fusion_barrier(replace_rays(vmap_unrolled(world.raygen.ray, positions)))
+    caster = RayCaster.of(scheduler, world, march_range, options, origin)
+    return integrator_for(options).shade(caster, origin, direction)._replace(position=positions)
 
-    def run(on_cpu: bool, given: Any) -> Pixels:
-        top, world, march_range = given
-        scheduler = scheduler_for(on_cpu, *world)
 
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-            trace = functools.partial(trace_samples, scheduler, world, march_range, options)
-            return supersample(trace, options.channels, pixel_corners(top, corner, size), samples)
+def integrator_for(options: Options) -> Integrator:
+    return Matte() if options.is_matte else Whitted()
 
-        if not scheduler.is_wide:
-            return scheduler.map_tiles(tile, rows, width)
 
-        def every_sample(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-            offsets = _sample_offset(iota(samples**2), samples)
-            centers = pixel_corners(top, corner, size)[:, None] * samples + offsets[..., None]
-            seen = trace_samples(
-                scheduler, world, march_range, options, centers.reshape(2, -1)
-            ).value
-            return seen.reshape(len(seen), samples**2, -1).mean(1)
+def pixel_corners(top: Any, corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
+    """The (x, y) of each pixel of a tile, whose `corner` is a (row, column) in the band."""
+    row, column = jnp.divmod(iota(size[0] * size[1]), size[1])
+    row += corner[0] if top is None else corner[0] + top
+    return jnp.stack([corner[1] + column, row]).astype(float)
 
-        fewer = dataclasses.replace(scheduler, tile=max(scheduler.tile // samples**2, 1))
-        return fewer.map_tiles(every_sample, rows, width)
 
-    like = array_spec(rows, width, options.channels)
-    return staged(run, (top, world, march_range), like)
+def _sample_offset(index: Array, samples: Any) -> Float[Array, "2 *samples"]:
+    return jnp.stack([index % samples, index // samples]).astype(float) + 0.5

@@ -26,8 +26,8 @@ from arraygfx.sdf._table.table import Table
 
 @shape_method
 def bounds(shape: Shape) -> Float[Array, "2 3"]:
-    if (found := eager_with_table(bounds_of, shape)) is not None:
-        return found
+    if (result := eager_with_table(bounds_of, shape)) is not None:
+        return result
     with recursion_guard():
         return _bounds(union(shape))
 
@@ -41,31 +41,28 @@ def at_points(function: Any, shape: Shape, points: Numbers) -> Array:
     def run(table: Table, points: Array) -> Array:
         return rays_in_windows(functools.partial(_window, function, table.matte()), points)
 
-    is_one = points.size and not shape._batch_shape
-    if is_one and (found := eager_with_table(run, shape, points, is_brief=True)) is not None:
-        return found
+    is_unbatched = points.size and not shape._batch_shape
+    if is_unbatched and (result := eager_with_table(run, shape, points, is_cheap=True)) is not None:
+        return result
     with recursion_guard():
-        return _map_points(
-            function, shape if shape._batch_shape else shape_or_table(shape), points, batch_shape
-        )
+        shape = shape if shape._batch_shape else shape_or_table(shape)
+        return _map_points(function, shape, points, batch_shape)
 
 
 @program
-def _window(function: Any, table: Table, place: WindowRect, points: Float[Array, "h w 3"]) -> Array:
-    def run(on_cpu: bool, given: Any) -> Array:
-        table, place, points = given
-        whole = table.among(every_row(table.rows))
+def _window(function: Any, table: Table, rect: WindowRect, points: Float[Array, "h w 3"]) -> Array:
+    def run(on_cpu: bool, inputs: Any) -> Array:
+        table, rect, points = inputs
+        all_rows = table.among(every_row(table.rows))
 
         def tile(corner: Any, size: tuple[int, int]) -> Array:
-            found = vmap_unrolled(
-                lambda point: function(whole, point), tile_of(points, corner, size)
-            )
-            return found + table.rows.poison
+            at = tile_of(points, corner, size)
+            return vmap_unrolled(lambda point: function(all_rows, point), at) + table.rows.poison
 
-        return scheduler_for(on_cpu, table).map_tiles(tile, HEIGHT, WIDTH, place[2:])
+        return scheduler_for(on_cpu, table).map_tiles(tile, HEIGHT, WIDTH, rect[2:])
 
     axes = jax.eval_shape(function, table, array_spec(3)).shape
-    return staged(run, (table, place, points), array_spec(HEIGHT, WIDTH, *axes))
+    return staged(run, (table, rect, points), array_spec(HEIGHT, WIDTH, *axes))
 
 
 @bounded_jit
@@ -75,10 +72,10 @@ def _bounds(shape: Shape) -> Float[Array, "2 3"]:
 
 @bounded_jit
 def _map_points(function: Any, shape: Shape, points: Array, batch_shape: tuple[int, ...]) -> Array:
-    rows, one_of = (shape if shape._batch_shape else prepared(shape))._in_rows(batch_shape)
+    rows, member_of = (shape if shape._batch_shape else prepared(shape))._in_rows(batch_shape)
     points = jnp.broadcast_to(points, (*batch_shape, 3)).reshape(-1, 3)
-    lanes = [jnp.moveaxis(array, 0, -1) for array in (points, *rows)]
+    columns = [jnp.moveaxis(array, 0, -1) for array in (points, *rows)]
     results = vmap_unrolled(
-        lambda point, *row: function(with_true_lengths(one_of(row)), point), *lanes
+        lambda point, *row: function(with_true_lengths(member_of(row)), point), *columns
     )
     return jnp.moveaxis(results, -1, 0).reshape(batch_shape + results.shape[:-1])

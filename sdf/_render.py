@@ -1,4 +1,4 @@
-"""Scenes to images."""
+"""Scenes to images: `render`, the pipeline that it runs, and its choice of a compiled program."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, overload
@@ -14,12 +14,7 @@ from arraygfx._core.nodes import replaced
 from arraygfx._jax.sharding import Devices, Workers, in_bands, mesh_of, workers_for
 from arraygfx.sdf._camera import Camera
 from arraygfx.sdf._derivatives.image import differentiable_image
-from arraygfx.sdf._dispatch.choice import (
-    eager_with_table,
-    eager_without_table,
-    shape_or_table,
-    table_under_transform,
-)
+from arraygfx.sdf._dispatch.choice import run_eagerly, shape_or_table, table_under_transform
 from arraygfx.sdf._dispatch.drawing import is_matte, render_eagerly, sampled_windows, stitched
 from arraygfx.sdf._lights.sources import Light
 from arraygfx.sdf._marching.march import MarchRange
@@ -33,7 +28,7 @@ from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import poison
 
-# Enough to go through a glass cube by way of its corners; and through eight translucent solids.
+# Enough for a ray through a glass cube's corners, and for eight translucent solids.
 BOUNCES, LAYERS = 6, 16
 
 
@@ -78,8 +73,8 @@ def render(  # type: ignore[misc]
         samples: each pixel is the mean of `samples` x `samples` rays.
         buffers: return the image together with depth, normals and a mask.
         bounces: how many times a ray is mirrored or refracted. After that it sees the sky.
-        layers: how many translucent surfaces deep it looks. `sdf.layers` tells if that is too few.
-        camera, lights, background: as for `Scene`. Each takes the place of the scene's own.
+        layers: how many translucent surfaces a ray sees through. `sdf.layers` shows any overflow.
+        camera, lights, background: as for `Scene`. Each replaces the scene's own.
         steps, tolerance, far, devices, mesh: as for `march`.
     """
     scene = as_scene(scene, camera=camera, lights=lights, background=background)
@@ -89,10 +84,27 @@ def render(  # type: ignore[misc]
     return render_channels(scene, size, int(samples), quality, output, mesh, _split)
 
 
-def _split(pixels: Array) -> Image | Buffers:
-    if pixels.shape[-1] == 4:
-        return pixels
-    return Buffers(pixels[..., :4], pixels[..., 4], pixels[..., 5:8], pixels[..., 8])
+@program_in_batches
+def _render_pipeline(
+    scene: Scene,
+    size: tuple[int, int],
+    samples: int,
+    quality: Quality,
+    output: str,
+    workers: Workers,
+    finish: Callable[[Array], Any],
+) -> Any:
+    """Scene -> world -> centre on the camera -> trace the image -> background."""
+    sample_grid = size[0] * samples, size[1] * samples
+    world, march_range, options = world_of(scene, sample_grid, quality, output)
+    near_origin = centered(world, march_range)
+
+    def trace_band(inputs: tuple[World, MarchRange], top: Array | None, rows: int) -> Array:
+        return differentiable_image(Frame(*size, samples, options), rows, top, *inputs)
+
+    pixels = in_bands(workers, trace_band, near_origin, size[1], multiple=SIDE, uneven=True)
+    image = with_background(pixels + poison(world), output, scene.background)
+    return finish(image), coarseness(world, march_range, sample_grid)
 
 
 def render_channels(
@@ -104,56 +116,42 @@ def render_channels(
     mesh: Mesh | None,
     finish: Callable[[Any], Any],
 ) -> Any:
-    """`finish` of a picture's channels, by whichever way has the least to compile."""
-    fine, around = (size[0] * samples, size[1] * samples), (replaced(scene, shape=None), quality)
+    """`finish` of an image's channels, from whichever program has the least to compile.
 
-    def plain(shape: Shape, scene: Scene, quality: Quality) -> Any:
+    Each computes what `_render_pipeline` does. The others draw windows of a fixed size, so that
+    one program serves every image size; and, if the shape is a table, many scenes too.
+    """
+    settings, is_fixed = (replaced(scene, shape=None), quality), has_fixed_form(scene)
+
+    def eager(shape: Shape, scene: Scene, quality: Quality) -> Any:
         return finish(render_eagerly(shape, scene, quality, size, samples, output))
 
-    if has_fixed_form(scene):
-        if (found := eager_with_table(plain, scene.shape, *around, mesh=mesh)) is not None:
-            return found
-        is_plain = output != "layers" and is_matte(scene)
-        table = table_under_transform(
-            scene.shape, around, mesh=workers_for(mesh, around), is_plain=is_plain
-        )
+    image = run_eagerly(eager, scene.shape, *settings, mesh=mesh, may_use_table=is_fixed)
+    if image is not None:
+        return image
+    if is_fixed:
+        matte, workers = output != "layers" and is_matte(scene), workers_for(mesh, settings)
+        table = table_under_transform(scene.shape, settings, workers=workers, is_matte=matte)
         if table is not None:
-            windows = sampled_windows(*fixed_form(scene, table, fine, quality, output), fine)
-            return _join_windows(windows, fine, samples, output, scene.background, finish)
+            grid = size[0] * samples, size[1] * samples
+            windows = sampled_windows(*fixed_form(scene, table, grid, quality, output), grid)
+            return _join_windows(windows, grid, samples, output, scene.background, finish)
     with recursion_guard():
-        if (found := eager_without_table(plain, scene.shape, *around, mesh=mesh)) is not None:
-            return found
         scene = replaced(scene, shape=shape_or_table(scene.shape))
-        devices = workers_for(mesh, (scene, quality))
-        found, share = _render_pipeline(scene, size, samples, quality, output, devices, finish)
-    warn_if_coarse(share)
-    return found
+        workers = workers_for(mesh, (scene, quality))
+        image, error = _render_pipeline(scene, size, samples, quality, output, workers, finish)
+    warn_if_coarse(error)
+    return image
 
 
 @program
 def _join_windows(
-    windows: Any, fine: tuple[int, int], samples: int, output: str, background: Any, finish: Any
+    windows: Any, grid: tuple[int, int], samples: int, output: str, background: Any, finish: Any
 ) -> Any:
-    return finish(with_background(shrink(stitched(windows, fine), samples), output, background))
+    return finish(with_background(shrink(stitched(windows, grid), samples), output, background))
 
 
-@program_in_batches
-def _render_pipeline(
-    scene: Scene,
-    size: tuple[int, int],
-    samples: int,
-    quality: Quality,
-    output: str,
-    mesh: Workers,
-    finish: Callable[[Array], Any],
-) -> Any:
-    fine = size[0] * samples, size[1] * samples
-    world, march_range, options = world_of(scene, fine, quality, output)
-    frame = Frame(*size, samples, options)
-
-    def band(given: tuple[World, MarchRange], top: Array | None, rows: int) -> Array:
-        return differentiable_image(frame, rows, top, *given)
-
-    pixels = in_bands(mesh, band, centered(world, march_range), size[1], multiple=SIDE, uneven=True)
-    found = finish(with_background(pixels + poison(world), output, scene.background))
-    return found, coarseness(world, march_range, fine)
+def _split(pixels: Array) -> Image | Buffers:
+    if pixels.shape[-1] == 4:
+        return pixels
+    return Buffers(pixels[..., :4], pixels[..., 4], pixels[..., 5:8], pixels[..., 8])

@@ -17,10 +17,10 @@ from arraygfx.sdf._scenes.scene import finite_hull
 from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.shape import Shape
 
-# For a cut seen from the positive end of each axis: the way it looks, and which way is up.
+# The forward and up directions of a slice, seen from the positive end of each axis.
 _VIEWS = {"x": ((-1, 0, 0), (0, 1, 0)), "y": ((0, -1, 0), (0, 0, -1)), "z": ((0, 0, -1), (0, 1, 0))}
 _OUTSIDE, _INSIDE, _OUTLINE = (0.93, 0.72, 0.42), (0.45, 0.7, 0.92), (0.08, 0.08, 0.1)
-# By default a picture is this much taller than its shape, and has so many contours down it.
+# By default an image is this much taller than its shape, and has this many contours down it.
 _MARGIN, _CONTOURS = 1.6, 24
 
 
@@ -37,7 +37,7 @@ def cross_section(
     """A slice of a solid texture; or of a shape's field, blue inside, with its contours.
 
     Args:
-        axis: `"x"`, `"y"` or `"z"`. The slice is square to it, and seen from its positive end.
+        axis: `"x"`, `"y"` or `"z"`. The slice is normal to it, and seen from its positive end.
         center: the point in the middle of the picture. By default the shape's, or the origin.
         size: the picture's height, in world units. By default it holds the shape, or is 2.
         spacing: the difference in the field from one contour to the next.
@@ -48,35 +48,31 @@ def cross_section(
         image_size(width, height),
         choice(axis, "axis", _VIEWS),
         None if center is None else one_vector(center, "center", 3),
-        *(
-            None if x is None else positive(x, name)
-            for name, x in (("size", size), ("spacing", spacing))
-        ),
+        None if size is None else positive(size, "size"),
+        None if spacing is None else positive(spacing, "spacing"),
     )
 
 
 @bounded_jit
-def _section(
-    thing: Shape | Texture, pixels: tuple[int, int], axis: str, center: Any, size: Any, spacing: Any
-) -> Image:
+def _section(source: Shape | Texture, pixels: tuple[int, int], axis: str, *view: Any) -> Image:
+    center, size, spacing = view
     forward, up = jnp.array(_VIEWS[axis], float)
-    low, high, room = -jnp.ones(3), jnp.ones(3), 1.0
-    if isinstance(thing, Shape):
-        (low, high), room = finite_hull(lax.stop_gradient(thing)._boxes(jnp.zeros(()))), _MARGIN
+    low, high, margin = -jnp.ones(3), jnp.ones(3), 1.0
+    if isinstance(source, Shape):
+        (low, high), margin = finite_hull(lax.stop_gradient(source)._boxes(jnp.zeros(()))), _MARGIN
     across, tall = (jnp.abs((high - low) * x).sum() for x in (jnp.cross(forward, up), up))
     center = (low + high) / 2 if center is None else center
-    size = room * jnp.maximum(tall, across * pixels[1] / pixels[0]) if size is None else size
+    size = margin * jnp.maximum(tall, across * pixels[1] / pixels[0]) if size is None else size
     points = Orthographic(center, center + forward, up, size).rays(*pixels)[0]
-    if isinstance(thing, Texture):
-        return premultiply(thing(points))
-    return _contoured(
-        thing(points), size / pixels[1], size / _CONTOURS if spacing is None else spacing
-    )
+    if isinstance(source, Texture):
+        return premultiply(source(points))
+    field, pixel = source(points), size / pixels[1]
+    return _contoured(field, pixel, size / _CONTOURS if spacing is None else spacing)
 
 
 def _contoured(field: Float[Array, "height width"], pixel: Scalar, spacing: Scalar) -> Image:
-    def line(away: Array, wide: float) -> Array:
-        return saturate(wide / 2 + 0.5 - jnp.abs(away) / pixel)[..., None]
+    def line(offset: Array, width: float) -> Array:
+        return saturate(width / 2 + 0.5 - jnp.abs(offset) / pixel)[..., None]
 
     outside, inside, outline = jnp.array([_OUTSIDE, _INSIDE, _OUTLINE])[:, None, None]
     color = jnp.where(field[..., None] < 0, inside, outside)

@@ -1,6 +1,6 @@
-"""What sphere tracing is (Hart 1996): step along each ray by the distance to the nearest surface.
+"""Sphere tracing (Hart 1996): step along each ray by the distance to the nearest surface.
 
-This is a complete sphere tracer, and the definition that the fast one is held to.
+This is a complete sphere tracer, and the reference that the fast one is tested against.
 """
 
 from collections.abc import Callable
@@ -54,11 +54,11 @@ def sphere_trace(
 
     def step(_: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         t, hit, taken = state
-        is_going = ~hit & (t < far)
+        is_active = ~hit & (t < far)
         distance = distance_at(origins + t[..., None] * directions)
-        hit |= is_going & (distance < tolerance)
-        t = jnp.where(is_going & ~hit, jnp.minimum(t + distance, far), t)
-        return t, hit, taken + is_going
+        hit |= is_active & (distance < tolerance)
+        t = jnp.where(is_active & ~hit, jnp.minimum(t + distance, far), t)
+        return t, hit, taken + is_active
 
     start = jnp.zeros(rays), jnp.zeros(rays, bool), jnp.zeros(rays, jnp.int32)
     t, hit, taken = lax.fori_loop(0, count(steps, "steps"), step, start)
@@ -71,11 +71,11 @@ def _checked(field: Shape | DistanceFunction) -> DistanceFunction:
     function = union(field) if isinstance(field, Shape) else field
 
     def distance_at(points: Array) -> Array:
-        if jnp.shape(found := function(points)) != points.shape[:-1]:
+        if jnp.shape(values := function(points)) != points.shape[:-1]:
             raise ValueError(
                 f"field must give one distance for each of points{list(points.shape)}, got shape "
-                f"{jnp.shape(found)}: for a function of one point, give sdf.custom(function)"
+                f"{jnp.shape(values)}: for a function of one point, give sdf.custom(function)"
             )
-        return found
+        return values
 
     return distance_at

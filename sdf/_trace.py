@@ -18,7 +18,7 @@ from arraygfx._jax.kernels import take
 from arraygfx._jax.loops import iota
 from arraygfx._jax.sharding import Devices, in_bands, mesh_of
 from arraygfx._jax.staging import array_spec, staged
-from arraygfx.sdf._dispatch.choice import eager_with_table, eager_without_table, shape_or_table
+from arraygfx.sdf._dispatch.choice import run_eagerly, shape_or_table
 from arraygfx.sdf._dispatch.drawing import trace_eagerly
 from arraygfx.sdf._marching.march import MarchRange, Vectors
 from arraygfx.sdf._pipeline import integrator_for
@@ -32,7 +32,7 @@ from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import poison
 
-# Rays that are differentiated together, if they are plain. It is chosen before the device is known.
+# How many matte rays are differentiated together. It is chosen before the device is known.
 _CHUNK = 1 << 13
 
 
@@ -60,14 +60,13 @@ def trace(
     broadcast_batches(origins=rays[0].shape[:-1], directions=rays[1].shape[:-1])
     scene, quality = as_scene(scene), Quality.of(steps, tolerance, far, bounces, layers)
     scene = replaced(scene, camera=None)  # whose pixels would set the tolerance
-    given = scene.shape, replaced(scene, shape=None), quality, *rays
-    is_some, mesh = all(x.size for x in rays), mesh_of(mesh, devices)
-    may_have_table = is_some and has_fixed_form(scene)
-    if may_have_table and (found := eager_with_table(trace_eagerly, *given, mesh=mesh)) is not None:
-        return found
+    inputs = scene.shape, replaced(scene, shape=None), quality, *rays
+    mesh, is_fixed = mesh_of(mesh, devices), has_fixed_form(scene)
+    if all(x.size for x in rays):
+        pixels = run_eagerly(trace_eagerly, *inputs, mesh=mesh, may_use_table=is_fixed)
+        if pixels is not None:
+            return pixels
     with recursion_guard():
-        if is_some and (found := eager_without_table(trace_eagerly, *given, mesh=mesh)) is not None:
-            return found
         return _trace(replaced(scene, shape=shape_or_table(scene.shape)), *rays, quality, mesh)
 
 
@@ -76,18 +75,18 @@ def _trace(
     scene: Scene, origins: Array, directions: Array, quality: Quality, mesh: Mesh | None
 ) -> Array:
     origins, directions = jnp.broadcast_arrays(origins, unit(directions))
-    leading = origins.shape[:-1]
-    if not math.prod(leading):
-        return jnp.zeros((*leading, 4))
+    batch_shape = origins.shape[:-1]
+    if not math.prod(batch_shape):
+        return jnp.zeros((*batch_shape, 4))
     world, march_range, options = world_of(scene, (1, 1), quality, "image")
 
-    def band(given: Any, first: Array | None, count: int) -> Float[Array, "rays 4"]:
-        rays = given[2:] if first is None else [take(x, first + iota(count)) for x in given[2:]]
-        return _colors(options, *given[:2], *(x.T for x in rays)).T
+    def band(inputs: Any, first: Array | None, count: int) -> Float[Array, "rays 4"]:
+        rays = inputs[2:] if first is None else [take(x, first + iota(count)) for x in inputs[2:]]
+        return _colors(options, *inputs[:2], *(x.T for x in rays)).T
 
-    given = march_range, world, origins.reshape(-1, 3), directions.reshape(-1, 3)
-    pixels = in_bands(mesh, band, given, math.prod(leading), multiple=1)
-    pixels = on_background(pixels.reshape(*leading, 4), scene.background)
+    inputs = march_range, world, origins.reshape(-1, 3), directions.reshape(-1, 3)
+    pixels = in_bands(mesh, band, inputs, math.prod(batch_shape), multiple=1)
+    pixels = on_background(pixels.reshape(*batch_shape, 4), scene.background)
     is_nan = jnp.isnan(origins + directions).any(axis=-1, keepdims=True)
     return jnp.where(is_nan, jnp.nan, pixels) + poison(world)
 
@@ -96,8 +95,8 @@ def _trace(
 def _colors(
     options: Options, march_range: MarchRange, world: World, origin: Vectors, direction: Vectors
 ) -> Float[Array, "4 rays"]:
-    def run(on_cpu: bool, given: Any) -> Array:
-        march_range, world, *rays = given
+    def run(on_cpu: bool, inputs: Any) -> Array:
+        march_range, world, *rays = inputs
         scheduler = scheduler_for(on_cpu, *world)
 
         def tile(origin: Vectors, direction: Vectors) -> Array:

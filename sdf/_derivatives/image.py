@@ -1,4 +1,7 @@
-"""The derivative of an image: that of each sample's shading, plus that of every edge."""
+"""The derivative of an image: the interior term of each sample, plus the boundary term of edges.
+
+The interior term differentiates the shading of a hit, which moves as `_marching/implicit.py` says.
+"""
 
 import functools
 from collections.abc import Iterator
@@ -31,11 +34,11 @@ from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for
 from arraygfx.sdf._shading.caster import replay_chunk_size
 from arraygfx.sdf._shading.integrator import PrimaryHit
 
-# A band's edges are judged by this many samples on either side.
+# Edge detection reads this many samples on either side, so bands and windows overlap by as many.
 HALO = 2
 
-# Where a grid of samples starts in an image, as a row and column; and the image's height and width.
-GridPlacement = Int[Array, "4"]
+# The row and column where a grid of samples starts in an image; and the image's height and width.
+Placement = Int[Array, "4"]
 
 
 differentiable_image = jax.custom_jvp(trace_image, nondiff_argnums=(0, 1))
@@ -46,12 +49,12 @@ def _trace_image_jvp(frame: Frame, rows: int, primals: Any, tangents: Any) -> tu
     width, height, samples, options = frame
     top, world, march_range = primals
     top, halo = (0, 0) if top is None else (top * samples - HALO, HALO)
-    fine = rows * samples + 2 * halo, width * samples
-    place = jnp.array([top, 0, height * samples, width * samples], jnp.int32)
-    primaries = primary_hits(options, fine, world, march_range, place)
-    moved = image_jvp(options, world, tangents[1], march_range, primaries, place)
-    value, moved = (shrink(x[halo : fine[0] - halo], samples) for x in (primaries.value, moved))
-    return value, moved
+    grid = rows * samples + 2 * halo, width * samples
+    placement = jnp.array([top, 0, height * samples, width * samples], jnp.int32)
+    primaries = primary_hits(options, grid, world, march_range, placement)
+    tangent = image_jvp(options, world, tangents[1], march_range, primaries, placement)
+    image, tangent = (shrink(x[halo : grid[0] - halo], samples) for x in (primaries.value, tangent))
+    return image, tangent
 
 
 def primary_hits(
@@ -59,46 +62,35 @@ def primary_hits(
     grid: tuple[int, int],
     world: World,
     march_range: MarchRange,
-    place: GridPlacement,
+    placement: Placement,
     used: Any = None,
 ) -> PrimaryHit:
-    """What a `grid` of samples see. Past the height and width that are `used`, it may be zeros."""
+    """The primary hits of a `grid` of samples. Past the `used` height and width, maybe zeros."""
 
-    def survey(on_cpu: bool, given: Any) -> PrimaryHit:
-        place, used, world, march_range = given
+    def run(on_cpu: bool, inputs: Any) -> PrimaryHit:
+        placement, used, world, march_range = inputs
         scheduler = scheduler_for(on_cpu, *world)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> PrimaryHit:
-            centers = pixel_corners(place[0], (corner[0], corner[1] + place[1]), size) + 0.5
+            centers = pixel_corners(placement[0], (corner[0], corner[1] + placement[1]), size) + 0.5
             return trace_samples(scheduler, world, march_range, options, centers)
 
         return scheduler.map_tiles(tile, *grid, used)
 
     axes = (2,), (), (), (3,), (3,), (world.lighting.shadows,), (options.channels,)
-    like = PrimaryHit(*(array_spec(*grid, *axis) for axis in axes))._replace(
-        hit=array_spec(*grid, dtype=bool)
-    )
-    return staged(survey, (place, used, world, march_range), like)
+    spec = PrimaryHit(*(array_spec(*grid, *axis) for axis in axes))
+    spec = spec._replace(hit=array_spec(*grid, dtype=bool))
+    return staged(run, (placement, used, world, march_range), spec)
 
 
-def image_jvp(
-    options: Options,
-    world: World,
-    change: World,
-    march_range: MarchRange,
-    primaries: PrimaryHit,
-    place: GridPlacement,
-) -> Pixels:
-    """How the samples change with the world."""
+def image_jvp(options: Options, world: World, tangent: World, *known: Any) -> Pixels:
+    """The samples' tangents. `known` is the march range, the primary hits and their placement."""
     terms = functools.partial(_image_terms, options)
-    return sum_of_terms(terms, world, change, (march_range, primaries, place), primaries.value)
+    return sum_of_terms(terms, world, tangent, known, known[1].value)
 
 
 def _image_terms(
-    options: Options,
-    scheduler: Scheduler,
-    world: World,
-    known: tuple[MarchRange, PrimaryHit, GridPlacement],
+    options: Options, scheduler: Scheduler, world: World, known: Any
 ) -> Iterator[DerivativeTerm]:
     march_range, primaries, (_, _, image_height, image_width) = known
     height, width = primaries.hit.shape
@@ -114,10 +106,12 @@ def _image_terms(
 
     def hits(indices: Indices) -> Chunk:
         primary = gather(indices)
-        reach = vmap_unrolled(
-            lambda p, t: march_range.reach(world.raygen.ray(p)[0], t), primary.position, primary.t
-        )
-        return Chunk(indices[None], primary.point[None], reach, primary)
+
+        def margin(position: Array, t: Array) -> Array:
+            return march_range.hit_margin(world.raygen.ray(position)[0], t)
+
+        margins = vmap_unrolled(margin, primary.position, primary.t)
+        return Chunk(indices[None], primary.point[None], margins, primary)
 
     def interior(world: World, chunk: Chunk, picks: Picks | None) -> Array:
         return integrator.reshade(world, march_range, options, chunk.data, picks)[None]
@@ -126,10 +120,9 @@ def _image_terms(
     if not integrator.is_local:
         size = min(replay_chunk_size(scheduler.chunk, world, options), size)
     wanted = jnp.ones_like(rows.hit) if world.media or world.shows_sky else rows.hit
-    yield _in_band_order(
-        DerivativeTerm(wanted & is_inside, hits, interior, size, integrator.is_local), primaries
-    )
-    if options.output == "layers":  # a surface that comes or goes moves all behind it a place along
+    term = DerivativeTerm(wanted & is_inside, hits, interior, size, integrator.is_local)
+    yield _in_band_order(term, primaries)
+    if options.output == "layers":  # an edge would shift every layer behind it by one slot
         return
 
     def edges(indices: Indices) -> Chunk:
@@ -142,28 +135,30 @@ def _image_terms(
             a, b = (gather(lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in pair)
             return find_edges(scheduler, world, march_range, options, a, b)
 
-        found = scheduler.map_tiles(tile, 1, len(indices))
-        edge = fusion_barrier(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), found))
+        tiles = scheduler.map_tiles(tile, 1, len(indices))
+        edge = fusion_barrier(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), tiles))
         across = jnp.stack([~downwards, downwards]).astype(edge.ts.dtype)
         return Chunk(pair, edge.points, edge.width, (edge, across))
 
-    def crossing(world: World, chunk: Chunk, picks: Picks | None) -> Array:
+    def boundary(world: World, chunk: Chunk, picks: Picks | None) -> Array:
         edge, across = chunk.data
         fields = field_at(world.shape, chunk.points, picks)
         return vmap_last_axis(functools.partial(edge_contribution, world), edge, fields, across)
 
     planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
-    between = [
-        may_have_edge(world.raygen, planes, step, is_inside & jnp.roll(is_inside, -step) & is_next)
-        for step, along in ((1, x), (width, y))
-        for is_next in [jnp.roll(along, -step) == along + 1]
-    ]
+    has_edge = []
+    for step, along in (1, x), (width, y):
+        is_next = jnp.roll(along, -step) == along + 1
+        paired = is_inside & jnp.roll(is_inside, -step) & is_next
+        has_edge.append(may_have_edge(world.raygen, planes, step, paired))
     size = min(max(chunk_size // 8, SIDE**2), count)
-    yield _in_band_order(DerivativeTerm(jnp.concatenate(between), edges, crossing, size), primaries)
+    yield _in_band_order(
+        DerivativeTerm(jnp.concatenate(has_edge), edges, boundary, size), primaries
+    )
 
 
 def _in_band_order(term: DerivativeTerm, primaries: PrimaryHit) -> DerivativeTerm:
-    """With its items column by column in bands of rows, so that a run of them meets few parts."""
+    """Reorder the items column by column in bands of rows, so that a chunk meets few parts."""
     height, width = primaries.hit.shape
     planes = term.wanted.reshape(-1, height, width)
     band = SIDE * len(planes)  # taller for edges, which are sparse
@@ -172,8 +167,7 @@ def _in_band_order(term: DerivativeTerm, primaries: PrimaryHit) -> DerivativeTer
 
     def prepare(indices: Indices) -> Chunk:
         top, x, y, plane = jnp.unravel_index(indices, wanted.shape)
-        return term.prepare(
-            fusion_barrier(((plane * height + top * band + y) * width + x).astype("i4"))
-        )
+        index = (plane * height + top * band + y) * width + x
+        return term.prepare(fusion_barrier(index.astype("i4")))
 
     return term._replace(wanted=wanted.ravel(), prepare=prepare)

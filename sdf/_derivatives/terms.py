@@ -1,4 +1,7 @@
-"""A derivative that is a sum of terms, each over some rays: pushed and pulled in chunks."""
+"""A derivative that is a sum of sparse terms, whose JVPs and VJPs are evaluated in chunks.
+
+A term has items, such as hits or edges. Only the wanted ones are gathered, a chunk at a time.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -23,28 +26,27 @@ _NO_SAMPLE = 2**31 - 1
 
 
 class Chunk(NamedTuple):
-    targets: Int[Array, "lists items"]  # the samples that gain
-    points: Float[Array, "points 3 items"]  # where the field is looked at
-    reach: Float[Array, " items"]  # how far those may be from the surface
-    data: Tree  # the rest of what is known, with items on the last axis
+    targets: Int[Array, "lists items"]  # the samples that each item contributes to
+    points: Float[Array, "points 3 items"]  # where the field is evaluated
+    margin: Float[Array, " items"]  # how far those may be from the surface
+    data: Tree  # whatever else the term needs, with items on the last axis
 
 
 class DerivativeTerm(NamedTuple):
     wanted: Bool[Array, " n"]
     prepare: Callable[[Indices], Chunk]
-    # A function of the parameters whose change is what the targets gain: [lists, channels, items].
-    gain: Callable[[Tree, Chunk, Picks | None], Array]
+    # A function of the parameters. Its tangent, [lists, channels, items], is added to the targets.
+    contribution: Callable[[Tree, Chunk, Picks | None], Array]
     size: int  # of a chunk
-    is_local: bool = True  # whether it looks at the field only at its chunk's points
+    is_local: bool = True  # whether it evaluates the field only at its chunk's points
 
 
 def field_at(
     shape: Shape, points: Float[Array, "points 3 items"], picks: Picks | None
 ) -> Float[Array, "points items"]:
-    lanes = jnp.concatenate(list(points), axis=-1)
-    return vmap_unrolled(lambda p, few: distance(pruned_to(shape, few), p), lanes, picks).reshape(
-        len(points), -1
-    )
+    flat = jnp.concatenate(list(points), axis=-1)
+    values = vmap_unrolled(lambda p, near: distance(pruned_to(shape, near), p), flat, picks)
+    return values.reshape(len(points), -1)
 
 
 def sum_of_terms(
@@ -52,84 +54,82 @@ def sum_of_terms(
     params: tuple[Shape, *tuple[Tree, ...]],
     tangents: Tree,
     known: Tree,
-    like: Any,
+    spec: Any,
 ) -> SampleTangents:
-    """What samples gain from `terms(device, params, known)` as `params` change by `tangents`."""
+    """The samples' tangents from `terms(scheduler, params, known)`, linear in `tangents`."""
 
-    def fold(on_cpu: bool, given: Tree, step: Callable[..., State], state: State) -> State:
-        scheduler = scheduler_for(on_cpu, *given[0])
-        varying, fixed = eqx.partition(given[0], eqx.is_inexact_array)
-        for term in terms(scheduler, *given):
+    def fold(on_cpu: bool, inputs: Tree, step: Callable[..., State], state: State) -> State:
+        scheduler = scheduler_for(on_cpu, *inputs[0])
+        varying, fixed = eqx.partition(inputs[0], eqx.is_inexact_array)
+        for term in terms(scheduler, *inputs):
 
             def apply(
                 state: State, chunk: Chunk, picks: Picks | None, term: DerivativeTerm = term
             ) -> State:
-                def gain(part: Tree) -> Array:
-                    return term.gain(eqx.combine(part, fixed), chunk, picks)
+                def contribution(part: Tree) -> Array:
+                    return term.contribution(eqx.combine(part, fixed), chunk, picks)
 
-                return step(state, chunk.targets, gain, varying)
+                return step(state, chunk.targets, contribution, varying)
 
             state = _fold_term(scheduler, term, apply, state)
         return state
 
-    def push(on_cpu: bool, given: Tree, change: Tree) -> SampleTangents:
-        def step(rows: Array, targets: Array, gain: Any, params: Tree) -> Array:
-            for target, part in zip(targets, jax.jvp(gain, (params,), (change,))[1], strict=True):
+    def jvp(on_cpu: bool, inputs: Tree, tangent: Tree) -> SampleTangents:
+        def step(rows: Array, targets: Array, contribution: Any, params: Tree) -> Array:
+            parts = jax.jvp(contribution, (params,), (tangent,))[1]
+            for target, part in zip(targets, parts, strict=True):
                 rows = add(rows, target, part.T)
             return rows
 
-        blank = jnp.zeros(like.shape, like.dtype).reshape(-1, like.shape[-1])
-        return fold(on_cpu, given, step, blank).reshape(like.shape)
+        blank = jnp.zeros(spec.shape, spec.dtype).reshape(-1, spec.shape[-1])
+        return fold(on_cpu, inputs, step, blank).reshape(spec.shape)
 
-    def pull(on_cpu: bool, given: Tree, weights: SampleTangents) -> Tree:
-        rows = weights.reshape(-1, like.shape[-1])
+    def vjp(on_cpu: bool, inputs: Tree, cotangents: SampleTangents) -> Tree:
+        rows = cotangents.reshape(-1, spec.shape[-1])
 
-        def step(total: Tree, targets: Array, gain: Any, params: Tree) -> Tree:
-            weight = fusion_barrier(rows.at[targets].get(mode="fill", fill_value=0))
-            (pulled,) = jax.vjp(gain, params)[1](fusion_barrier(weight.swapaxes(1, 2)))
-            return jax.tree.map(jnp.add, total, pulled)
+        def step(total: Tree, targets: Array, contribution: Any, params: Tree) -> Tree:
+            cotangent = fusion_barrier(rows.at[targets].get(mode="fill", fill_value=0))
+            pullback = jax.vjp(contribution, params)[1]
+            return jax.tree.map(jnp.add, total, *pullback(fusion_barrier(cotangent.swapaxes(1, 2))))
 
-        zero = jax.tree.map(jnp.zeros_like, eqx.filter(given[0], eqx.is_inexact_array))
-        return fold(on_cpu, given, step, zero)
+        zero = jax.tree.map(jnp.zeros_like, eqx.filter(inputs[0], eqx.is_inexact_array))
+        return fold(on_cpu, inputs, step, zero)
 
     varying = eqx.filter(tangents, jax.tree.map(eqx.is_inexact_array, params))
-    return staged_linear(push, pull, (params, known), varying, like)
+    return staged_linear(jvp, vjp, (params, known), varying, spec)
 
 
-def _fold_term(
-    scheduler: Scheduler,
-    term: DerivativeTerm,
-    apply: Callable[[State, Chunk, Picks | None], State],
-    state: State,
-) -> State:
+def _fold_term(scheduler: Scheduler, term: DerivativeTerm, apply: Any, state: State) -> State:
+    """`state = apply(state, chunk, picks)` for each chunk of the term's wanted items."""
+
     def in_chunks(wanted: Array, size: int, prepare: Any, step: Any, state: State) -> State:
         indices, ranks = scheduler.loops.chosen(wanted)
 
-        def one_chunk(state: State, _: Array, places: Indices) -> State:
+        def one_chunk(state: State, _: Array, slots: Indices) -> State:
             # Padding repeats a real item, since what it computes must be finite.
-            chunk = prepare(take(indices, jnp.minimum(places, ranks[-1] - 1)))
-            return step(state, _masked(places < ranks[-1], chunk))
+            chunk = prepare(take(indices, jnp.minimum(slots, ranks[-1] - 1)))
+            return step(state, _masked(slots < ranks[-1], chunk))
 
         return fold_chunks(ranks[-1], size, one_chunk, state)
 
-    def whole(state: State, chunk: Chunk) -> State:
+    def unpruned(state: State, chunk: Chunk) -> State:
         return apply(state, chunk, None)
 
     def pruned(state: State, chunk: Chunk) -> State:
-        picks, crowded = scheduler.picks(chunk.points, chunk.reach)
+        picks, crowded = scheduler.picks(chunk.points, chunk.margin)
         state = apply(state, _masked(~crowded, chunk), picks)
 
-        def some(indices: Indices) -> Chunk:
+        def subset(indices: Indices) -> Chunk:
             return jax.tree.map(lambda x: x[..., indices], chunk)
 
-        # Where too many things matter, all are looked at, for fewer items at a time.
-        return in_chunks(crowded, min(scheduler.crowded_chunk, term.size), some, whole, state)
+        # Items near too many primitives to prune are evaluated in full, in smaller chunks.
+        return in_chunks(crowded, min(scheduler.crowded_chunk, term.size), subset, unpruned, state)
 
-    def near(state: State, chunk: Chunk) -> State:
-        return apply(state, chunk, [jnp.tile(chunk.reach, len(chunk.points))])
+    def from_table(state: State, chunk: Chunk) -> State:
+        return apply(state, chunk, [jnp.tile(chunk.margin, len(chunk.points))])
 
-    step = pruned if scheduler.is_picked and term.is_local else whole
-    step = near if isinstance(scheduler, TableScheduler) and term.is_local else step
+    step = pruned if scheduler.is_picked and term.is_local else unpruned
+    step = from_table if isinstance(scheduler, TableScheduler) and term.is_local else step
     return in_chunks(term.wanted, term.size, term.prepare, step, state)
 
 

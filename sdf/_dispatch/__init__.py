@@ -1,1 +1,1 @@
-"""Which compiled program serves a call, and how a picture is cut into windows for it."""
+"""Which compiled program serves a call, and how an image is cut into windows for it."""

@@ -1,4 +1,4 @@
-"""Pictures of any size from one program, which draws a window of a fixed size.
+"""Images of any size from one program, which draws a window of a fixed size.
 
 Eager calls use wide windows of pixels. Derivatives use overlapping square windows of samples.
 """
@@ -24,21 +24,21 @@ from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, WindowRect, in_windows
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._pipeline import pixel_corners, supersample, trace_samples
 from arraygfx.sdf._scenes.fixed_form import (
-    background_or_clear,
+    background_of,
     fixed_form,
-    is_matte_in_sunlight,
+    is_sunlit_matte,
     with_prepared_sky,
 )
 from arraygfx.sdf._scenes.precision import centered, coarseness, warn_if_coarse
 from arraygfx.sdf._scenes.scene import Quality, Scene, world_of
 from arraygfx.sdf._scenes.world import Options, World, with_background
 from arraygfx.sdf._scheduling.scheduler import scheduler_for, tile_of
-from arraygfx.sdf._shapes.chain import MAX_TREE_DEPTH
+from arraygfx.sdf._shapes.chain import MAX_DEPTH
 from arraygfx.sdf._shapes.paint import terms_of
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import Table, poison
 
-# Of a window, in samples, with the halo around it.
+# The side of a window of samples, including its halo.
 _SAMPLE_WINDOW = 128
 SampleWindow = Float[Array, "side side channels"]
 
@@ -46,19 +46,18 @@ SampleWindow = Float[Array, "side side channels"]
 def render_eagerly(
     shape: Shape, scene: Scene, quality: Quality, size: tuple[int, int], samples: int, output: str
 ) -> Float[np.ndarray, "height width channels"]:
-    draw = _window_renderer(
-        shape, scene, quality, (size[0] * samples, size[1] * samples), samples, output
-    )
+    grid_size = size[0] * samples, size[1] * samples
+    draw = _window_renderer(shape, scene, quality, grid_size, samples, output)
     no_rays = [aligned((HEIGHT, WIDTH, 3), float_dtype(), zeroed=False)] * 2
-    shares = []
+    errors = []
 
-    def window(place: WindowRect) -> Any:
-        pixels, share = draw(place, *no_rays)
-        shares.append(share)
+    def window(rect: WindowRect) -> Any:
+        pixels, error = draw(rect, *no_rays)
+        errors.append(error)
         return pixels
 
     pixels = in_windows(window, size[1], size[0])
-    warn_if_coarse(float(shares[0]))
+    warn_if_coarse(float(errors[0]))
     return pixels
 
 
@@ -67,35 +66,40 @@ def trace_eagerly(
 ) -> Float[np.ndarray, "... 4"]:
     draw = _window_renderer(shape, scene, quality, (1, 1), 0, "image")
     pixels = rays_in_windows(lambda *window: draw(*window)[0], *rays)
-    return np.where(
-        np.isnan(np.add(*map(np.asarray, rays))).any(axis=-1, keepdims=True), np.nan, pixels
-    )
+    is_nan = np.isnan(np.add(*map(np.asarray, rays))).any(axis=-1, keepdims=True)
+    return np.where(is_nan, np.nan, pixels)
 
 
 def _window_renderer(
-    shape: Shape, scene: Scene, quality: Quality, fine: tuple[int, int], samples: int, output: str
+    shape: Shape,
+    scene: Scene,
+    quality: Quality,
+    grid_size: tuple[int, int],
+    samples: int,
+    output: str,
 ) -> Any:
-    counts, size = np.array(samples, np.int32), np.array(fine, float_dtype())
+    """`_render_window`, with all but the rectangle and the rays filled in."""
+    counts, size = np.array(samples, np.int32), np.array(grid_size, float_dtype())
     if not isinstance(shape, Table):
-        own = with_prepared_sky(replaced(scene, shape=shape)), quality, output
-        return functools.partial(_tree_window, *own, size, counts)
-    world, march_range, options = fixed_form(scene, shape, fine, quality, output)
+        arguments = with_prepared_sky(replaced(scene, shape=shape)), quality, output
+        return functools.partial(_tree_window, *arguments, size, counts)
+    world, march_range, options = fixed_form(scene, shape, grid_size, quality, output)
     channels = options.channels
-    if output == "image" and not options.is_matte:  # beside such light, buffers cost nothing
+    if output == "image" and not options.is_matte:  # buffers add little here, so share one program
         options = options._replace(output="buffers")
-    given: Any = world, march_range, options, background_or_clear(scene), size, counts
+    inputs: Any = world, march_range, options, background_of(scene), size, counts
 
     def draw(*window: Any) -> Any:
-        pixels, share = _table_window(*given, *window)
-        return np.asarray(pixels)[..., :channels], share
+        pixels, error = _table_window(*inputs, *window)
+        return np.asarray(pixels)[..., :channels], error
 
     return draw
 
 
 @program
-def _tree_window(scene: Scene, quality: Quality, output: str, fine: Any, *rest: Any) -> Any:
-    """For a scene that is compiled for itself. Its size is still data."""
-    return _render_window(*world_of(scene, fine, quality, output), scene.background, fine, *rest)
+def _tree_window(scene: Scene, quality: Quality, output: str, size: Any, *rest: Any) -> Any:
+    """For a shape whose tree is compiled. The image's size is still a run-time value."""
+    return _render_window(*world_of(scene, size, quality, output), scene.background, size, *rest)
 
 
 def _render_window(
@@ -103,57 +107,55 @@ def _render_window(
     march_range: MarchRange,
     options: Options,
     background: Array | None,
-    fine: Float[Array, "2"],
+    grid_size: Float[Array, "2"],
     samples: Array,
-    place: WindowRect,
+    rect: WindowRect,
     *rays: Float[Array, "height width 3"],
 ) -> tuple[Float[Array, "height width channels"], Scalar]:
-    """A window of a picture of `fine` samples, and the scene's `coarseness`.
+    """One window of an image, and the scene's `coarseness`.
 
-    A pixel is the mean of `samples` squared of the camera's rays; or, for 0, one of `rays`.
+    A pixel is the mean of `samples` squared camera rays; or, if `samples` is 0, one of `rays`.
     """
     if isinstance(world.shape, Table):
         world = world._replace(shape=world.shape._prepared())
-    share, invalid = coarseness(world, march_range, fine), poison(world)
+    error, invalid = coarseness(world, march_range, grid_size), poison(world)
     world, march_range = centered(world, march_range, samples > 0)
 
-    def run(on_cpu: bool, given: Any) -> Array:
-        world, march_range, samples, place, rays = given
+    def run(on_cpu: bool, inputs: Any) -> Array:
+        world, march_range, samples, rect, rays = inputs
         scheduler = scheduler_for(on_cpu, *world)
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Array:
-            def given() -> tuple[Array, Array]:
+            def user_rays() -> tuple[Array, Array]:
                 origin, direction = (tile_of(x, corner, size) for x in rays)
                 return origin, vmap_unrolled(unit, direction)
 
-            def aim(camera: Any) -> Any:
-                return lax.cond(samples > 0, lambda: camera, given)
+            def choose_rays(camera_rays: Any) -> Any:
+                return lax.cond(samples > 0, lambda: camera_rays, user_rays)
 
-            look_at = functools.partial(
-                trace_samples, scheduler, world, march_range, options, aim=aim
-            )
-            pixels = pixel_corners(place[0], (corner[0], corner[1] + place[1]), size)
-            return supersample(look_at, options.channels, pixels, jnp.maximum(samples, 1))
+            def trace(positions: Array) -> Any:
+                return trace_samples(scheduler, world, march_range, options, positions, choose_rays)
 
-        return scheduler.map_tiles(tile, HEIGHT, WIDTH, place[2:])
+            pixels = pixel_corners(rect[0], (corner[0], corner[1] + rect[1]), size)
+            return supersample(trace, options.channels, pixels, jnp.maximum(samples, 1))
 
-    like = array_spec(HEIGHT, WIDTH, options.channels)
-    pixels = staged(run, (world, march_range, samples, place, rays), like)
-    return with_background(pixels + invalid, options.output, background), share
+        return scheduler.map_tiles(tile, HEIGHT, WIDTH, rect[2:])
+
+    spec = array_spec(HEIGHT, WIDTH, options.channels)
+    pixels = staged(run, (world, march_range, samples, rect, rays), spec)
+    return with_background(pixels + invalid, options.output, background), error
 
 
 _table_window = program(_render_window)
 
 
 def is_matte(scene: Scene) -> bool:
-    """A deep tree counts as not, since it is too deep to walk and gets a table anyway."""
-    return scene.shape._depth < MAX_TREE_DEPTH and is_matte_in_sunlight(
-        scene, terms_of(scene.shape)
-    )
+    """False for a tree that is too deep to walk, which gets a table anyway."""
+    return scene.shape._depth < MAX_DEPTH and is_sunlit_matte(scene, terms_of(scene.shape))
 
 
 def _stride(length: int) -> int:
-    """Windows share a side evenly, so that the last is no sliver."""
+    """The step between windows. They divide `length` evenly, so that the last is no sliver."""
     return -(-length // -(-length // (_SAMPLE_WINDOW - 2 * HALO)))
 
 
@@ -163,13 +165,8 @@ def sampled_windows(
     (width, height), (across, down) = size, map(_stride, size)
     used = np.array([down, across], np.int32) + 2 * HALO
     draw: Any = functools.partial(_sample_window, options, *_centered(world, march_range))
-    return [
-        [
-            draw(np.array([top - HALO, left - HALO, height, width], np.int32), used)
-            for left in range(0, width, across)
-        ]
-        for top in range(0, height, down)
-    ]
+    tops, lefts = range(-HALO, height - HALO, down), range(-HALO, width - HALO, across)
+    return [[draw(np.array([y, x, height, width], np.int32), used) for x in lefts] for y in tops]
 
 
 def stitched(
@@ -180,28 +177,28 @@ def stitched(
     return grid.reshape(len(windows) * down, -1, grid.shape[-1])[: size[1], : size[0]]
 
 
-@program
-def _centered(world: World, march_range: MarchRange) -> tuple[World, MarchRange]:
-    """As one program, it gives every array a tangent if any has one, so those choose no other."""
-    return centered(world, march_range)
+# As one program, it gives every array a tangent if any has one, so that windows compile once.
+_centered = program(centered)
 
 
 @program
 def _sample_window(
-    options: Options, world: World, march_range: MarchRange, place: Array, used: Array
+    options: Options, world: World, march_range: MarchRange, placement: Array, used: Array
 ) -> SampleWindow:
-    return _samples(options, world, march_range, place, used) + poison(world)
+    return _samples(options, world, march_range, placement, used) + poison(world)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _samples(options: Options, *given: Any) -> SampleWindow:
-    return primary_hits(options, (_SAMPLE_WINDOW, _SAMPLE_WINDOW), *given).value
+def _samples(options: Options, *inputs: Any) -> SampleWindow:
+    return primary_hits(options, (_SAMPLE_WINDOW, _SAMPLE_WINDOW), *inputs).value
 
 
 @_samples.defjvp
 def _samples_jvp(
     options: Options, primals: Any, tangents: Any
 ) -> tuple[SampleWindow, SampleWindow]:
-    world, march_range, place, _ = primals
+    world, march_range, placement, _ = primals
     primaries = primary_hits(options, (_SAMPLE_WINDOW, _SAMPLE_WINDOW), *primals)
-    return primaries.value, image_jvp(options, world, tangents[0], march_range, primaries, place)
+    return primaries.value, image_jvp(
+        options, world, tangents[0], march_range, primaries, placement
+    )

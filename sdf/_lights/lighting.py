@@ -10,13 +10,13 @@ from arraygfx._core.vectors import Vector, dot
 from arraygfx.sdf._lights.sky import Dome, PreparedSky, Surround
 from arraygfx.sdf._lights.sources import Ambient, DirectLight, Emitters, Light, power
 
-# The shape of one source's value for each of its terms. One that lacks a term has zeros.
-_COLUMN_SHAPES = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}
+# The shape of one light's value in each column. A light that lacks a column has zeros there.
+_COLUMNS = {"place": (3,), "power": (3,), "is_lamp": (), "size": (), "cone": (4,)}
 
 
 class Lighting(NamedTuple):
-    sources: Emitters  # a row each
-    above: Vector
+    sources: Emitters  # a row for each light that casts shadows
+    above: Vector  # ambient light from +y; `below` is that from -y
     below: Vector
     dome: Dome | None
 
@@ -26,9 +26,8 @@ class Lighting(NamedTuple):
         for light in lights:
             if isinstance(light, Ambient):
                 above += power(light.color, light.intensity)
-                below += power(
-                    light.color if light.ground is None else light.ground, light.intensity
-                )
+                ground = light.color if light.ground is None else light.ground
+                below += power(ground, light.intensity)
             elif isinstance(light, Surround):
                 dome = Dome.of(light)
             elif isinstance(light, PreparedSky):
@@ -40,7 +39,7 @@ class Lighting(NamedTuple):
 
     @property
     def shadows(self) -> int:
-        """How many lights cast them."""
+        """How many lights cast shadows."""
         return len(self.sources.place)
 
     @property
@@ -49,12 +48,12 @@ class Lighting(NamedTuple):
         return self.dome is None and self.sources.is_lamp is None and self.sources.size is None
 
     def ambient(self, normal: Vector) -> Vector:
-        """What a white matte surface gives back of the light from all around."""
+        """The ambient and sky light that a white matte surface reflects."""
         light = self.below + (self.above - self.below) * (1 + normal[1]) / 2
-        return light if self.dome is None else light + self.dome.scattered(normal)
+        return light if self.dome is None else light + self.dome.diffuse(normal)
 
     def sunlight(self, normal: Vector, lit: Bool[Array, " sources"]) -> Vector:
-        """What it gives back of the suns that reach it."""
+        """The light that a white matte surface reflects from the suns that reach it."""
         # A column at a time, since those are short enough to unroll.
         cosines = sum(x * y for x, y in zip(self.sources.place.T, normal, strict=True))
         cosines = jnp.where(lit, jnp.maximum(cosines, 0), 0)
@@ -66,21 +65,19 @@ def lambert(towards: Array, normal: Array) -> Array:
 
 
 def _concatenated(sources: list[Emitters]) -> Emitters:
-    given = [{k: x for k, x in source._asdict().items() if x is not None} for source in sources]
-    batch_shape = [
-        jnp.broadcast_shapes(
-            *(x.shape[: x.ndim - len(_COLUMN_SHAPES[k])] for k, x in terms.items())
-        )
-        for terms in given
+    lights = [{k: x for k, x in source._asdict().items() if x is not None} for source in sources]
+    batch_shapes = [
+        jnp.broadcast_shapes(*(x.shape[: x.ndim - len(_COLUMNS[k])] for k, x in light.items()))
+        for light in lights
     ]
 
     def column(name: str) -> Array:
-        one = _COLUMN_SHAPES[name]
+        item = _COLUMNS[name]
         parts = (
-            jnp.broadcast_to(terms.get(name, 0.0), many + one).reshape(math.prod(many), *one)
-            for terms, many in zip(given, batch_shape, strict=True)
+            jnp.broadcast_to(light.get(name, 0.0), batch + item).reshape(math.prod(batch), *item)
+            for light, batch in zip(lights, batch_shapes, strict=True)
         )
-        return jnp.concatenate([jnp.zeros((0, *one)), *parts])
+        return jnp.concatenate([jnp.zeros((0, *item)), *parts])
 
     # In a fixed order: a set's changes with each process, which would defeat the compilation cache.
-    return Emitters(**{name: column(name) for name in sorted({"place", "power"}.union(*given))})
+    return Emitters(**{name: column(name) for name in sorted({"place", "power"}.union(*lights))})

@@ -24,10 +24,10 @@ from arraygfx.sdf._lights.sources import Light
 _SKY_ROWS = 512
 # A sky is halfway from the horizon's colour to the zenith's, and to the ground's, at these sines.
 _HAZE, _DUST = 0.18, 0.03
-# An image is summed over at least this many rows and columns.
+# An image is integrated over at least this many rows and columns.
 _MIN_SAMPLES = 32
-# What a matte surface gives back of each real spherical harmonic up to the second order, times
-# that harmonic's squared norm (Ramamoorthi and Hanrahan 2001).
+# A matte surface's response to each real spherical harmonic up to the second order, times that
+# harmonic's squared norm (Ramamoorthi and Hanrahan 2001).
 _LAMBERT = np.array([1, 2, 2, 2, 15 / 4, 15 / 4, 15 / 4, 15 / 16, 5 / 16]) / (4 * math.pi)
 
 
@@ -46,9 +46,8 @@ class Sky(Surround):
 
     def _radiance(self) -> tuple[Array, Scalar]:
         up = jnp.asarray(_directions(_SKY_ROWS, 1)[0][..., 1:2])
-        zenith, horizon, ground = (
-            linear_light(x)[None, None] for x in (self.zenith, self.horizon, self.ground)
-        )
+        colors = self.zenith, self.horizon, self.ground
+        zenith, horizon, ground = (linear_light(x)[None, None] for x in colors)
         half = jnp.where(up > 0, _HAZE, _DUST)
         share = jnp.abs(up) * (1 + half) / (jnp.abs(up) + half)
         light = horizon + share * (jnp.where(up > 0, zenith, ground) - horizon)
@@ -107,12 +106,12 @@ def _harmonics(direction: Float[Array, "... 3"]) -> list[Array]:
 
 
 class Dome(NamedTuple):
-    """A sky or an environment, ready to be looked at."""
+    """A sky or an environment, prepared for look-ups and for diffuse lighting."""
 
     texture: PointSampler
     size: Float[Array, "2"]
     turn: Float[Array, "2"]  # its cosine and sine
-    weights: Float[Array, "9 3"]  # of the harmonics, in what a white matte surface gives back
+    weights: Float[Array, "9 3"]  # of the harmonics, in what a white matte surface reflects
 
     @staticmethod
     def of(light: Surround) -> "Dome":
@@ -137,14 +136,14 @@ class Dome(NamedTuple):
         across = length(jnp.stack([x, z]))
         turn = jnp.arctan2(x, jnp.where((x == 0) & (z == 0), 1, -z)) / (2 * math.pi) + 0.5
         row = clamp(jnp.arctan2(across, y) / math.pi * rows, 0.5, rows - 0.5)
-        place = fusion_barrier(jnp.stack([turn * columns, row, jnp.zeros_like(row)]))
-        return self.texture.color(place, facing)[:3]
+        texel = fusion_barrier(jnp.stack([turn * columns, row, jnp.zeros_like(row)]))
+        return self.texture.color(texel, facing)[:3]
 
-    def scattered(self, normal: Vector) -> Vector:
+    def diffuse(self, normal: Vector) -> Vector:
         return fast_max(dot(self.weights.T, jnp.stack(_harmonics(self._local(normal)))[None]), 0)
 
 
 class PreparedSky(Light):
-    """A sky or environment whose dome is made already, for a picture that takes many calls."""
+    """A sky or environment whose dome is already computed, for an image that takes many calls."""
 
     dome: Dome

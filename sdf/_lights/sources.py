@@ -34,7 +34,7 @@ class Light(eqx.Module):
 
 
 class IncidentLight(NamedTuple):
-    """A source's light at a point, if nothing is in the way."""
+    """One light's contribution at a point, if nothing is in the way."""
 
     direction: Vector  # towards it
     distance: Scalar
@@ -43,14 +43,14 @@ class IncidentLight(NamedTuple):
 
 
 class Emitters(NamedTuple):
-    """Lights that cast shadows, in one form, with leading axes. None is a term that none has."""
+    """Lights that cast shadows, as columns with batch axes. None is a column that none uses."""
 
     place: Float[Array, "... 3"]  # a lamp's position, or the unit vector towards a sun
     power: Float[Array, "... 3"]
     is_lamp: Float[Array, "..."] | None = None
-    size: Float[Array, "..."] | None = None  # a lamp's radius, or a sun's sine of one
+    size: Float[Array, "..."] | None = None  # a lamp's radius, or the sine of a sun's
     cone: Float[Array, "... 4"] | None = None  # takes (direction, 1) to how far it has dimmed
-    is_used: Float[Array, "..."] | None = None  # 0 for a row that only fills a table
+    is_used: Float[Array, "..."] | None = None  # 0 for a padding row
 
     def if_used(self, work: Callable[[], Any], otherwise: Any) -> Any:
         if self.is_used is None:
@@ -113,8 +113,8 @@ class Spot(DirectLight):
     fade: Float[Array, "..."]
 
     def _source(self) -> Emitters:
-        given = self.lamp.position, self.target, self.angle[..., None], self.fade[..., None]
-        position, target, angle, fade = jnp.broadcast_arrays(*given)
+        parameters = self.lamp.position, self.target, self.angle[..., None], self.fade[..., None]
+        position, target, angle, fade = jnp.broadcast_arrays(*parameters)
         inner, outer = jnp.cos(angle * (1 - saturate(fade)))[..., :1], jnp.cos(angle)[..., :1]
         cone = jnp.concatenate([unit(target - position), inner], axis=-1)
         return self.lamp._source()._replace(cone=cone / fast_max(inner - outer, _MIN_FADE))
@@ -129,6 +129,10 @@ class Ambient(Light):
 
 def power(color: Float[Array, "... 4"], intensity: Float[Array, "..."]) -> Float[Array, "... 3"]:
     return jnp.multiply(*jnp.broadcast_arrays(linear_light(color), intensity[..., None]))
+
+
+def _optional(value: Numbers, name: str) -> Array | None:
+    return None if value is None else leaf(value, name)
 
 
 def _check_axes(vectors: dict[str, Array], **numbers: Array | None) -> None:
@@ -148,12 +152,8 @@ def sun(
     Args:
         softness: its angular radius, for soft shadows.
     """
-    light = Sun(
-        coordinates(direction, "direction", 3),
-        rgba(color, "color"),
-        leaf(intensity, "intensity"),
-        None if softness is None else leaf(softness, "softness"),
-    )
+    towards, colors = coordinates(direction, "direction", 3), rgba(color, "color")
+    light = Sun(towards, colors, leaf(intensity, "intensity"), _optional(softness, "softness"))
     vectors = {"direction": light.direction, "color": light.color}
     _check_axes(vectors, intensity=light.intensity, softness=light.softness)
     if not is_traced(direction) and not np.any(direction, axis=-1).all():
@@ -206,12 +206,8 @@ def _lamp(
     vectors: dict[str, Array],
     **numbers: Array,
 ) -> Point:
-    lamp = Point(
-        coordinates(position, "position", 3),
-        rgba(color, "color"),
-        leaf(intensity, "intensity"),
-        None if radius is None else leaf(radius, "radius"),
-    )
+    positions, colors = coordinates(position, "position", 3), rgba(color, "color")
+    lamp = Point(positions, colors, leaf(intensity, "intensity"), _optional(radius, "radius"))
     vectors = {"position": lamp.position, "color": lamp.color} | vectors
     _check_axes(vectors, intensity=lamp.intensity, radius=lamp.radius, **numbers)
     return lamp

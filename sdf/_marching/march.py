@@ -1,6 +1,6 @@
-"""Sphere tracing (Hart 1996): a field's value at a point is a step that can pass no surface.
+"""The fast sphere tracer (Hart 1996): a field's value is a step that cannot cross a surface.
 
-A hit is a change of sign, not a small value. So outlines are exact, and a sheet where the field
+A hit is a change of sign, not a small value. So silhouettes are exact, and a sheet where the field
 only touches zero, as over a hole cut flush with a face, is not a surface.
 """
 
@@ -24,34 +24,39 @@ from arraygfx.sdf._shapes.shape import Boxes, Shape, distance, hull
 
 PerRay = Float[Array, " rays"]
 Vectors = Float[Array, "3 rays"]
-Steps = Any  # the most that a ray takes: an int, or an array of one
+Steps = Any  # a ray's step budget: an int, or a scalar array
 Field = Callable[..., PerRay]  # of x, y and z
 
-# The defaults, as multiples of the scene's radius: the tolerance's limit, and past the horizon.
+# Defaults, as multiples of the scene's radius: the tolerance's limit, and the far distance.
 _TOLERANCE, _FAR = 1e-4, 1e4
-# Under that limit, the tolerance is this part of a pixel, in a picture of at least so many rows.
+# Below that limit, the tolerance is this fraction of a pixel, in an image of at least these rows.
 _PIXEL_FRACTION, _MIN_ROWS = 1 / 64, 512
-# A march has no pixels. Its rays are as fine as those of a picture one radian tall.
+# `march` has no pixels, so its tolerance is that of an image one radian tall.
 _RATE = _PIXEL_FRACTION / _MIN_ROWS
-# The tolerance is at least this part of its limit, so that a ray from the origin gets going.
+# The tolerance is at least this fraction of its limit, so that a ray from the origin advances.
 _MIN_TOLERANCE = 1e-12
-# A ray inside a solid takes this many times the steps: in haste it would pass a flush joint.
+# A ray inside a solid gets this many times the step budget, because enlarged steps could skip the
+# boundary between touching solids.
 _INSIDE_BUDGET = 8
 
 
+def _or_default(value: Scalar | None, default: Scalar) -> Scalar:
+    return default if value is None else jnp.where(value == 0, default, value)
+
+
 class MarchRange(NamedTuple):
-    """Where a march looks, and how closely. None or 0 is a default, from the scene's scale."""
+    """Where to march, and how finely. None or 0 asks for a default from the scene's scale."""
 
     boxes: Boxes
     tolerance: Scalar | None
     far: Scalar | None
     center: Vector
-    radius: Scalar  # of what is finite in the scene, or 0
+    radius: Scalar  # of the scene's finite parts, or 0
     fineness: float = 1.0  # divides the tolerance
-    steps: Int[Array, ""] | None = None  # in place of the options' own
+    steps: Int[Array, ""] | None = None  # overrides `Options.steps`, as a run-time value
     # The tolerance that suits a camera's pixels: at the camera, and for each unit of distance.
     pixel: tuple[Any, Any] = (0.0, _RATE)
-    anchor: Vector | None = None  # where the origin is in the user's axes, if it was moved
+    anchor: Vector | None = None  # this origin in the user's axes, after `centered`
 
     @staticmethod
     def of(shape: Shape, tolerance: Scalar | None, far: Scalar | None) -> "MarchRange":
@@ -62,34 +67,26 @@ class MarchRange(NamedTuple):
         boxes: Boxes, tolerance: Scalar | None = None, far: Scalar | None = None
     ) -> "MarchRange":
         low, high = hull(boxes_where(boxes, is_finite(boxes)))
-        some = (low <= high).all() & (low < high).any()
-        center, radius = (
-            jnp.where(some, (low + high) / 2, 0),
-            jnp.where(some, length(high - low), 0),
-        )
-        return MarchRange(
-            boxes_where(boxes, jnp.ones(len(boxes), bool)), tolerance, far, center, radius / 2
-        )
+        exists = (low <= high).all() & (low < high).any()
+        center = jnp.where(exists, (low + high) / 2, 0)
+        diameter = jnp.where(exists, length(high - low), 0)
+        boxes = boxes_where(boxes, jnp.ones(len(boxes), bool))
+        return MarchRange(boxes, tolerance, far, center, diameter / 2)
 
     def seen_by(self, raygen: RayGenerator, rows: Any) -> "MarchRange":
-        """For the rays of a picture with so many `rows`."""
+        """With the tolerance that suits this camera's pixels, in an image of `rows` rows."""
         share = _PIXEL_FRACTION * fast_min(jnp.asarray(rows / _MIN_ROWS), 1.0)
         width, growth = (share * length(x[:, 1]) for x in lax.stop_gradient(raygen))
         return self._replace(pixel=(width, growth))
 
     def limits(self, origin: Vector) -> tuple[Tolerance, Scalar]:
-        """A ray's tolerance and reach. If nothing is finite, its origin sets the scale."""
+        """A ray's tolerance and far distance. If nothing is finite, its origin sets the scale."""
         away = length(origin - self.center)
         scale = jnp.where(
             self.radius > 0, self.radius, jnp.where((origin != self.center).any(), away, 1)
         )
-        limit, far = (
-            default if given is None else jnp.where(given == 0, default, given)
-            for given, default in (
-                (self.tolerance, _TOLERANCE * scale),
-                (self.far, away + _FAR * scale),
-            )
-        )
+        limit, far = _TOLERANCE * scale, away + _FAR * scale
+        limit, far = _or_default(self.tolerance, limit), _or_default(self.far, far)
         width, rate = self.pixel
         # Coordinates are rounded in proportion to their size, so that counts as distance too.
         start = width + rate * length(origin) + _MIN_TOLERANCE * limit
@@ -97,15 +94,14 @@ class MarchRange(NamedTuple):
         parts = start, jnp.full_like(start, rate), limit
         return Tolerance(*(x / self.fineness for x in parts)), far
 
-    def placed(self, point: Vector) -> Vector:
-        """`point`, in the user's axes."""
+    def in_user_axes(self, point: Vector) -> Vector:
         return point if self.anchor is None else point + self.anchor
 
     def steps_or(self, steps: int) -> Steps:
         return steps if self.steps is None else self.steps
 
-    def reach(self, origin: Vector, t: Scalar) -> Scalar:
-        """More than a hit at `t` is off its surface."""
+    def hit_margin(self, origin: Vector, t: Scalar) -> Scalar:
+        """An upper bound on how far a hit at `t` is from its surface."""
         return 16 * self.limits(origin)[0].widest_step(t)
 
 
@@ -117,18 +113,18 @@ class Crossing(NamedTuple):
 
 
 class Beams(NamedTuple):
-    """Rays from `near` to `far`, that meet whatever comes within `radius` along each axis."""
+    """Thick rays from `near` to `far`, which meet anything within `radius` along each axis."""
 
     origin: Vectors
     direction: Vectors
-    rate: Vectors  # of distance along the ray, by each coordinate
+    rate: Vectors  # 1 / direction
     far: PerRay
     radius: PerRay
     near: PerRay | float = 0.0
 
     @staticmethod
     def of(origin: Vectors, direction: Vectors, far: Any, radius: Any) -> "Beams":
-        # No zeros, which times an infinite side would be NaN.
+        # Avoid dividing by zero, which would lead to NaN at a box's side.
         rate = fusion_barrier(tuple(1 / jnp.where(jnp.abs(d) < 1e-30, 1e-30, d) for d in direction))
         return Beams(origin, direction, rate, *jnp.broadcast_arrays(far, radius, rate[0])[:2])
 
@@ -136,7 +132,7 @@ class Beams(NamedTuple):
         return jnp.stack([o + t * d for o, d in zip(self.origin, self.direction, strict=True)])
 
     def through(self, box: Float[Array, "2 3"]) -> tuple[PerRay, PerRay]:
-        """Where each enters and leaves `box`. One that misses it leaves first."""
+        """The slab test: where each enters and leaves `box`. For a miss, leave < enter."""
         enter, leave = jnp.zeros_like(self.far) + self.near, self.far
         for low, high, start, rate in zip(*box, self.origin, self.rate, strict=True):
             ends = (low - start - self.radius) * rate, (high - start + self.radius) * rate
@@ -149,15 +145,12 @@ def _span(boxes: Boxes, rays: Beams) -> tuple[PerRay, PerRay]:
     """From where each ray first enters a box to where it last leaves one."""
 
     def widen(span: tuple[PerRay, PerRay], box: Array) -> tuple[tuple[PerRay, PerRay], None]:
-        enter, leave = rays.through(box)
-        enter, leave = (
-            jnp.where(enter <= leave, enter, jnp.inf),
-            jnp.where(enter <= leave, leave, -1),
-        )
+        near, far = rays.through(box)
+        enter, leave = jnp.where(near <= far, near, jnp.inf), jnp.where(near <= far, far, -1)
         return (fast_min(span[0], enter), fast_max(span[1], leave)), None
 
-    nothing = jnp.full_like(rays.far, jnp.inf), jnp.full_like(rays.far, -1)
-    return lax.scan(widen, nothing, boxes, unroll=4)[0]
+    empty = jnp.full_like(rays.far, jnp.inf), jnp.full_like(rays.far, -1)
+    return lax.scan(widen, empty, boxes, unroll=4)[0]
 
 
 def field_of(shape: Shape) -> Field:
@@ -165,7 +158,7 @@ def field_of(shape: Shape) -> Field:
 
 
 class MarchState(NamedTuple):
-    probe: PerRay  # where a ray looks next; infinite once it has ended
+    probe: PerRay  # the next t to evaluate; infinite once the ray has ended
     steps: Int[Array, " rays"]
     near: PerRay  # the farthest point known to be outside
     gap: PerRay  # the field there
@@ -180,10 +173,10 @@ class MarchState(NamedTuple):
 
 
 class RayMarch(NamedTuple):
-    """For where rays with unit directions first enter a shape, between `start` and `end`.
+    """The search for where rays with unit directions first enter a shape, in `start`..`end`.
 
-    No ray runs out of steps. After half of them its stride grows, so as to reach the ray's
-    end with an eighth to spare, and those bisect any surface that it has stepped through.
+    No ray runs out of steps. After half of its budget its steps are enlarged, to reach `end` with
+    an eighth of the budget to spare. Those spare steps bisect any surface that it stepped through.
     """
 
     origin: Any  # x, y and z
@@ -192,27 +185,26 @@ class RayMarch(NamedTuple):
     end: PerRay
     tolerance: Tolerance
     steps: Steps
-    # How a step's parts are kept apart, and how it is known whether any ray wants something.
+    # Hooks for a scheduler: the fusion barrier within a step, and the reduction over rays.
     barrier: Callable[[Any], Any] = fusion_barrier
     any_ray: Callable[[Array], Array] = jnp.any
-    # What a loop does to a choice between an old value and a new one.
+    # Applied to each `where` between a loop variable's old and new values.
     carried: Callable[[Any], Any] = lambda x: x
-    # For rays that may be inside a solid: -1 for those, which look for the way out, and else 1.
+    # Only if rays may start inside a solid: -1 for those, which search for the exit, and else 1.
     side: PerRay | None = None
-    choose: Callable[..., Any] = lax.cond  # between two ways to take a step
+    choose: Callable[..., Any] = lax.cond  # picks a normal or an enlarged step
 
     @staticmethod
     def within(
         boxes: Boxes, rays: tuple[Vectors, Vectors], tolerance: Tolerance, far: PerRay, steps: Steps
     ) -> "RayMarch":
         origin, direction = fusion_barrier([tuple(vectors) for vectors in rays])
-        whole = RayMarch(
-            origin, direction, jnp.zeros_like(far), far, fusion_barrier(tolerance), steps
-        )
+        start = jnp.zeros_like(far)
+        whole = RayMarch(origin, direction, start, far, fusion_barrier(tolerance), steps)
         return whole.between(*_span(boxes, Beams.of(origin, direction, jnp.inf, 0.0)))
 
     def between(self, enter: PerRay, leave: PerRay) -> "RayMarch":
-        """Narrowed to where each ray may meet anything."""
+        """Narrowed to the interval in which each ray may meet anything."""
         end = fast_min(leave + self.tolerance.widest_step(leave), self.end)
         start = fast_max(enter - self.tolerance.widest_step(enter), self.start)
         start, end = fusion_barrier((jnp.where(enter <= end, start, jnp.inf), end))
@@ -220,9 +212,8 @@ class RayMarch(NamedTuple):
 
     def begun(self) -> MarchState:
         full = functools.partial(jnp.full_like, self.start)
-        return MarchState(
-            self.start, full(0, jnp.int32), self.start, full(0), full(jnp.inf), full(-1)
-        )
+        steps = full(0, jnp.int32)
+        return MarchState(self.start, steps, self.start, full(0), full(jnp.inf), full(-1))
 
     @property
     def lanes(self) -> dict[str, Any]:
@@ -231,13 +222,13 @@ class RayMarch(NamedTuple):
         return {name: getattr(self, name) for name in names}
 
     def finished(self, field: Field, begun: MarchState | None = None) -> MarchState:
-        turns = self.steps * (1 if self.side is None else _INSIDE_BUDGET)
-        return self.continued(field, begun or self.begun(), ZERO, turns, jnp.inf)[1]
+        iterations = self.steps * (1 if self.side is None else _INSIDE_BUDGET)
+        return self.continued(field, begun or self.begun(), ZERO, iterations, jnp.inf)[1]
 
     def continued(
         self, field: Field, progress: MarchState, turn: Array, last_turn: Any, horizon: Any
     ) -> tuple[Array, MarchState]:
-        """Take steps, in a `field` that holds as far as `horizon`. Rays wait there."""
+        """Take steps, in a `field` that is valid as far as `horizon`. Rays wait there."""
 
         def unfinished(state: tuple[Array, MarchState]) -> Array:
             return (state[0] < last_turn) & self.any_ray(state[1].probe < horizon)
@@ -248,45 +239,41 @@ class RayMarch(NamedTuple):
         return lax.while_loop(unfinished, step, (turn, progress))
 
     def stepped(self, field: Field, horizon: Any, turn: Array, old: MarchState) -> MarchState:
-        probe, going = old.probe, old.probe < horizon
+        """Evaluate the field at `probe`, tighten the bracket, and choose the next probe."""
+        probe, active = old.probe, old.probe < horizon
         point = (o + probe * d for o, d in zip(self.origin, self.direction, strict=True))
         value = self.barrier(field(*point))
         if self.side is not None:
-            # The way out is a least step early, so that glass ends where it stands on a floor.
+            # The exit is one minimum step early, so that glass ends where it stands on a floor.
             value = jnp.where(self.side < 0, -value - self.tolerance.step(probe), value)
         if horizon is not jnp.inf:
             value = fast_min(value, horizon - probe)
         inside = value < -self.tolerance.depth(probe)
-        side = self.barrier(jnp.where(going, jnp.where(inside, -1, 1), 0).astype(value.dtype))
-        near, gap, beyond, depth = (
-            self.barrier(self.carried(x))
-            for x in (
-                jnp.where(side > 0, probe, old.near),
-                jnp.where(side > 0, value, old.gap),
-                jnp.where(side < 0, probe, old.beyond),
-                jnp.where(side < 0, value, old.depth),
-            )
-        )
+        sign = self.barrier(jnp.where(active, jnp.where(inside, -1, 1), 0).astype(value.dtype))
+        outside = jnp.where(sign > 0, probe, old.near), jnp.where(sign > 0, value, old.gap)
+        within = jnp.where(sign < 0, probe, old.beyond), jnp.where(sign < 0, value, old.depth)
+        near, gap, beyond, depth = (self.barrier(self.carried(x)) for x in (*outside, *within))
         safe = near + fast_max(gap, 0) + self.tolerance.step(near)
         is_late = turn >= self.steps // 2
-        stride = self.choose(is_late, self._late_stride, lambda _, t: t * 0, old.steps, near)
+        stride = self.choose(is_late, self._enlarged_step, lambda _, t: t * 0, old.steps, near)
         ahead = fast_min(fast_max(safe, near + fast_min(stride, (beyond - near) / 2)), self.end)
-        # Half a step more, so that a probe that was made by a safe step always ends the search.
-        found = safe + self.tolerance.at(near) / 2 >= beyond
-        more = ~found & (near + gap < self.end) & (near < self.end) & (old.steps < self.steps - 1)
-        probe = self.carried(jnp.where(going, jnp.where(more, ahead, jnp.inf), probe))
+        # Add half a tolerance, so that a probe made by a safe step always ends the search.
+        is_bracketed = safe + self.tolerance.at(near) / 2 >= beyond
+        goes_on = ~is_bracketed & (near + gap < self.end) & (near < self.end)
+        goes_on &= old.steps < self.steps - 1
+        probe = self.carried(jnp.where(active, jnp.where(goes_on, ahead, jnp.inf), probe))
         if self.side is not None:
-            going &= (self.side > 0) | (turn % _INSIDE_BUDGET == 0)
-        return MarchState(
-            probe, jnp.where(going, old.steps + 1, old.steps), near, gap, beyond, depth
-        )
+            active &= (self.side > 0) | (turn % _INSIDE_BUDGET == 0)
+        taken = jnp.where(active, old.steps + 1, old.steps)
+        return MarchState(probe, taken, near, gap, beyond, depth)
 
-    def _late_stride(self, taken: Array, near: PerRay) -> PerRay:
-        """A stride that reaches the end in time; gentle at first, as most rays are nearly there."""
-        patient = self.steps // 2
-        hurried = namespace(self.steps).maximum(self.steps - patient - self.steps // 8 - 2, 1)
-        late = (taken - patient).astype(near.dtype)
-        done, due = ((fast_max(late + i, 0) / hurried.astype(near.dtype)) ** 3 for i in (0, 1))
-        share = jnp.where(due < 1, (due - done) / (1 - done), 1)
+    def _enlarged_step(self, taken: Array, near: PerRay) -> PerRay:
+        """A step that reaches the end in time. It grows slowly, as most rays are nearly done."""
+        normal_steps = self.steps // 2
+        remaining = self.steps - normal_steps - self.steps // 8 - 2
+        enlarged = namespace(self.steps).maximum(remaining, 1)
+        late = (taken - normal_steps).astype(near.dtype)
+        done, due = ((fast_max(late + i, 0) / enlarged.astype(near.dtype)) ** 3 for i in (0, 1))
+        fraction = jnp.where(due < 1, (due - done) / (1 - done), 1)
         so_far, whole = (t - self.start + self.tolerance.at(near) for t in (near, self.end))
-        return so_far * (jnp.exp(share * jnp.log(fast_max(whole / so_far, 1))) - 1)
+        return so_far * (jnp.exp(fraction * jnp.log(fast_max(whole / so_far, 1))) - 1)

@@ -1,4 +1,4 @@
-"""How closely a ray looks: a small part of its pixel's width, so that far parts do not matter."""
+"""A march's tolerance: a small fraction of the ray's pixel width, so it grows with distance."""
 
 from typing import Any, NamedTuple
 
@@ -8,11 +8,12 @@ from jaxtyping import Array
 from arraygfx._core.vectors import Scalar, Vector, dot, unit
 from arraygfx._jax.kernels import fast_min
 
-# A value is inside when it is this part of the tolerance's limit below zero, which rounding is not.
+# A point is inside once the field is this fraction of the tolerance's limit below zero, which is
+# more than rounding can cause.
 DEPTH = 1 / 64
-# Close up, rounding is a larger part of the tolerance, so this much of it is allowed for.
+# Near the camera, rounding is a larger fraction of the tolerance, so this much is allowed for it.
 _CLOSE_DEPTH = 1 / 4
-# A ray starts this many least steps off a surface, so that it starts on the right side of it.
+# A secondary ray starts this many minimum steps off its surface, to be on the right side of it.
 LIFT = 2
 
 
@@ -22,7 +23,7 @@ def _rounding(t: Array) -> Array:
 
 
 class Tolerance(NamedTuple):
-    """It grows along a ray, up to a limit. Each field is one number, or one for each ray."""
+    """`start + rate * t`, up to `limit`. Each field is one number, or one for each ray."""
 
     start: Any
     rate: Any
@@ -32,7 +33,7 @@ class Tolerance(NamedTuple):
         return fast_min(self.start + self.rate * t, self.limit)
 
     def step(self, t: Array) -> Array:
-        """The least step at distance `t`."""
+        """The minimum step at distance `t`."""
         return self.at(t) + _rounding(t)
 
     def widest_step(self, t: Array) -> Array:
@@ -44,17 +45,17 @@ class Tolerance(NamedTuple):
         return fast_min(_CLOSE_DEPTH * self.at(t), DEPTH * self.limit) + DEPTH * _rounding(t)
 
     def after(self, t: Array, overshoot: Array) -> Array:
-        """Where the tolerance starts, for rays that leave a hit at `t`.
+        """The starting tolerance for rays that leave a hit at `t`.
 
-        The `overshoot` is how far below zero the field was just inside. A smooth field falls by
-        less than two steps. One that falls by more moves in jumps of that size, as a huge ball's
-        does in float32, and a ray must clear them.
+        `overshoot` is how far below zero the field was just inside. A smooth field falls by less
+        than two steps. One that falls by more is quantised in jumps of that size, as a huge
+        sphere's is in float32, and a ray must clear them.
         """
         is_coarse = (overshoot > 2 * self.step(t)) & (t > 0)
         return jnp.where(is_coarse, fast_min(overshoot, self.limit), self.at(t))
 
 
-def surface_offset(tolerance: Scalar, t: Scalar, place: Vector, gradient: Vector) -> Scalar:
-    """The least step off a hit, with what rounding its `place` in the world does to the field."""
-    rounded = 0.75 * jnp.finfo(t.dtype).eps * dot(jnp.abs(place), jnp.abs(unit(gradient)))
+def surface_offset(tolerance: Scalar, t: Scalar, point: Vector, gradient: Vector) -> Scalar:
+    """The minimum step off a hit, allowing for the rounding of `point` in the user's axes."""
+    rounded = 0.75 * jnp.finfo(t.dtype).eps * dot(jnp.abs(point), jnp.abs(unit(gradient)))
     return tolerance + _rounding(t) + rounded

@@ -1,7 +1,10 @@
-"""A scene's camera, lights and options in one fixed form, so that they choose no program."""
+"""A scene's camera, lights and options as arrays of fixed shape, so that scenes share a program.
+
+This is to the rest of a scene what `_table/` is to its shape.
+"""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,12 +27,12 @@ from arraygfx.sdf._shapes.shape import Boxes
 from arraygfx.sdf._table.columns import named
 from arraygfx.sdf._table.table import Table
 
-# A table of lights has room for a power of this many.
+# The capacity of a table of lights is a power of this.
 _LIGHT_CAPACITY = 8
-# A ray inside a solid takes several turns for each step, and their count must fit an int32.
+# A ray inside a solid takes several iterations for each step, and their count must fit an int32.
 _MAX_STEPS = 1 << 27
 
-# Each column, and its value for a light or camera that has no use for it.
+# Each column, and its value for a light or camera that does not use it.
 _LIGHT_COLUMNS: dict[str, Any] = {
     "place": (0, 1, 0),
     "color": (0, 0, 0, 0),
@@ -58,11 +61,11 @@ _CAMERA_COLUMNS: dict[str, Any] = {
 _CAMERAS = type(None), Perspective, Orthographic, Calibrated
 
 
-def _rows(columns: dict[str, Any], **given: Any) -> Float[Array, "rows columns"]:
-    """A row for each place along the leading axes of what is `given`."""
-    xp, parts = namespace(given), []
+def _rows(columns: dict[str, Any], **values: Any) -> Float[Array, "rows columns"]:
+    """A row for each member of the batch shape of `values`."""
+    xp, parts = namespace(values), []
     for name, default in columns.items():
-        value = xp.asarray(default if given.get(name) is None else given[name], float_dtype())
+        value = xp.asarray(default if values.get(name) is None else values[name], float_dtype())
         parts.append(value if np.ndim(default) else value[..., None])
     axes = np.broadcast_shapes(*(x.shape[:-1] for x in parts))
     row = xp.concatenate([xp.broadcast_to(x, (*axes, x.shape[-1])) for x in parts], axis=-1)
@@ -71,57 +74,54 @@ def _rows(columns: dict[str, Any], **given: Any) -> Float[Array, "rows columns"]
 
 def _light_rows(light: Light) -> Float[Array, "lights columns"]:
     if isinstance(light, Sun):
-        own = {"place": light.direction, "size": light.softness, "kind": _SUN}
+        row = {"place": light.direction, "size": light.softness, "kind": _SUN}
     elif isinstance(light, Ambient):
-        own = {"ground": light.color if light.ground is None else light.ground, "kind": _AMBIENT}
+        ground = light.color if light.ground is None else light.ground
+        row = {"ground": ground, "kind": _AMBIENT}
     else:
-        own = {"kind": _LAMP}
+        row = {"kind": _LAMP}
         if isinstance(light, Spot):
-            own = {"target": light.target, "angle": light.angle, "fade": light.fade, "kind": _SPOT}
+            row = {"target": light.target, "angle": light.angle, "fade": light.fade, "kind": _SPOT}
             light = light.lamp
         assert isinstance(light, Point)
-        own |= {"place": light.position, "size": light.radius}
-    return _rows(_LIGHT_COLUMNS, color=light.color, intensity=light.intensity, **own)
+        row |= {"place": light.position, "size": light.radius}
+    return _rows(_LIGHT_COLUMNS, color=light.color, intensity=light.intensity, **row)
 
 
 def _padded(parts: list[Array]) -> Float[Array, "lights columns"]:
     count, capacity = sum(map(len, parts)), _LIGHT_CAPACITY
     while capacity < count:
         capacity *= _LIGHT_CAPACITY
-    return namespace(parts).concatenate(
-        [*parts, _rows(_LIGHT_COLUMNS).repeat(capacity - count, axis=0)]
-    )
+    padding = _rows(_LIGHT_COLUMNS).repeat(capacity - count, axis=0)
+    return namespace(parts).concatenate([*parts, padding])
 
 
 def _camera_row(camera: Camera | None, size: tuple[int, int]) -> Float[Array, " columns"]:
-    given = {} if camera is None else dict(vars(camera))
+    values = {} if camera is None else dict(vars(camera))
     if isinstance(camera, Calibrated):
         xp = namespace(camera)
-        given = {
+        values = {
             "K": xp.asarray(camera.K).ravel(),
             "pose": xp.asarray(camera.camera_to_world)[:3].ravel(),
             "K_size": camera.size,
             "is_opengl": camera.convention == "opengl",
         }
-    return _rows(_CAMERA_COLUMNS, **given, kind=_CAMERAS.index(type(camera)), size=size)[0]
+    return _rows(_CAMERA_COLUMNS, **values, kind=_CAMERAS.index(type(camera)), size=size)[0]
 
 
 def _ray_generator(camera: dict[str, Array], bounds: Boxes) -> RayGenerator:
-    pose, (width, height) = (camera[name] for name in ("eye", "target", "up")), camera["size"]
-    eye, target, up = pose
+    eye, target, up, (width, height) = (camera[name] for name in ("eye", "target", "up", "size"))
     flip = jnp.where(camera["is_opengl"] > 0, jnp.array([[1.0, -1, -1, 1]]), 1)
     matrices = camera["K"].reshape(3, 3), camera["pose"].reshape(3, 4) * flip
     aimed = jax.tree.map(
-        lambda default, given: jnp.where(camera["kind"] == 0, default, given),
+        lambda default, chosen: jnp.where(camera["kind"] == 0, default, chosen),
         default_camera(bounds, width / height),
         Perspective(eye, target, up, camera["fov"]),
     )
     raygens = (
         aimed._ray_generator(width, height),
         Orthographic(eye, target, up, camera["height"])._ray_generator(width, height),
-        Calibrated(*matrices, (1, 1), "opencv")._ray_generator(
-            *(camera["size"] / camera["K_size"])
-        ),
+        Calibrated(*matrices, (1, 1), "opencv")._ray_generator(*camera["size"] / camera["K_size"]),
     )
     choice = jnp.maximum(camera["kind"].astype(jnp.int32) - 1, 0)
     return jax.tree.map(lambda *all_three: jnp.stack(all_three)[choice], *raygens)
@@ -142,22 +142,16 @@ def _sources(light: dict[str, Array]) -> Emitters:
     )
 
 
-class _View(NamedTuple):
-    raygen: RayGenerator
-    lighting: Lighting
-    march_range: MarchRange
-
-
 @program
-def _view(bounds: Boxes, camera: Array, direct: Array, ambient: Array) -> _View:
-    march_range, around = MarchRange.around(bounds), named(_LIGHT_COLUMNS, ambient)
-    above, below = (power(around[x], around["intensity"]).sum(0) for x in ("color", "ground"))
+def _view(
+    bounds: Boxes, camera: Array, direct: Array, ambient: Array
+) -> tuple[RayGenerator, Lighting, MarchRange]:
+    march_range, lights = MarchRange.around(bounds), named(_LIGHT_COLUMNS, ambient)
+    above, below = (power(lights[x], lights["intensity"]).sum(0) for x in ("color", "ground"))
     lighting = Lighting(_sources(named(_LIGHT_COLUMNS, direct)), above, below, None)
     raygen = _ray_generator(named(_CAMERA_COLUMNS, camera), march_range.boxes)
     march_range = march_range._replace(boxes=covering(march_range.boxes))
-    return _View(
-        raygen, lighting, march_range.seen_by(raygen, named(_CAMERA_COLUMNS, camera)["size"][1])
-    )
+    return raygen, lighting, march_range.seen_by(raygen, named(_CAMERA_COLUMNS, camera)["size"][1])
 
 
 @program
@@ -166,37 +160,34 @@ def _dome(light: Surround) -> Dome:
 
 
 def with_prepared_sky(scene: Scene) -> Scene:
+    """With its sky's dome computed once, and not again for each window."""
     if scene.lights is None:
         return scene
     lights = tuple(PreparedSky(_dome(x)) if isinstance(x, Surround) else x for x in scene.lights)
     return replaced(scene, lights=lights)
 
 
-def _zero_if_none(value: Any) -> Any:
-    """0 for None."""
+def _or_zero(value: Any) -> Any:
     return np.zeros((), float_dtype()) if value is None else value
 
 
 def _with_limits(march_range: MarchRange, steps: Any, tolerance: Any, far: Any) -> MarchRange:
     steps = np.array(min(steps, _MAX_STEPS), np.int32)
-    return march_range._replace(
-        tolerance=_zero_if_none(tolerance), far=_zero_if_none(far), steps=steps
-    )
+    return march_range._replace(tolerance=_or_zero(tolerance), far=_or_zero(far), steps=steps)
 
 
 def table_march_range(table: Table, steps: int, tolerance: Any, far: Any) -> MarchRange:
-    view = _view(table.rows.bounds, _camera_row(None, (1, 1)), _padded([]), _padded([]))
+    *_, march_range = _view(table.rows.bounds, _camera_row(None, (1, 1)), _padded([]), _padded([]))
     pixel: Any = tuple(np.array(x, float_dtype()) for x in MarchRange._field_defaults["pixel"])
-    return _with_limits(view.march_range._replace(pixel=pixel), steps, tolerance, far)
+    return _with_limits(march_range._replace(pixel=pixel), steps, tolerance, far)
 
 
-def background_or_clear(scene: Scene) -> Float[Array, "4"]:
-    """Its background, which is transparent if it has none."""
+def background_of(scene: Scene) -> Float[Array, "4"]:
     return np.zeros(4, float_dtype()) if scene.background is None else scene.background  # type: ignore[return-value]
 
 
 def has_fixed_form(scene: Scene) -> bool:
-    """Whether all that is around its shape is built in."""
+    """Whether its camera and media are of the kinds that `fixed_form` can hold."""
     return type(scene.camera) in _CAMERAS and all(isinstance(x, Fog) for x in scene.media)
 
 
@@ -205,7 +196,7 @@ def _is_soft(light: Light) -> bool:
     return getattr(lamp, "softness", getattr(lamp, "radius", None)) is not None
 
 
-def is_matte_in_sunlight(scene: Scene, terms: Iterable[str]) -> bool:
+def is_sunlit_matte(scene: Scene, terms: Iterable[str]) -> bool:
     """Whether a hit's colour comes from its normal and hard suns alone."""
     lights = scene.lights or ()
     is_hard = all(isinstance(x, Sun | Ambient) and not _is_soft(x) for x in lights)
@@ -215,34 +206,27 @@ def is_matte_in_sunlight(scene: Scene, terms: Iterable[str]) -> bool:
 def fixed_form(
     scene: Scene, table: Table, size: tuple[int, int], quality: Quality, output: str
 ) -> tuple[World, MarchRange, Options]:
-    """As `world_of`, but with every term of a whole family of features."""
+    """As `world_of`, but with features switched on in whole families, so programs are few."""
     lights = daylight() if scene.lights is None else scene.lights
     direct = [x for x in lights if isinstance(x, Sun | Point | Spot)]
     ambient = [x for x in lights if isinstance(x, Ambient)]
     tables = (_padded(list(map(_light_rows, some))) for some in (direct, ambient))
-    raygen, lighting, march_range = _view(
-        table.rows.bounds, _camera_row(scene.camera, size), *tables
-    )
+    camera = _camera_row(scene.camera, size)
+    raygen, lighting, march_range = _view(table.rows.bounds, camera, *tables)
     dome = next((_dome(light) for light in lights if isinstance(light, Surround)), None)
 
     terms, sources, background = frozenset(table.machine.terms), lighting.sources, scene.background
-    is_matte = is_matte_in_sunlight(scene, terms) and output != "layers"
+    is_matte = is_sunlit_matte(scene, terms) and output != "layers"
     if not any(map(_is_soft, direct)):
         sources = sources._replace(size=None)
     if is_matte:
         sources, background = sources._replace(is_lamp=None, cone=None), None
     elif dome is None and not scene.media:
-        background = background_or_clear(scene)
-    world = World(
-        table,
-        raygen,
-        lighting._replace(sources=sources, dome=dome),
-        scene.media,
-        background,
-        scene.occlusion,
-        _zero_if_none(scene.exposure),
-        np.array(list(TONES).index(scene.tone), float_dtype()),  # type: ignore[arg-type]
-    )
+        background = background_of(scene)
+    lighting = lighting._replace(sources=sources, dome=dome)
+    tone: Any = np.array(list(TONES).index(scene.tone), float_dtype())
+    exposure = _or_zero(scene.exposure)
+    world = World(table, raygen, lighting, scene.media, background, scene.occlusion, exposure, tone)
     bounces = quality.bounces if "gloss" in terms else 0
     layers = quality.layers if "opacity" in terms or output == "layers" else 1
     options = Options(0, bounces, layers, "clip", terms, is_matte, output)

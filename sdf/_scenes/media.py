@@ -1,4 +1,4 @@
-"""What lies between surfaces, and dims a ray or adds to it: fog, smoke and fire."""
+"""Participating media, which absorb and emit light between surfaces: fog, smoke and fire."""
 
 import abc
 import dataclasses
@@ -21,7 +21,7 @@ from arraygfx.sdf._marching.march import Beams, PerRay, Vectors
 from arraygfx.sdf._shapes.shape import Boxes
 
 # Fog stops thickening this many of its heights down, where float32 still holds its square.
-_MAX_FOG_HEIGHTS = 20.0
+_MAX_HEIGHTS = 20.0
 # Below this optical depth, a series has less rounding error than the exponential.
 _THIN = 0.03
 
@@ -30,8 +30,8 @@ class Medium(eqx.Module):
     """Something that rays pass through. `fog` and `volume` make them."""
 
     @abc.abstractmethod
-    def _over(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
-        """A stretch's optical depth, and the light that it gives off."""
+    def _segment(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
+        """A ray segment's optical depth, and the light that it emits."""
 
     def _prepared(self) -> "Medium":
         return self
@@ -43,13 +43,13 @@ class Fog(Medium):
     density: Scalar
     height: Scalar | None
 
-    def _over(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
+    def _segment(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
         depth = fast_max(self.density, 0) * self.color[3] * length
         if self.height is not None:
             rate = 1 / fast_max(self.height, 1e-9)
             rise = direction[1] * length
             lowest = start[1] + fast_min(rise, 0)
-            depth *= jnp.exp(fast_min(-lowest * rate, _MAX_FOG_HEIGHTS)) * _mean_decay(
+            depth *= jnp.exp(fast_min(-lowest * rate, _MAX_HEIGHTS)) * _mean_decay(
                 jnp.abs(rise) * rate
             )
         depth = fusion_barrier(depth)
@@ -73,22 +73,20 @@ class Volume(Medium):
         box = lax.stop_gradient(self.box)
         return dataclasses.replace(self, density=density, emission=emission, box=box)  # type: ignore[arg-type]
 
-    def _over(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
+    def _segment(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
         middle = fusion_barrier(start + direction * length / 2)
-
         density, emission = cast(PointSampler, self.density), cast(Any, self.emission)
         is_inside = ((self.box[0] <= middle) & (middle <= self.box[1])).all()
         amount = fast_max(luminance(density.shade(middle, facing)), 0) * length
         amount = fusion_barrier(jnp.where(is_inside, amount, 0))
-        emission = (
-            emission.color(middle, facing) if isinstance(emission, PointSampler) else emission
-        )
+        if isinstance(emission, PointSampler):
+            emission = emission.color(middle, facing)
         glow = jnp.zeros(3) if emission is None else linear_light(emission)
         return amount * fast_max(self.absorption, 0), amount * self.intensity * glow
 
 
 def fog(color: Color = "white", *, density: Numbers = 0.1, height: Numbers = None) -> Medium:
-    """Haze, into which a thing at distance d fades by 1 - exp(-density d).
+    """Haze, into which a surface at distance d fades by 1 - exp(-density d).
 
     Args:
         height: it has `density` at y = 0, and thins by a factor of e over each rise of this much.
@@ -111,7 +109,7 @@ def volume(
     Args:
         absorption: Beer's coefficient where the density is 1: one number, or one a channel.
         emission, intensity: the light that a unit of length gives off there.
-        steps: how many points it is looked at along a ray.
+        steps: how many times it is sampled along a ray.
     """
     check_type(density, "density", Texture, "a texture")
     if not (emission is None or isinstance(emission, Texture)):
@@ -139,12 +137,12 @@ def _mean_decay(depth: Array) -> Array:
 def integrate_media(
     media: tuple[Medium, ...], each: Any, origin: Vectors, direction: Vectors, length: PerRay
 ) -> tuple[Vectors, Vectors]:
-    """The light that media add along each ray, and the share of what is behind that they leave."""
+    """The light that media add along each ray, and their transmittance."""
 
-    def stretch(
+    def add_segment(
         so_far: tuple[Vector, Vector], origin: Vector, direction: Vector, near: Scalar, far: Scalar
     ) -> tuple[Vector, Vector]:
-        parts = [x._over(origin + near * direction, direction, far - near) for x in media]
+        parts = [x._segment(origin + near * direction, direction, far - near) for x in media]
         depth, glow = fusion_barrier([sum(terms) for terms in zip(*parts, strict=True)])
         return so_far[0] + so_far[1] * glow * _mean_decay(depth), so_far[1] * jnp.exp(-depth)
 
@@ -152,7 +150,7 @@ def integrate_media(
     volumes = [x for x in media if isinstance(x, Volume)]
     start = jnp.zeros_like(length)
     if not volumes:
-        return each(stretch, clear, origin, direction, start, length)
+        return each(add_segment, clear, origin, direction, start, length)
     beams = Beams.of(origin, direction, length, 0.0)
     spans = fusion_barrier([beams.through(x.box) for x in volumes])
 
@@ -162,12 +160,12 @@ def integrate_media(
         return enter + (leave - enter) * passed / volume.steps
 
     def step(state: Any, _: None) -> tuple[Any, None]:
-        """Each volume cuts the ray evenly. A stretch goes to the next cut of any."""
+        """Each volume cuts the ray evenly. A segment ends at the next cut of any volume."""
         so_far, near, passed = state
         cuts = fusion_barrier(list(map(next_cut, volumes, spans, passed)))
         far = fusion_barrier(functools.reduce(fast_min, cuts))
         passed = [n + (cut <= far) for n, cut in zip(passed, cuts, strict=True)]
-        return (each(stretch, so_far, origin, direction, near, far), far, passed), None
+        return (each(add_segment, so_far, origin, direction, near, far), far, passed), None
 
-    begun = clear, start, [start] * len(volumes)
-    return lax.scan(step, begun, length=1 + sum(x.steps + 1 for x in volumes))[0][0]
+    initial = clear, start, [start] * len(volumes)
+    return lax.scan(step, initial, length=1 + sum(x.steps + 1 for x in volumes))[0][0]

@@ -30,20 +30,20 @@ from arraygfx.sdf._shapes.paint import Paint
 from arraygfx.sdf._shapes.shape import Boxes, Shape
 from arraygfx.sdf._table.table import Table
 
-# Nodes that look at their parts at the same point, and whose own numbers do not depend on it.
+# Nodes that evaluate their parts at the same point, and whose parameters are not positions.
 _POINTWISE = Union | Intersection | Difference | Morph | Round | Shell | Gain | Stacked
-# Edges that move by this part of the picture's height change a few pixels in a thousand.
+# Edges that move by this fraction of the image's height change a few pixels in a thousand.
 _MAX_COARSENESS = 1 / 1000
 # A hit is lifted off its surface by this many times the rounding of its distance, at least.
 _ALONG_RAYS = 8
 
 
 class _NearestPart(NamedTuple):
-    """The ball around the finite part that lies wholly nearest to the eye."""
+    """The bounding sphere of the finite part whose far side is nearest to the eye."""
 
     center: Vector
     radius: Scalar  # infinite if no part is finite
-    away: Scalar  # of its center
+    distance: Scalar  # from the eye to its centre
 
     @staticmethod
     def of(boxes: Boxes, eye: Vector) -> "_NearestPart":
@@ -51,47 +51,38 @@ class _NearestPart(NamedTuple):
         exists = is_finite(boxes_where(boxes, is_finite(boxes)))
         low, high = jnp.where(exists[:, None, None], boxes, 0).swapaxes(0, 1)
         centers, radii = (low + high) / 2, jnp.where(exists, length(high - low) / 2, jnp.inf)
-        away = length(centers - eye[None])
-        nearest = jnp.argmin(away + radii)
-        return _NearestPart(*(take(x, nearest) for x in (centers, radii, away)))
+        distance = length(centers - eye[None])
+        nearest = jnp.argmin(distance + radii)
+        return _NearestPart(*(take(x, nearest) for x in (centers, radii, distance)))
 
 
 def _part_boxes(world: World, march_range: MarchRange) -> Boxes:
-    """The boxes of a scene's parts. A tree has one for them all, if they are many."""
+    """The boxes of a scene's parts. A tree merges them if they are many."""
     return world.shape.rows.primitives if isinstance(world.shape, Table) else march_range.boxes
 
 
 def centered(
     world: World, march_range: MarchRange, is_wanted: Any = True
 ) -> tuple[World, MarchRange]:
-    """The same scene, around the eye or the nearest part, unless that is near the origin."""
+    """The same scene, moved so that the eye or the nearest part is at the origin, if it is far."""
     shape, sources = world.shape, world.lighting.sources
     eye = lax.stop_gradient(world.raygen.origin[:, 2])
-    center, radius, away = _NearestPart.of(_part_boxes(world, march_range), eye)
+    center, radius, distance = _NearestPart.of(_part_boxes(world, march_range), eye)
     # From outside, the part itself is better than the eye: a long lens sees it in fine detail.
-    outside = jnp.where(length(center) > away + radius, center, 0)
-    anchor = jnp.where(away <= 2 * radius, eye, outside)
+    outside = jnp.where(length(center) > distance + radius, center, 0)
+    anchor = jnp.where(distance <= 2 * radius, eye, outside)
     anchor = fusion_barrier(jnp.where(is_wanted, anchor, 0))
     if sources.is_lamp is not None:
         sources = sources._replace(place=sources.place - sources.is_lamp[:, None] * anchor[None])
-    world = world._replace(
-        shape=shape.from_anchor(anchor)
-        if isinstance(shape, Table)
-        else _relative_to(anchor, shape),
-        raygen=world.raygen._replace(origin=world.raygen.origin.at[:, 2].add(-anchor)),
-        lighting=world.lighting._replace(sources=sources),
-    )
-    # The boxes were rounded where they stood.
-    margin = (
-        4
-        * jnp.finfo(anchor.dtype).eps
-        * largest_component(jnp.abs(anchor))
-        * jnp.array([[[-1.0], [1]]])
-    )
-    boxes = march_range.boxes - anchor[None, None] + margin
-    return world, march_range._replace(
-        boxes=boxes, center=march_range.center - anchor, anchor=anchor
-    )
+    shape = shape.from_anchor(anchor) if isinstance(shape, Table) else _relative_to(anchor, shape)
+    raygen = world.raygen._replace(origin=world.raygen.origin.at[:, 2].add(-anchor))
+    lighting = world.lighting._replace(sources=sources)
+    world = world._replace(shape=shape, raygen=raygen, lighting=lighting)
+    # The boxes were rounded at their old coordinates.
+    rounding = 4 * jnp.finfo(anchor.dtype).eps * largest_component(jnp.abs(anchor))
+    margin = rounding * jnp.array([[[-1.0], [1]]])
+    boxes, center = march_range.boxes - anchor[None, None] + margin, march_range.center - anchor
+    return world, march_range._replace(boxes=boxes, center=center, anchor=anchor)
 
 
 def _is_pointwise(shape: Shape) -> bool:
@@ -121,31 +112,31 @@ def _relative_to(anchor: Vector, shape: Shape) -> Shape:
 
 
 def coarseness(world: World, march_range: MarchRange, size: Any) -> Scalar:
-    """The spacing of floats at what is in view, as a part of the height of the view there."""
+    """The spacing of floats at what is in view, as a fraction of the view's height there."""
     raygen, boxes = lax.stop_gradient(world.raygen), _part_boxes(world, march_range)
     eye = raygen.origin[:, 2]
-    _, radius, away = _NearestPart.of(boxes, eye)
-    near = away + radius
+    _, radius, distance = _NearestPart.of(boxes, eye)
+    near = distance + radius
     height = size[1] * (length(raygen.origin[:, 1]) + near * length(raygen.direction[:, 1]))
 
-    # A huge part is as coarse as its least side is long. It matters if it fills a corner or more.
-    places = jnp.array([[0, 0], [0, 1], [1, 0], [1, 1], [0.5, 0.5]]) * jnp.asarray(size)[None]
-    beams = Beams.of(*jax.vmap(raygen.ray, out_axes=1)(places), jnp.inf, 0.0)
+    # A huge part is as coarse as its shortest side is long. It counts if a corner or centre ray
+    # hits.
+    positions = jnp.array([[0, 0], [0, 1], [1, 0], [1, 1], [0.5, 0.5]]) * jnp.asarray(size)[None]
+    beams = Beams.of(*jax.vmap(raygen.ray, out_axes=1)(positions), jnp.inf, 0.0)
     enter, leave = jax.vmap(beams.through)(boxes)
     sides = -largest_component(boxes[:, 0] - boxes[:, 1])[:, None] / 2
-    is_seen = (enter <= leave) & is_finite(boxes)[:, None] & (sides > radius)
-    huge = jnp.where(is_seen, sides * near / fast_max(enter, near), 0).max(initial=0)
+    is_in_view = (enter <= leave) & is_finite(boxes)[:, None] & (sides > radius)
+    huge = jnp.where(is_in_view, sides * near / fast_max(enter, near), 0).max(initial=0)
 
-    largest = largest_component(
-        jnp.stack([largest_component(jnp.abs(eye)), _ALONG_RAYS * (away - radius), huge])
-    )
+    magnitudes = largest_component(jnp.abs(eye)), _ALONG_RAYS * (distance - radius), huge
+    largest = largest_component(jnp.stack(magnitudes))
     return jnp.finfo(eye.dtype).eps * largest / height
 
 
-def warn_if_coarse(share: Any) -> None:
-    if not is_traced(share) and share > _MAX_COARSENESS:
+def warn_if_coarse(error: Any) -> None:
+    if not is_traced(error) and error > _MAX_COARSENESS:
         warn(
-            f"{float_dtype()} cannot hold this scene: its numbers are {100 * share:.2g}% of the "
+            f"{float_dtype()} cannot hold this scene: its numbers are {100 * error:.2g}% of the "
             "picture's height apart, so edges and shadows are out of place. Build it nearer to the "
             "origin, bring the camera closer, use sdf.plane() for a huge ground, or set "
             "JAX_ENABLE_X64=1"

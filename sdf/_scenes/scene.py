@@ -32,7 +32,7 @@ from arraygfx.sdf._shapes.shape import Boxes, Shape, hull
 _VIEW = (-0.55, -0.5, -1.0)
 _FOV = 0.5
 _MARGIN = 1.04
-# A hall of mirrors has faded by then, and the count of a tree of rays still fits an int32.
+# The limit on bounces and layers. A hall of mirrors has faded, and a ray tree's size fits an int32.
 _MAX_DEPTH = 30
 # A subclass of `Light` itself has nothing that a renderer could read.
 _LIGHTS = Sun, Point, Spot, Ambient, Surround
@@ -49,10 +49,9 @@ class Scene(Displayed, eqx.Module):
         lights: one light or many, which are then all the light there is. By default, daylight.
         background: a colour; or None, for the lights' sky, and transparent if they have none.
         media: `fog` and `volume`s.
-        occlusion: the distance within which surfaces keep ambient light and the sky off each other.
+        occlusion: the radius of ambient occlusion, which dims ambient light and the sky.
         exposure: in stops, each of which doubles the light.
-        tone: what becomes of bright light. `"clip"` cuts it off at white; `"reinhard"` and
-            `"filmic"` roll it off.
+        tone: the tone mapping. `"clip"` clips at white; `"reinhard"` and `"filmic"` roll off.
     """
 
     shape: Shape
@@ -91,15 +90,15 @@ class Scene(Displayed, eqx.Module):
         self.tone = choice(tone, "tone", TONES)
 
 
-def _as_tuple(given: Any, name: str, kind: Any, expected: str) -> tuple[Any, ...]:
-    items = tuple(given if isinstance(given, Iterable) else [given])
+def _as_tuple(value: Any, name: str, kind: Any, expected: str) -> tuple[Any, ...]:
+    items = tuple(value if isinstance(value, Iterable) else [value])
     for item in items:
         check_type(item, name, kind, expected)
     return items
 
 
 def as_scene(scene: Scene | Shape, **settings: Any) -> Scene:
-    """With those `settings` that are not None in place of its own."""
+    """`scene` as a `Scene`, with each of `settings` that is not None in place of its own."""
     check_type(scene, "scene", (Scene, Shape), "a Scene or a shape")
     settings = {name: value for name, value in settings.items() if value is not None}
     if isinstance(scene, Shape):
@@ -134,7 +133,7 @@ class Quality(NamedTuple):
 def world_of(
     scene: Scene, size: tuple[int, int], quality: Quality, output: str
 ) -> tuple[World, MarchRange, Options]:
-    """What a renderer needs for a picture of `size` samples."""
+    """Lower a scene to what the pipeline takes, for an image of `size` samples."""
     shape = prepared(scene.shape)
     march_range = MarchRange.of(shape, quality.tolerance, quality.far)
     media = tuple(medium._prepared() for medium in scene.media)
@@ -142,26 +141,20 @@ def world_of(
     raygen = (scene.camera or default_camera(boxes, size[0] / size[1]))._ray_generator(*size)
     lighting = Lighting.of(daylight() if scene.lights is None else scene.lights)
     terms = frozenset(terms_of(shape))
-    is_matte = (
-        lighting.is_hard_sunlight and terms <= {"color"} and not media and scene.occlusion is None
-    )
-    is_matte &= output != "layers"
+    has_extras = bool(media) or scene.occlusion is not None or output == "layers"
+    is_matte = lighting.is_hard_sunlight and terms <= {"color"} and not has_extras
     background = None if is_matte else scene.background
-    return (
-        World(shape, raygen, lighting, media, background, scene.occlusion, scene.exposure),
-        march_range.seen_by(raygen, size[1]),
-        Options(
-            quality.steps, quality.bounces, quality.layers, scene.tone, terms, is_matte, output
-        ),
-    )
+    world = World(shape, raygen, lighting, media, background, scene.occlusion, scene.exposure)
+    limits = quality.steps, quality.bounces, quality.layers
+    options = Options(*limits, scene.tone, terms, is_matte, output)
+    return world, march_range.seen_by(raygen, size[1]), options
 
 
 def finite_hull(boxes: Boxes) -> Float[Array, "2 3"]:
     """The box around the finite `boxes`; or, if there are none, the cube from -1 to 1."""
     box = hull(boxes_where(boxes, is_finite(boxes)))
-    return jnp.where(
-        (box[0] <= box[1]).all() & (box[0] < box[1]).any(), box, jnp.array([[-1.0], [1.0]])
-    )
+    exists = (box[0] <= box[1]).all() & (box[0] < box[1]).any()
+    return jnp.where(exists, box, jnp.array([[-1.0], [1.0]]))
 
 
 def default_camera(boxes: Boxes, aspect: Any) -> Camera:
@@ -171,5 +164,5 @@ def default_camera(boxes: Boxes, aspect: Any) -> Camera:
     corners = jnp.array(list(itertools.product((-0.5, 0.5), repeat=3))) * (box[1] - box[0])[None]
     frame = axes(jnp.array(_VIEW), up)
     x, y, depth = dot(frame[:, None], corners[None])
-    reach = _MARGIN * jnp.maximum(jnp.abs(x) / aspect, jnp.abs(y)) / math.tan(_FOV / 2)
-    return Perspective(center - (reach - depth).max() * frame[2], center, up, jnp.asarray(_FOV))
+    distance = _MARGIN * jnp.maximum(jnp.abs(x) / aspect, jnp.abs(y)) / math.tan(_FOV / 2)
+    return Perspective(center - (distance - depth).max() * frame[2], center, up, jnp.asarray(_FOV))

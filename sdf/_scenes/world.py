@@ -27,12 +27,12 @@ TONES: dict[str, Callable[[Vector], Vector]] = {
     "reinhard": lambda light: light / (1 + light),
     "filmic": _filmic,
 }
-# A layer's channels: its colour, its depth, and 1 if it is there.
+# A layer's channels: RGBA, depth, and 1 if it exists.
 LAYER_CHANNELS = 6
 
 
 class World(NamedTuple):
-    """The numbers that an image is differentiated by."""
+    """The arrays that an image is differentiated with respect to."""
 
     shape: Shape
     raygen: RayGenerator
@@ -41,9 +41,9 @@ class World(NamedTuple):
     background: Float[Array, "4"] | None
     occlusion: Scalar | None
     exposure: Scalar | None
-    tone: Scalar | None = None  # a place among `TONES`, for a program that has them all
+    tone: Scalar | None = None  # an index into `TONES`, for a program that has them all
 
-    def toned(self, light: Vector, tone: str) -> Vector:
+    def tone_mapped(self, light: Vector, tone: str) -> Vector:
         light = light if self.exposure is None else light * jnp.exp2(self.exposure)
         if self.tone is not None:
             for i, curve in enumerate(list(TONES.values())[1:], 1):
@@ -56,11 +56,13 @@ class World(NamedTuple):
 
 
 class Options(NamedTuple):
+    """The static settings. Each combination is another compiled program."""
+
     steps: int
     bounces: int
     layers: int
     tone: str
-    terms: frozenset[str]  # that some surface has
+    terms: frozenset[str]  # the material terms that some surface has: see `_shapes/surface.py`
     # Whether a hit's colour comes from its normal and hard suns alone, which is far less work.
     is_matte: bool
     # "image"; "buffers", with depth, normal and mask after the colour; or "layers", kept apart.
@@ -71,14 +73,13 @@ class Options(NamedTuple):
         return {"image": 4, "buffers": 9, "layers": LAYER_CHANNELS * (self.layers + 1)}[self.output]
 
     @property
-    def is_clear(self) -> bool:
-        """Whether light may pass through some surface."""
+    def has_transparency(self) -> bool:
         return bool(self.terms & {"opacity", "transmission"})
 
     @property
-    def most_rays(self) -> int:
-        """That one may become in all, with itself."""
-        branches = 0 if "gloss" not in self.terms else 2 if self.is_clear else 1
+    def max_rays(self) -> int:
+        """The size of one primary ray's whole tree of rays."""
+        branches = 0 if "gloss" not in self.terms else 2 if self.has_transparency else 1
         return sum(branches**level for level in range(self.bounces + 1))
 
 

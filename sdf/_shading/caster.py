@@ -1,7 +1,9 @@
-"""The searches that light's transport asks for, made in two ways.
+"""The ray queries and loops that an integrator may use, in two implementations.
 
-A `RayCaster` is for a picture: it runs in a tile's native loop. A `Replay` is for a derivative: its
-searches are opaque to JAX, and its loops have a bound, so that all else can be transposed.
+A `RayCaster` draws an image, inside a tile's CPU kernel. A `Replay` runs the same integrator for a
+derivative: its marches are opaque to JAX and its loops are bounded, so the rest can be transposed.
+
+Every array has rays on its last axis. To switch a ray off, give it a negative `far`.
 """
 
 import dataclasses
@@ -28,15 +30,15 @@ from arraygfx.sdf._scheduling.scheduler import MOST_LIGHTS, Scheduler, scheduler
 from arraygfx.sdf._shading.penumbra import narrowest
 from arraygfx.sdf._shapes.shape import Shape, distance, gradient_at
 
-# A replay keeps a state for each ray that one may become. A plain ray's memory holds this many.
+# A replay stores a state for each secondary ray. The memory of one matte ray holds this many.
 _STATES, _MAX_REPLAYED = 32, 1 << 11
 
-# Gives the shape as far as it matters to some rays, and what was found along them.
+# Returns the shape pruned to some rays, and what was found along them.
 RayQuery = Callable[..., tuple[Shape, Any]]
 
 
 class RayHit(NamedTuple):
-    shape: Shape  # as far as it matters there
+    shape: Shape  # pruned to the parts near these rays
     hit: Bool[Array, " rays"]
     t: PerRay  # 0 for a miss
     tolerance: PerRay  # for rays that leave the hit
@@ -48,7 +50,7 @@ class RayCaster:
     world: World
     march_range: MarchRange
     options: Options
-    tolerance: Tolerance  # of the first rays
+    tolerance: Tolerance  # of the primary rays
     far: PerRay
 
     @classmethod
@@ -60,154 +62,138 @@ class RayCaster:
         options: Options,
         origin: Vectors,
     ) -> "RayCaster":
-        """For rays from `origin`, and all that they become."""
+        """For primary rays from `origin`, and all the rays that they spawn."""
         limits = fusion_barrier(vmap_unrolled(march_range.limits, lax.stop_gradient(origin)))
         return cls(scheduler, world, march_range, options, *limits)
 
     @property
     def shadow_reach(self) -> PerRay:
-        """How far off a surface can be and still cast a shadow."""
+        """How far away a surface can be and still cast a shadow."""
         return self.far
 
     @property
     def lights_at_once(self) -> bool:
-        """Whether there are several, whose shadows are marched side by side."""
+        """Whether several lights' shadow rays are marched side by side, as on an accelerator."""
         is_wide = self.scheduler is not None and self.scheduler.is_wide
         return is_wide and 1 < self.world.lighting.shadows <= MOST_LIGHTS
 
     @property
     def casts_in_turn(self) -> bool:
-        """Whether a loop of unknown length may cast its rays, for one light after another."""
+        """Whether an unbounded loop may cast rays, for one light after another."""
         return type(self) is RayCaster and not self.lights_at_once
 
     def grown(self, tolerance: PerRay, t: PerRay) -> PerRay:
-        """What a ray's `tolerance` has become, `t` further on."""
+        """The tolerance at distance `t`, for a ray that started with `tolerance`."""
         return self.tolerance._replace(start=tolerance).at(lax.stop_gradient(t))
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A stage: `function` of one ray, for all."""
+        """Map `function`, which is written for one ray, over all rays, as one fused stage."""
         return fusion_barrier(vmap_unrolled(function, *arguments))
 
-    def loop(
-        self,
-        bound: int,
-        unfinished: Callable[[State], Array],
-        step: Callable[[Array, State], State],
-        state: State,
-    ) -> State:
-        """Take one step, and then more while `unfinished`, up to `bound` in all."""
+    def loop(self, bound: int, unfinished: Callable, step: Callable, state: State) -> State:
+        """Run `state = step(i, state)` once, then while `unfinished(state)`; `bound` at most."""
         if bound == 1:
             return step(ZERO, state)
-        return self._repeated(bound, lambda i, x: (i == 0) | unfinished(x), step, state)
+        return self._bounded_loop(bound, lambda i, x: (i == 0) | unfinished(x), step, state)
 
-    def _repeated(self, bound: int, wanted: Any, step: Any, state: State) -> State:
+    def _bounded_loop(self, bound: int, wanted: Any, step: Any, state: State) -> State:
         return lax.while_loop(
             lambda pair: (pair[0] < bound) & wanted(*pair),
             lambda pair: (pair[0] + 1, step(*pair)),
             (ZERO, state),
         )[1]
 
-    def _searched(self, search: RayQuery, like: Any, *lanes: Any) -> tuple[Shape, Any]:
-        return search(self.scheduler, self.march_range, *lanes)
+    def _query(self, search: RayQuery, spec: Any, *per_ray: Any) -> tuple[Shape, Any]:
+        return search(self.scheduler, self.march_range, *per_ray)
 
     def first(
-        self,
-        origin: Vectors,
-        direction: Vectors,
-        far: PerRay,
-        side: PerRay | None,
-        tolerance: PerRay,
+        self, origin: Vectors, direction: Vectors, far: PerRay, side: Any, tolerance: PerRay
     ) -> RayHit:
-        """Where each ray next crosses a surface, given the `tolerance` at its origin.
+        """The first surface that each ray crosses before `far`. It carries no derivative.
 
-        `side` is -1 inside a solid, and otherwise 1.
+        `side` is -1 for a ray inside a solid and 1 outside; None means that all are outside.
+        `tolerance` is that at the origin: `self.tolerance.start`, or that of the hit that it
+        leaves.
         """
-        steps = self.options.steps
 
-        def search(
-            scheduler: Scheduler,
-            march_range: MarchRange,
-            rays: Any,
-            tolerance: Tolerance,
-            far: PerRay,
-            side: Any,
-        ) -> tuple[Shape, Any]:
-            most = march_range.steps_or(steps)
-            shape, found = scheduler.march(march_range.boxes, rays, tolerance, far, most, side)
-            t = jnp.where(found.hit, found.distance, 0)
-            return shape, (found.hit, t, fusion_barrier(tolerance.after(t, found.overshoot)))
+        def search(scheduler: Scheduler, march_range: MarchRange, *per_ray: Any) -> Any:
+            rays, tolerance, far, side = per_ray
+            steps = march_range.steps_or(self.options.steps)
+            shape, crossing = scheduler.march(march_range.boxes, rays, tolerance, far, steps, side)
+            t = jnp.where(crossing.hit, crossing.distance, 0)
+            return shape, (crossing.hit, t, fusion_barrier(tolerance.after(t, crossing.overshoot)))
 
-        given = (origin, direction), self.tolerance._replace(start=tolerance), far, side
-        shape, found = self._searched(search, (far > 0, far, far), *given)
-        return RayHit(shape, *found)
+        inputs = (origin, direction), self.tolerance._replace(start=tolerance), far, side
+        shape, crossing = self._query(search, (far > 0, far, far), *inputs)
+        return RayHit(shape, *crossing)
 
-    def followed(self, found: RayHit, origin: Vectors, direction: Vectors, side: PerRay) -> PerRay:
-        """How far off a hit is, as a function of the world and the ray."""
-        return found.t
+    def followed(self, cast: RayHit, origin: Vectors, direction: Vectors, side: PerRay) -> PerRay:
+        """`cast.t`. In a replay, it has the derivative of a hit on the moving surface."""
+        return cast.t
 
     def narrowest(
         self, origin: Vectors, direction: Vectors, far: PerRay, spread: PerRay, tolerance: PerRay
     ) -> tuple[Shape, PerRay]:
-        return self._searched(narrowest, far, origin, direction, far, spread, tolerance)
+        """The pruned shape, and the `t` of each ray's closest approach: see `penumbra.py`."""
+        return self._query(narrowest, far, origin, direction, far, spread, tolerance)
 
     def around(self, point: Vectors, radius: PerRay) -> Shape:
-        """The shape, as far as it matters within `radius` of each point."""
+        """The shape, pruned to the parts within `radius` of each point."""
         if self.scheduler is None:
             return self.world.shape
         return self.scheduler.along(point, jnp.ones_like(point), 0.0, radius)
 
 
 class Replay(RayCaster):
+    """A caster that JAX can differentiate in both modes. It needs no scheduler."""
+
     def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return fusion_barrier(vmap_last_axis(function, *arguments))
 
-    def _repeated(self, bound: int, wanted: Any, step: Any, state: State) -> State:
-        # Only each step's state and searches are kept, and the rest is worked out again.
+    def _bounded_loop(self, bound: int, wanted: Any, step: Any, state: State) -> State:
+        # Store only each step's state and march results, and recompute the rest.
         @functools.partial(jax.checkpoint, policy=is_staged, prevent_cse=False)
         def one(state: State, i: Array) -> tuple[State, None]:
             return lax.cond(wanted(i, state), step, lambda _, same: same, i, state), None
 
         return lax.scan(one, state, jnp.arange(bound, dtype=jnp.int32))[0]
 
-    def _searched(self, search: RayQuery, like: Any, *lanes: Any) -> tuple[Shape, Any]:
-        def run(on_cpu: bool, given: Any) -> Any:
-            shape, march_range, lanes = given
+    def _query(self, search: RayQuery, spec: Any, *per_ray: Any) -> tuple[Shape, Any]:
+        def run(on_cpu: bool, inputs: Any) -> Any:
+            shape, march_range, per_ray = inputs
             scheduler = scheduler_for(on_cpu, shape)
-            return scheduler.map_lanes(
-                lambda *some: search(scheduler, march_range, *some)[1], *lanes
-            )
+            return scheduler.map_lanes(lambda *x: search(scheduler, march_range, *x)[1], *per_ray)
 
-        return self.world.shape, staged(run, (self.world.shape, self.march_range, lanes), like)
+        return self.world.shape, staged(run, (self.world.shape, self.march_range, per_ray), spec)
 
-    def followed(self, found: RayHit, origin: Vectors, direction: Vectors, side: PerRay) -> PerRay:
+    def followed(self, cast: RayHit, origin: Vectors, direction: Vectors, side: PerRay) -> PerRay:
         def one(t: Scalar, origin: Vector, direction: Vector, side: Scalar) -> Scalar:
             point = lax.stop_gradient(origin + t * direction)
-            gradient = side * gradient_at(lax.stop_gradient(found.shape), point)
-            field, gradient = fusion_barrier((side * distance(found.shape, point), gradient))
+            gradient = side * gradient_at(lax.stop_gradient(cast.shape), point)
+            field, gradient = fusion_barrier((side * distance(cast.shape, point), gradient))
             return implicit_distance(t, origin, direction, field, gradient, RIM_COSINE)
 
-        return self.each(one, found.t, origin, direction, side)
+        return self.each(one, cast.t, origin, direction, side)
 
 
 def replay_chunk_size(chunk: int, world: World, options: Options) -> int:
-    """How many rays a `Replay` takes, in the memory that a plain `chunk` of them needs."""
-    if options.most_rays > _MAX_REPLAYED:
+    """How many rays a `Replay` can take in the memory that a `chunk` of matte rays needs."""
+    if options.max_rays > _MAX_REPLAYED:
         raise ValueError(
             f"bounces must be at most {_MAX_REPLAYED.bit_length() - 2} for the derivative of a "
             f"scene that both mirrors light and lets it through, got {options.bounces}"
         )
-    batch_shape = sum(len(stack.table.boxes) for stack in groups_of(world.shape))
-    return max(chunk * _STATES // max(options.most_rays, batch_shape, 4 * _STATES), 1)
+    instances = sum(len(group.table.boxes) for group in groups_of(world.shape))
+    return max(chunk * _STATES // max(options.max_rays, instances, 4 * _STATES), 1)
 
 
 def if_any(wanted: Bool[Array, " rays"], work: Callable[[], State]) -> State:
     """`work()` if any ray wants it, and otherwise zeros."""
-    once = jax.jit(work)
-    like = once.eval_shape()
-    return lax.cond(
-        wanted.any(), once, lambda: jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), like)
-    )
+    traced_once = jax.jit(work)
+    spec = traced_once.eval_shape()
+    zeros = functools.partial(jax.tree.map, lambda x: jnp.zeros(x.shape, x.dtype), spec)
+    return lax.cond(wanted.any(), traced_once, zeros)
 
 
-def tree_where(first: Array, a: Any, b: Any) -> Any:
-    return jax.tree.map(lambda x, y: jnp.where(jnp.broadcast_to(first, x.shape), x, y), a, b)
+def tree_where(condition: Array, a: Any, b: Any) -> Any:
+    return jax.tree.map(lambda x, y: jnp.where(jnp.broadcast_to(condition, x.shape), x, y), a, b)

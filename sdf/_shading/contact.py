@@ -1,4 +1,4 @@
-"""Where a ray meets a surface, and how to leave it again."""
+"""The surface at a hit, and how a secondary ray leaves it."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -29,10 +29,10 @@ class Contact(NamedTuple):
     normal: Float[Array, "3 *rays"]  # for shading, with bumps
     surface: Surface
     tolerance: Float[Array, "*rays"]  # for rays that leave it
-    step: Float[Array, "*rays"]  # the least that gets off the surface
+    step: Float[Array, "*rays"]  # the minimum step that leaves the surface
 
     def _clearance(self, slope: Scalar) -> Scalar:
-        # A ray from inside stops one least step short of the surface, so it needs one more.
+        # A ray from inside stops one minimum step short of the surface, so it needs one more.
         return lax.stop_gradient((LIFT + 1) * self.step / fast_max(slope, _MIN_SLOPE))
 
     def lifted(self, side: Scalar | int) -> Vector:
@@ -41,7 +41,7 @@ class Contact(NamedTuple):
         return self.point + away * lax.stop_gradient(unit(self.gradient))
 
     def beyond(self, direction: Vector) -> Scalar:
-        """How far along its ray is just past the surface."""
+        """The distance along the ray to just past the surface."""
         return self.t + self._clearance(jnp.abs(dot(self.gradient, direction)))
 
 
@@ -52,7 +52,6 @@ def surface_at(shape: Shape, point: Vector, terms: Iterable[str] = ()) -> Surfac
 def gradient_and_surface(
     each: Callable[..., Any], shape: Shape, points: Vectors, terms: Iterable[str] = ()
 ) -> tuple[Vectors, Surface]:
-    """The gradient and the surface at each point."""
     if isinstance(shape, Table):
         return each(shape.contact, points)
     gradient = each(functools.partial(gradient_at, shape), points)
@@ -61,15 +60,16 @@ def gradient_and_surface(
 
 def contact_at(
     caster: RayCaster,
-    found: RayHit,
+    cast: RayHit,
     origin: Vectors,
     direction: Vectors,
     side: PerRay,
     *,
     bumps: bool,
 ) -> Contact:
-    shape, terms = found.shape, caster.options.terms
-    t = caster.followed(found, origin, direction, side)
+    """The surface at `cast`, differentiable in a replay. With `bumps`, its normal is tilted."""
+    shape, terms = cast.shape, caster.options.terms
+    t = caster.followed(cast, origin, direction, side)
     point = fusion_barrier(origin + t[None] * direction)
     gradient, surface = gradient_and_surface(caster.each, shape, point, terms)
     tilted = surface.pop("tilted", gradient)
@@ -77,8 +77,8 @@ def contact_at(
         tilted = caster.each(jax.jacfwd(lambda p: shape._sample(p, painted=True).distance), point)
 
     def step(tolerance: Scalar, t: Scalar, point: Vector, gradient: Vector) -> Scalar:
-        return surface_offset(tolerance, t, caster.march_range.placed(point), gradient)
+        return surface_offset(tolerance, t, caster.march_range.in_user_axes(point), gradient)
 
     normal = caster.each(unit, tilted if bumps else gradient)
-    least = caster.each(step, *lax.stop_gradient((found.tolerance, t, point, gradient)))
-    return Contact(t, point, gradient, normal, surface, found.tolerance, least)
+    min_step = caster.each(step, *lax.stop_gradient((cast.tolerance, t, point, gradient)))
+    return Contact(t, point, gradient, normal, surface, cast.tolerance, min_step)

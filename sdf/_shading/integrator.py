@@ -14,19 +14,19 @@ from arraygfx.sdf._scenes.world import Options, World
 from arraygfx.sdf._scheduling.pruning import Picks
 from arraygfx.sdf._shading.caster import RayCaster, Replay
 
-PixelPosition = Float[Array, "2"]  # in pixels
+PixelPosition = Float[Array, "2"]
 
 
 class PrimaryHit(NamedTuple):
-    """A ray's colour, and its first surface. Edges are found by comparing these for neighbours."""
+    """A ray's colour and first surface. Edges are found by comparing these between neighbours."""
 
     position: Float[Array, "2 *rays"] | Any  # in the image; None for a ray that is not a camera's
     hit: Bool[Array, "*rays"]
     t: Float[Array, "*rays"]  # 0 for a miss
     point: Float[Array, "3 *rays"]
     gradient: Float[Array, "3 *rays"]
-    shadows: Float[Array, "sources *rays"]  # the distance to each light's blocker, or infinity
-    value: Float[Array, "channels *rays"]
+    shadows: Float[Array, "sources *rays"]  # t of each light's blocker, inf, or `BEHIND`
+    value: Float[Array, "channels *rays"]  # `Options.channels`: premultiplied sRGBA comes first
 
 
 class Integrator(abc.ABC):
@@ -37,7 +37,12 @@ class Integrator(abc.ABC):
 
     @abc.abstractmethod
     def shade(self, caster: RayCaster, origin: Vectors, direction: Vectors) -> PrimaryHit:
-        """What rays see. It must cast and loop only through `caster`, which may be a replay."""
+        """What unit rays `[3, rays]` see in `caster.world`. Leave the result's `position` None.
+
+        Cast with `caster.first`, then `contact_at` for the surface; map per-ray code with
+        `caster.each`; and loop with `caster.loop`. The same code then runs as a differentiable
+        `Replay`.
+        """
 
     def reshade(
         self,

@@ -1,4 +1,4 @@
-"""A shortcut for matte surfaces under hard suns: march, surface, shadows, Lambert's law.
+"""A fast path for matte surfaces under hard suns: march, surface, shadows, Lambert's law.
 
 It gives what `Whitted` does for such a scene, in a fraction of the time to compile and to run.
 """
@@ -45,28 +45,27 @@ class Matte(Whitted):
         picks: Picks | None,
     ) -> Float[Array, "channels rays"]:
         """It casts no ray: a hard shadow does not change, except at its edge."""
+
         return vmap_unrolled(functools.partial(_reshaded, world, options), primary, picks)
 
 
 def offset_point(
     march_range: MarchRange, point: Vector, gradient: Vector, tolerance: Scalar, t: Scalar
 ) -> Vector:
-    return point + LIFT * surface_offset(tolerance, t, march_range.placed(point), gradient) * unit(
-        gradient
-    )
+    lift = LIFT * surface_offset(tolerance, t, march_range.in_user_axes(point), gradient)
+    return point + lift * unit(gradient)
 
 
 def _lambertian(
     world: World, options: Options, t: Scalar, gradient: Vector, color: Vector, shadows: Array
 ) -> Float[Array, " channels"]:
-    """A hit in a plain scene, by Lambert's law."""
+    """A hit's channels in a matte scene, by Lambert's law."""
     normal = fusion_barrier(unit(gradient))
     light = world.lighting.ambient(normal)
     if world.lighting.shadows:
         light += world.lighting.sunlight(normal, shadows == jnp.inf)
-    pixel = jnp.append(
-        encoded(world.toned(to_linear(color) * fusion_barrier(light), options.tone)), 1
-    )
+    radiance = world.tone_mapped(to_linear(color) * fusion_barrier(light), options.tone)
+    pixel = jnp.append(encoded(radiance), 1)
     return jnp.append(pixel, geometry_of(t, gradient)) if options.output == "buffers" else pixel
 
 
@@ -77,40 +76,39 @@ class _CastState(NamedTuple):
     color: Vectors
     start: Vectors  # of the next rays
     tolerance: PerRay  # there
-    shadows: Float[Array, "rows rays"]  # the first row is spare
+    shadows: Float[Array, "rows rays"]  # row 0 is unused: it is the camera ray's turn
 
 
 def _in_one_loop(caster: RayCaster, origin: Vectors, direction: Vectors) -> tuple[Array, ...]:
-    """The eye's rays and then each sun's, in one loop, so that the march is compiled once."""
+    """The camera's rays and then each sun's, in one loop, so that the march is compiled once."""
     world, sources = caster.world, caster.world.lighting.sources
     suns = jnp.concatenate([jnp.zeros((1, 3)), sources.place])
     count = world.lighting.shadows if sources.is_used is None else (sources.is_used > 0).sum()
 
     def cast(turn: Array, old: _CastState) -> _CastState:
-        is_eye, towards = turn == 0, fusion_barrier(take(suns, turn))
+        is_camera, towards = turn == 0, fusion_barrier(take(suns, turn))
         faces = fusion_barrier(old.hit & vmap_unrolled(lambda g: dot(g, towards) > 0, old.gradient))
-        rays = old.start, fusion_barrier(jnp.where(is_eye, direction, towards[:, None]))
-        far = jnp.where(is_eye | faces, caster.far, -1)
+        rays = old.start, fusion_barrier(jnp.where(is_camera, direction, towards[:, None]))
+        far = jnp.where(is_camera | faces, caster.far, -1)
         shape, hit, t, tolerance = caster.first(*rays, far, None, old.tolerance)
 
         def surface() -> tuple[Array, ...]:
             point = fusion_barrier(origin + t[None] * direction)
             gradient, paint = gradient_and_surface(caster.each, shape, point)
-            start = caster.each(
-                functools.partial(offset_point, caster.march_range), point, gradient, tolerance, t
-            )
+            offset = functools.partial(offset_point, caster.march_range)
+            start = caster.each(offset, point, gradient, tolerance, t)
             return hit, t, gradient, paint["color"], start, tolerance
 
         shadow = jnp.where(faces, jnp.where(hit, t, jnp.inf), BEHIND)
-        seen = lax.cond(is_eye & hit.any(), surface, lambda: old[:-1])
-        return _CastState._make([*seen, put(old.shadows, turn, fusion_barrier(shadow))])
+        primary = lax.cond(is_camera & hit.any(), surface, lambda: old[:-1])
+        return _CastState._make([*primary, put(old.shadows, turn, fusion_barrier(shadow))])
 
     zeros, unlit = jnp.zeros_like(origin), jnp.full((len(suns), len(caster.far)), BEHIND)
-    begun = _CastState(zeros[0] > 0, zeros[0], zeros, zeros, origin, caster.tolerance.start, unlit)
+    state = _CastState(zeros[0] > 0, zeros[0], zeros, zeros, origin, caster.tolerance.start, unlit)
     _, (hit, t, gradient, color, *_, shadows) = lax.while_loop(
         lambda pair: (pair[0] == 0) | ((pair[0] <= count) & pair[1].hit.any()),
         lambda pair: (pair[0] + 1, cast(*pair)),
-        (ZERO, begun),
+        (ZERO, state),
     )
 
     def shaded() -> Array:
@@ -126,13 +124,8 @@ def _reshaded(world: World, options: Options, primary: PrimaryHit, picks: Picks 
     shape, raygen = pruned_to(world.shape, picks), world.raygen
     field = distance(shape, primary.point)
     origin, direction = fusion_barrier(raygen.ray(primary.position))
-    t = fusion_barrier(
-        implicit_distance(
-            primary.t, origin, direction, fusion_barrier(field), primary.gradient, RIM_COSINE
-        )
-    )
-    point = fusion_barrier(origin + t * direction)
-    gradient, surface = fusion_barrier(
-        gradient_and_surface(lambda function, x: function(x), shape, point)
-    )
+    field = fusion_barrier(field)
+    t = implicit_distance(primary.t, origin, direction, field, primary.gradient, RIM_COSINE)
+    point = fusion_barrier(origin + fusion_barrier(t) * direction)
+    gradient, surface = fusion_barrier(gradient_and_surface(lambda f, x: f(x), shape, point))
     return _lambertian(world, options, t, gradient, surface["color"], primary.shadows)

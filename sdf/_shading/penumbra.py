@@ -1,7 +1,7 @@
-"""Where a shadow ray passes nearest to a surface, as an angle seen from its start.
+"""A shadow ray's closest approach to a surface, as an angle seen from its origin.
 
-Quilez's soft shadows take the least such angle over a march's steps. Here the minimum is refined,
-so that it has no bands, and so that its derivative is the field's at that one point.
+Quilez's soft shadows take the smallest such angle over a march's steps. Here the minimum is
+refined, so that it has no banding, and so that its derivative is the field's at that one point.
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from arraygfx.sdf._scheduling.pallas import Style
 from arraygfx.sdf._scheduling.scheduler import Scheduler
 from arraygfx.sdf._shapes.shape import Shape
 
-# The search starts this many tolerances out, and a step is at least this part of the way so far.
+# The search starts this many tolerances out, and a step is at least this fraction of `t`.
 _START, _GROWTH = 16, 1 / 32
 # The minimum is then found to 1/256 of a step.
 _BISECTIONS = 8
@@ -39,47 +39,44 @@ def narrowest(
     spread: PerRay,
     tolerance: PerRay,
 ) -> tuple[Shape, PerRay]:
-    """The `t` up to `far` where field / t is least, if it is below `spread` anywhere."""
+    """The `t` up to `far` that minimises field / t, if that is below `spread` anywhere."""
     across = vmap_unrolled(lambda o: length(o - march_range.center) + march_range.radius, origin)
     radius = fusion_barrier(spread * fast_min(across, fast_max(far, 0)))
     shape = scheduler.along(origin, direction, far, radius)
     rays: tuple[Any, Any] = tuple(origin), tuple(direction)
-    lanes = *rays, fusion_barrier(_START * tolerance), far, spread
+    per_ray = *rays, fusion_barrier(_START * tolerance), far, spread
 
     def in_xla() -> PerRay:
-        return _search(field_of(shape), Style(), lanes, scheduler.is_wide)
+        return _search(field_of(shape), Style(), per_ray, scheduler.is_wide)
 
     if scheduler.kernel is None:
         return shape, in_xla()
-    return shape, scheduler.kernel(_search, lanes, Beams.of(*rays, far, radius), in_xla)
+    return shape, scheduler.kernel(_search, per_ray, Beams.of(*rays, far, radius), in_xla)
 
 
-def _search(field: Field, style: Style, lanes: Any, is_wide: bool = False) -> PerRay:
-    (origin, direction, start, far, spread), (barrier, any_ray) = lanes, style
+def _search(field: Field, style: Style, per_ray: Any, is_wide: bool = False) -> PerRay:
+    (origin, direction, start, far, spread), (barrier, any_ray) = per_ray, style
 
-    def tried(t: PerRay, best: _Minimum) -> tuple[PerRay, _Minimum]:
+    def probe(t: PerRay, best: _Minimum) -> tuple[PerRay, _Minimum]:
         value = barrier(field(*(o + t * d for o, d in zip(origin, direction, strict=True))))
-        is_less = (value < best.angle * t) & (start <= t) & (t <= far)
-        return value, barrier(
-            _Minimum(jnp.where(is_less, value / t, best.angle), jnp.where(is_less, t, best.t))
-        )
+        is_smaller = (value < best.angle * t) & (start <= t) & (t <= far)
+        angle = jnp.where(is_smaller, value / t, best.angle)
+        return value, barrier(_Minimum(angle, jnp.where(is_smaller, t, best.t)))
 
     def step(state: tuple[PerRay, _Minimum]) -> tuple[PerRay, _Minimum]:
         t, best = state
-        value, best = tried(fast_min(t, far), best)
+        value, best = probe(fast_min(t, far), best)
         return jnp.where(t < far, fast_min(t + fast_max(t * _GROWTH, value), far), jnp.inf), best
 
-    first = (
-        jnp.where(start < far, start, jnp.inf),
-        _Minimum(barrier(jnp.full_like(far, jnp.inf)), start),
-    )
+    start_at = jnp.where(start < far, start, jnp.inf)
+    first = start_at, _Minimum(barrier(jnp.full_like(far, jnp.inf)), start)
     repeat: Any = while_in_rounds if is_wide else lax.while_loop
     _, best = repeat(lambda state: any_ray(state[0] < jnp.inf), step, first)
 
     def refine(_: Array, state: tuple[PerRay, _Minimum]) -> tuple[PerRay, _Minimum]:
         """Forwards and then backwards, by a stride that then halves."""
         stride, best = state
-        return jnp.where(stride > 0, -stride, -stride / 2), tried(barrier(best.t + stride), best)[1]
+        return jnp.where(stride > 0, -stride, -stride / 2), probe(barrier(best.t + stride), best)[1]
 
     stride = barrier(best.t * clamp(2 * best.angle, _GROWTH, 1) / 2)
     is_wanted = is_wide or any_ray(best.angle < 2 * spread)

@@ -35,9 +35,8 @@ class LinearMap(Operator):
         """
         inverse = inverse_in_space(self.matrix)
         gram = dot(inverse.T[:, None], inverse.T[None])
-        return inverse, 1 / jnp.sqrt(
-            largest_component(dot(jnp.abs(gram), jnp.ones((1, 3)))) + MIN_LENGTH**2
-        )
+        row_sum = largest_component(dot(jnp.abs(gram), jnp.ones((1, 3))))
+        return inverse, 1 / jnp.sqrt(row_sum + MIN_LENGTH**2)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         inverse, gain = self._inverse

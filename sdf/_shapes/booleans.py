@@ -29,7 +29,7 @@ from arraygfx.sdf._shapes.shape import (
 )
 from arraygfx.sdf._shapes.surface import filled, mixed
 
-# The field of nothing. Finite, so that differences of it are too.
+# The field of an empty shape. It is finite, so that differences of it are too.
 NOWHERE = 1e30
 # A blend radius of zero or less is taken as this.
 _MIN_RADIUS = 1e-12
@@ -38,7 +38,7 @@ MOST_BOXES = 16
 
 
 class Blend(NamedTuple):
-    """Fields that differ by a part d of a radius join `(1 - d) ** power / (2 * power)` lower."""
+    """Fields that differ by d radii blend to `(1 - d) ** power / (2 * power)` radii lower."""
 
     power: int
     # A chain of blends reaches further than one does. Past this many radii it moves a surface by
@@ -47,16 +47,16 @@ class Blend(NamedTuple):
 
 
 _SMOOTH = Blend(power=2, reach=3)  # Quilez's quadratic minimum
-# The plane (a + b - radius) / 2. Each link of a chain hands on half of a change, a radius further.
+# The plane (a + b - radius) / 2. Each blend of a chain passes on half a change, a radius further.
 _CHAMFER = Blend(power=1, reach=11)
 
 
 class Fillet(NamedTuple):
-    """A blend, with its radius. All zeros is none."""
+    """A blend with its radius. All zeros means a sharp join."""
 
     radius: Scalar
     rate: Scalar  # one over the radius
-    depth: Scalar  # how much lower two equal fields join
+    depth: Scalar  # how far the blend lowers two equal fields
     is_round: Any
 
     @staticmethod
@@ -87,7 +87,7 @@ def _negated(sample: Sample) -> Sample:
 
 
 def merged_if_many(boxes: Boxes) -> Boxes:
-    """A few boxes that cover `boxes`. Endless ones stay apart, so the rest can still be framed."""
+    """A few boxes that cover `boxes`. Infinite ones stay apart, so the rest can be framed."""
     return boxes if len(boxes) <= MOST_BOXES else covering(boxes)
 
 
@@ -107,7 +107,7 @@ def boxes_where(boxes: Boxes, wanted: Array) -> Boxes:
 
 
 def extents(shape: Shape) -> Float[Array, "*batch 2 3"]:
-    """The bounds of each of a shape's things."""
+    """The bounds of each member of a shape's batch."""
 
     def one(member: Shape) -> Float[Array, "2 3"]:
         boxes = member._boxes(jnp.zeros(()))
@@ -115,14 +115,18 @@ def extents(shape: Shape) -> Float[Array, "*batch 2 3"]:
 
     if not shape._batch_shape:
         return one(shape)
-    rows, one_of = shape._in_rows(shape._batch_shape)
-    return jax.vmap(lambda row: one(one_of(row)))(rows).reshape(*shape._batch_shape, 2, 3)
+    rows, member_of = shape._in_rows(shape._batch_shape)
+    return jax.vmap(lambda row: one(member_of(row)))(rows).reshape(*shape._batch_shape, 2, 3)
 
 
 class Stacked(Shape):
-    """Shapes of one structure, as one whose every array has a row for each."""
+    """An instance group: shapes of one structure, as one whose arrays have a row for each."""
 
     rows: Shape
+
+    @staticmethod
+    def of(shapes: list[Shape]) -> "Stacked":
+        return Stacked(jax.tree.map(lambda *rows: jnp.stack(rows), *shapes))
 
     def _map_parameters(self, change: Callable[[Array, int], Any]) -> Self:
         return self
@@ -144,12 +148,12 @@ class Stacked(Shape):
 
 @stored_as("sdf.union")
 class Union(Shape):
-    shapes: tuple[Shape, ...]  # not a field that shares leading axes: it folds them
+    shapes: tuple[Shape, ...]  # their batch axes are folded into the union, not shared with it
     smooth: Scalar | None  # the radius of the blend
     _blend: ClassVar[Blend] = _SMOOTH
 
     def _prepared(self) -> Shape:
-        """Stack like parts, so that a list of them compiles to one loop, as leading axes do."""
+        """Group parts of one structure, so that they compile to one loop, as batch axes do."""
 
         def kind(shape: Shape) -> Any:
             arrays, tree = jax.tree.flatten(shape)
@@ -157,14 +161,11 @@ class Union(Shape):
             return (tree, *(array.shape for array in arrays)) if stackable else object()
 
         groups: dict[Any, list[Shape]] = {}
-        for run, (key, like) in enumerate(itertools.groupby(self.shapes, kind)):
-            # Order matters to a blend, so there only neighbours are stacked.
-            groups.setdefault(key if self.smooth is None else run, []).extend(like)
-        stacked = (
-            Stacked(jax.tree.map(lambda *rows: jnp.stack(rows), *like)) if like[1:] else like[0]
-            for like in groups.values()
-        )
-        return type(self)(tuple(stacked), self.smooth)
+        for run, (key, similar) in enumerate(itertools.groupby(self.shapes, kind)):
+            # Order matters to a blend, so there only neighbours are grouped.
+            groups.setdefault(key if self.smooth is None else run, []).extend(similar)
+        parts = (Stacked.of(group) if len(group) > 1 else group[0] for group in groups.values())
+        return type(self)(tuple(parts), self.smooth)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         total, nearer = None, functools.partial(_nearer, smooth=self.smooth, kind=self._blend)
@@ -177,7 +178,7 @@ class Union(Shape):
         return total or Sample(jnp.full((), NOWHERE, point.dtype))
 
     def _joined(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
-        """`total`, with each of a shape's things."""
+        """The union of `total` and each member of a shape's batch."""
         total = total or Sample(jnp.full((), NOWHERE, point.dtype))
         terms = terms_of(shape) if painted else ()
         total = total._replace(surface=filled(total.surface, terms) or None)
@@ -192,15 +193,15 @@ class Union(Shape):
 
     def _boxes(self, level: Scalar) -> Boxes:
         if self.smooth is not None:
-            # One blend lowers the field by a part of its radius, and any number by all of it.
+            # One blend lowers the field by a fraction of its radius, and any number by all of it.
             pair = sum(math.prod(shape._batch_shape) for shape in self.shapes) <= 2
             level = level + jnp.maximum(self.smooth, 0) / (2 * self._blend.power if pair else 1)
 
         def boxes_of(shape: Shape) -> Boxes:
             if not shape._batch_shape:
                 return shape._boxes(level)
-            rows, one_of = shape._in_rows(shape._batch_shape)
-            return jax.vmap(lambda row: one_of(row)._boxes(level))(rows).reshape(-1, 2, 3)
+            rows, member_of = shape._in_rows(shape._batch_shape)
+            return jax.vmap(lambda row: member_of(row)._boxes(level))(rows).reshape(-1, 2, 3)
 
         return merged_if_many(jnp.concatenate([jnp.zeros((0, 2, 3)), *map(boxes_of, self.shapes)]))
 
@@ -279,9 +280,9 @@ def _united(kind: type[Union], radius: Scalar | None, *shapes: Shape) -> Shape:
     depth = 1
     for shape in shapes:
         # A long chain of `|` stays one level deep.
-        is_plain = isinstance(shape, Union) and shape.smooth is None and radius is None
-        parts += shape.shapes if isinstance(shape, Union) and is_plain else [shape]
-        depth = max(depth, shape._depth + (not is_plain))
+        is_sharp = isinstance(shape, Union) and shape.smooth is None and radius is None
+        parts += shape.shapes if isinstance(shape, Union) and is_sharp else [shape]
+        depth = max(depth, shape._depth + (not is_sharp))
     node = unchecked(kind, tuple(parts), radius)
     node._note(depth, Distortion.of(shapes))
     return node
@@ -322,8 +323,8 @@ def _fold_pairwise(
 ) -> Shape:
     radius = None if size is None else leaf(size, blend)
     named = {"shape": shape} | {f"others[{i}]": other for i, other in enumerate(others)}
-    for name, given in named.items():
-        check_type(given, name, Shape, "a shape")
-    batch_shape = {name: given._batch_shape for name, given in named.items()}
-    broadcast_batches(**batch_shape, **{blend: () if radius is None else radius.shape})
+    for name, operand in named.items():
+        check_type(operand, name, Shape, "a shape")
+    batch_shapes = {name: operand._batch_shape for name, operand in named.items()}
+    broadcast_batches(**batch_shapes, **{blend: () if radius is None else radius.shape})
     return functools.reduce(lambda a, b: node_over(node, a, b, radius), others, shape)

@@ -12,13 +12,13 @@ from arraygfx._base.registry import stored_as
 from arraygfx._core.nodes import unchecked
 from arraygfx.sdf._shapes.shape import Distortion, Recipe, Shape, static
 
-# Python's default limit on recursion leaves room to flatten, save and copy a tree this deep.
-MAX_TREE_DEPTH = 250
+# Within Python's default recursion limit, a tree this deep can be flattened, saved and copied.
+MAX_DEPTH = 250
 
 
 @stored_as("shape_chain")
 class Chain(Recipe):
-    """The last of `links`. Each one's `Previous` stands for the link before."""
+    """A deep tree, cut into `links`. In each link, a `Previous` stands for the link before."""
 
     links: tuple[Shape, ...]
 
@@ -55,19 +55,19 @@ def too_deep() -> ValueError:
 
 
 def chained(build: Callable[..., Shape]) -> Callable[..., Shape]:
-    """`build`, which puts a node over the shapes among its arguments, kept from growing deep."""
+    """Decorate `build`, which puts a node over its shape arguments, to chain a deep result."""
 
     @functools.wraps(build)
     def flat(*arguments: Any) -> Shape:
         depths = [x._depth if isinstance(x, Shape) else 0 for x in arguments]
-        if max(depths, default=0) < MAX_TREE_DEPTH:
+        if max(depths, default=0) < MAX_DEPTH:
             return build(*arguments)
-        place = depths.index(max(depths))
-        deep = arguments[place]
+        deepest = depths.index(max(depths))
+        deep = arguments[deepest]
         links = deep.links if isinstance(deep, Chain) else (deep,)
-        if links[-1]._depth >= MAX_TREE_DEPTH:
+        if links[-1]._depth >= MAX_DEPTH:
             links += (unchecked(Previous, deep._batch_shape),)
-        last = build(*arguments[:place], links[-1], *arguments[place + 1 :])
+        last = build(*arguments[:deepest], links[-1], *arguments[deepest + 1 :])
         return unchecked(Chain, (*links[:-1], last))
 
     return flat
@@ -87,7 +87,7 @@ def wrapped(kind: type[Shape], shape: Shape, name: str, value: Array, rank: int 
 
 @contextlib.contextmanager
 def recursion_guard() -> Iterator[None]:
-    """Around a call that walks a shape by recursion."""
+    """Turn a `RecursionError` from walking a shape into an error that says what to do."""
     try:
         yield
     except RecursionError:

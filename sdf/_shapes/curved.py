@@ -5,20 +5,13 @@ import math
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import Numbers, vector
+from arraygfx._base.arguments import Numbers, floats, is_traced, vector
 from arraygfx._base.registry import stored_as
 from arraygfx._core.vectors import Scalar, Vector, dot, length
 from arraygfx._jax.kernels import clamp, fast_max
 from arraygfx.sdf._shapes.distances import MIN_LENGTH, corner, hypot, meridian, trapezoid
 from arraygfx.sdf._shapes.operators import Stretch
-from arraygfx.sdf._shapes.primitives import (
-    Box,
-    Sphere,
-    Torus,
-    centered_box,
-    from_arguments,
-    require_positive,
-)
+from arraygfx.sdf._shapes.primitives import Box, Sphere, Torus, centered_box, from_arguments
 from arraygfx.sdf._shapes.shape import Boxes, Distortion, Primitive, Sample, Shape, hull, parameter
 
 # The steepest that a gyroid's formula gets, per radian.
@@ -26,7 +19,7 @@ _GYROID_SLOPE = math.sqrt(3)
 
 
 def column(radius: Scalar, height: Scalar, level: Scalar) -> Boxes:
-    """The box of a centered shape around y."""
+    """The box of a shape that is centred on the origin, around the y axis."""
     return centered_box(fast_max(jnp.stack([radius, height / 2, radius]), 0) + level)
 
 
@@ -78,7 +71,7 @@ class Cylinder(Primitive):
 class Cone(Primitive):
     bottom: Float[Array, "..."] = parameter()
     height: Float[Array, "..."] = parameter()
-    top: Float[Array, "..."] | None = parameter()  # None is a point, which a fit cannot blunt
+    top: Float[Array, "..."] | None = parameter()  # None is a sharp tip, which a fit cannot blunt
 
     @property
     def _radii(self) -> Float[Array, "2"]:
@@ -111,14 +104,14 @@ class RoundCone(Primitive):
     length: Float[Array, "..."] = parameter()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        # It is all the balls between its ends, so the field is that of the nearest one.
-        (out, y), span = meridian(point), fast_max(self.length, MIN_LENGTH)
+        # It is the union of all the spheres between its ends, so the field is the nearest one's.
+        (radial, y), span = meridian(point), fast_max(self.length, MIN_LENGTH)
         sin = (self.bottom - self.top) / span
         has_side = jnp.abs(sin) < 1  # or else one end holds the other
         tan = sin / jnp.sqrt(jnp.where(has_side, 1 - sin**2, 1))
-        share = clamp(jnp.where(has_side, (y - out * tan) / span, -sin), -0.5, 0.5)
+        share = clamp(jnp.where(has_side, (y - radial * tan) / span, -sin), -0.5, 0.5)
         radius = (self.bottom + self.top) / 2 + share * (self.top - self.bottom)
-        return Sample(hypot(out, y - share * span) - radius)
+        return Sample(hypot(radial, y - share * span) - radius)
 
     def _boxes(self, level: Scalar) -> Boxes:
         end = fast_max(self.length, 0) * jnp.array([[[0, 0.5, 0]]])
@@ -139,9 +132,9 @@ class CappedTorus(Primitive):
         return fast_max(self.major, 0), jnp.cos(half), jnp.sin(half)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        (major, cos, sin), (x, y, z), out = self._arc, point, length(point[::2])
+        (major, cos, sin), (x, y, z), radial = self._arc, point, length(point[::2])
         to_end = hypot(x - major * cos, y, jnp.abs(z) - major * sin)
-        return Sample(jnp.where(x < out * cos, to_end, hypot(out - major, y)) - self.minor)
+        return Sample(jnp.where(x < radial * cos, to_end, hypot(radial - major, y)) - self.minor)
 
     def _boxes(self, level: Scalar) -> Boxes:
         major, cos, sin = self._arc
@@ -213,12 +206,12 @@ def capped_cone(bottom: Numbers, top: Numbers, height: Numbers) -> Shape:
 
 
 def capsule(radius: Numbers, length: Numbers) -> Shape:
-    """A rod along y with round ends, whose centers are `length` apart."""
+    """A rod along y with round ends, whose centres are `length` apart."""
     return from_arguments(Capsule, radius=radius, length=length)
 
 
 def round_cone(bottom: Numbers, top: Numbers, length: Numbers) -> Shape:
-    """The hull of balls of radii `bottom` and `top`, whose centers are `length` apart along y."""
+    """The hull of balls of radii `bottom` and `top`, whose centres are `length` apart along y."""
     return from_arguments(RoundCone, bottom=bottom, top=top, length=length)
 
 
@@ -237,5 +230,6 @@ def gyroid(period: Numbers, thickness: Numbers) -> Shape:
 
     A thin wall is from 1 to 1.23 times `thickness` thick. Cut a solid out of it with `&`.
     """
-    require_positive(period, "period")
+    if not is_traced(period) and not (floats(period, "period") > 0).all():
+        raise ValueError(f"period must be above 0, got {period}")
     return from_arguments(Gyroid, period=period, thickness=thickness)

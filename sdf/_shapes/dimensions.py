@@ -26,7 +26,7 @@ from arraygfx.sdf._shapes.operators import Displace, Gain, Morph, Round, Scale, 
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.twisting import Twist, Wound, edge_of
 
-# The bounds of each of a shape's things, given the links of a `Chain` that come before it.
+# The bounds of each member of a shape's batch, given the links of a `Chain` that come before it.
 BoundsFunction = Callable[[tuple[Shape, ...], Shape], Any]
 
 
@@ -46,13 +46,14 @@ class _Undivided(NamedTuple):
 
 
 class _Rewriter(NamedTuple):
-    """Its visits are generators, for `trampoline`."""
+    """A walk of the tree. Its methods are generators for `trampoline`, so it does not recurse."""
 
     bounds: BoundsFunction
     earlier: tuple[Shape, ...] = ()  # within a chain, the links so far
-    slope: Any = 1  # that the last of them was divided by
+    slope: Any = 1  # what the last of them was divided by
 
     def divided(self, shape: Shape) -> Generator[Any, Any, Shape]:
+        """`shape`, with a field that is safe to march."""
         if not shape._extent.distortion.is_divided:
             return shape
         if isinstance(shape, Chain):
@@ -66,7 +67,7 @@ class _Rewriter(NamedTuple):
         return shape._with_parts(parts)
 
     def undivided(self, shape: Shape, margin: Any) -> Generator[Any, Any, _Undivided]:
-        """Its field is wanted as a length within `margin` of its surface."""
+        """`shape`, with a field that is a true length within `margin` of its surface."""
         distortion = shape._extent.distortion
         if isinstance(shape, Morph) or not (distortion.is_divided or distortion.has_previous):
             # Undoing a division within a morph would change the shape that it gives.
@@ -77,8 +78,8 @@ class _Rewriter(NamedTuple):
             return _Undivided(unchecked(Gain, shape, _float_array(slope)), slope)
 
         shape, parts, divisor = _twisted_last(shape), [], 1
-        own = _length_read(shape)
-        within = (margin if own is None else margin + own) / _min_scale(shape)
+        length = _length_read(shape)
+        within = (margin if length is None else margin + length) / _min_scale(shape)
         for part in shape._parts:
             parts.append((yield self.undivided(part, within)))
         shape, slopes = shape._with_parts([x.shape for x in parts]), [x.slope for x in parts]
@@ -98,8 +99,8 @@ class _Rewriter(NamedTuple):
     def _chain(self, chain: Any) -> Generator[Any, Any, tuple[Shape, Any]]:
         within = _Rewriter(self.bounds)
         for link in chain.links:
-            found = yield within.undivided(link, 0)
-            within = _Rewriter(self.bounds, (*within.earlier, found.divided()), found.slope)
+            rewritten = yield within.undivided(link, 0)
+            within = _Rewriter(self.bounds, (*within.earlier, rewritten.divided()), rewritten.slope)
         return unchecked(Chain, within.earlier), within.slope
 
 
@@ -107,9 +108,8 @@ def _float_array(value: Any) -> Any:
     return namespace(value).asarray(value, float_dtype())
 
 
-def _without_gradient(promise: Array) -> Any:
-    """A fit must not move it."""
-    return lax.stop_gradient(promise) if is_traced(promise) else _float_array(promise)
+def _without_gradient(limit: Array) -> Any:
+    return lax.stop_gradient(limit) if is_traced(limit) else _float_array(limit)
 
 
 def _max_abs(values: Any) -> Any:
@@ -141,7 +141,7 @@ def _min_scale(shape: Shape) -> Any:
 
 
 def _twisted_last(shape: Shape) -> Shape:
-    """A twist of a shell is the shell of a twist. This order suits one with no bounds, too."""
+    """Swap a shell or rounding of a twist for its equal, which also suits an unbounded twist."""
     if isinstance(shape, Round | Shell) and isinstance(twist := shape.shape, Twist):
         return replaced(twist, shape=replaced(shape, shape=twist.shape))
     return shape
@@ -166,8 +166,7 @@ def _displaced(node: Displace, margin: Any) -> tuple[Shape, Any]:
 
 
 def prepared(shape: Shape) -> Shape:
-    """`shape` as a renderer wants it: one thing, whose leaves are all the arrays that it uses."""
-
+    """`shape` as a renderer takes it: unbatched, and with every array that it uses as a leaf."""
     if shape._is_whole:
         return shape
 

@@ -8,10 +8,10 @@ from arraygfx._jax.kernels import fast_max, fast_min
 
 Point2D = Float[Array, "2"]
 
-# Within this part of its size, a shape's field keeps its edges sharp. The true distance turns
+# Within this fraction of its size, a shape's field keeps its edges sharp. The true distance turns
 # through an arc there, so a hit that rounds to just outside would get a wild curvature.
 SHARP_SKIN = 1e-5
-# A length that is divided by is taken as at least this, which leaves a speck with a finite field.
+# A length is at least this as a divisor, so that a tiny shape has a finite field.
 MIN_LENGTH = 1e-9
 # A field is taken as at most this before it is squared, so that an empty one stays finite.
 FARTHEST = 1e15
@@ -22,7 +22,7 @@ def hypot(*legs: Scalar) -> Scalar:
 
 
 def meridian(point: Vector) -> Point2D:
-    """How far a point is from the y axis, and along it."""
+    """A point's distance from the y axis, and its y."""
     return jnp.stack([length(point[::2]), point[1]])
 
 
@@ -32,7 +32,7 @@ def convex(planes: Scalar, outside: Scalar, size: Scalar) -> Scalar:
 
 
 def corner(beyond: Float[Array, " axes"], size: Scalar) -> Scalar:
-    """The field of what is inside each of several fields that vary at right angles."""
+    """The field of the intersection of several fields whose gradients are at right angles."""
     return convex(largest_component(beyond), length(fast_max(beyond, 0)), size)
 
 
@@ -42,7 +42,7 @@ def reflected(point: Float[Array, " axes"], normal: Float[Array, " axes"]) -> Fl
 
 
 def slant(point: Point2D, bottom: Scalar, top: Scalar, height: Scalar) -> tuple[Point2D, Scalar]:
-    """How far `point` is outside a trapezoid's side, and up it from its middle; and its length."""
+    """`point` as (out from, up along) the middle of a trapezoid's side; and that side's length."""
     side = hypot(bottom - top, height)
     cos, sin = height / side, (bottom - top) / side
     x, y = point[0] - (bottom + top) / 2, point[1]
@@ -50,7 +50,7 @@ def slant(point: Point2D, bottom: Scalar, top: Scalar, height: Scalar) -> tuple[
 
 
 def trapezoid(point: Point2D, bottom: Scalar, top: Scalar, height: Scalar) -> Scalar:
-    """Centered, for x from 0 up. `bottom` and `top` are half its widths."""
+    """A centred trapezoid's field, for x >= 0. `bottom` and `top` are its half-widths."""
     (across, along), side = slant(point, bottom, top, height)
     above = jnp.abs(point[1]) - height / 2
     to_side = hypot(across, fast_max(jnp.abs(along) - side / 2, 0))

@@ -3,14 +3,13 @@
 import functools
 import math
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from arraygfx._base.arguments import Numbers, check_type
 from arraygfx._core.vectors import Scalar, Vector, length
-from arraygfx.sdf._shapes.shape import Shape, distance
+from arraygfx.sdf._shapes.shape import Shape, gradient_at
 
 NodeValues = Float[Array, "x y z"]
 
@@ -22,7 +21,7 @@ _SLOPE_SLACK = 0.2
 
 
 def eikonal(shape: Shape, points: Numbers) -> Scalar:
-    """The mean of (|gradient| - 1)^2 at `points[..., 3]`. As a loss, it favors a distance."""
+    """The mean of (|gradient| - 1)^2 at `points[..., 3]`. As a loss, it favours a distance."""
     check_type(shape, "shape", Shape, "a shape")
     slopes = shape._at(_slope, points)
     if not slopes.size:
@@ -31,7 +30,7 @@ def eikonal(shape: Shape, points: Numbers) -> Scalar:
 
 
 def _slope(shape: Shape, point: Vector) -> Scalar:
-    return length(jax.grad(functools.partial(distance, shape))(point))
+    return length(gradient_at(shape, point))
 
 
 def redistanced(values: NodeValues, spacing: Vector, band: int | None) -> NodeValues:
@@ -39,15 +38,15 @@ def redistanced(values: NodeValues, spacing: Vector, band: int | None) -> NodeVa
     if band is None:
         cap, steps = length(spacing * jnp.array(values.shape)), sum(values.shape)
     else:
-        # A step carries news one node along an axis, so a diagonal takes longest.
+        # A step propagates distances one node along an axis, so a diagonal takes longest.
         cap, steps = band * spacing.min(), min(math.ceil(band * 3**0.5), sum(values.shape))
     beside, near = _beside_surface(values, spacing)
 
     def spread(_: Array, known: NodeValues) -> NodeValues:
         return jnp.where(beside, known, jnp.minimum(known, _upwind(known, spacing)))
 
-    found = lax.fori_loop(0, steps, spread, jnp.where(beside, near, cap))
-    return jnp.where(jnp.isnan(values), values, jnp.where(values < 0, -found, found))
+    distances = lax.fori_loop(0, steps, spread, jnp.where(beside, near, cap))
+    return jnp.where(jnp.isnan(values), values, jnp.where(values < 0, -distances, distances))
 
 
 def _neighbors(grid: NodeValues, axis: int, reflect: bool = False) -> tuple[NodeValues, NodeValues]:
@@ -59,7 +58,7 @@ def _neighbors(grid: NodeValues, axis: int, reflect: bool = False) -> tuple[Node
 
 
 def _beside_surface(values: NodeValues, spacing: Vector) -> tuple[Bool[Array, "x y z"], NodeValues]:
-    """Nodes with a neighbor of the other sign, and value over slope (Russo and Smereka 2000)."""
+    """Nodes with a neighbour of the other sign, and value over slope (Russo and Smereka 2000)."""
     central, across = [], jnp.zeros_like(values)
     for axis in range(3):
         before, after = _neighbors(values, axis, reflect=True)
@@ -70,7 +69,7 @@ def _beside_surface(values: NodeValues, spacing: Vector) -> tuple[Bool[Array, "x
     # In a thin part the central difference vanishes, but the one across the surface does not.
     beside = across > 0
     slopes = jnp.where(beside, jnp.maximum(length(jnp.stack(central, axis=-1)), across), 0)
-    # The surface stays between two nodes if both are divided alike, so neighbors share a slope.
+    # The surface stays between two nodes if both are divided alike, so neighbours share a slope.
     shared = _blurred(slopes) / jnp.where(beside, _blurred(beside.astype(values.dtype)), 1)
     shared = jnp.where(beside & (jnp.abs(shared - 1) > _SLOPE_SLACK), shared, 1)
     return beside, jnp.abs(values) / shared
@@ -83,7 +82,7 @@ def _blurred(grid: NodeValues) -> NodeValues:
 
 
 def _upwind(known: NodeValues, spacing: Vector) -> NodeValues:
-    """Godunov's scheme: the value whose slopes down to each axis's lower neighbor have length 1."""
+    """Godunov's scheme: the value whose upwind gradient has length 1."""
     lower = [(jnp.minimum(*_neighbors(known, axis)), spacing[axis]) for axis in range(3)]
     value = functools.reduce(jnp.minimum, (neighbor + step for neighbor, step in lower))
     for _ in range(_NEWTON_STEPS):

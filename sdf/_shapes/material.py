@@ -38,15 +38,15 @@ _IN_RANGE: dict[str, Callable[[Array], Array]] = {
 class Material(Displayed, Parameters):
     """What a surface does with light, for `shape.paint`. With only a colour, it is matte.
 
-    Any term may be a texture, of which a number takes the luminance times the alpha.
+    Any term may be a texture. A scalar term takes its luminance times its alpha.
     Leading axes are many materials. A term that is None costs nothing.
 
     Args:
         color: a metal's tint too, and glass's. Its alpha is the surface's opacity.
         roughness: from 0, polished, to 1. From 0.5 up, it mirrors the sky but no other shape.
         metalness: from 0 to 1.
-        mirror: the share of light that a colourless mirror coat reflects.
-        transmission: the share of what passes the surface that is refracted, not scattered.
+        mirror: the fraction of light that a colourless mirror coat reflects.
+        transmission: the fraction of what enters the surface that is refracted, not diffused.
         ior: the index of refraction, 1.5 by default. It also sets how much a non-metal reflects.
         absorption: Beer's coefficient inside, for a unit of length: one number, or one a channel.
         emission: the colour of its own light. Channels may be above 1. It lights no other surface.
@@ -78,25 +78,27 @@ class Material(Displayed, Parameters):
         bump: Texture | None = None,
         bump_height: Numbers = 0.01,
     ) -> None:
-        def given(value: Any, name: str, convert: Callable[[Any, str], Array] = leaf) -> TermValue:
+        def converted(
+            value: Any, name: str, convert: Callable[[Any, str], Array] = leaf
+        ) -> TermValue:
             return value if value is None or isinstance(value, Texture) else convert(value, name)
 
         check_type(bump, "bump", (Texture, type(None)), "a texture or None")
         self.color = color if isinstance(color, Texture) else rgb_or_rgba(color, "color")
-        self.roughness = given(roughness, "roughness")
-        self.metalness = given(metalness, "metalness")
-        self.mirror = given(mirror, "mirror")
-        self.transmission = given(transmission, "transmission")
-        self.ior = given(ior, "ior")
-        self.absorption = given(absorption, "absorption", lambda x, name: vector(x, name, 3))
-        self.emission = given(emission, "emission", rgb_or_rgba)
+        self.roughness = converted(roughness, "roughness")
+        self.metalness = converted(metalness, "metalness")
+        self.mirror = converted(mirror, "mirror")
+        self.transmission = converted(transmission, "transmission")
+        self.ior = converted(ior, "ior")
+        self.absorption = converted(absorption, "absorption", lambda x, name: vector(x, name, 3))
+        self.emission = converted(emission, "emission", rgb_or_rgba)
         self.bump = bump
         self.bump_height = None if bump is None else leaf(bump_height, "bump_height")
-        arrays = ((name, x, rank) for name, x, rank in self._given() if eqx.is_array(x))
+        arrays = ((name, x, rank) for name, x, rank in self._present() if eqx.is_array(x))
         broadcast_batches(**{name: x.shape[: x.ndim - rank] for name, x, rank in arrays})
 
-    def _given(self) -> Iterator[tuple[str, Any, int]]:
-        """Each term that it has, with the rank of one thing's value."""
+    def _present(self) -> Iterator[tuple[str, Any, int]]:
+        """Each term that is not None, with the rank of one member's value."""
         for field in dataclasses.fields(self):
             if (value := getattr(self, field.name)) is not None:
                 yield field.name, value, field.metadata["rank"]
@@ -104,7 +106,7 @@ class Material(Displayed, Parameters):
     def _changed(self, change: Callable[[Any, int], Any]) -> Self:
         # Not `dataclasses.replace`, which would check the new values as it does a user's.
         other = copy.copy(self)
-        for name, value, rank in self._given():
+        for name, value, rank in self._present():
             object.__setattr__(other, name, change(value, rank))
         return other
 
@@ -116,17 +118,16 @@ class Material(Displayed, Parameters):
 
     @property
     def _terms(self) -> set[str]:
-        """Those of its surface, and "bump" if it has one."""
-        names = {name for name, _, _ in self._given()}
+        """The names of its surface's terms, and "bump" if it has one."""
+        names = {name for name, _, _ in self._present()}
         is_opaque = getattr(self.color, "shape", ())[-1:] == (3,)
-        return (
-            names | ({"gloss"} if names & GLOSSY else set()) | (set() if is_opaque else {"opacity"})
-        )
+        names |= {"gloss"} if names & GLOSSY else set()
+        return names if is_opaque else names | {"opacity"}
 
     def _at(self, point: Vector, normal: Callable[[], Vector]) -> tuple[Surface, Scalar | None]:
         """The surface of a prepared material; and the height of its bumps."""
         values = {}
-        for name, value, rank in self._given():
+        for name, value, rank in self._present():
             if isinstance(value, PointSampler):
                 value = fusion_barrier(
                     value.color(point, normal) if rank else luminance(value.shade(point, normal))

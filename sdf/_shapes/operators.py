@@ -47,7 +47,7 @@ def nonzero(factor: Array) -> Array:
 
 
 def _scaled(boxes: Float[Array, "boxes 2 *axes"], factor: Array) -> Float[Array, "boxes 2 *axes"]:
-    """Lowest and highest values, times `factor`. An infinite one gives no NaN, nor its gradient."""
+    """Intervals times `factor`. An infinite end gives no NaN, in the value or its gradient."""
     ends = jnp.where(factor < 0, boxes[:, ::-1], boxes)
     is_finite, endless = jnp.isfinite(ends), jnp.where(factor < 0, -ends, ends)
     finite = factor * jnp.where(is_finite, ends, 0)
@@ -136,7 +136,7 @@ class Gain(Operator):
         return self.shape._boxes(level / self.gain)
 
     def _distorted(self, of_parts: Distortion) -> Distortion:
-        return Distortion()  # `to_size` has seen to it
+        return Distortion()  # `with_true_lengths` has already corrected it
 
 
 @stored_as("sdf.mirror")
@@ -194,7 +194,7 @@ class Shell(Shape):
 @stored_as("sdf.displace")
 class Displace(Operator):
     height: Shape  # the user's function, as a field
-    # Promises about that function, not parameters of it, so a fit must not move them.
+    # These describe that function and are not parameters of it, so a fit must not move them.
     amplitude: Scalar
     lipschitz: Scalar
 
@@ -202,7 +202,7 @@ class Displace(Operator):
         amplitude, lipschitz = lax.stop_gradient((self.amplitude, self.lipschitz))
         base, surface = self.shape._sample(point, painted)
         height = clamp(distance(self.height, point), -amplitude, amplitude)
-        # Far off, the way to the highest that the surface could be is the longer step.
+        # Far away, the distance to the highest possible surface is the longer step.
         return Sample(fast_max((base - height) / (1 + lipschitz), base - amplitude), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
@@ -225,9 +225,8 @@ class Morph(Shape):
         return Sample(distance, mixed(a.surface, b.surface, share))
 
     def _boxes(self, level: Scalar) -> Boxes:
-        return merged_if_many(
-            jnp.concatenate([self.first._boxes(level), self.second._boxes(level)])
-        )
+        boxes = [shape._boxes(level) for shape in (self.first, self.second)]
+        return merged_if_many(jnp.concatenate(boxes))
 
 
 @shape_method
@@ -241,9 +240,8 @@ def about(center: Numbers, shape: Shape, change: Callable[[Shape], Shape]) -> Sh
         return change(shape)
     there = vector(center, "center", 3)
     back = leaf(-floats(there, "center"), "center")
-    return wrapped(
-        Translate, change(wrapped(Translate, shape, "center", back, 1)), "center", there, 1
-    )
+    changed = change(wrapped(Translate, shape, "center", back, rank=1))
+    return wrapped(Translate, changed, "center", there, rank=1)
 
 
 @shape_method
@@ -299,8 +297,8 @@ def displace(
     amplitude: Numbers,
     lipschitz: Numbers,
 ) -> Shape:
-    promises = positive(amplitude, "amplitude"), positive(lipschitz, "lipschitz")
-    return node_over(Displace, shape, custom(function, *params), *promises)
+    limits = positive(amplitude, "amplitude"), positive(lipschitz, "lipschitz")
+    return node_over(Displace, shape, custom(function, *params), *limits)
 
 
 @shape_method

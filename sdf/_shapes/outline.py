@@ -25,9 +25,10 @@ from arraygfx.sdf._shapes.distances import FARTHEST, SHARP_SKIN, hypot
 from arraygfx.sdf._shapes.primitives import centered_box
 from arraygfx.sdf._shapes.shape import Boxes, Recipe, Sample, Shape, hull, parameter, static
 
-# A run is this many edges of one contour, and a stretch is this many runs.
+# Edges form a two-level bounding hierarchy: a run is this many edges of one contour, and a stretch
+# is this many runs.
 FAN = 8
-# Up to this many edges, it is quickest to look at them all.
+# Up to this many edges, it is quickest to test them all.
 FEW = 24
 # A bound on the squared distance is raised by this factor, which is more than it is rounded by.
 _ROUNDING = 1.0001
@@ -50,7 +51,7 @@ class _Edge(NamedTuple):
 
 
 class _EdgeGroup(NamedTuple):
-    """Edges that join up: where they start and end, and their box."""
+    """Consecutive edges, a run or a stretch: where they start and end, and their box."""
 
     x: Scalar
     y: Scalar
@@ -62,8 +63,8 @@ class _EdgeGroup(NamedTuple):
 
 
 class _Nearest(NamedTuple):
-    squared: Scalar  # no less than the nearest edge's squared distance
-    side: Int[Array, ""]  # twice that edge's index, and one more if the point is to its left
+    squared: Scalar  # an upper bound on the nearest edge's squared distance
+    edge_and_side: Int[Array, ""]  # 2 * its index, + 1 if the point is to its left
     winding: Int[Array, ""]
 
 
@@ -72,13 +73,13 @@ class Outline(Recipe):
     points: Float[Array, "... points 2"] = parameter(2)
     contours: tuple[Contour, ...] = static()
     rule: str = static()
-    segments: int = static()  # to a curve
+    segments: int = static()  # for each curve
 
     def _prepared(self) -> Shape:
         vertices, counts = self._vertices(jnp.asarray(self.points))
         is_loose = counts.sum() <= FEW
         edges, runs, stretches = jnp.vectorize(
-            # Settled, so that two edges agree on the vertex that they share to the last bit.
+            # The barrier makes two edges agree to the last bit on the vertex that they share.
             lambda x: Edges._tables(fusion_barrier(x), counts, 1 if is_loose else FAN**2),
             signature="(n,2)->(e,6),(r,7),(s,7)",
         )(vertices)
@@ -86,7 +87,7 @@ class Outline(Recipe):
         return Edges(edges, runs, stretches, Part(Part.mask_for(self.rule), *spans))
 
     def _vertices(self, points: Any) -> tuple[Float[Any, "... n 2"], np.ndarray]:
-        """In the same kind of array as its `points`; and how many each contour has."""
+        """The vertices, in NumPy or JAX as `points` is; and how many each contour has."""
         controls, weights, counts = _flattened(self.contours, self.segments)
         terms = points[..., controls, :]
         terms = terms * np.broadcast_to(weights[..., None].astype(terms.dtype), terms.shape)
@@ -106,7 +107,7 @@ def _flattened(contours: tuple[Contour, ...], segments: int) -> tuple[np.ndarray
 
 
 class Part(NamedTuple):
-    """An outline's rows: loose edges, or else stretches. Each is an int, or an array of one."""
+    """An outline's rows: ungrouped edges, or else stretches. Each is an int or a scalar array."""
 
     mask: Any  # the bits of a winding number that make a point inside
     first_edge: Any
@@ -127,35 +128,35 @@ class Edges(Shape):
 
     @staticmethod
     def _tables(vertices: Float[Any, "n 2"], counts: np.ndarray, unit: int) -> tuple[Any, ...]:
-        """Rows of edges, runs and stretches. Edges of no length fill each contour to a `unit`."""
+        """Rows of edges, runs and stretches. Zero-length edges pad each contour to a `unit`."""
         xp = vertices.__array_namespace__()
-        contour, place = expanded(-(-counts // unit) * unit)
+        contour, index = expanded(-(-counts // unit) * unit)
         first, count = (np.cumsum(counts) - counts)[contour], counts[contour]
-        start, end = (vertices[first + np.where(i < count, i, 0)] for i in (place, place + 1))
+        start, end = (vertices[first + np.where(i < count, i, 0)] for i in (index, index + 1))
         is_point = (start == end).all(axis=1)
         leg = xp.where(is_point[:, None], xp.asarray([[1, 0]], start.dtype), end - start)
         size = xp.sqrt(leg[:, 0] ** 2 + leg[:, 1] ** 2)
         edges = start, end[:, 1], leg / size[:, None], xp.where(is_point, 0, size)
 
-        def chains(length: int) -> Float[Any, "chains 7"]:
+        def groups(length: int) -> Float[Any, "chains 7"]:
             starts, ends = start.reshape(-1, length, 2), end.reshape(-1, length, 2)
             both = xp.concatenate([starts, ends], axis=1)
-            # A chain of nothing but filling is moved away, so that it is never opened.
-            away = np.where(place[::length] < count[::length], 0, FARTHEST)[:, None]
+            # A group of nothing but padding is moved far away, so that it is never opened.
+            away = np.where(index[::length] < count[::length], 0, FARTHEST)[:, None]
             box = both.min(axis=1) + away, both.max(axis=1) + away
             return xp.column_stack([starts[:, 0], ends[:, -1, 1], *box])
 
-        return xp.column_stack(edges), chains(min(unit, FAN)), chains(unit)
+        return xp.column_stack(edges), groups(min(unit, FAN)), groups(unit)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         x, y, _ = point
-        _, side, winding = self._search(*lax.stop_gradient((x, y)))
+        _, code, winding = self._search(*lax.stop_gradient((x, y)))
         is_inside = winding & self.part.mask != 0
-        edge = _Edge(*(take(self.edges.ravel(), 6 * (side >> 1) + i) for i in range(6)))
+        edge = _Edge(*(take(self.edges.ravel(), 6 * (code >> 1) + i) for i in range(6)))
         across, past = edge.offsets(x, y)
         # Beside an edge the field is a plane's, which has a slope on the surface too. Its sign is
         # from the side that the search saw, so that rounding cannot turn the normal over.
-        beside = jnp.where(is_inside == (side & 1 == 1), -across, across)
+        beside = jnp.where(is_inside == (code & 1 == 1), -across, across)
         to_end = hypot(across, past)
         is_past = (past != 0) & (to_end > SHARP_SKIN * edge.length)
         return Sample(jnp.where(is_past, jnp.where(is_inside, -to_end, to_end), beside))
@@ -167,53 +168,52 @@ class Edges(Shape):
         def rise(part: _Edge | _EdgeGroup) -> Int[Array, ""]:
             return (part.end_y > y).astype(jnp.int32) - (part.y > y)
 
-        def edge(i: Array, found: _Nearest) -> _Nearest:
+        def edge(i: Array, nearest: _Nearest) -> _Nearest:
             edge = _Edge(*take(edges, i))
             across, past = edge.offsets(x, y)
             # A point on a level edge counts as above it, as it does in `rise`.
             is_left = fusion_barrier(jnp.where(across == 0, edge.cos, across) > 0)
             squared = fusion_barrier(across**2 + past**2)
             return _Nearest(
-                fast_min(found.squared, squared),
-                jnp.where(squared < found.squared, 2 * i + is_left, found.side),
-                found.winding + jnp.where(is_left == (edge.end_y > edge.y), rise(edge), 0),
+                fast_min(nearest.squared, squared),
+                jnp.where(squared < nearest.squared, 2 * i + is_left, nearest.edge_and_side),
+                nearest.winding + jnp.where(is_left == (edge.end_y > edge.y), rise(edge), 0),
             )
 
         def among(table: Array, start: Array | int, count: int, inner: _Step) -> _Search:
-            """Look at chains, and `inner` at the parts of those that may have the nearest edge."""
+            """Search groups, and apply `inner` to those that may hold the nearest edge."""
 
             def bound(i: Array, squared: Scalar) -> Scalar:
-                chain = _EdgeGroup(*take(table, i))
-                return fast_min(
-                    squared, _ROUNDING * ((x - chain.x) ** 2 + (y - chain.y) ** 2) + 1e-30
-                )
+                group = _EdgeGroup(*take(table, i))
+                to_start = _ROUNDING * ((x - group.x) ** 2 + (y - group.y) ** 2) + 1e-30
+                return fast_min(squared, to_start)
 
-            def look(i: Array, found: _Nearest) -> _Nearest:
-                chain = _EdgeGroup(*take(table, i))
-                off_x = x - clamp(x, chain.left, chain.right)
-                off_y = y - clamp(y, chain.bottom, chain.top)
-                is_near = fusion_barrier(off_x**2 + off_y**2 <= found.squared)
-                # From outside its box, a chain is crossed as often as its ends say.
-                crossed = jnp.where(~is_near & (x < chain.left), rise(chain), 0)
-                found = found._replace(winding=found.winding + crossed)
-                return _if(is_near, lambda found: inner(i, found), found)
+            def visit(i: Array, nearest: _Nearest) -> _Nearest:
+                group = _EdgeGroup(*take(table, i))
+                off_x = x - clamp(x, group.left, group.right)
+                off_y = y - clamp(y, group.bottom, group.top)
+                is_near = fusion_barrier(off_x**2 + off_y**2 <= nearest.squared)
+                # From outside its box, a group's ends alone say how it is crossed.
+                crossed = jnp.where(~is_near & (x < group.left), rise(group), 0)
+                nearest = nearest._replace(winding=nearest.winding + crossed)
+                return _if(is_near, lambda nearest: inner(i, nearest), nearest)
 
-            def search(found: _Nearest) -> _Nearest:
-                found = found._replace(squared=_each(start, count, bound, found.squared))
-                return _each(start, count, look, found)
+            def search(nearest: _Nearest) -> _Nearest:
+                nearest = nearest._replace(squared=_each(start, count, bound, nearest.squared))
+                return _each(start, count, visit, nearest)
 
             return search
 
-        def run(i: Array, found: _Nearest) -> _Nearest:
-            return _each(i * FAN, FAN, edge, found)
+        def run(i: Array, nearest: _Nearest) -> _Nearest:
+            return _each(i * FAN, FAN, edge, nearest)
 
-        def stretch(i: Array, found: _Nearest) -> _Nearest:
-            return among(runs, i * FAN, FAN, run)(found)
+        def stretch(i: Array, nearest: _Nearest) -> _Nearest:
+            return among(runs, i * FAN, FAN, run)(nearest)
 
-        # Not infinity, which is where a ray that has ended is: it would open every chain.
-        nothing = _Nearest(jnp.full_like(x, FARTHEST**2), jnp.int32(0), jnp.int32(0))
-        found = _each(self.part.first_edge, self.part.edges, edge, nothing)
-        return among(stretches, self.part.first_stretch, self.part.stretches, stretch)(found)
+        # Not infinity, which is where a finished ray is: that would open every group.
+        initial = _Nearest(jnp.full_like(x, FARTHEST**2), jnp.int32(0), jnp.int32(0))
+        nearest = _each(self.part.first_edge, self.part.edges, edge, initial)
+        return among(stretches, self.part.first_stretch, self.part.stretches, stretch)(nearest)
 
     def _boxes(self, level: Scalar) -> Boxes:
         low, high = hull(self.stretches[:, 3:].reshape(-1, 2, 2))
@@ -238,7 +238,7 @@ def _each(
     return lax.fori_loop(ZERO, ZERO + count, lambda i, state: step(start + i, state), state)
 
 
-def _if(wanted: Bool[Array, ""], change: _Search, found: _Nearest) -> _Nearest:
+def _if(wanted: Bool[Array, ""], change: _Search, nearest: _Nearest) -> _Nearest:
     """Mapped over rays, `cond` would always run `change`. A loop runs only if some ray wants it."""
     done = jnp.zeros_like(wanted)
-    return lax.while_loop(lambda s: s[0], lambda s: (done, change(s[1])), (wanted, found))[1]
+    return lax.while_loop(lambda s: s[0], lambda s: (done, change(s[1])), (wanted, nearest))[1]

@@ -76,7 +76,7 @@ def paint(shape: Shape, color: Color | Texture | Material) -> Shape:
 
 
 def terms_of(shape: Shape) -> set[str]:
-    """The terms that its surface may have."""
+    """The names of the material terms that a shape's surface may have."""
     if shape._is_whole:
         return shape._terms  # type: ignore[attr-defined]
     nodes = jax.tree.leaves(shape, is_leaf=lambda node: isinstance(node, Paint))

@@ -53,7 +53,7 @@ class _Flag(NamedTuple):
 
     frame: np.ndarray  # rows: across the edge towards the face, along the edge, and out through it
     # The rest are in that frame, where x = 0 and y = 0 are mirrors.
-    mirror: np.ndarray  # the normal of the third, through the vertex and the face's center
+    mirror: np.ndarray  # the normal of the third, through the vertex and the face's centre
     face: np.ndarray  # rows: the face's normal, the way across it to the edge, and along the edge
     vertex: np.ndarray  # along those rows
     box: np.ndarray
@@ -92,9 +92,8 @@ class Platonic(Shape):
         return Sample(convex(above, hypot(above, *(fast_max(x, 0) for x in past)), radius))
 
     def _boxes(self, level: Scalar) -> Boxes:
-        return fast_max(self.radius, 0) * jnp.asarray(_flag(self.kind).box[None]) + centered_box(
-            level
-        )
+        box = fast_max(self.radius, 0) * jnp.asarray(_flag(self.kind).box[None])
+        return box + centered_box(level)
 
 
 @stored_as("sdf.prism")
@@ -190,12 +189,12 @@ class Slab(Shape):
     @property
     def _corners(self) -> Float[Array, "2 3"]:
         sides = (-jnp.inf, self.x0, self.y0, self.z0), (jnp.inf, self.x1, self.y1, self.z1)
-        return jnp.array([[end if x is None else x for x in given] for end, *given in sides])
+        return jnp.array([[end if x is None else x for x in values] for end, *values in sides])
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         low, high = corners = self._corners
         size = jnp.where(jnp.isfinite(corners), jnp.abs(corners), 0).max()
-        # Its sides may all pass through the origin, so the point has a say in its size.
+        # Its sides may all pass through the origin, so the point also sets its scale.
         return Sample(corner(fast_max(low - point, point - high), size + jnp.abs(point).max()))
 
     def _boxes(self, level: Scalar) -> Boxes:
@@ -249,12 +248,12 @@ def slab(
 ) -> Shape:
     """All of space from `x0` to `x1`, `y0` to `y1` and `z0` to `z1`. None is no end that way."""
     sides = {"x0": x0, "x1": x1, "y0": y0, "y1": y1, "z0": z0, "z1": z1}
-    given = {name: side for name, side in sides.items() if side is not None}
-    if not given:
+    limits = {name: side for name, side in sides.items() if side is not None}
+    if not limits:
         raise ValueError(f"slab needs at least one of {', '.join(sides)}")
-    shape = from_arguments(functools.partial(Slab, **dict.fromkeys(sides)), **given)
+    shape = from_arguments(functools.partial(Slab, **dict.fromkeys(sides)), **limits)
     for low, high in ("x0", "x1"), ("y0", "y1"), ("z0", "z1"):
-        is_known = low in given and high in given and not is_traced((given[low], given[high]))
-        if is_known and (floats(given[low], low) > floats(given[high], high)).any():
-            raise ValueError(f"{low} must be at most {high}, got {given[low]} and {given[high]}")
+        is_known = low in limits and high in limits and not is_traced((limits[low], limits[high]))
+        if is_known and (floats(limits[low], low) > floats(limits[high], high)).any():
+            raise ValueError(f"{low} must be at most {high}, got {limits[low]} and {limits[high]}")
     return shape

@@ -8,15 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import (
-    Numbers,
-    broadcast_batches,
-    floats,
-    is_traced,
-    leaf,
-    positive,
-    vector,
-)
+from arraygfx._base.arguments import Numbers, broadcast_batches, leaf, positive, vector
 from arraygfx._base.registry import stored_as
 from arraygfx._core.functions import called, unclosed, with_parameters
 from arraygfx._core.vectors import Scalar, Vector, length
@@ -26,16 +18,11 @@ from arraygfx.sdf._shapes.distances import corner
 from arraygfx.sdf._shapes.shape import Boxes, Distortion, Primitive, Sample, Shape, parameter
 
 
-def from_arguments(node: Callable[..., Shape], **given: Numbers) -> Shape:
+def from_arguments(node: Callable[..., Shape], **arguments: Numbers) -> Shape:
     """A node from a user's numbers. One named `size` is a vector, and the rest are scalars."""
-    leaves = {k: vector(x, k, 3) if k == "size" else leaf(x, k) for k, x in given.items()}
+    leaves = {k: vector(x, k, 3) if k == "size" else leaf(x, k) for k, x in arguments.items()}
     broadcast_batches(**{k: x.shape[:-1] if k == "size" else x.shape for k, x in leaves.items()})
     return node(**leaves)
-
-
-def require_positive(value: Numbers, name: str) -> None:
-    if not is_traced(value) and not (floats(value, name) > 0).all():
-        raise ValueError(f"{name} must be above 0, got {value}")
 
 
 def centered_box(half: Numbers) -> Boxes:
@@ -91,7 +78,7 @@ class Plane(Primitive):
 class Custom(Shape):
     function: Callable[..., Scalar] = eqx.field(static=True)
     params: tuple[Any, ...]
-    # Promises about the field, not parameters of it, so a fit must not move them.
+    # These describe the field and are not parameters of it, so a fit must not move them.
     box: Float[Array, "2 3"] | None
     lipschitz: Scalar
 
@@ -115,7 +102,7 @@ class Custom(Shape):
         return Custom(*unclosed(lambda p: self._value(p), array_spec(3)), self.box, self.lipschitz)
 
     def _distorted(self, of_parts: Distortion) -> Distortion:
-        return Distortion()  # a shape among its parameters is only the function's to read
+        return Distortion()  # a shape among its parameters is read only by the function
 
 
 def sphere(radius: Numbers = 1) -> Shape:
@@ -143,7 +130,7 @@ def custom(
 ) -> Shape:
     """A shape from `function(point[3], *params) -> distance`, in any JAX code.
 
-    The surface is where the value changes sign. Give a field with no inside some, by `.round`.
+    The surface is where the value changes sign. If it is never negative, thicken it by `.round`.
 
     Args:
         params: numbers, arrays or any pytrees, such as an `equinox.nn.MLP`. Python floats become

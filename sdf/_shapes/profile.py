@@ -77,8 +77,8 @@ class Revolve(Operator):
     offset: Float[Array, "..."] = parameter()
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        out, y = meridian(point)
-        return self.shape._sample(jnp.array([out - self.offset, y, 0]), painted)
+        radial, y = meridian(point)
+        return self.shape._sample(jnp.array([radial - self.offset, y, 0]), painted)
 
     def _boxes(self, level: Scalar) -> Boxes:
         boxes = self.shape._boxes(level)
@@ -111,14 +111,11 @@ class Profile(Displayed, Node, eqx.Module):
 
     def rotate(self, angle: Numbers, *, center: Numbers = None) -> "Profile":
         """Turned about `center` or the origin by `angle` radians, from x towards y."""
-        return unchecked(
-            Profile,
-            about(
-                _lifted(center),
-                self._prism,
-                lambda x: wrapped(Spin, x, "angle", leaf(angle, "angle")),
-            ),
-        )
+
+        def spun(prism: Shape) -> Shape:
+            return wrapped(Spin, prism, "angle", leaf(angle, "angle"))
+
+        return unchecked(Profile, about(_lifted(center), self._prism, spun))
 
     def scale(self, factor: Numbers, *, center: Numbers = None) -> "Profile":
         """Scaled evenly about `center` or the origin. Leading axes of `factor` are many."""

@@ -1,4 +1,4 @@
-"""Copies of a shape: on a grid, where a point looks at only the nearest few, or in a ring."""
+"""Copies of a shape: on a grid, where a point evaluates only the nearest few, or in a ring."""
 
 import itertools
 import math
@@ -42,9 +42,9 @@ from arraygfx.sdf._shapes.shape import (
 
 Counts = tuple[int | None, ...]  # along x, y and z; None is endless
 
-# A copy that a point does not look at stays at least this part of a spacing from it.
+# A copy that a point does not evaluate stays at least this fraction of a spacing from it.
 _GAP = 0.1
-# Bounds are grown by this part of a spacing, so that no surface lies on them.
+# Bounds are grown by this fraction of a spacing, so that no surface lies on them.
 _CLEARANCE = 1e-3
 
 
@@ -100,7 +100,7 @@ class Window(Operator):
 
     @property
     def _size(self) -> Any:
-        """In copies, along each axis."""
+        """The window's size in copies, along each axis."""
         return namespace(self.counts).minimum(self.counts, 2 * self.neighbors)
 
     def _around_all(self, box: Float[Array, "2 3"]) -> Float[Array, "2 3"]:
@@ -110,18 +110,18 @@ class Window(Operator):
 
     @property
     def _middle(self) -> Any:
-        """In spacings, from the middle of the first copy; or of any one, if they are endless."""
+        """The grid's middle, in spacings from the first copy; 0 along an endless axis."""
         return namespace(self.counts).where(self.counts == np.inf, 0, (self.counts - 1) / 2)
 
     @property
-    def _roomy(self) -> Float[Array, "2 3"]:
+    def _padded_extent(self) -> Float[Array, "2 3"]:
         return self.extent + centered_box(_CLEARANCE * self._spacing.max())[0]
 
     @property
     def _layer(self) -> tuple[Vector, Vector]:
-        """The center of the layer that holds a copy along each axis, and half its thickness."""
+        """The centre of the layer that holds a copy along each axis, and half its thickness."""
         is_finite = jnp.isfinite(self.extent).all(axis=0)
-        low, high = jnp.where(is_finite, self._roomy, 0)
+        low, high = jnp.where(is_finite, self._padded_extent, 0)
         widest = (self.neighbors - _GAP) * self._spacing
         return (low + high) / 2, jnp.where(is_finite, fast_min((high - low) / 2, widest), widest)
 
@@ -142,36 +142,34 @@ class Window(Operator):
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         counts, size, spacing, (center, half) = self.counts, self._size, self._spacing, self._layer
-        place = (point - center) * (1 / jnp.where(counts > size, spacing, 1)) + self._middle
+        cell = (point - center) * (1 / jnp.where(counts > size, spacing, 1)) + self._middle
         earliest, latest = namespace(counts).where(counts == np.inf, -np.inf, 0), counts - size
-        first = clamp(jnp.floor(place) - (self.neighbors - 1), earliest, latest)
+        first = clamp(jnp.floor(cell) - (self.neighbors - 1), earliest, latest)
         near, surface = self.shape._sample(point - (first - self._middle) * spacing, painted)
 
-        before = jnp.where(first > earliest, (place - first + 1) * spacing - half, jnp.inf)
-        after = jnp.where(first < latest, (first + size - place) * spacing - half, jnp.inf)
-        # Those layers have no end, so the way to the box around them all may be a longer step.
-        low, high = self._around_all(self._roomy)
+        before = jnp.where(first > earliest, (cell - first + 1) * spacing - half, jnp.inf)
+        after = jnp.where(first < latest, (first + size - cell) * spacing - half, jnp.inf)
+        # Those layers are infinite, so the distance to the box around all may be a longer step.
+        low, high = self._around_all(self._padded_extent)
         outside = fast_min(largest_component(fast_max(low - point, point - high)), near)
-        return Sample(
-            fast_max(fast_min(near, -largest_component(-fast_min(before, after))), outside), surface
-        )
+        to_others = -largest_component(-fast_min(before, after))
+        return Sample(fast_max(fast_min(near, to_others), outside), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
-        layers = self._roomy[None] + centered_box(level)
+        layers = self._padded_extent[None] + centered_box(level)
         return self._around_all(hull(jnp.concatenate([self.shape._boxes(level), layers])))[None]
 
 
 class Layered(Operator):
-    """What there is of a shape within `half` of `center`, along each axis."""
+    """A shape, clipped to within `half` of `center` along each axis."""
 
     center: Vector
     half: Vector
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         distance, surface = self.shape._sample(point, painted)
-        return Sample(
-            fast_max(distance, largest_component(jnp.abs(point - self.center) - self.half)), surface
-        )
+        outside = largest_component(jnp.abs(point - self.center) - self.half)
+        return Sample(fast_max(distance, outside), surface)
 
     def _boxes(self, level: Scalar) -> Boxes:
         return self.shape._boxes(level)
@@ -184,7 +182,7 @@ class RepeatAround(Shape):
 
     @property
     def _copies(self) -> Shape:
-        """A plain union, which is exact however they overlap, and which a render prunes."""
+        """A sharp union, which is exact however they overlap, and which a render prunes."""
         angles = 2 * math.pi * np.arange(self.count) / self.count
         cos, sin, zero = np.cos(angles), np.sin(angles), np.zeros(self.count)
         matrices = np.array([[cos, zero, sin], [zero, zero + 1, zero], [-sin, zero, cos]])
@@ -207,10 +205,10 @@ def repeat_around(shape: Shape, copies: int) -> Shape:
 
 @shape_method
 def repeat(shape: Shape, spacing: Numbers, copies: Any, neighbors: int) -> Shape:
-    given = copies if isinstance(copies, tuple | list) else [copies] * 3
-    if len(given) != 3:
+    per_axis = copies if isinstance(copies, tuple | list) else [copies] * 3
+    if len(per_axis) != 3:
         raise ValueError(f"count must be one int or None, or three of them, got {copies!r}")
-    counts = tuple(None if n is None else count(n, "count") for n in given)
+    counts = tuple(None if n is None else count(n, "count") for n in per_axis)
     fields = shape, vector(spacing, "spacing", 3), counts, count(neighbors, "neighbors")
     grid = unchecked(Repeat, *fields)
     broadcast_batches(shape=shape._batch_shape, spacing=grid.spacing.shape[:-1])

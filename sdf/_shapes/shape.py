@@ -1,4 +1,7 @@
-"""Shapes: trees whose value at a point is a signed distance, below zero inside."""
+"""Shapes: trees whose value at a point is a signed distance, below zero inside.
+
+To add one, subclass `Primitive`, `Operator` or `Recipe`. `primitives.py` has short examples.
+"""
 
 import abc
 import dataclasses
@@ -29,12 +32,12 @@ from arraygfx.sdf._shapes.surface import Surface
 Boxes = Float[Array, "boxes 2 3"]
 Scalars = list[Array]
 Function = TypeVar("Function", bound=Callable[..., Any])
-# A running total, after one more thing is looked at from a point.
+# (total, point, one member of a batch) -> the new total.
 Join = Callable[[Scalars, Scalars, "Shape"], Scalars]
 
 
-# What the methods of `Shape` call, by name. Most make a subclass of it, so each is written beside
-# its formula and registered from there, as JAX does for the methods of `jax.Array`.
+# The functions behind `Shape`'s methods, by name. Most build a subclass of `Shape`, so each is
+# written beside its formula and registered from there, as JAX does for the methods of `jax.Array`.
 METHODS: dict[str, Callable[..., Any]] = {}
 
 
@@ -51,12 +54,15 @@ class Sample(NamedTuple):
 
 
 def parameter(rank: int = 0) -> Any:
-    """Declares a field of which one thing's value has `rank` axes; any before them are many."""
+    """Declares an array field: `rank` is 0 for a scalar, 1 for a vector and 2 for a matrix.
+
+    Any axes before those are batch axes. `_sample` and `_boxes` never see them.
+    """
     return eqx.field(metadata={"rank": rank})
 
 
 def static() -> Any:
-    """Declares a field that is structure, not a leaf. Unlike `eqx.field`, it may follow those."""
+    """Declares a field that is structure, not a leaf. Unlike `eqx.field`, mypy sees no default."""
     return eqx.field(static=True)
 
 
@@ -64,8 +70,8 @@ class Distortion(NamedTuple):
     """The ways in which a tree's field falls short of a distance."""
 
     is_divided: bool = False  # by a twist, a bend or a displacement
-    has_previous: bool = False  # it goes on in another link of a `Chain`
-    unevenness: float = 1.0  # its longest stretch over its shortest, where those are known
+    has_previous: bool = False  # it continues in an earlier link of a `Chain`
+    unevenness: float = 1.0  # its largest scale factor over its smallest, where those are known
 
     @staticmethod
     def of(nodes: Iterable["Parameters"]) -> "Distortion":
@@ -88,10 +94,10 @@ class _Summary(NamedTuple):
 
 
 class Parameters(Node, eqx.Module):
-    """A node whose parameters may have leading axes, which make many things."""
+    """A node whose parameters may have batch axes, which make it a batch of many members."""
 
     def _map_parameters(self, change: Callable[[Array, int], Any]) -> Self:
-        """Apply `change(array, rank)` to each array that shares this node's leading axes."""
+        """Apply `change(array, rank)` to each array that shares this node's batch axes."""
         changed = {}
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
@@ -103,7 +109,6 @@ class Parameters(Node, eqx.Module):
 
     @property
     def _batch_shape(self) -> tuple[int, ...]:
-        """The leading axes."""
         known = self._extent.leading_axes
         return self._leading_axes() if known is None else known
 
@@ -113,7 +118,7 @@ class Parameters(Node, eqx.Module):
 
     @property
     def _extent(self) -> _Summary:
-        """Worked out once, so that a new node need not look past its children."""
+        """Cached and computed without recursion, so that a new node reads only its children's."""
         waiting = [] if hasattr(self, "_memo") else [self]
         while waiting:
             values = vars(waiting[-1]).values()
@@ -129,11 +134,12 @@ class Parameters(Node, eqx.Module):
     def _note(self, depth: int, of_parts: Distortion) -> None:
         try:
             axes = self._leading_axes()
-        except ValueError:  # as within stacked trees, which is an error only if it is asked for
+        except ValueError:  # as inside an instance group; it is an error only if they are asked for
             axes = None
         object.__setattr__(self, "_memo", _Summary(axes, depth, self._distorted(of_parts)))
 
     def _distorted(self, of_parts: Distortion) -> Distortion:
+        """This node's distortion, given its children's."""
         return of_parts
 
     def _leading_axes(self) -> tuple[int, ...]:
@@ -153,23 +159,34 @@ class Shape(Displayed, Parameters):
     Leading axes of its parameters make many solids. They broadcast, until `union` folds them.
     """
 
-    _is_whole: ClassVar[bool] = False  # a whole scene, which is already as a renderer wants it
+    _is_whole: ClassVar[bool] = False  # a table, which is already prepared for a renderer
 
     @abc.abstractmethod
     def _sample(self, point: Vector, painted: bool) -> Sample:
-        """The field of a shape with no leading axes."""
+        """The field at one `point`, for a shape with no batch axes.
+
+        The distance may be an underestimate, but never an overestimate, and it must stay finite for
+        any parameters. If `painted`, pass on the parts' `surface` too; a primitive has none.
+        """
 
     @abc.abstractmethod
     def _boxes(self, level: Scalar) -> Boxes:
-        """Boxes that together hold every point where the field is at most `level`, from 0 up."""
+        """Boxes `[n, 2, 3]` that together hold every point where the field is at most `level`.
+
+        `level` is 0 or more. Rays skip what is outside, so a box that is too small clips the shape.
+        """
 
     def _prepared(self) -> "Shape":
-        """The same node, with what does not depend on the point worked out."""
+        """This node, with whatever does not depend on the point computed once for a render.
+
+        Its parts are already prepared, and it may still have batch axes. The result may be of
+        another class.
+        """
         return self
 
     @property
     def _parts(self) -> list["Shape"]:
-        """The shapes that it is made from."""
+        """Its child shapes."""
         values = (x if type(x) is tuple else [x] for x in self._fields)
         return [x for some in values for x in some if isinstance(x, Shape)]
 
@@ -196,23 +213,22 @@ class Shape(Displayed, Parameters):
         def collect(array: Array, rank: int) -> None:
             if array.ndim > rank:
                 one = array.shape[array.ndim - rank :]
-                rows.append(
-                    jnp.broadcast_to(array, batch_shape + one).reshape(math.prod(batch_shape), *one)
-                )
+                full = jnp.broadcast_to(array, batch_shape + one)
+                rows.append(full.reshape(math.prod(batch_shape), *one))
 
-        def one_of(row: list[Array]) -> Shape:
+        def member_of(row: list[Array]) -> Shape:
             rest = iter(row)
             return self._map_parameters(lambda a, rank: next(rest) if a.ndim > rank else a)
 
         self._map_parameters(collect)
-        return rows, one_of
+        return rows, member_of
 
     def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
-        """Join each thing to `start`, in a loop that carries only scalars."""
-        rows, one_of = self._in_rows(self._batch_shape)
+        """Join each member of the batch to `start`, in a loop that carries only scalars."""
+        rows, member_of = self._in_rows(self._batch_shape)
 
         def step(total: Scalars, row: list[Array]) -> tuple[Scalars, None]:
-            return unrolled(lambda total, row: join(total, point, one_of(row)), total, row), None
+            return unrolled(lambda total, row: join(total, point, member_of(row)), total, row), None
 
         return lax.scan(step, start, rows)[0]
 
@@ -264,7 +280,7 @@ class Shape(Displayed, Parameters):
         return METHODS["rounded"](self, radius)
 
     def shell(self, thickness: Numbers) -> "Shape":
-        """Hollow, with a wall of `thickness` that is centered on its surface."""
+        """Hollow, with a wall of `thickness` that is centred on its surface."""
         return METHODS["shell"](self, thickness)
 
     def elongate(self, size: Numbers) -> "Shape":
@@ -296,12 +312,12 @@ class Shape(Displayed, Parameters):
         count: int | Sequence[int | None] | None = None,
         neighbors: int = 1,
     ) -> "Shape":
-        """Copies on a grid, `spacing` apart and centered on the shape. Any number cost the same.
+        """Copies on a grid, `spacing` apart and centred on the shape. Any number cost the same.
 
         Args:
             count: how many along each axis, or along `(x, y, z)`. None is endless, so
                 `(None, 1, None)` covers a floor.
-            neighbors: how many copies a point looks at, each way along each axis. Copies may
+            neighbors: how many copies a point evaluates, each way along each axis. Copies may
                 overlap, while the shape is at most `2 * neighbors - 0.2` spacings wide. A wider
                 one is refused, or cut to that width if it is traced or has no end.
         """
@@ -342,20 +358,27 @@ class Shape(Displayed, Parameters):
 
 
 class Primitive(Shape):
-    """A built-in shape whose fields are all scalars and 3-vectors.
+    """A built-in shape whose fields are all scalar or 3-vector `parameter`s.
 
-    Once it is `stored_as` some name, every renderer takes it, and it compiles into tables.
+    Implement `_sample` and `_boxes`. Once it is `stored_as` some name, every renderer takes it, and
+    it compiles into tables.
     """
 
 
 class Operator(Shape):
-    """A shape whose field rises with one value of another's, so that a render can prune that."""
+    """A shape that evaluates `self.shape` once, at any point, and whose field rises with that.
+
+    A render relies on this to prune the parts of `self.shape`. Otherwise, subclass `Shape` itself.
+    """
 
     shape: Shape
 
 
 class Recipe(Shape):
-    """A shape that keeps what its user gave, and whose field is that of its prepared form."""
+    """A shape that stores what its user gave, such as an angle, and not what is evaluated.
+
+    Implement only `_prepared`, to return the shape that is evaluated, such as one with a matrix.
+    """
 
     @abc.abstractmethod
     def _prepared(self) -> Shape: ...

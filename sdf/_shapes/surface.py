@@ -1,4 +1,4 @@
-"""What a surface is like at a point: only those terms that some part of the shape has."""
+"""A surface's material at a point: a dict of only those terms that some part of the shape has."""
 
 from collections.abc import Iterable
 
@@ -47,7 +47,5 @@ def mixed(a: Surface | None, b: Surface | None, share: Scalar) -> Surface | None
     """`a`, with a `share` of `b`. None is an unpainted surface."""
     if a is None and b is None:
         return None
-    return {
-        name: (1 - share) * first + share * term(b, name)
-        for name, first in filled(a, b or ()).items()
-    }
+    first = filled(a, b or ())
+    return {name: (1 - share) * x + share * term(b, name) for name, x in first.items()}

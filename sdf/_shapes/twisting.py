@@ -1,7 +1,7 @@
 """Twists and bends: space turned about an axis, by an angle that grows along a coordinate.
 
 That stretches space, and more so further from the axis. So the field is divided by the stretch at
-the edge of the shape's bounds, and past that edge it is carried on without turning.
+the edge of a cylinder around the shape's bounds, and past that edge it continues without turning.
 """
 
 from typing import ClassVar
@@ -38,12 +38,11 @@ class Twist(Recipe):
     shape: Shape
     rate: Float[Array, "..."] = parameter()
 
-    _axes: ClassVar[tuple[int, int]] = 1, 1  # that it turns about, and that the angle grows along
+    _axes: ClassVar[tuple[int, int]] = 1, 1  # the axis of the turn, and that of its growth
 
     def _prepared(self) -> Shape:
-        return Wound(
-            self.shape, self.rate, edge_of(extents(self.shape), self._axes[0]), *self._axes
-        )
+        radius = edge_of(extents(self.shape), self._axes[0])
+        return Wound(self.shape, self.rate, radius, *self._axes)
 
     def _distorted(self, of_parts: Distortion) -> Distortion:
         return of_parts._replace(is_divided=True)
@@ -55,13 +54,16 @@ class Bend(Twist):
 
 
 def edge_of(bounds: Float[Array, "... 2 3"], axis: int) -> Float[Array, "..."]:
-    reach = jnp.delete(largest_component(jnp.abs(bounds).mT), axis, axis=-1)
-    is_bounded = jnp.isfinite(reach).all(axis=-1)
-    radius = _CLEARANCE * length(jnp.where(is_bounded[..., None], reach, 1))
+    """The radius of a cylinder about `axis` that holds `bounds`."""
+    extent = jnp.delete(largest_component(jnp.abs(bounds).mT), axis, axis=-1)
+    is_bounded = jnp.isfinite(extent).all(axis=-1)
+    radius = _CLEARANCE * length(jnp.where(is_bounded[..., None], extent, 1))
     return jnp.where(is_bounded, radius, jnp.inf)
 
 
 class Wound(Operator):
+    """A prepared twist or bend."""
+
     rate: Float[Array, "..."] = parameter()
     radius: Float[Array, "..."] = parameter()  # of the edge, from the axis; infinite if it has none
     axis: int = static()
@@ -75,7 +77,7 @@ class Wound(Operator):
 
     @property
     def _divisor(self) -> Scalar:
-        """Of the field, within the edge."""
+        """What the field is divided by, within the edge."""
         return self._stretch(jnp.where(self.radius < jnp.inf, self.radius, 0))
 
     def _unturned(self, point: Vector) -> Vector:
@@ -86,14 +88,14 @@ class Wound(Operator):
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         is_around, is_bounded = np.arange(3) != self.axis, self.radius < jnp.inf
-        out = length(jnp.where(is_around, point, 0))
-        is_past = out > self.radius
-        radius = jnp.where(is_bounded, self.radius, out)
-        point = jnp.where(is_around & is_past, point * (radius / fast_max(out, radius)), point)
+        radial = length(jnp.where(is_around, point, 0))
+        is_past = radial > self.radius
+        radius = jnp.where(is_bounded, self.radius, radial)
+        point = jnp.where(is_around & is_past, point * (radius / fast_max(radial, radius)), point)
         value, surface = self.shape._sample(self._unturned(point), painted)
         stretch = self._stretch(radius)
         within = fast_min(value, FARTHEST) / stretch
-        bounded = jnp.where(is_past, hypot(out - radius, fast_max(within, 0)), within)
+        bounded = jnp.where(is_past, hypot(radial - radius, fast_max(within, 0)), within)
         # With no edge, the divisor is the point's own. Its slope adds to the field's, by less
         # than the 1 takes off, provided that the value is no more than a radian's length.
         radian = 1 / fast_max(jnp.abs(self.rate), FARTHEST**-0.5)
@@ -103,7 +105,7 @@ class Wound(Operator):
     def _boxes(self, level: Scalar) -> Boxes:
         is_bounded, sides = self.radius < jnp.inf, jnp.array([[[-1.0], [1.0]]])
         boxes = self.shape._boxes(level * self._divisor)
-        # An endless one's field fades far from the axis, at any height.
+        # An unbounded twist's field fades far from the axis, at any height.
         boxes = jnp.where(is_bounded | (level <= 0), boxes, sides * jnp.inf)
         return jnp.where(np.arange(3) == self.axis, boxes, sides * (self.radius + level))
 

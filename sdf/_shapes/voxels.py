@@ -39,19 +39,19 @@ class Voxels(Shape):
         nearest = jnp.where(point < low, low, jnp.where(point > high, high, point))
         value = self._interpolated((nearest - low) / (high - low))
         beyond = jnp.maximum(low - point, point - high).max()
-        # The way to the box and the way on to the surface make at least a right angle.
+        # The path to the box and the path on to the surface make at least a right angle.
         legs = jnp.append(point - nearest, jnp.maximum(value, 0))
         return Sample(jnp.where(beyond > 0, length(legs), jnp.maximum(value, beyond)))
 
     def _interpolated(self, fraction: Vector) -> Scalar:
         support, nodes = SUPPORT[self.interpolation], np.array(self.values.shape)
-        place = fraction * (nodes - 1) - (support // 2 - 1)
-        # A cell on the border continues its neighbor's cubic, so the grid needs no padding.
-        first = jnp.clip(jnp.floor(lax.stop_gradient(place)), 0, nodes - support)
+        cell = fraction * (nodes - 1) - (support // 2 - 1)
+        # A cell on the border continues its neighbour's cubic, so the grid needs no padding.
+        first = jnp.clip(jnp.floor(lax.stop_gradient(cell)), 0, nodes - support)
         block = lax.dynamic_slice(
             self.values, tuple(first.astype(int)), (support,) * 3, allow_negative_indices=False
         )
-        for t in place - first:
+        for t in cell - first:
             block = self._blend(t, block)
         return block
 
@@ -118,11 +118,13 @@ def voxels(
     return Voxels(values, jnp.asarray(box), interpolation)
 
 
-def _sampled(shape: Shape, box: Numbers, resolution: Numbers, least: int) -> Float[Array, "x y z"]:
+def _sampled(
+    shape: Shape, box: Numbers, resolution: Numbers, minimum: int
+) -> Float[Array, "x y z"]:
     sides = resolution if isinstance(resolution, tuple | list) else [resolution] * 3
     if len(sides) != 3:
         raise ValueError(f"resolution must be one int or three, got {resolution!r}")
-    axes = (np.linspace(0, 1, count(side, "resolution", least=least)) for side in sides)
+    axes = (np.linspace(0, 1, count(side, "resolution", least=minimum)) for side in sides)
     fractions = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     low, high = box[:, None, None, None]
     return union(shape)(low + (high - low) * fractions)

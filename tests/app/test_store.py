@@ -135,7 +135,7 @@ def test_every_public_node_class_has_a_stored_name():
     made_within_a_render = {
         "Layered",
         "Polygonal",
-        "Ready",
+        "PreparedSky",
         "Same",
         "Wound",
         "Stacked",
