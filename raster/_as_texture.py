@@ -20,8 +20,9 @@ from arraygfx._base.arguments import (
 from arraygfx._base.registry import stored_as
 from arraygfx._core.color import Color, one_rgba
 from arraygfx._textures.bitmap import BITMAP_SPREADS, FILTERS, Bitmap
+from arraygfx._textures.palettes import Palette
 from arraygfx._textures.samplers import PointSampler, SamplerOptions
-from arraygfx._textures.texture import Palette, Sampled, Texture
+from arraygfx._textures.texture import Sampled, Texture
 from arraygfx.raster._pictures.picture import Picture
 from arraygfx.raster._render import render
 from arraygfx.raster._viewing.precision import MAX_ROUNDING, warn_of_rounding
@@ -55,8 +56,8 @@ class Drawn(Sampled):
     def _palette(cls, textures: Sequence[Self]) -> Palette:
         return Bitmap._palette([texture._bitmap() for texture in textures])
 
-    def _sampler(self, setting: SamplerOptions) -> PointSampler:
-        return self._bitmap()._sampler(setting)
+    def _sampler(self, options: SamplerOptions) -> PointSampler:
+        return self._bitmap()._sampler(options)
 
 
 def texture(

@@ -174,7 +174,7 @@ class _Blocks(HostFunction):
 
         return self._joined(pixels)
 
-    def push(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
+    def jvp(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
         lowered = self._lowered(arrays)
         plan, backdrop = self._plan(lowered)
         tangent = raster_plan_jvp(lowered, self.tree.unflatten(tangents))
@@ -190,7 +190,7 @@ class _Blocks(HostFunction):
 
         return self._joined(pixels)
 
-    def pull(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
+    def vjp(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
         lowered, cotangent = self._lowered(arrays), weights.reshape(*self.shape[:2], -1)
         plan, backdrop = self._plan(lowered)
         columns, rows = _pixels_in(self._side, self.sampling)

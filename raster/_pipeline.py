@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 from arraygfx._compiling.programs import program
 from arraygfx._core.image import over
 from arraygfx._core.transform import Matrix
-from arraygfx._jax.sharding import Workers, in_bands
+from arraygfx._jax.sharding import Workers, map_bands
 from arraygfx.raster._geometry.chunks import RowMap, all_rows
 from arraygfx.raster._geometry.drawing import Drawing, place
 from arraygfx.raster._lowering.structure import Structure, Tables
@@ -73,5 +73,5 @@ def draw(
             lowered = lowered._replace(to_samples=moved)
         return pipeline(lowered, (size[0], rows), sampling, channels)
 
-    image = in_bands(mesh, band, lowered, size[1], multiple=TILE)
+    image = map_bands(mesh, band, lowered, size[1], multiple=TILE)
     return image[..., 0] if channels == 1 else image

@@ -28,7 +28,7 @@ from arraygfx._core.nesting import nesting_of
 from arraygfx._core.path import Path
 from arraygfx._core.transform import Matrix, inverse
 from arraygfx._jax.host import is_eager
-from arraygfx._jax.padding import expanded, padded_length
+from arraygfx._jax.padding import expand_counts, padded_length
 from arraygfx._jax.sharding import Devices, mesh_of, workers_for
 from arraygfx._textures.texture import Texture
 from arraygfx.raster._blocks import draw_in_blocks
@@ -180,7 +180,7 @@ def flatten(path: Path, *, tolerance: float = 0.1) -> Float[Array, "segments 2 2
     if path.points.ndim > 2:
         raise ValueError(f"path must be one path, got leading axes {path.points.shape[:-2]}")
     cubics, counts = _counted(*lower(fill(path)), positive(tolerance, "tolerance"))
-    parts = expanded(np.asarray(counts))
+    parts = expand_counts(np.asarray(counts))
     length = parts.shape[1]
     padded = np.pad(parts, ((0, 0), (0, padded_length(length) - length))).astype(np.int32)
     return leaf(np.asarray(_segments(cubics, counts, *padded))[:length], "path")

@@ -10,7 +10,7 @@ import numpy as np
 from arraygfx._base.arguments import check_type, is_traced, leaf
 from arraygfx._compiling.programs import program
 from arraygfx._core.path import Contour, Path
-from arraygfx._jax.padding import expanded
+from arraygfx._jax.padding import expand_counts
 from arraygfx.raster._geometry.drawing import place
 from arraygfx.raster._lowering.lower import lower
 from arraygfx.raster._lowering.structure import Structure, Tables
@@ -32,7 +32,7 @@ def outlines(stroke: Stroke) -> list[Path]:
     if is_traced(stroke):
         raise TypeError("stroke must be known, not traced: call outlines outside jit, grad or vmap")
     lowered, edges = lower(stroke), collections.defaultdict(list)
-    parts = expanded(np.asarray(_counts(*lowered)).astype(int))
+    parts = expand_counts(np.asarray(_counts(*lowered)).astype(int))
     for start in range(0, parts.shape[1], _CHUNK):
         chunk = parts[:, start : start + _CHUNK]
         curve, index = np.pad(chunk, ((0, 0), (0, _CHUNK - chunk.shape[1]))).astype(np.int32)

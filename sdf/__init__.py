@@ -1,7 +1,6 @@
 """The sphere tracer: solids as signed distance fields, lit and seen through a camera."""
 
 from arraygfx._io.page import Page
-from arraygfx.sdf import _queries  # noqa: F401 (it registers methods of Shape)
 from arraygfx.sdf._camera import Camera, Projection
 from arraygfx.sdf._framing import camera_for
 from arraygfx.sdf._glsl.shapes import to_glsl

@@ -14,7 +14,7 @@ from arraygfx._compiling.programs import program, program_in_batches
 from arraygfx._core.vectors import Scalar, Vector, unit
 from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.loops import Indices, iota
-from arraygfx._jax.sharding import Devices, Workers, in_bands, mesh_of, workers_for
+from arraygfx._jax.sharding import Devices, Workers, map_bands, mesh_of, workers_for
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx.sdf._derivatives.terms import Chunk, DerivativeTerm, field_at, sum_of_terms
@@ -24,12 +24,12 @@ from arraygfx.sdf._marching.implicit import implicit_distance
 from arraygfx.sdf._marching.march import Crossing, MarchRange
 from arraygfx.sdf._scenes.fixed_form import table_march_range
 from arraygfx.sdf._scenes.scene import march_options
-from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for, tile_of
+from arraygfx.sdf._scheduling.scheduler import TILE_SIDE, Scheduler, scheduler_for, tile_of
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import prepared
 from arraygfx.sdf._shapes.shape import Shape, gradient_at
 from arraygfx.sdf._sphere_trace import Hits
-from arraygfx.sdf._table.table import Table, poison
+from arraygfx.sdf._table.table import Table, nan_if_invalid
 
 
 def march(
@@ -72,7 +72,9 @@ def march(
 
 def _in_windows(shape: Shape, origins: Array, directions: Array, *options: Any) -> Hits:
     if isinstance(shape, Table):
-        draw = functools.partial(_table_window, shape.matte(), table_march_range(shape, *options))
+        draw = functools.partial(
+            _table_window, shape.without_materials(), table_march_range(shape, *options)
+        )
     else:
         draw = functools.partial(_tree_window, shape, *options)
     crossing = rays_in_windows(draw, origins, directions)
@@ -84,7 +86,7 @@ def _table_window(
     table: Table, march_range: MarchRange, rect: WindowRect, *rays: Array
 ) -> Crossing:
     table = table._prepared()
-    inputs = table, *rays, (march_range, poison(table))
+    inputs = table, *rays, (march_range, nan_if_invalid(table))
     return _march_grid((HEIGHT, WIDTH), 0, inputs, False, rect[2:])[0]
 
 
@@ -93,7 +95,7 @@ def _tree_window(
     shape: Shape, steps: int, tolerance: Any, far: Any, rect: WindowRect, *rays: Array
 ) -> Crossing:
     shape = prepared(shape)
-    inputs = shape, *rays, (MarchRange.of(shape, tolerance, far), poison(shape))
+    inputs = shape, *rays, (MarchRange.of(shape, tolerance, far), nan_if_invalid(shape))
     return _march_grid((HEIGHT, WIDTH), steps, inputs, False, rect[2:])[0]
 
 
@@ -111,7 +113,9 @@ def _march(
     if not (total := math.prod(rays)):
         return Hits(jnp.zeros(rays), jnp.zeros(rays, bool), jnp.zeros(rays, jnp.int32))
     # Devices share rows, so a list of rays is folded into rows as wide as a tile.
-    width = SIDE if workers and total < SIDE * math.prod(rays[-1:]) else math.prod(rays[-1:])
+    width = (
+        TILE_SIDE if workers and total < TILE_SIDE * math.prod(rays[-1:]) else math.prod(rays[-1:])
+    )
     height = -(-total // width)
 
     def on_grid(vectors: Array) -> Array:
@@ -128,9 +132,9 @@ def _march(
         return _hits((rows, width), steps, shape, *vectors, march_range)
 
     shape = prepared(shape)
-    march_range = MarchRange.of(shape, tolerance, far), poison(shape)
+    march_range = MarchRange.of(shape, tolerance, far), nan_if_invalid(shape)
     inputs = shape, on_grid(origins), on_grid(directions), march_range
-    crossing = in_bands(workers, band, inputs, height, multiple=SIDE, uneven=True)
+    crossing = map_bands(workers, band, inputs, height, multiple=TILE_SIDE, uneven=True)
     outputs = crossing.distance, crossing.hit, crossing.steps
     return Hits(*(x.ravel()[:total].reshape(rays) for x in outputs))
 
@@ -211,7 +215,7 @@ def _field_terms(
     def hits(indices: Indices) -> Chunk:
         return fusion_barrier(Chunk(indices[None], points[None, :, indices], margin[indices], None))
 
-    def fields(params: tuple[Shape], chunk: Chunk, picks: Any) -> Array:
-        return field_at(params[0], chunk.points, picks)[None]
+    def fields(params: tuple[Shape], chunk: Chunk, selection: Any) -> Array:
+        return field_at(params[0], chunk.points, selection)[None]
 
     return [DerivativeTerm(hit, hits, fields, min(scheduler.chunk, len(hit)))]

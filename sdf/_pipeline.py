@@ -56,7 +56,7 @@ def trace_image(
             values = trace(centers.reshape(2, -1)).value
             return values.reshape(len(values), samples**2, -1).mean(1)
 
-        if not scheduler.is_wide:
+        if not scheduler.is_accelerator:
             return scheduler.map_tiles(samples_in_turn, rows, width)
         # An accelerator traces a pixel's samples together, so its tiles hold fewer pixels.
         smaller = dataclasses.replace(scheduler, tile=max(scheduler.tile // samples**2, 1))

@@ -39,7 +39,9 @@ def at_points(function: Any, shape: Shape, points: Numbers) -> Array:
     batch_shape = broadcast_batches(shape=shape._batch_shape, points=points.shape[:-1])
 
     def run(table: Table, points: Array) -> Array:
-        return rays_in_windows(functools.partial(_window, function, table.matte()), points)
+        return rays_in_windows(
+            functools.partial(_window, function, table.without_materials()), points
+        )
 
     is_unbatched = points.size and not shape._batch_shape
     if is_unbatched and (result := eager_with_table(run, shape, points, is_cheap=True)) is not None:
@@ -53,7 +55,7 @@ def at_points(function: Any, shape: Shape, points: Numbers) -> Array:
 def _window(function: Any, table: Table, rect: WindowRect, points: Float[Array, "h w 3"]) -> Array:
     def run(on_cpu: bool, inputs: Any) -> Array:
         table, rect, points = inputs
-        all_rows = table.among(every_row(table.rows))
+        all_rows = table.with_rows(every_row(table.rows))
 
         def tile(corner: Any, size: tuple[int, int]) -> Array:
             at = tile_of(points, corner, size)

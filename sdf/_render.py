@@ -10,8 +10,8 @@ from arraygfx._base.arguments import Numbers, image_size
 from arraygfx._compiling.programs import program, program_in_batches
 from arraygfx._core.color import Color
 from arraygfx._core.image import Image, shrink
-from arraygfx._core.nodes import replaced
-from arraygfx._jax.sharding import Devices, Workers, in_bands, mesh_of, workers_for
+from arraygfx._core.nodes import replace_unchecked
+from arraygfx._jax.sharding import Devices, Workers, map_bands, mesh_of, workers_for
 from arraygfx.sdf._camera import Camera
 from arraygfx.sdf._derivatives.image import differentiable_image
 from arraygfx.sdf._dispatch.choice import run_eagerly, shape_or_table, table_under_transform
@@ -23,10 +23,10 @@ from arraygfx.sdf._scenes.fixed_form import fixed_form, has_fixed_form
 from arraygfx.sdf._scenes.precision import centered, coarseness, warn_if_coarse
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, world_of
 from arraygfx.sdf._scenes.world import World, with_background
-from arraygfx.sdf._scheduling.scheduler import SIDE
+from arraygfx.sdf._scheduling.scheduler import TILE_SIDE
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
-from arraygfx.sdf._table.table import poison
+from arraygfx.sdf._table.table import nan_if_invalid
 
 # Enough for a ray through a glass cube's corners, and for eight translucent solids.
 BOUNCES, LAYERS = 6, 16
@@ -102,8 +102,8 @@ def _render_pipeline(
     def trace_band(inputs: tuple[World, MarchRange], top: Array | None, rows: int) -> Array:
         return differentiable_image(Frame(*size, samples, options), rows, top, *inputs)
 
-    pixels = in_bands(workers, trace_band, near_origin, size[1], multiple=SIDE, uneven=True)
-    image = with_background(pixels + poison(world), output, scene.background)
+    pixels = map_bands(workers, trace_band, near_origin, size[1], multiple=TILE_SIDE, uneven=True)
+    image = with_background(pixels + nan_if_invalid(world), output, scene.background)
     return finish(image), coarseness(world, march_range, sample_grid)
 
 
@@ -121,7 +121,7 @@ def render_channels(
     Each computes what `_render_pipeline` does. The others draw windows of a fixed size, so that
     one program serves every image size; and, if the shape is a table, many scenes too.
     """
-    settings, is_fixed = (replaced(scene, shape=None), quality), has_fixed_form(scene)
+    settings, is_fixed = (replace_unchecked(scene, shape=None), quality), has_fixed_form(scene)
 
     def eager(shape: Shape, scene: Scene, quality: Quality) -> Any:
         return finish(render_eagerly(shape, scene, quality, size, samples, output))
@@ -137,7 +137,7 @@ def render_channels(
             windows = sampled_windows(*fixed_form(scene, table, grid, quality, output), grid)
             return _join_windows(windows, grid, samples, output, scene.background, finish)
     with recursion_guard():
-        scene = replaced(scene, shape=shape_or_table(scene.shape))
+        scene = replace_unchecked(scene, shape=shape_or_table(scene.shape))
         workers = workers_for(mesh, (scene, quality))
         image, error = _render_pipeline(scene, size, samples, quality, output, workers, finish)
     warn_if_coarse(error)

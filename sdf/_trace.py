@@ -12,11 +12,11 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import Numbers, broadcast_batches, coordinates
 from arraygfx._compiling.programs import program_in_batches
-from arraygfx._core.nodes import replaced
+from arraygfx._core.nodes import replace_unchecked
 from arraygfx._core.vectors import unit
 from arraygfx._jax.kernels import take
 from arraygfx._jax.loops import iota
-from arraygfx._jax.sharding import Devices, in_bands, mesh_of
+from arraygfx._jax.sharding import Devices, map_bands, mesh_of
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx.sdf._dispatch.choice import run_eagerly, shape_or_table
 from arraygfx.sdf._dispatch.drawing import trace_eagerly
@@ -30,7 +30,7 @@ from arraygfx.sdf._scheduling.scheduler import scheduler_for
 from arraygfx.sdf._shading.caster import RayCaster, Replay, replay_chunk_size
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
-from arraygfx.sdf._table.table import poison
+from arraygfx.sdf._table.table import nan_if_invalid
 
 # How many matte rays are differentiated together. It is chosen before the device is known.
 _CHUNK = 1 << 13
@@ -59,15 +59,17 @@ def trace(
     rays = coordinates(origins, "origins", 3), coordinates(directions, "directions", 3)
     broadcast_batches(origins=rays[0].shape[:-1], directions=rays[1].shape[:-1])
     scene, quality = as_scene(scene), Quality.of(steps, tolerance, far, bounces, layers)
-    scene = replaced(scene, camera=None)  # whose pixels would set the tolerance
-    inputs = scene.shape, replaced(scene, shape=None), quality, *rays
+    scene = replace_unchecked(scene, camera=None)  # whose pixels would set the tolerance
+    inputs = scene.shape, replace_unchecked(scene, shape=None), quality, *rays
     mesh, is_fixed = mesh_of(mesh, devices), has_fixed_form(scene)
     if all(x.size for x in rays):
         pixels = run_eagerly(trace_eagerly, *inputs, mesh=mesh, may_use_table=is_fixed)
         if pixels is not None:
             return pixels
     with recursion_guard():
-        return _trace(replaced(scene, shape=shape_or_table(scene.shape)), *rays, quality, mesh)
+        return _trace(
+            replace_unchecked(scene, shape=shape_or_table(scene.shape)), *rays, quality, mesh
+        )
 
 
 @program_in_batches
@@ -85,10 +87,10 @@ def _trace(
         return _colors(options, *inputs[:2], *(x.T for x in rays)).T
 
     inputs = march_range, world, origins.reshape(-1, 3), directions.reshape(-1, 3)
-    pixels = in_bands(mesh, band, inputs, math.prod(batch_shape), multiple=1)
+    pixels = map_bands(mesh, band, inputs, math.prod(batch_shape), multiple=1)
     pixels = on_background(pixels.reshape(*batch_shape, 4), scene.background)
     is_nan = jnp.isnan(origins + directions).any(axis=-1, keepdims=True)
-    return jnp.where(is_nan, jnp.nan, pixels) + poison(world)
+    return jnp.where(is_nan, jnp.nan, pixels) + nan_if_invalid(world)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -103,7 +105,7 @@ def _colors(
             caster = RayCaster.of(scheduler, world, march_range, options, origin)
             return integrator_for(options).shade(caster, origin, direction).value
 
-        return scheduler.map_lanes(tile, *rays)
+        return scheduler.map_rays(tile, *rays)
 
     return staged(run, (march_range, world, origin, direction), array_spec(4, origin.shape[1]))
 

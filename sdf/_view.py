@@ -22,7 +22,7 @@ from arraygfx.sdf._render import BOUNCES, LAYERS
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
-from arraygfx.sdf._table.table import poison
+from arraygfx.sdf._table.table import nan_if_invalid
 
 # Slider ranges for parameters that have a natural one, by the last words of the name.
 _RANGES = {
@@ -119,7 +119,7 @@ def view(
     quality = Quality.of(steps, tolerance, far, bounces, layers)
     if is_traced((scene, quality)):
         raise TypeError("scene must be known, not traced: view it outside jit, grad or vmap")
-    if np.isnan(poison(jax.tree.leaves(scene))):
+    if np.isnan(nan_if_invalid(jax.tree.leaves(scene))):
         raise ValueError("scene holds NaN")
     march_range, options = surveyed(scene, quality)
     camera = scene.camera or camera_for(scene, *size)

@@ -39,7 +39,7 @@ def program(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
             if not is_tracing():
                 code = specialized(routine, arrays)
                 return code.signature().static.combine(code(*arrays))
-            if calls_run_apart() and are_unsharded(map(jax.typeof, arrays)):
+            if calls_are_precompiled() and are_unsharded(map(jax.typeof, arrays)):
                 with opaque_calls(False):
                     types, static, is_closed = specialized(routine, arrays).signature()
                     if is_closed and are_unsharded(types):
@@ -71,7 +71,7 @@ def opaque_calls(enabled: bool = True) -> Iterator[None]:
         _calls_are_opaque.reset(token)
 
 
-def calls_run_apart() -> bool:
+def calls_are_precompiled() -> bool:
     """Whether a `PRECOMPILED` primitive bound here will run its own code, and not be lowered."""
     return _calls_are_opaque.get() or not is_staging()
 

@@ -47,7 +47,7 @@ def call_first(point: Array, function: Function, *params: Any) -> Any:
     return function(point, *params)
 
 
-def called(function: Function, point: Array, params: tuple[Any, ...]) -> Any:
+def call_with_params(function: Function, point: Array, params: tuple[Any, ...]) -> Any:
     """`function(point, *params)`, with each `Static` unwrapped."""
     leaves, tree = jax.tree.flatten(params, is_leaf=lambda x: isinstance(x, Static))
     given = jax.tree.unflatten(tree, [x.value if isinstance(x, Static) else x for x in leaves])
@@ -56,7 +56,7 @@ def called(function: Function, point: Array, params: tuple[Any, ...]) -> Any:
         return function(point, *given)
 
 
-def unclosed(
+def closure_convert(
     function: Function, *like: Any, key: Hashable = None
 ) -> tuple[Function, tuple[Array, ...]]:
     """Closure conversion: `function` with its captured arrays as last arguments, and those arrays.
@@ -75,9 +75,9 @@ def bind_parameters(
     arrays, tree = jax.tree.flatten(params)
 
     def flat(point: Array, *arrays: Array) -> Array:
-        return checked(called(function, point, jax.tree.unflatten(tree, arrays)))
+        return checked(call_with_params(function, point, jax.tree.unflatten(tree, arrays)))
 
-    traced, closed_over = unclosed(flat, point, *arrays, key=(function, tree, checked))
+    traced, closed_over = closure_convert(flat, point, *arrays, key=(function, tree, checked))
     return _Bound(traced, (*arrays, *closed_over))
 
 

@@ -9,13 +9,13 @@ import weakref
 from typing import Any, NamedTuple
 
 # Python's default limit on recursion.
-DEEPEST = 1000
+MAX_NESTING = 1000
 
 
 class Nesting(NamedTuple):
     depth: int = 0
     batch_shape: tuple[int, ...] = ()  # of a transformed node
-    limit: int = DEEPEST  # the depth at which it is flattened; lower after the first time
+    limit: int = MAX_NESTING  # the depth at which it is flattened; lower after the first time
     rank: int = 0  # how many rounds of flattening made this group
     nodes: int = 1  # in its subtree, counting a shared node at each use
 

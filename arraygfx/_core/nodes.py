@@ -27,7 +27,7 @@ def unchecked(kind: type[T], *values: Any) -> T:
     return node
 
 
-def replaced(node: T, **changes: Any) -> T:
+def replace_unchecked(node: T, **changes: Any) -> T:
     """`dataclasses.replace`, skipping the constructor and its checks."""
     names = field_names(cast(Any, type(node)))
     return unchecked(type(node), *(changes.get(name, getattr(node, name)) for name in names))
@@ -46,7 +46,7 @@ def trampoline(visit: Generator[Any, Any, T]) -> T:
     return cast(T, result)
 
 
-class Node:
+class FastModule:
     """A mixin, to list before `eqx.Module`. `_memo` caches values derived from the fields."""
 
     # Not in `__dict__`, whose size is part of a module's tree structure.

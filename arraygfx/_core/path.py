@@ -11,7 +11,7 @@ from arraygfx._base.arguments import broadcast_batches, leaf, namespace
 from arraygfx._base.registry import stored_as
 from arraygfx._core.displayed import Displayed
 from arraygfx._core.transform import Movable, Transform, apply
-from arraygfx._jax.padding import expanded
+from arraygfx._jax.padding import expand_counts
 
 
 @stored_as("contour")
@@ -78,7 +78,7 @@ def curves_of(contours: tuple[Contour, ...], *, filled: bool) -> CurveTable:
     degrees = np.frombuffer("".join(digits).encode(), np.uint8).astype(int) - ord("0")
     counts = np.array(list(map(len, digits)), int)
     closed = np.array([c.closed for c in contours], bool)
-    contour, before = expanded(counts)
+    contour, before = expand_counts(counts)
     spans = np.bincount(contour, degrees, len(contours)).astype(int)
     points = spans + ~(closed | filled)
     end = np.cumsum(degrees) - _starts(spans)[contour]

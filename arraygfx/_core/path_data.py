@@ -31,11 +31,13 @@ _ALL_ARGUMENTS = {
 def path(data: str) -> Path:
     """A path from SVG path data, such as `"M 0 0 H 8 Q 8 8 0 8 Z"`. Arcs become cubics."""
     check_type(data, "data", str, "a string of SVG path data")
-    points, contours = traced(data)
+    points, contours = parse_path_data(data)
     return Path(leaf(points, "data"), contours)
 
 
-def traced(data: str, *, as_far_as_valid: bool = False) -> tuple[np.ndarray, tuple[Contour, ...]]:
+def parse_path_data(
+    data: str, *, as_far_as_valid: bool = False
+) -> tuple[np.ndarray, tuple[Contour, ...]]:
     """The points and contours of path data. `as_far_as_valid` stops at an error, as SVG does."""
     pen, tokens = PathPen(), []
     try:

@@ -25,17 +25,17 @@ Spatial = tuple[Float[Array, "3 3"], Float[Array, "3"]]
 T = TypeVar("T")
 
 # NumPy warns of NaN and infinity, where JAX, given the same numbers under `jit`, does not.
-quietly = np.errstate(all="ignore")
+ignore_float_errors = np.errstate(all="ignore")
 
 
-@quietly
+@ignore_float_errors
 @standard_promotion()
 def apply(matrix: Matrix, points: Float[Array, "... 2"]) -> Float[Array, "... 2"]:
     # Not a matrix product, which a GPU or TPU would do at reduced precision.
     return matrix[..., 0] * points[..., :1] + matrix[..., 1] * points[..., 1:] + matrix[..., 2]
 
 
-@quietly
+@ignore_float_errors
 @standard_promotion()
 def compose(outer: Matrix, inner: Matrix) -> Matrix:
     xp = namespace(outer, inner)
@@ -44,7 +44,7 @@ def compose(outer: Matrix, inner: Matrix) -> Matrix:
     return xp.concatenate([linear[..., :2], linear[..., 2:] + outer[..., 2:]], axis=-1)
 
 
-@quietly
+@ignore_float_errors
 def inverse(matrix: Matrix) -> Matrix:
     """The inverse, or zeros for a singular matrix."""
     xp = namespace(matrix)
@@ -97,7 +97,7 @@ class Rotation(Transform):
     def batch_shape(self) -> tuple[int, ...]:
         return broadcast_batches(angle=self.angle.shape, center=_batch_of(self.center))
 
-    @quietly
+    @ignore_float_errors
     def matrix(self) -> Matrix:
         xp = namespace(self.angle)
         cos, sin = xp.cos(xp.asarray(self.angle)), xp.sin(xp.asarray(self.angle))
@@ -200,7 +200,7 @@ def _matrix(*entries: Any) -> Matrix:
     return flat.reshape(*flat.shape[:-1], 2, 3)
 
 
-@quietly
+@ignore_float_errors
 def _about(center: Float[Array, "... 2"] | None, a: Any, b: Any, c: Any, d: Any) -> Matrix:
     """The linear map [[a, b], [c, d]], moved so that `center` stays in place."""
     x, y = (0, 0) if center is None else _components(center)

@@ -18,7 +18,7 @@ from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, DTypeLike
 
 from arraygfx._base.arguments import float_dtype
-from arraygfx._compiling.programs import PRECOMPILED, calls_run_apart
+from arraygfx._compiling.programs import PRECOMPILED, calls_are_precompiled
 
 Arrays = Sequence[np.ndarray]
 
@@ -28,7 +28,7 @@ _ALIGNMENT = 64
 
 def is_eager(tree: Any) -> bool:
     """Whether a call on `tree` runs immediately: under `grad` perhaps, but not `jit` or `vmap`."""
-    if not calls_run_apart() or not jax.sharding.get_abstract_mesh().empty:
+    if not calls_are_precompiled() or not jax.sharding.get_abstract_mesh().empty:
         return False
     return all(_is_eager(x) for x in jax.tree.leaves(tree) if isinstance(x, Tracer))
 
@@ -52,11 +52,11 @@ class HostFunction(abc.ABC):
     def value(self, arrays: Arrays) -> np.ndarray: ...
 
     @abc.abstractmethod
-    def push(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
+    def jvp(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
         """The Jacobian-vector product."""
 
     @abc.abstractmethod
-    def pull(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
+    def vjp(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
         """The vector-Jacobian product."""
 
     def __call__(self, arrays: Sequence[Any]) -> Array:
@@ -89,8 +89,8 @@ def _run(*operands: Any, function: HostFunction, mode: str, count: int) -> Any:
     given = list(map(np.asarray, operands))
     arrays, linear = given[:count], given[count:]
     if mode == "vjp":
-        return jax.device_put(list(function.pull(arrays, linear[0])))
-    result = function.push(arrays, linear) if mode == "jvp" else function.value(arrays)
+        return jax.device_put(list(function.vjp(arrays, linear[0])))
+    result = function.jvp(arrays, linear) if mode == "jvp" else function.value(arrays)
     return [jax.device_put(result)]
 
 

@@ -37,7 +37,7 @@ def fold_chunks(
     return lax.fori_loop(ZERO, -(-count // size), one_chunk, state)
 
 
-def sums_in_runs(values: Array, before: Indices, longest: int, steps: int = 5) -> Array:
+def segmented_cumsum(values: Array, before: Indices, longest: int, steps: int = 5) -> Array:
     """A segmented cumulative sum: each row, plus the `before` rows that precede it.
 
     This is Hillis and Steele's scan, with a radix that covers the `longest` segment in `steps`
@@ -60,7 +60,7 @@ def sums_in_runs(values: Array, before: Indices, longest: int, steps: int = 5) -
 class WideLoops:
     """A few large steps, in ordinary array code that runs on any back end."""
 
-    def native(self, function: Callable[[], State]) -> State:
+    def as_kernel(self, function: Callable[[], State]) -> State:
         """`function()`, as a CPU kernel where that applies. It may scatter only via `scatter`."""
         return function()
 
@@ -69,9 +69,9 @@ class WideLoops:
         return step(state, *arrays)
 
     def cumsum(self, counts: Indices) -> Indices:
-        return sums_in_runs(counts, iota(len(counts)), len(counts))
+        return segmented_cumsum(counts, iota(len(counts)), len(counts))
 
-    def chosen(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Indices]:
+    def nonzero(self, wanted: Bool[Array, " n"]) -> tuple[Indices, Indices]:
         """The indices where `wanted` holds, padded with its length; and its cumulative sum."""
         ranks, size = self.cumsum(wanted.astype(jnp.int32)), len(wanted)
         indices = put(jnp.full_like(ranks, size), jnp.where(wanted, ranks - 1, size), iota(size))
@@ -81,7 +81,7 @@ class WideLoops:
 class SerialLoops(WideLoops):
     """CPU kernels that loop over data small enough to stay in the cache."""
 
-    def native(self, function: Callable[[], State]) -> State:
+    def as_kernel(self, function: Callable[[], State]) -> State:
         return cpu_kernel(function)
 
     def scatter(self, step: Callable[..., State], state: State, *arrays: Array) -> State:

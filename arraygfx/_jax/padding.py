@@ -33,13 +33,13 @@ def capacity(length: int, smallest: int) -> int:
     return smallest if length <= smallest else padded_length(length)
 
 
-def expanded(counts: np.ndarray) -> np.ndarray:
+def expand_counts(counts: np.ndarray) -> np.ndarray:
     """Expands item i into `counts[i]` parts. Returns each part's item, and its index within it."""
     items = np.repeat(np.arange(len(counts)), counts)
     return np.stack([items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]])
 
 
-def table(arrays: Sequence[Any], *row: int, length: int | None = None) -> Any:
+def pack_rows(arrays: Sequence[Any], *row: int, length: int | None = None) -> Any:
     """Concatenates `arrays` as rows of shape `row`, zero-padded to `length` or a padded length."""
     if length is None:
         length = padded_length(sum(array.size for array in arrays) // math.prod(row))
@@ -69,10 +69,10 @@ class _Concatenation(HostFunction):
             np.concatenate(arrays, axis=None, out=packed.ravel()[: sum(x.size for x in arrays)])
         return packed
 
-    def push(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
+    def jvp(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
         return self.value(tangents)
 
-    def pull(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
+    def vjp(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
         parts = np.split(weights.ravel(), np.cumsum([x.size for x in arrays]))[:-1]
         # Copies, so that a small gradient does not keep the whole table alive.
         return [part.reshape(x.shape).copy() for part, x in zip(parts, arrays, strict=True)]

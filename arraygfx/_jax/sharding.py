@@ -97,7 +97,7 @@ def workers_for(mesh: Mesh | None, inputs: Tree) -> Workers:
     return Cores(cores) if cores > 1 and are_unsharded(map(jax.typeof, arrays)) else None
 
 
-def in_bands(
+def map_bands(
     mesh: Workers,
     draw: Callable[[Tree, Array | None, int], Tree],
     inputs: Tree,

@@ -30,7 +30,7 @@ _CHUNK_ON_CPU, _CHUNK_ON_ACCELERATOR = 1 << 22, 1 << 27
 
 # Given for a function that handles a batch itself: from `on_cpu` to the most items that it takes.
 # Its arrays then have a leading axis of items, of length 1 where they are shared.
-Together = Callable[[bool], int]
+MaxBatchSize = Callable[[bool], int]
 
 
 class _Function(NamedTuple):
@@ -38,7 +38,7 @@ class _Function(NamedTuple):
 
     run: Callable[[bool, Sequence[Any], Sequence[Any]], Sequence[Any]]
     results: tuple[jax.core.ShapedArray, ...]
-    together: Together | None
+    together: MaxBatchSize | None
 
 
 # Parameters: `forward` and `backward`, two maps that are each other's transpose; `fixed`, how many
@@ -199,7 +199,7 @@ def staged(
     function: Callable[[bool, Tree], Tree],
     inputs: Tree,
     like: Tree,
-    together: Together | None = None,
+    together: MaxBatchSize | None = None,
 ) -> Tree:
     """`function(on_cpu, inputs)`, with no derivative. Its result is shaped `like`."""
     inputs = lax.stop_gradient(inputs)
@@ -212,7 +212,7 @@ def staged_linear(
     fixed: Tree,
     tangents: Tree,
     like: Tree,
-    together: Together | None = None,
+    together: MaxBatchSize | None = None,
 ) -> Tree:
     """`jvp(on_cpu, fixed, tangents)`, which is linear in `tangents`, and transposes to `vjp`."""
     return _bind(fixed, tangents, jvp, like, together, vjp)

@@ -21,7 +21,7 @@ from arraygfx._compiling.programs import program
 from arraygfx._core.color import saturate
 from arraygfx._core.image import Image, as_image
 from arraygfx._jax.kernels import clamp, fast_max, fusion_barrier, take
-from arraygfx._jax.padding import capacity, padded_length, table
+from arraygfx._jax.padding import capacity, pack_rows, padded_length
 from arraygfx._textures import samplers
 from arraygfx._textures.color_ramps import SPREADS
 from arraygfx._textures.palettes import Coordinate, Palette, Shades
@@ -69,7 +69,7 @@ class Bitmap(Sampled):
             (list(FILTERS).index(x.filter), BITMAP_SPREADS.index(x.spread)) for x in textures
         ]
         length = capacity(sum(copy.size // 4 for copy in copies), _MIN_TEXELS)
-        return _BitmapPalette(styles, table(copies, 4, length=length), ripmaps, sizes)
+        return _BitmapPalette(styles, pack_rows(copies, 4, length=length), ripmaps, sizes)
 
     @property
     def _extent(self) -> tuple[int, int]:

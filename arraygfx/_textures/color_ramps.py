@@ -27,7 +27,7 @@ from arraygfx._base.arguments import (
 from arraygfx._base.registry import stored_as
 from arraygfx._core.color import Color, rgba, saturate
 from arraygfx._jax.kernels import fast_max, fusion_barrier, take
-from arraygfx._jax.padding import capacity, table
+from arraygfx._jax.padding import capacity, pack_rows
 from arraygfx._textures.palettes import Coordinate, Palette, Shades
 from arraygfx._textures.samplers import Normal, Point, PointSampler, Rgba, SamplerOptions
 from arraygfx._textures.texture import Corners, Sampled, Texture, square
@@ -96,8 +96,8 @@ class Gradient(Sampled):
         return _GradientPalette(
             cls,
             np.pad(spreads, (0, rows - len(spreads))).astype(np.int32),
-            table(geometry, geometry[0].shape[-1], length=rows),
-            table(stops, *stops[0].shape[-2:], length=rows),
+            pack_rows(geometry, geometry[0].shape[-1], length=rows),
+            pack_rows(stops, *stops[0].shape[-2:], length=rows),
         )
 
     def _sampler(self, options: SamplerOptions) -> PointSampler:

@@ -12,7 +12,13 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import float_dtype
 from arraygfx._base.registry import stored_as
 from arraygfx._core.color import premultiply
-from arraygfx._core.functions import Function, bind_parameters, called, unclosed, with_parameters
+from arraygfx._core.functions import (
+    Function,
+    bind_parameters,
+    call_with_params,
+    closure_convert,
+    with_parameters,
+)
 from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.staging import array_spec
 from arraygfx._jax.unroll import vmap_unrolled
@@ -83,11 +89,13 @@ class _FunctionPalette(Palette):
     rows: tuple[Any, ...] | None  # the other parameters, stacked
 
     def _color(self, point: Array, row: Any) -> Float[Array, "4"]:
-        return _as_color(_channels(called(self.function, point, (*(row or ()), *self.shared))))
+        return _as_color(
+            _channels(call_with_params(self.function, point, (*(row or ()), *self.shared)))
+        )
 
     def prepared(self) -> Palette:
         arrays, tree = jax.tree.flatten(self.rows)
-        function, shared = unclosed(
+        function, shared = closure_convert(
             lambda point, *row: self._color(point, jax.tree.unflatten(tree, row)),
             array_spec(2),
             *(array_spec(*array.shape[1:], dtype=array.dtype) for array in arrays),

@@ -89,7 +89,7 @@ class _UnitSquareSampler(PointSampler):
     extent: tuple[int, int] = eqx.field(static=True)
 
     def shade(self, point: Point, normal: Normal) -> Rgba:
-        return self.inner.shade(point * jnp.array(self.extent, point.dtype), samplers.facing)
+        return self.inner.shade(point * jnp.array(self.extent, point.dtype), samplers.plane_normal)
 
 
 class _WarpSampler(PointSampler):
@@ -113,7 +113,7 @@ class _TriplanarSampler(PointSampler):
 
         def from_side(side: str, component: Scalar) -> Rgba:
             front, back = (on_plane(point, self.size, name) for name in (side, f"-{side}"))
-            return self.inner.shade(jnp.where(component < 0, back, front), samplers.facing)
+            return self.inner.shade(jnp.where(component < 0, back, front), samplers.plane_normal)
 
         shades = map(from_side, "xyz", (x, y, z))
         return sum(map(jnp.multiply, fusion_barrier(weights / sum(weights)), shades))  # type: ignore[return-value]

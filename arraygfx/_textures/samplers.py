@@ -55,7 +55,7 @@ def to_3d(point: Point) -> Vector:
     return point if len(point) == 3 else jnp.concatenate([point, jnp.zeros(1, point.dtype)])
 
 
-def facing() -> Vector:
+def plane_normal() -> Vector:
     """The normal of the plane z = 0."""
     return jnp.array([0.0, 0.0, 1.0])
 

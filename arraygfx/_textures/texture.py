@@ -37,7 +37,7 @@ from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core.color import saturate, straight
 from arraygfx._core.displayed import Displayed
 from arraygfx._core.nesting import nesting_of
-from arraygfx._core.nodes import Node
+from arraygfx._core.nodes import FastModule
 from arraygfx._core.transform import (
     Affine,
     Matrix,
@@ -68,7 +68,7 @@ _MAX_SHARED_SIZE = 256
 _MAX_DEPTH = 940
 
 
-class Texture(Displayed, Node, eqx.Module, Movable["Texture"]):
+class Texture(Displayed, FastModule, eqx.Module, Movable["Texture"]):
     """A continuous image in 2D or 3D. Any texture can paint a path or a shape."""
 
     _levels: ClassVar[int] = 4  # its cost in recursion depth; see `_core/nesting.py`
@@ -235,7 +235,7 @@ class _SamplerPalette(Palette):
     def shade(self, row: Array, x: Coordinate, y: Coordinate, pixel: Array) -> Shades:
         sampler = jax.tree.map(lambda a: take(a, row) if self.has_rows else a, self.content)
         return vmap_unrolled(
-            lambda *xy: _clipped(sampler.shade(jnp.stack(xy), samplers.facing)), x, y
+            lambda *xy: _clipped(sampler.shade(jnp.stack(xy), samplers.plane_normal)), x, y
         )
 
 

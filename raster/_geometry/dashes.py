@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._core.transform import stretch
 from arraygfx._jax.kernels import clamp, fast_max, fast_min, fusion_barrier, take
-from arraygfx._jax.loops import iota, sums_in_runs
+from arraygfx._jax.loops import iota, segmented_cumsum
 from arraygfx.raster._geometry.flatten import velocity
 from arraygfx.raster._geometry.plane import length
 from arraygfx.raster._geometry.spines import (
@@ -70,7 +70,7 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
 
     offset = tables.scalars[layout.dash_offset]
     offset = (offset - period * jnp.floor(offset / period))[layer]
-    end = sums_in_runs(lengths, stroked.before, len(lengths), steps=len(lengths).bit_length())
+    end = segmented_cumsum(lengths, stroked.before, len(lengths), steps=len(lengths).bit_length())
     start, end = jnp.where(stroked.before > 0, jnp.roll(end, 1), 0) + offset, end + offset
     own = pattern[:, layer], pairs[layer]
     is_opening = ~links.has_neighbor[0] | (links.neighbors[0] >= iota(len(layer)))

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._core.color import premultiply
 from arraygfx._core.transform import Matrix, apply, compose, inverse
-from arraygfx._textures.texture import Palette
+from arraygfx._textures.palettes import Palette
 from arraygfx.raster._geometry.chunks import RowMap, SliceRows, all_rows
 from arraygfx.raster._geometry.dashes import dashed
 from arraygfx.raster._geometry.flatten import Cubics, as_cubics

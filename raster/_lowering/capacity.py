@@ -18,7 +18,7 @@ from arraygfx._core.blend import BLENDS
 from arraygfx._jax.host import aligned
 from arraygfx._jax.padding import capacity, padded_length
 from arraygfx._textures.color_ramps import linear_gradient, radial_gradient
-from arraygfx._textures.texture import Palette
+from arraygfx._textures.palettes import Palette
 from arraygfx.raster._lowering.layers import Skeleton, structure_of
 from arraygfx.raster._lowering.structure import LUMINANCE, Clips, FillCurves, Structure
 

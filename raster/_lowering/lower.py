@@ -11,7 +11,7 @@ from arraygfx._base.arguments import namespace
 from arraygfx._base.jax_state import is_tracing
 from arraygfx._core.path import Path
 from arraygfx._jax.host import is_eager
-from arraygfx._jax.padding import table
+from arraygfx._jax.padding import pack_rows
 from arraygfx._textures.texture import Sampled, Texture
 from arraygfx.raster._lowering.capacity import Lengths, own_layout, shared_layout, shared_palettes
 from arraygfx.raster._lowering.layers import (
@@ -50,7 +50,7 @@ def lower(picture: Picture, *, may_share: bool = False) -> tuple[Structure, Tabl
         structure, lengths = own_layout(skeleton, used)
 
     def packed(name: str) -> Any:
-        return table(collector.arrays[name], *_ROWS[name], length=getattr(lengths, name))
+        return pack_rows(collector.arrays[name], *_ROWS[name], length=getattr(lengths, name))
 
     scalars = packed("scalars") if structure.stroked else None
     tables = Tables(packed("points"), packed("colors"), packed("matrices"), scalars, palettes)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jax
 from jaxtyping import Array, Bool, Float, Int
 
-from arraygfx._textures.texture import Palette
+from arraygfx._textures.palettes import Palette
 
 # The blend of a luminance mask: the backdrop, times the source's brightness.
 LUMINANCE = "luminance"

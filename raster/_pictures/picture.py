@@ -23,8 +23,8 @@ from arraygfx._base.registry import stored_as
 from arraygfx._core.blend import BLENDS
 from arraygfx._core.color import Color, one_rgba, rgba
 from arraygfx._core.displayed import Displayed
-from arraygfx._core.nesting import DEEPEST, nesting_of, remember
-from arraygfx._core.nodes import Node
+from arraygfx._core.nesting import MAX_NESTING, nesting_of, remember
+from arraygfx._core.nodes import FastModule
 from arraygfx._core.path import Path
 from arraygfx._core.transform import Affine, Movable, Transform, compose
 from arraygfx._textures.texture import Texture
@@ -42,7 +42,7 @@ _MAX_FLATTENED = 1 << 24
 Paint = Float[Array, "... 4"] | Texture
 
 
-class Picture(Displayed, Node, eqx.Module, Movable["Picture"]):
+class Picture(Displayed, FastModule, eqx.Module, Movable["Picture"]):
     """Something that `render` draws. `fill`, `stroke` and `group` make them."""
 
     _levels: ClassVar[int] = 0  # what it adds to the depth of the pictures in it
@@ -186,7 +186,7 @@ class Transformed(Picture):
 def _within_limit(picture: Any) -> Any:
     nesting = nesting_of(picture)
     is_kept = nesting.depth <= nesting.limit or nesting.nodes > _MAX_FLATTENED
-    return picture if is_kept else flattened(picture, DEEPEST)
+    return picture if is_kept else flattened(picture, MAX_NESTING)
 
 
 def flattened(picture: Picture, deepest: int) -> Picture:
@@ -203,7 +203,7 @@ def flattened(picture: Picture, deepest: int) -> Picture:
             f"picture is nested {nesting.depth} levels deep, and the limit is {deepest}: a group "
             "with options counts as 2 levels, a blur as 3, and a transform between them as 1"
         )
-    remember(flat, nesting._replace(limit=min(nesting.depth + _SHALLOW, DEEPEST)))
+    remember(flat, nesting._replace(limit=min(nesting.depth + _SHALLOW, MAX_NESTING)))
     return flat
 
 

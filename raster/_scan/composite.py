@@ -62,7 +62,11 @@ class Compositor:
     def is_tree(self) -> bool:
         """Whether `over_tree.py` composites the cells. Otherwise `sweep` paints them in turn."""
         structure = self.window.structure
-        return self.window.scheduler.is_wide and structure.levels == 1 and structure.blend is None
+        return (
+            self.window.scheduler.is_accelerator
+            and structure.levels == 1
+            and structure.blend is None
+        )
 
     def sweep(
         self,
@@ -177,7 +181,7 @@ class Compositor:
             own = jnp.where((tile < self.tiles)[..., None, None], take(canvas, tile), 0)
             return add(totals, window.position_of(tile)[0], own)
 
-        if window.scheduler.is_wide:  # many tiles add to one total at once, so reduce first
+        if window.scheduler.is_accelerator:  # many tiles add to one total at once, so reduce first
             canvas = canvas.sum(-1, keepdims=True)
         zero = jnp.zeros((window.items, *canvas.shape[1:]), canvas.dtype)
         return window.scheduler.each(accumulate, zero, tiles, used).sum(-1)

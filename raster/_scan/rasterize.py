@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from arraygfx._jax.staging import Together, array_spec, staged, staged_linear
+from arraygfx._jax.staging import MaxBatchSize, array_spec, staged, staged_linear
 from arraygfx.raster._geometry.drawing import Drawing
 from arraygfx.raster._lowering.structure import Structure
 from arraygfx.raster._scan import batch
@@ -91,7 +91,7 @@ def _rasterize_jvp(size: tuple[int, int], at_points: bool, primals: Any, tangent
     return image, staged_linear(jvp, vjp, primals, tangent, like, together)
 
 
-def _together(size: tuple[int, int], structure: Structure) -> Together:
+def _together(size: tuple[int, int], structure: Structure) -> MaxBatchSize:
     like = jax.eval_shape(lambda: structure)  # so that this keeps no tracer
     return lambda on_cpu: items_per_window(scheduler_for(on_cpu), size, like)
 

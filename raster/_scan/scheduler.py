@@ -17,7 +17,7 @@ from arraygfx._jax.loops import (
     WideLoops,
     fold_chunks,
     iota,
-    sums_in_runs,
+    segmented_cumsum,
 )
 
 # The layers of each tile that a GPU paints between two synchronizations with the host.
@@ -30,7 +30,7 @@ _Step = Callable[[Any, Array], Any]  # takes the state and some indices
 class Scheduler(WideLoops):
     """For accelerators. Each turn of a dynamic loop waits on the host, so chunks are large."""
 
-    is_wide = True
+    is_accelerator = True
     segments = 1 << 20  # in a chunk
     runs = 1 << 21  # of edge samples, in a chunk
     cells = 1 << 18  # in a window, unless there are more layers
@@ -87,7 +87,7 @@ class Scheduler(WideLoops):
         size = len(row_start)
         is_left = np.tri(deltas.shape[1], dtype=bool)[None, :, :, None]
         within = jnp.where(is_left, deltas[:size, None], 0).sum(2)
-        passed_on = sums_in_runs(within[:, -1], iota(size) - row_start, longest_row)
+        passed_on = segmented_cumsum(within[:, -1], iota(size) - row_start, longest_row)
         carried = jnp.where((row_start < iota(size))[:, None], jnp.roll(passed_on, 1, axis=0), 0)
         is_touched = put(jnp.zeros(size, bool), touched, True)[:, None, None]
         return deltas.at[:size].set(jnp.where(is_touched, within + carried[:, None], 0))
@@ -96,7 +96,7 @@ class Scheduler(WideLoops):
 class SerialScheduler(SerialLoops, Scheduler):
     """For a CPU: kernels over chunks that stay in cache."""
 
-    is_wide = False
+    is_accelerator = False
     segments = 1 << 10
     runs = 1 << 8
     # A gradient's scratch then stays under 32 MiB for images up to 512 x 512. Past that size,
@@ -136,11 +136,11 @@ class SerialScheduler(SerialLoops, Scheduler):
     def sweep(
         self, step: _Step, state: State, live: Array, tile: Indices, tiles: int, reverse: bool
     ) -> State:
-        cells, ranks = self.chosen(live[::-1] if reverse else live)
+        cells, ranks = self.nonzero(live[::-1] if reverse else live)
         return self.each(step, state, len(live) - 1 - cells if reverse else cells, ranks[-1])
 
     def cleared(self, rows: Array, used: Bool[Array, " n"]) -> Array:
-        listed, ranks = self.chosen(used)
+        listed, ranks = self.nonzero(used)
         return self.each(lambda rows, i: put(rows, i, 0), rows, listed, ranks[-1])
 
     def prefix_sum(

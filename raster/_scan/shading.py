@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._core.transform import stretch
 from arraygfx._jax.kernels import add, clamp, fast_max, fusion_barrier, put, take
 from arraygfx._jax.loops import Indices, State, fold_chunks, iota
-from arraygfx._textures.texture import Palette
+from arraygfx._textures.palettes import Palette
 from arraygfx.raster._geometry.drawing import Paints
 from arraygfx.raster._scan.cells import TILE
 from arraygfx.raster._scan.window import Window
@@ -63,7 +63,7 @@ def _fold(
 
     def one_palette(state: State, number: int) -> State:
         wanted = live & (palette == number + 1)
-        listed, ranks = window.scheduler.chosen(wanted)
+        listed, ranks = window.scheduler.nonzero(wanted)
         ends = ranks[-1:]  # of each item's run of the list
         if window.items > 1:
             item = window.position_of(window.cells.tile)[0]

@@ -104,7 +104,9 @@ class Window:
 
         chunk = scheduler.segments_for(len(rows), len(self.cells.layer))
         counts = curves.segments
-        return scheduler.native(lambda: fold_expanded(scheduler, counts, chunk, one_chunk, state))
+        return scheduler.as_kernel(
+            lambda: fold_expanded(scheduler, counts, chunk, one_chunk, state)
+        )
 
     def fold_samples(
         self, segments: Segments, step: Callable[[State, Samples], State], state: State
@@ -157,7 +159,7 @@ class Window:
         """Sum the deltas from left to right, which gives winding numbers."""
         scheduler, cells = self.scheduler, len(self.cells.layer)
         deltas, touched = deposits[0], deposits[1][:cells]
-        listed, rank = scheduler.chosen(touched)
+        listed, rank = scheduler.nonzero(touched)
         slabs = deltas.reshape(cells + 1, TILE + 1, TILE)
         slabs = scheduler.prefix_sum(slabs, listed, rank[-1], self.cells.row_start, self.widest)
         slabs = slabs.reshape(-1, SLAB)

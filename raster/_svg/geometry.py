@@ -6,7 +6,7 @@ import numpy as np
 
 from arraygfx._base.arguments import leaf
 from arraygfx._core.path import Contour, Path, curves_of, point_count
-from arraygfx._core.path_data import traced
+from arraygfx._core.path_data import parse_path_data
 from arraygfx.raster._geometry.flatten import as_cubics
 from arraygfx.raster._pictures.shapes import rounded_rect, unit_circle
 from arraygfx.raster._svg import values
@@ -65,7 +65,7 @@ def geometry_of(node: XmlNode, scope: Scope) -> Geometry | None:
         return [scope.length(node, name) for name in names]
 
     if name == "path":
-        points, contours = traced(node.get("d", ""), as_far_as_valid=True)
+        points, contours = parse_path_data(node.get("d", ""), as_far_as_valid=True)
         has_curves = any(contour.degrees for contour in contours)
         return Geometry(points.clip(-MAX_NUMBER, MAX_NUMBER), contours) if has_curves else None
     if name == "line":

@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int
 
 from arraygfx._base.arguments import float_dtype, is_traced
 from arraygfx._base.warnings import warn
-from arraygfx._core.transform import apply, compose, quietly
+from arraygfx._core.transform import apply, compose, ignore_float_errors
 from arraygfx.raster._geometry.flatten import as_cubics
 from arraygfx.raster._geometry.outline import REACH
 from arraygfx.raster._lowering.structure import FillCurves, StrokeCurves, Structure, Tables
@@ -37,7 +37,7 @@ def warn_of_rounding(what: str = "picture") -> None:
     )
 
 
-@quietly
+@ignore_float_errors
 def hidden_magnitude(picture: Any, view: View) -> float:
     """The magnitude, in samples, of coordinates before the view's origin is subtracted."""
     if (origin := view.origin) is None:
@@ -67,7 +67,7 @@ class _Curves(NamedTuple):
         return self.cubics.min(0) - self.reach, self.cubics.max(0) + self.reach
 
 
-@quietly
+@ignore_float_errors
 def is_coarse(
     structure: Structure,
     tables: Tables,

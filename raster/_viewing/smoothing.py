@@ -98,10 +98,10 @@ class _Smoothing(HostFunction):
     def value(self, arrays: Arrays) -> np.ndarray:
         return self._joined(lambda at: blur_block(*_at(arrays, at)))
 
-    def push(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
+    def jvp(self, arrays: Arrays, tangents: Arrays) -> np.ndarray:
         return self._joined(lambda at: blur_block_jvp(_at(arrays, at), _at(tangents, at)))
 
-    def pull(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
+    def vjp(self, arrays: Arrays, weights: np.ndarray) -> Arrays:
         parts = in_parallel(
             lambda at: blur_block_vjp(_at(arrays, at), _cut(weights, at, 0)), self._corners
         )

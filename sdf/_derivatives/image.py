@@ -29,8 +29,8 @@ from arraygfx.sdf._pipeline import (
     trace_samples,
 )
 from arraygfx.sdf._scenes.world import Options, World
-from arraygfx.sdf._scheduling.pruning import Picks
-from arraygfx.sdf._scheduling.scheduler import SIDE, Scheduler, scheduler_for
+from arraygfx.sdf._scheduling.pruning import Selection
+from arraygfx.sdf._scheduling.scheduler import TILE_SIDE, Scheduler, scheduler_for
 from arraygfx.sdf._shading.caster import replay_chunk_size
 from arraygfx.sdf._shading.integrator import PrimaryHit
 
@@ -113,8 +113,8 @@ def _image_terms(
         margins = vmap_unrolled(margin, primary.position, primary.t)
         return Chunk(indices[None], primary.point[None], margins, primary)
 
-    def interior(world: World, chunk: Chunk, picks: Picks | None) -> Array:
-        return integrator.reshade(world, march_range, options, chunk.data, picks)[None]
+    def interior(world: World, chunk: Chunk, selection: Selection | None) -> Array:
+        return integrator.reshade(world, march_range, options, chunk.data, selection)[None]
 
     integrator, size = integrator_for(options), chunk_size
     if not integrator.is_local:
@@ -140,9 +140,9 @@ def _image_terms(
         across = jnp.stack([~downwards, downwards]).astype(edge.ts.dtype)
         return Chunk(pair, edge.points, edge.width, (edge, across))
 
-    def boundary(world: World, chunk: Chunk, picks: Picks | None) -> Array:
+    def boundary(world: World, chunk: Chunk, selection: Selection | None) -> Array:
         edge, across = chunk.data
-        fields = field_at(world.shape, chunk.points, picks)
+        fields = field_at(world.shape, chunk.points, selection)
         return vmap_last_axis(functools.partial(edge_contribution, world), edge, fields, across)
 
     planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
@@ -151,7 +151,7 @@ def _image_terms(
         is_next = jnp.roll(along, -step) == along + 1
         paired = is_inside & jnp.roll(is_inside, -step) & is_next
         has_edge.append(may_have_edge(world.raygen, planes, step, paired))
-    size = min(max(chunk_size // 8, SIDE**2), count)
+    size = min(max(chunk_size // 8, TILE_SIDE**2), count)
     yield _in_band_order(
         DerivativeTerm(jnp.concatenate(has_edge), edges, boundary, size), primaries
     )
@@ -161,7 +161,7 @@ def _in_band_order(term: DerivativeTerm, primaries: PrimaryHit) -> DerivativeTer
     """Reorder the items column by column in bands of rows, so that a chunk meets few parts."""
     height, width = primaries.hit.shape
     planes = term.wanted.reshape(-1, height, width)
-    band = SIDE * len(planes)  # taller for edges, which are sparse
+    band = TILE_SIDE * len(planes)  # taller for edges, which are sparse
     padded = jnp.pad(planes, ((0, 0), (0, -height % band), (0, 0)))
     wanted = padded.reshape(len(planes), -1, band, width).transpose(1, 3, 2, 0)
 

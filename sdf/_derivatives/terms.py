@@ -16,7 +16,7 @@ from arraygfx._jax.loops import Indices, State, fold_chunks
 from arraygfx._jax.sharding import Tree
 from arraygfx._jax.staging import staged_linear
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._scheduling.pruning import Picks, pruned_to
+from arraygfx.sdf._scheduling.pruning import Selection, pruned_to
 from arraygfx.sdf._scheduling.scheduler import Scheduler, TableScheduler, scheduler_for
 from arraygfx.sdf._shapes.shape import Shape, distance
 
@@ -36,16 +36,16 @@ class DerivativeTerm(NamedTuple):
     wanted: Bool[Array, " n"]
     prepare: Callable[[Indices], Chunk]
     # A function of the parameters. Its tangent, [lists, channels, items], is added to the targets.
-    contribution: Callable[[Tree, Chunk, Picks | None], Array]
+    contribution: Callable[[Tree, Chunk, Selection | None], Array]
     size: int  # of a chunk
     is_local: bool = True  # whether it evaluates the field only at its chunk's points
 
 
 def field_at(
-    shape: Shape, points: Float[Array, "points 3 items"], picks: Picks | None
+    shape: Shape, points: Float[Array, "points 3 items"], selection: Selection | None
 ) -> Float[Array, "points items"]:
     flat = jnp.concatenate(list(points), axis=-1)
-    values = vmap_unrolled(lambda p, near: distance(pruned_to(shape, near), p), flat, picks)
+    values = vmap_unrolled(lambda p, near: distance(pruned_to(shape, near), p), flat, selection)
     return values.reshape(len(points), -1)
 
 
@@ -64,10 +64,10 @@ def sum_of_terms(
         for term in terms(scheduler, *inputs):
 
             def apply(
-                state: State, chunk: Chunk, picks: Picks | None, term: DerivativeTerm = term
+                state: State, chunk: Chunk, selection: Selection | None, term: DerivativeTerm = term
             ) -> State:
                 def contribution(part: Tree) -> Array:
-                    return term.contribution(eqx.combine(part, fixed), chunk, picks)
+                    return term.contribution(eqx.combine(part, fixed), chunk, selection)
 
                 return step(state, chunk.targets, contribution, varying)
 
@@ -103,7 +103,7 @@ def _fold_term(scheduler: Scheduler, term: DerivativeTerm, apply: Any, state: St
     """`state = apply(state, chunk, picks)` for each chunk of the term's wanted items."""
 
     def in_chunks(wanted: Array, size: int, prepare: Any, step: Any, state: State) -> State:
-        indices, ranks = scheduler.loops.chosen(wanted)
+        indices, ranks = scheduler.loops.nonzero(wanted)
 
         def one_chunk(state: State, _: Array, slots: Indices) -> State:
             # Padding repeats a real item, since what it computes must be finite.
@@ -116,19 +116,19 @@ def _fold_term(scheduler: Scheduler, term: DerivativeTerm, apply: Any, state: St
         return apply(state, chunk, None)
 
     def pruned(state: State, chunk: Chunk) -> State:
-        picks, crowded = scheduler.picks(chunk.points, chunk.margin)
-        state = apply(state, _masked(~crowded, chunk), picks)
+        selection, crowded = scheduler.selection(chunk.points, chunk.margin)
+        state = apply(state, _masked(~crowded, chunk), selection)
 
         def subset(indices: Indices) -> Chunk:
             return jax.tree.map(lambda x: x[..., indices], chunk)
 
         # Items near too many primitives to prune are evaluated in full, in smaller chunks.
-        return in_chunks(crowded, min(scheduler.crowded_chunk, term.size), subset, unpruned, state)
+        return in_chunks(crowded, min(scheduler.unpruned_chunk, term.size), subset, unpruned, state)
 
     def from_table(state: State, chunk: Chunk) -> State:
         return apply(state, chunk, [jnp.tile(chunk.margin, len(chunk.points))])
 
-    step = pruned if scheduler.is_picked and term.is_local else unpruned
+    step = pruned if scheduler.uses_selection and term.is_local else unpruned
     step = from_table if isinstance(scheduler, TableScheduler) and term.is_local else step
     return in_chunks(term.wanted, term.size, term.prepare, step, state)
 

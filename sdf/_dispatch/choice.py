@@ -11,15 +11,15 @@ import jax
 from jax.sharding import Mesh
 
 from arraygfx._base.jax_state import default_device, is_tracing
-from arraygfx._compiling.programs import are_unsharded, calls_run_apart
+from arraygfx._compiling.programs import are_unsharded, calls_are_precompiled
 from arraygfx._jax.sharding import Workers
 from arraygfx.sdf._scheduling.kernel_switch import kernel_is_wanted
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.building import table_of
 from arraygfx.sdf._table.columns import CAPACITIES
+from arraygfx.sdf._table.externals import ExternalField
 from arraygfx.sdf._table.flattening import Entry, size_of
-from arraygfx.sdf._table.guests import Guest
 from arraygfx.sdf._table.table import Table
 
 # Past this many distinct nodes, a tree takes longer to compile than a table does. An accelerator
@@ -52,7 +52,9 @@ def eager_with_table(
         is_replicated = all(x.is_fully_replicated and x.is_fully_addressable for x in shardings)
         devices = {d for x in shardings for d in x.device_set} or {device}
         on_cpu = all(d.platform == "cpu" for d in devices)
-        wants_tree = _is_instanced(entries) or (is_cheap and any(x.node is Guest for x in entries))
+        wants_tree = _is_instanced(entries) or (
+            is_cheap and any(x.node is ExternalField for x in entries)
+        )
         is_large = _is_large(entries, on_cpu) and (on_cpu or not kernel_is_wanted())
         return is_replicated and ((on_cpu and not wants_tree) or is_large)
 
@@ -99,7 +101,7 @@ def table_under_transform(
     Where light bounces, a table's derivative is several times slower than a small compiled tree's.
     So a small tree gets a table only if the scene `is_matte`.
     """
-    if workers is not None or not is_tracing() or not calls_run_apart():
+    if workers is not None or not is_tracing() or not calls_are_precompiled():
         return None
 
     def is_wanted(entries: tuple[Entry, ...], arrays: list[Any]) -> bool:

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import float_dtype
 from arraygfx._compiling.programs import program
-from arraygfx._core.nodes import replaced
+from arraygfx._core.nodes import replace_unchecked
 from arraygfx._core.vectors import Scalar, unit
 from arraygfx._jax.host import aligned
 from arraygfx._jax.staging import array_spec, staged
@@ -36,7 +36,7 @@ from arraygfx.sdf._scheduling.scheduler import scheduler_for, tile_of
 from arraygfx.sdf._shapes.chain import MAX_DEPTH
 from arraygfx.sdf._shapes.paint import terms_of
 from arraygfx.sdf._shapes.shape import Shape
-from arraygfx.sdf._table.table import Table, poison
+from arraygfx.sdf._table.table import Table, nan_if_invalid
 
 # The side of a window of samples, including its halo.
 _SAMPLE_WINDOW = 128
@@ -81,7 +81,7 @@ def _window_renderer(
     """`_render_window`, with all but the rectangle and the rays filled in."""
     counts, size = np.array(samples, np.int32), np.array(grid_size, float_dtype())
     if not isinstance(shape, Table):
-        arguments = with_prepared_sky(replaced(scene, shape=shape)), quality, output
+        arguments = with_prepared_sky(replace_unchecked(scene, shape=shape)), quality, output
         return functools.partial(_tree_window, *arguments, size, counts)
     world, march_range, options = fixed_form(scene, shape, grid_size, quality, output)
     channels = options.channels
@@ -118,7 +118,7 @@ def _render_window(
     """
     if isinstance(world.shape, Table):
         world = world._replace(shape=world.shape._prepared())
-    error, invalid = coarseness(world, march_range, grid_size), poison(world)
+    error, invalid = coarseness(world, march_range, grid_size), nan_if_invalid(world)
     world, march_range = centered(world, march_range, samples > 0)
 
     def run(on_cpu: bool, inputs: Any) -> Array:
@@ -185,7 +185,7 @@ _centered = program(centered)
 def _sample_window(
     options: Options, world: World, march_range: MarchRange, placement: Array, used: Array
 ) -> SampleWindow:
-    return _samples(options, world, march_range, placement, used) + poison(world)
+    return _samples(options, world, march_range, placement, used) + nan_if_invalid(world)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -10,14 +10,14 @@ from jaxtyping import Int
 
 from arraygfx._jax.host import aligned
 from arraygfx._jax.threads import in_parallel, usable_cores
-from arraygfx.sdf._scheduling.scheduler import SIDE
+from arraygfx.sdf._scheduling.scheduler import TILE_SIDE
 
 # A window's size in rays. Each call costs half a millisecond on the host, and clears its window.
 HEIGHT, WIDTH = 64, 1024
 # Rows differ in cost, so each core needs several windows to balance the load.
 _WINDOWS_PER_CORE = 4
 # The side of the largest tile, which is used for a field that no CPU kernel can hold.
-_TILE = 4 * SIDE
+_TILE = 4 * TILE_SIDE
 
 # A window's top and left, and how many of its rows and columns are used.
 WindowRect = Int[np.ndarray, "4"]
@@ -59,7 +59,7 @@ def rays_in_windows(draw: Callable[..., Any], *vectors: Any) -> Any:
     arrays = list(map(np.asarray, vectors))
     axes = np.broadcast_shapes(*(x.shape for x in arrays))[:-1]
     # Tiles should hold coherent rays: square patches of an image, or consecutive runs of a list.
-    is_image = len(axes) > 1 and min(axes[-2:]) >= SIDE
+    is_image = len(axes) > 1 and min(axes[-2:]) >= TILE_SIDE
     broadcast = (np.broadcast_to(x, (*axes, 3)) for x in arrays)
     grids = [x.reshape(-1, axes[-1], 3) if is_image else _list_as_grid(x) for x in broadcast]
     # One origin for all, the common case, is written out only once.
@@ -81,7 +81,7 @@ def rays_in_windows(draw: Callable[..., Any], *vectors: Any) -> Any:
     def unfolded(grid: np.ndarray) -> np.ndarray:
         rest = grid.shape[2:]
         if not is_image:
-            tiles = grid.reshape(-1, SIDE, grid.shape[1] // SIDE, SIDE, *rest)
+            tiles = grid.reshape(-1, TILE_SIDE, grid.shape[1] // TILE_SIDE, TILE_SIDE, *rest)
             grid = tiles.swapaxes(1, 2).reshape(-1, *rest)[: math.prod(axes)]
         return grid.reshape(axes + rest)
 
@@ -103,8 +103,8 @@ def _padded_window(vectors: np.ndarray, rows: int, columns: int) -> np.ndarray:
 
 def _list_as_grid(vectors: np.ndarray) -> np.ndarray:
     """A grid in which each tile is a consecutive run of the list."""
-    tile, listed = SIDE**2, vectors.reshape(-1, 3)
-    across = min(-(-len(listed) // tile), WIDTH // SIDE)
+    tile, listed = TILE_SIDE**2, vectors.reshape(-1, 3)
+    across = min(-(-len(listed) // tile), WIDTH // TILE_SIDE)
     padded = np.pad(listed, ((0, -len(listed) % (across * tile)), (0, 0)), "edge")
-    tiles = padded.reshape(-1, across, SIDE, SIDE, 3)
-    return tiles.swapaxes(1, 2).reshape(-1, across * SIDE, 3)
+    tiles = padded.reshape(-1, across, TILE_SIDE, TILE_SIDE, 3)
+    return tiles.swapaxes(1, 2).reshape(-1, across * TILE_SIDE, 3)

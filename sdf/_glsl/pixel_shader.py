@@ -21,7 +21,7 @@ from arraygfx.sdf._glsl.shader import Shader
 from arraygfx.sdf._glsl.shapes import Parameterized, named
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._lights.sources import daylight
-from arraygfx.sdf._marching.implicit import value_and_slope
+from arraygfx.sdf._marching.implicit import value_and_gradient
 from arraygfx.sdf._marching.march import MarchRange, PerRay
 from arraygfx.sdf._pipeline import integrator_for
 from arraygfx.sdf._scenes.scene import Quality, Scene, world_of
@@ -87,7 +87,7 @@ class _OneRay(RayCaster):
 
 
 def _slope(field: Callable[[Shape, Vector], Scalar], shape: Shape, point: Vector) -> Vector:
-    return value_and_slope(functools.partial(field, shape), point)[1]
+    return value_and_gradient(functools.partial(field, shape), point)[1]
 
 
 def _linked(translator: Translator, shape: Parameterized, terms: frozenset[str]) -> _Linked:
@@ -155,7 +155,7 @@ def pixel_shader(
         within = march_range._replace(boxes=boxes)
         origin, direction = raygen.ray(position)
         scheduler = Scheduler(linked, [], WideLoops(), tile=1, chunk=1)
-        limits = march_range.seen_by(raygen, size[1]).limits(origin)
+        limits = march_range.for_camera(raygen, size[1]).limits(origin)
         tolerance, far = jax.tree.map(lambda x: x[None], limits)
         caster = _OneRay(scheduler, world, within, options, tolerance, far, has_shadows)
         color = integrator_for(options).shade(caster, origin[:, None], direction[:, None]).value

@@ -16,7 +16,7 @@ from arraygfx._core.image import Image, as_image
 from arraygfx._core.vectors import Scalar, Vector, dot, length
 from arraygfx._jax.kernels import clamp, fast_max, fusion_barrier
 from arraygfx._textures.bitmap import bitmap
-from arraygfx._textures.samplers import PointSampler, facing
+from arraygfx._textures.samplers import PointSampler, plane_normal
 from arraygfx._textures.texture import sampler_of
 from arraygfx.sdf._lights.sources import Light
 
@@ -137,7 +137,7 @@ class Dome(NamedTuple):
         turn = jnp.arctan2(x, jnp.where((x == 0) & (z == 0), 1, -z)) / (2 * math.pi) + 0.5
         row = clamp(jnp.arctan2(across, y) / math.pi * rows, 0.5, rows - 0.5)
         texel = fusion_barrier(jnp.stack([turn * columns, row, jnp.zeros_like(row)]))
-        return self.texture.color(texel, facing)[:3]
+        return self.texture.color(texel, plane_normal)[:3]
 
     def diffuse(self, normal: Vector) -> Vector:
         return fast_max(dot(self.weights.T, jnp.stack(_harmonics(self._local(normal)))[None]), 0)

@@ -20,7 +20,7 @@ _MIN_COSINE = 1e-3
 RIM_COSINE = 0.06
 
 
-def value_and_slope(field: Callable[[Vector], Scalar], point: Vector) -> tuple[Scalar, Vector]:
+def value_and_gradient(field: Callable[[Vector], Scalar], point: Vector) -> tuple[Scalar, Vector]:
     """The field's value and gradient, in forward mode unless the field forbids it.
 
     Reverse mode keeps a long field's intermediate values. A shader cannot hold them, and

@@ -73,7 +73,7 @@ class MarchRange(NamedTuple):
         boxes = boxes_where(boxes, jnp.ones(len(boxes), bool))
         return MarchRange(boxes, tolerance, far, center, diameter / 2)
 
-    def seen_by(self, raygen: RayGenerator, rows: Any) -> "MarchRange":
+    def for_camera(self, raygen: RayGenerator, rows: Any) -> "MarchRange":
         """With the tolerance that suits this camera's pixels, in an image of `rows` rows."""
         share = _PIXEL_FRACTION * fast_min(jnp.asarray(rows / _MIN_ROWS), 1.0)
         width, growth = (share * length(x[:, 1]) for x in lax.stop_gradient(raygen))
@@ -210,7 +210,7 @@ class RayMarch(NamedTuple):
         start, end = fusion_barrier((jnp.where(enter <= end, start, jnp.inf), end))
         return self._replace(start=start, end=end)
 
-    def begun(self) -> MarchState:
+    def initial_state(self) -> MarchState:
         full = functools.partial(jnp.full_like, self.start)
         steps = full(0, jnp.int32)
         return MarchState(self.start, steps, self.start, full(0), full(jnp.inf), full(-1))
@@ -223,9 +223,9 @@ class RayMarch(NamedTuple):
 
     def finished(self, field: Field, begun: MarchState | None = None) -> MarchState:
         iterations = self.steps * (1 if self.side is None else _INSIDE_BUDGET)
-        return self.continued(field, begun or self.begun(), ZERO, iterations, jnp.inf)[1]
+        return self.advance(field, begun or self.initial_state(), ZERO, iterations, jnp.inf)[1]
 
-    def continued(
+    def advance(
         self, field: Field, progress: MarchState, turn: Array, last_turn: Any, horizon: Any
     ) -> tuple[Array, MarchState]:
         """Take steps, in a `field` that is valid as far as `horizon`. Rays wait there."""

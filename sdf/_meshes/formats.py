@@ -113,8 +113,8 @@ class _Column(NamedTuple):
 
 
 def _ply(data: bytes) -> Polygons:
-    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    data = _text(data).encode() if is_wide else data
+    is_accelerator = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    data = _text(data).encode() if is_accelerator else data
     end = re.search(rb"(?i)end_header[ \t]*(\r\n|\n|\r)", data)
     if not end:
         raise ValueError("it is not valid PLY, or is cut short: it has no 'end_header'")

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import float_dtype, namespace
 from arraygfx._compiling.programs import program
-from arraygfx._core.nodes import replaced
+from arraygfx._core.nodes import replace_unchecked
 from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, RayGenerator
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._lights.sky import Dome, PreparedSky, Surround
@@ -24,7 +24,7 @@ from arraygfx.sdf._scenes.scene import Quality, Scene, default_camera
 from arraygfx.sdf._scenes.world import TONES, Options, World
 from arraygfx.sdf._shapes.booleans import covering
 from arraygfx.sdf._shapes.shape import Boxes
-from arraygfx.sdf._table.columns import named
+from arraygfx.sdf._table.columns import split_columns
 from arraygfx.sdf._table.table import Table
 
 # The capacity of a table of lights is a power of this.
@@ -146,12 +146,16 @@ def _sources(light: dict[str, Array]) -> Emitters:
 def _view(
     bounds: Boxes, camera: Array, direct: Array, ambient: Array
 ) -> tuple[RayGenerator, Lighting, MarchRange]:
-    march_range, lights = MarchRange.around(bounds), named(_LIGHT_COLUMNS, ambient)
+    march_range, lights = MarchRange.around(bounds), split_columns(_LIGHT_COLUMNS, ambient)
     above, below = (power(lights[x], lights["intensity"]).sum(0) for x in ("color", "ground"))
-    lighting = Lighting(_sources(named(_LIGHT_COLUMNS, direct)), above, below, None)
-    raygen = _ray_generator(named(_CAMERA_COLUMNS, camera), march_range.boxes)
+    lighting = Lighting(_sources(split_columns(_LIGHT_COLUMNS, direct)), above, below, None)
+    raygen = _ray_generator(split_columns(_CAMERA_COLUMNS, camera), march_range.boxes)
     march_range = march_range._replace(boxes=covering(march_range.boxes))
-    return raygen, lighting, march_range.seen_by(raygen, named(_CAMERA_COLUMNS, camera)["size"][1])
+    return (
+        raygen,
+        lighting,
+        march_range.for_camera(raygen, split_columns(_CAMERA_COLUMNS, camera)["size"][1]),
+    )
 
 
 @program
@@ -164,7 +168,7 @@ def with_prepared_sky(scene: Scene) -> Scene:
     if scene.lights is None:
         return scene
     lights = tuple(PreparedSky(_dome(x)) if isinstance(x, Surround) else x for x in scene.lights)
-    return replaced(scene, lights=lights)
+    return replace_unchecked(scene, lights=lights)
 
 
 def _or_zero(value: Any) -> Any:

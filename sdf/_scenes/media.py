@@ -15,7 +15,7 @@ from arraygfx._base.registry import stored_as
 from arraygfx._core.color import Color, linear_light, one_rgba
 from arraygfx._core.vectors import Scalar, Vector
 from arraygfx._jax.kernels import fast_max, fast_min, fusion_barrier
-from arraygfx._textures.samplers import PointSampler, facing, luminance
+from arraygfx._textures.samplers import PointSampler, luminance, plane_normal
 from arraygfx._textures.texture import Texture, sampler_of
 from arraygfx.sdf._marching.march import Beams, PerRay, Vectors
 from arraygfx.sdf._shapes.shape import Boxes
@@ -77,10 +77,10 @@ class Volume(Medium):
         middle = fusion_barrier(start + direction * length / 2)
         density, emission = cast(PointSampler, self.density), cast(Any, self.emission)
         is_inside = ((self.box[0] <= middle) & (middle <= self.box[1])).all()
-        amount = fast_max(luminance(density.shade(middle, facing)), 0) * length
+        amount = fast_max(luminance(density.shade(middle, plane_normal)), 0) * length
         amount = fusion_barrier(jnp.where(is_inside, amount, 0))
         if isinstance(emission, PointSampler):
-            emission = emission.color(middle, facing)
+            emission = emission.color(middle, plane_normal)
         glow = jnp.zeros(3) if emission is None else linear_light(emission)
         return amount * fast_max(self.absorption, 0), amount * self.intensity * glow
 

@@ -12,7 +12,7 @@ from jax import lax
 
 from arraygfx._base.arguments import float_dtype, is_traced
 from arraygfx._base.warnings import warn
-from arraygfx._core.nodes import replaced, unchecked
+from arraygfx._core.nodes import replace_unchecked, unchecked
 from arraygfx._core.vectors import Scalar, Vector, largest_component, length
 from arraygfx._jax.kernels import fast_max, fusion_barrier, take
 from arraygfx.sdf._marching.march import Beams, MarchRange
@@ -103,7 +103,9 @@ def _relative_to(anchor: Vector, shape: Shape) -> Shape:
     if isinstance(shape, Translate):
         if shape.offset.ndim == 1 and _has_offset(shape.shape):
             return _relative_to(anchor - shape.offset, shape.shape)
-        return replaced(shape, offset=shape.offset - jnp.broadcast_to(anchor, shape.offset.shape))
+        return replace_unchecked(
+            shape, offset=shape.offset - jnp.broadcast_to(anchor, shape.offset.shape)
+        )
     if isinstance(shape, Stacked):
         return Stacked(jax.vmap(lambda row: _relative_to(anchor, row))(shape.rows))
     if not _has_offset(shape):

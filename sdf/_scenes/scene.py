@@ -147,7 +147,7 @@ def world_of(
     world = World(shape, raygen, lighting, media, background, scene.occlusion, scene.exposure)
     limits = quality.steps, quality.bounces, quality.layers
     options = Options(*limits, scene.tone, terms, is_matte, output)
-    return world, march_range.seen_by(raygen, size[1]), options
+    return world, march_range.for_camera(raygen, size[1]), options
 
 
 def finite_hull(boxes: Boxes) -> Float[Array, "2 3"]:

@@ -38,11 +38,11 @@ _FUSED = ELEMENTWISE | frozenset(
 def march_with_compaction(search: RayMarch, field: Field) -> MarchState:
     search, rays = search._replace(choose=_either), len(search.start)
     capacity = rays // _COMPACTION_RATIO if rays >= _MIN_COMPACTED else 0
-    turn, progress = _until(capacity, _EARLY_STEPS, search, field, (ZERO, search.begun()))
+    turn, progress = _until(capacity, _EARLY_STEPS, search, field, (ZERO, search.initial_state()))
     if not capacity:
         return progress
     is_active = progress.probe < jnp.inf
-    left, ranks = WideLoops().chosen(is_active)
+    left, ranks = WideLoops().nonzero(is_active)
 
     def compacted(x: Any) -> Any:
         return take(x, left[:capacity]) if jnp.ndim(x) else x

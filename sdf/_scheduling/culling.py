@@ -47,7 +47,7 @@ def _meets(beams: Beams, box: Float[Array, "2 3"]) -> Bool[Array, ""]:
 
 
 def cull_parallel(box_set: BoxSet, beams: Beams) -> CulledList:
-    indices, ranks = WideLoops().chosen(jax.vmap(lambda box: _meets(beams, box))(box_set.boxes))
+    indices, ranks = WideLoops().nonzero(jax.vmap(lambda box: _meets(beams, box))(box_set.boxes))
     return CulledList(indices, ranks[-1])
 
 

@@ -13,7 +13,7 @@ from arraygfx._core.vectors import Scalar
 from arraygfx._jax.loops import ZERO, WideLoops
 from arraygfx.sdf._marching.march import Beams, Field, PerRay
 from arraygfx.sdf._scheduling.straight_line import StraightLine, straight_line_of
-from arraygfx.sdf._shapes.booleans import NOWHERE
+from arraygfx.sdf._shapes.booleans import EMPTY_DISTANCE
 from arraygfx.sdf._shapes.shape import Shape, distance
 from arraygfx.sdf._table.columns import POINT, RESULT
 from arraygfx.sdf._table.evaluation import read_inputs
@@ -72,7 +72,7 @@ def _of_table(table: Table) -> KernelField:
     def tables(arrays: Any, beams: Beams) -> list[Array]:
         rows, bits = arrays
         blocks = jax.tree.map(lambda x: x.reshape(-1, BLOCK), beams)
-        cull = jax.vmap(lambda own: WideLoops().chosen(conservative_mask(rows, own)))
+        cull = jax.vmap(lambda own: WideLoops().nonzero(conservative_mask(rows, own)))
         lists, ranks = cull(blocks)
         return [rows.wiring, bits, lists, ranks[:, -1]]
 
@@ -92,7 +92,9 @@ def _of_table(table: Table) -> KernelField:
         def field(*point: PerRay) -> PerRay:
             for i in range(table.machine.registers):
                 is_point = POINT <= i < POINT + 3
-                registers[i] = point[i - POINT] if is_point else jnp.full(BLOCK, NOWHERE, "f4")
+                registers[i] = (
+                    point[i - POINT] if is_point else jnp.full(BLOCK, EMPTY_DISTANCE, "f4")
+                )
             lax.fori_loop(ZERO, lengths[block], run_row, None)
             return registers[RESULT]
 

@@ -25,7 +25,7 @@ _OLDEST_GPU = 9.0
 _PLATFORM = "cuda"
 
 
-class Style(NamedTuple):
+class LoopHooks(NamedTuple):
     """The two operations that a loop must do differently in a kernel and in XLA."""
 
     barrier: Callable[[Any], Any] = fusion_barrier
@@ -33,7 +33,7 @@ class Style(NamedTuple):
 
 
 # Takes a field, a style and a tree of per-ray arrays, and gives another such tree.
-Loop = Callable[[Field, Style, Any], Any]
+Loop = Callable[[Field, LoopHooks, Any], Any]
 
 
 class Kernel(NamedTuple):
@@ -41,7 +41,7 @@ class Kernel(NamedTuple):
 
     def __call__(self, loop: Loop, lanes: Any, beams: Beams, otherwise: Callable[[], Any]) -> Any:
         """Runs `loop`, which must stay within `beams`. Other platforms run `otherwise`."""
-        like = jax.eval_shape(lambda: loop(lambda x, y, z: x, Style(), lanes))
+        like = jax.eval_shape(lambda: loop(lambda x, y, z: x, LoopHooks(), lanes))
         branch = {_PLATFORM: lambda: _launched(self.field, loop, lanes, beams, like)}
         return lax.platform_dependent(default=otherwise, **branch)
 
@@ -97,7 +97,9 @@ def _launched(field: KernelField, loop: Loop, lanes: Any, beams: Beams, like: An
         *inputs, registers = refs
         own = [ref[here] for ref in inputs[len(tables) :][: len(given)]]
         # Mosaic needs a loop's initial values laid out like its results, with one per thread.
-        style = Style(lambda t: jax.tree.map(lambda x: jnp.where(own[0] > 0, x, x), t), _any_ray)
+        style = LoopHooks(
+            lambda t: jax.tree.map(lambda x: jnp.where(own[0] > 0, x, x), t), _any_ray
+        )
         at = field.reader(index, inputs[: len(tables)], registers)
         results = jax.tree.leaves(loop(at, style, jax.tree.unflatten(tree, own)))
         for ref, result in zip(inputs[len(tables) + len(given) :], results, strict=True):

@@ -24,7 +24,16 @@ from arraygfx.sdf._scheduling.culling import BoxSet
 from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union
 from arraygfx.sdf._shapes.operators import Round, Shell
 from arraygfx.sdf._shapes.paint import Paint
-from arraygfx.sdf._shapes.shape import Boxes, Join, Operator, Sample, Scalars, Shape, distance, hull
+from arraygfx.sdf._shapes.shape import (
+    Boxes,
+    FoldStep,
+    Operator,
+    Sample,
+    Scalars,
+    Shape,
+    distance,
+    hull,
+)
 from arraygfx.sdf._table.listing import CulledList
 from arraygfx.sdf._table.table import Table
 
@@ -38,7 +47,7 @@ _BLOCK = 32
 # Applies a part's ancestors: their transforms, and the growth from their roundings and blends.
 Placing = Callable[[Shape], Shape]
 # For each group, the instances selected at each point, padded with indices past the end; or None.
-Picks = Sequence[Int[Array, "picks *rays"] | None]
+Selection = Sequence[Int[Array, "picks *rays"] | None]
 
 
 class BlockedList(CulledList):
@@ -83,7 +92,7 @@ class InstanceGroup(NamedTuple):
         return len(self.table.boxes)
 
     @property
-    def is_picked(self) -> bool:
+    def uses_selection(self) -> bool:
         return self.size >= _MIN_GROUP_TO_SELECT
 
 
@@ -103,7 +112,7 @@ def groups_of(shape: Shape) -> list[InstanceGroup]:
     return found
 
 
-def pruned_to(shape: Shape, choices: Sequence[CulledList] | Picks | None) -> Shape:
+def pruned_to(shape: Shape, choices: Sequence[CulledList] | Selection | None) -> Shape:
     """`shape`, with each group cut down to its choice. For a table, the choice is a radius."""
     if isinstance(shape, Table):
         return shape if choices is None else shape.within(choices[0])  # type: ignore[arg-type]
@@ -137,7 +146,7 @@ class _Subset(Shape):
 class _Culled(_Subset):
     """The instances that a tile of rays hits. Differentiable only with respect to the point."""
 
-    def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
+    def _fold(self, join: FoldStep, start: Scalars, point: Scalars) -> Scalars:
         rows, one_of = self.stack._in_rows(self._batch_shape)
         indices, count = self.choice
 
@@ -184,7 +193,7 @@ class _Culled(_Subset):
 class _Selected(_Subset):
     """A fixed number of instances for one point. Differentiable with respect to everything."""
 
-    def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
+    def _fold(self, join: FoldStep, start: Scalars, point: Scalars) -> Scalars:
         rows, one_of = self.stack._in_rows(self._batch_shape)
 
         def step(total: Scalars, pick: Any) -> Scalars:
@@ -192,8 +201,10 @@ class _Selected(_Subset):
             joined = join(total, point, one_of(row))
             return [jnp.where(exists, new, old) for new, old in zip(joined, total, strict=True)]
 
-        picks = self.choice < math.prod(self._batch_shape), [take(x, self.choice) for x in rows]
-        return lax.scan(lambda total, pick: (unrolled(step, total, pick), None), start, picks)[0]
+        selection = self.choice < math.prod(self._batch_shape), [take(x, self.choice) for x in rows]
+        return lax.scan(lambda total, pick: (unrolled(step, total, pick), None), start, selection)[
+            0
+        ]
 
 
 def select_at(
@@ -202,7 +213,7 @@ def select_at(
     near: list[CulledList],
     points: Vectors,
     margin: PerRay,
-) -> tuple[Picks, Bool[Array, " rays"]]:
+) -> tuple[Selection, Bool[Array, " rays"]]:
     """The instances in `near` that affect the field at each point; and where too many do."""
 
     def field(shape: Shape) -> Float[Array, " rays"]:
@@ -212,15 +223,17 @@ def select_at(
 
     def pick(group: InstanceGroup, listing: CulledList) -> tuple[Array, Array]:
         def consider(i: Array, state: Any) -> Any:
-            picks, count = state
+            selection, count = state
             index = take(listing.indices, i)
             matters = field(group.member(index)) <= level
             here = matters[None] & (iota(_MAX_SELECTED)[:, None] == count[None])
-            return jnp.where(here, index, picks), count + matters
+            return jnp.where(here, index, selection), count + matters
 
         none = jnp.full((_MAX_SELECTED, len(level)), group.size, jnp.int32)
         return lax.fori_loop(ZERO, listing.length, consider, (none, jnp.zeros_like(none[0])))
 
-    found = [pick(s, x) if s.is_picked else (None, 0) for s, x in zip(groups, near, strict=True)]
+    found = [
+        pick(s, x) if s.uses_selection else (None, 0) for s, x in zip(groups, near, strict=True)
+    ]
     overflows = functools.reduce(jnp.logical_or, (jnp.asarray(n > _MAX_SELECTED) for _, n in found))
-    return [picks for picks, _ in found], overflows
+    return [selection for selection, _ in found], overflows

@@ -48,9 +48,9 @@ def march_with_reculling(
         horizon = fusion_barrier(functools.reduce(fast_min, horizons))
         lists = [_still_ahead(*pair, rest, horizon) for pair in pairs]
         field = field_of(pruned_to(shape, [ahead.soon for ahead in lists]))
-        return *search.continued(field, progress, turn, turn + _STEPS_PER_ROUND, horizon), lists
+        return *search.advance(field, progress, turn, turn + _STEPS_PER_ROUND, horizon), lists
 
-    first = ZERO, search.begun(), [_Ahead(listing, listing) for listing in listings]
+    first = ZERO, search.initial_state(), [_Ahead(listing, listing) for listing in listings]
     return lax.while_loop(lambda state: (state[1].probe < jnp.inf).any(), one_round, first)[1]
 
 

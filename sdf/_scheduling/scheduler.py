@@ -14,7 +14,7 @@ from arraygfx._jax.kernels import fusion_barrier, without_masked_store
 from arraygfx._jax.loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._jax.staging import array_spec
 from arraygfx._jax.unroll import ELEMENTWISE, unrolled
-from arraygfx._textures.samplers import PointSampler, facing
+from arraygfx._textures.samplers import PointSampler, plane_normal
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._marching import march as marching
 from arraygfx.sdf._marching.march import Beams, Crossing, PerRay, RayMarch, Steps, Vectors
@@ -22,8 +22,8 @@ from arraygfx.sdf._marching.tolerance import DEPTH, Tolerance
 from arraygfx.sdf._scheduling import pruning
 from arraygfx.sdf._scheduling.compaction import march_with_compaction
 from arraygfx.sdf._scheduling.culling import cull_parallel, cull_serial
-from arraygfx.sdf._scheduling.pallas import Kernel, Style, kernel_for
-from arraygfx.sdf._scheduling.pruning import BlockedList, InstanceGroup, Picks, pruned_to
+from arraygfx.sdf._scheduling.pallas import Kernel, LoopHooks, kernel_for
+from arraygfx.sdf._scheduling.pruning import BlockedList, InstanceGroup, Selection, pruned_to
 from arraygfx.sdf._scheduling.reculling import march_with_reculling
 from arraygfx.sdf._shapes.shape import Boxes, Shape
 from arraygfx.sdf._table.listing import CulledList, listed
@@ -36,7 +36,7 @@ _KERNEL_PRIMITIVES = ELEMENTWISE | frozenset(
 )
 
 # The side of a CPU's tile, in rays.
-SIDE = 8
+TILE_SIDE = 8
 # A chunk's derivative has enough memory for about this many instances per ray.
 _INSTANCES_PER_RAY = 128
 # In an instance group smaller than this, culling again during the march costs more than it saves.
@@ -64,14 +64,14 @@ class Scheduler:
     tile: int  # rays that march together; on a CPU, a square number
     chunk: int  # rays that are differentiated together
     parallel_tiles: int = 1  # tiles that march at once
-    is_wide: bool = False  # whether kernel launches dominate, so that steps should be large
+    is_accelerator: bool = False  # whether kernel launches dominate, so that steps should be large
     kernel: Kernel | None = None
 
     def _culled(self, *beams: Any) -> list[CulledList]:
         cull = cull_serial if isinstance(self.loops, SerialLoops) else cull_parallel
         rays = Beams.of(*beams) if self.groups else None
         found = [cull(group.table, rays) for group in self.groups if rays]
-        return [BlockedList(*x) for x in found] if self.is_wide else found
+        return [BlockedList(*x) for x in found] if self.is_accelerator else found
 
     def along(self, origin: Vectors, direction: Vectors, far: Any, radius: PerRay) -> Shape:
         """The shape, pruned to what matters within `radius` of a tile's rays."""
@@ -101,11 +101,17 @@ class Scheduler:
     def _finished(self, search: RayMarch, shape: Shape) -> marching.MarchState:
         def in_xla() -> marching.MarchState:
             field = marching.field_of(shape)
-            return march_with_compaction(search, field) if self.is_wide else search.finished(field)
+            return (
+                march_with_compaction(search, field)
+                if self.is_accelerator
+                else search.finished(field)
+            )
 
-        def loop(field: marching.Field, style: Style, lanes: dict[str, Any]) -> marching.MarchState:
+        def loop(
+            field: marching.Field, style: LoopHooks, lanes: dict[str, Any]
+        ) -> marching.MarchState:
             own = RayMarch(steps=search.steps, **style._asdict(), **lanes)
-            return own.finished(field, style.barrier(own.begun()))
+            return own.finished(field, style.barrier(own.initial_state()))
 
         if self.kernel is None:
             return in_xla()
@@ -113,21 +119,23 @@ class Scheduler:
         return self.kernel(loop, search.lanes, beams, in_xla)
 
     @property
-    def is_picked(self) -> bool:
-        return any(group.is_picked for group in self.groups)
+    def uses_selection(self) -> bool:
+        return any(group.uses_selection for group in self.groups)
 
     @property
-    def crowded_chunk(self) -> int:
+    def unpruned_chunk(self) -> int:
         """The chunk size for a derivative over all instances, in the same memory."""
         return max(self.chunk * _INSTANCES_PER_RAY // sum(group.size for group in self.groups), 1)
 
     def chunk_for(self, rays: int) -> int:
         """The last chunk is padded, so a CPU splits a small image to waste less."""
         unit = 8 * self.tile  # edge chunks are an eighth the size, and must be whole tiles too
-        some = rays if self.is_wide else -(-rays // (4 * unit)) * unit
+        some = rays if self.is_accelerator else -(-rays // (4 * unit)) * unit
         return min(self.chunk, some, rays)
 
-    def picks(self, points: Float[Array, "points 3 rays"], reach: PerRay) -> tuple[Picks, Array]:
+    def selection(
+        self, points: Float[Array, "points 3 rays"], reach: PerRay
+    ) -> tuple[Selection, Array]:
         """Selects instances for points within `reach` of the surface, and flags overflows."""
 
         def tile(here: Vectors, radius: PerRay) -> Any:
@@ -136,10 +144,10 @@ class Scheduler:
             return pruning.select_at(self.shape, self.groups, near, here, margin)
 
         flat = jnp.concatenate(list(points), axis=-1), jnp.tile(reach, len(points))
-        picks, overflows = self.map_lanes(tile, *fusion_barrier(flat))
-        return fusion_barrier((picks, overflows.reshape(len(points), -1).any(axis=0)))
+        selection, overflows = self.map_rays(tile, *fusion_barrier(flat))
+        return fusion_barrier((selection, overflows.reshape(len(points), -1).any(axis=0)))
 
-    def map_lanes(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def map_rays(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Maps `function` over tiles. Every array, in and out, has rays on its last axis."""
 
         def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
@@ -158,9 +166,9 @@ class Scheduler:
         With `used`, a height and width, tiles beyond those are left as zeros.
         """
         rows = min(height, max(round(self.tile**0.5), self.tile // width))
-        rows = _even_share(height, rows) if self.is_wide else rows
+        rows = _even_share(height, rows) if self.is_accelerator else rows
         columns = min(width, self.tile // rows)
-        columns = _even_share(width, columns) if self.is_wide else columns
+        columns = _even_share(width, columns) if self.is_accelerator else columns
         tall, wide = (height, width) if used is None else used
         down, across = -(-tall // rows), -(-wide // columns)
 
@@ -195,7 +203,7 @@ class Scheduler:
 
         like = tile.eval_shape((array_spec(dtype="i4"),) * 2)
         blank = jax.tree.map(lambda x: jnp.zeros((height, width, *x.shape[2:]), x.dtype), like)
-        return self.loops.native(lambda: lax.fori_loop(ZERO, ZERO + down * across, fill, blank))
+        return self.loops.as_kernel(lambda: lax.fori_loop(ZERO, ZERO + down * across, fill, blank))
 
 
 def _even_share(length: int, most: int) -> int:
@@ -217,7 +225,7 @@ class TableScheduler(Scheduler):
 
     def along(self, origin: Vectors, direction: Vectors, far: Any, radius: PerRay) -> Shape:
         listing, _ = listed(self.shape.rows, Beams.of(origin, direction, far, radius))
-        return self.shape.among(listing)
+        return self.shape.with_rows(listing)
 
     def march(
         self,
@@ -231,7 +239,7 @@ class TableScheduler(Scheduler):
         listing, span = listed(self.shape.rows, Beams.of(*rays, far, DEPTH * tolerance.limit))
         search = RayMarch.within(boxes, rays, tolerance, far, steps).between(*span)
         search = search._replace(side=side, carried=without_masked_store)
-        shape = self.shape.among(listing)
+        shape = self.shape.with_rows(listing)
         return shape, fusion_barrier(self._finished(search, shape).crossing(far))
 
 
@@ -242,7 +250,7 @@ def scheduler_for(on_cpu: bool, shape: Shape, *others: Any) -> Scheduler:
         scheduler = (_for_cpu if on_cpu else _for_accelerator)(shape, pruning.groups_of(shape))
         fields = [shape]
     elif on_cpu:
-        scheduler = TableScheduler(shape, [], SerialLoops(), tile=SIDE**2, chunk=1 << 11)
+        scheduler = TableScheduler(shape, [], SerialLoops(), tile=TILE_SIDE**2, chunk=1 << 11)
         fields, others = list(shape.rows.externals.fields), (others, shape.rows.externals.materials)
     else:
         return TableScheduler(shape, [], WideLoops(), 1 << 16, 1 << 15, kernel=kernel_for(shape))
@@ -251,12 +259,14 @@ def scheduler_for(on_cpu: bool, shape: Shape, *others: Any) -> Scheduler:
     nodes = jax.tree.leaves(others, is_leaf=lambda node: isinstance(node, PointSampler))
 
     def everything(point: Array) -> Any:
-        colors = [node.color(point, facing) for node in nodes if isinstance(node, PointSampler)]
+        colors = [
+            node.color(point, plane_normal) for node in nodes if isinstance(node, PointSampler)
+        ]
         return [field._sample(point, painted=True) for field in fields], colors
 
     traced = jax.make_jaxpr(lambda point: unrolled(everything, point))(array_spec(3))
-    is_native = _is_native(traced.jaxpr)
-    if scheduler.is_wide:
+    is_native = _fits_cpu_kernel(traced.jaxpr)
+    if scheduler.is_accelerator:
         # An image's rays take more memory than a bare march's, and each light adds a shadow ray.
         lights = [min(x.shadows, MOST_LIGHTS) for x in others if isinstance(x, Lighting)]
         tile = (_WIDE_TILE if is_native else _NETWORK_TILE) // (max(2, *lights) if lights else 1)
@@ -268,20 +278,20 @@ def scheduler_for(on_cpu: bool, shape: Shape, *others: Any) -> Scheduler:
 
 def _for_accelerator(shape: Shape, groups: list[InstanceGroup]) -> Scheduler:
     instances, kernel = sum(group.size for group in groups), kernel_for(shape)
-    if instances > _MAX_UNPRUNED and any(group.is_picked for group in groups):
+    if instances > _MAX_UNPRUNED and any(group.uses_selection for group in groups):
         return Scheduler(shape, groups, WideLoops(), 1 << 8, 1 << 15, 1 << 10, True, kernel)
     # A derivative stores values for each instance, so with many instances it takes fewer rays.
     chunk = (1 << 22) // max(instances, 32)
-    return Scheduler(shape, [], WideLoops(), _WIDE_TILE, chunk, is_wide=True, kernel=kernel)
+    return Scheduler(shape, [], WideLoops(), _WIDE_TILE, chunk, is_accelerator=True, kernel=kernel)
 
 
 def _for_cpu(shape: Shape, groups: list[InstanceGroup]) -> Scheduler:
-    return Scheduler(shape, groups, SerialLoops(), tile=SIDE**2, chunk=1 << 11)
+    return Scheduler(shape, groups, SerialLoops(), tile=TILE_SIDE**2, chunk=1 << 11)
 
 
-def _is_native(jaxpr: Jaxpr) -> bool:
+def _fits_cpu_kernel(jaxpr: Jaxpr) -> bool:
     return all(
         eqn.primitive.name in _KERNEL_PRIMITIVES
-        and all(map(_is_native, jaxprs_in_params(eqn.params)))
+        and all(map(_fits_cpu_kernel, jaxprs_in_params(eqn.params)))
         for eqn in jaxpr.eqns
     )

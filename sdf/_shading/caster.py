@@ -74,8 +74,8 @@ class RayCaster:
     @property
     def lights_at_once(self) -> bool:
         """Whether several lights' shadow rays are marched side by side, as on an accelerator."""
-        is_wide = self.scheduler is not None and self.scheduler.is_wide
-        return is_wide and 1 < self.world.lighting.shadows <= MOST_LIGHTS
+        is_accelerator = self.scheduler is not None and self.scheduler.is_accelerator
+        return is_accelerator and 1 < self.world.lighting.shadows <= MOST_LIGHTS
 
     @property
     def casts_in_turn(self) -> bool:
@@ -162,7 +162,7 @@ class Replay(RayCaster):
         def run(on_cpu: bool, inputs: Any) -> Any:
             shape, march_range, per_ray = inputs
             scheduler = scheduler_for(on_cpu, shape)
-            return scheduler.map_lanes(lambda *x: search(scheduler, march_range, *x)[1], *per_ray)
+            return scheduler.map_rays(lambda *x: search(scheduler, march_range, *x)[1], *per_ray)
 
         return self.world.shape, staged(run, (self.world.shape, self.march_range, per_ray), spec)
 

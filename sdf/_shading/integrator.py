@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._jax.unroll import vmap_stage
 from arraygfx.sdf._marching.march import MarchRange, Vectors
 from arraygfx.sdf._scenes.world import Options, World
-from arraygfx.sdf._scheduling.pruning import Picks
+from arraygfx.sdf._scheduling.pruning import Selection
 from arraygfx.sdf._shading.caster import RayCaster, Replay
 
 PixelPosition = Float[Array, "2"]
@@ -50,7 +50,7 @@ class Integrator(abc.ABC):
         march_range: MarchRange,
         options: Options,
         primary: PrimaryHit,
-        picks: Picks | None,
+        selection: Selection | None,
     ) -> Float[Array, "channels rays"]:
         """The `value` of camera rays that were shaded before, as a function of `world`."""
         rays = vmap_stage(world.raygen.ray, primary.position)

@@ -19,7 +19,7 @@ from arraygfx.sdf._marching.implicit import RIM_COSINE, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import LIFT, surface_offset
 from arraygfx.sdf._scenes.world import Options, World, encoded, geometry_of
-from arraygfx.sdf._scheduling.pruning import Picks, pruned_to
+from arraygfx.sdf._scheduling.pruning import Selection, pruned_to
 from arraygfx.sdf._shading.caster import RayCaster, if_any
 from arraygfx.sdf._shading.contact import gradient_and_surface
 from arraygfx.sdf._shading.integrator import PrimaryHit
@@ -42,11 +42,11 @@ class Matte(Whitted):
         march_range: MarchRange,
         options: Options,
         primary: PrimaryHit,
-        picks: Picks | None,
+        selection: Selection | None,
     ) -> Float[Array, "channels rays"]:
         """It casts no ray: a hard shadow does not change, except at its edge."""
 
-        return vmap_unrolled(functools.partial(_reshaded, world, options), primary, picks)
+        return vmap_unrolled(functools.partial(_reshaded, world, options), primary, selection)
 
 
 def offset_point(
@@ -119,9 +119,11 @@ def _in_one_loop(caster: RayCaster, origin: Vectors, direction: Vectors) -> tupl
     return hit, t, fusion_barrier(origin + t[None] * direction), gradient, shadows[1:], value
 
 
-def _reshaded(world: World, options: Options, primary: PrimaryHit, picks: Picks | None) -> Array:
+def _reshaded(
+    world: World, options: Options, primary: PrimaryHit, selection: Selection | None
+) -> Array:
     """A hit's channels again, as a function of the world."""
-    shape, raygen = pruned_to(world.shape, picks), world.raygen
+    shape, raygen = pruned_to(world.shape, selection), world.raygen
     field = distance(shape, primary.point)
     origin, direction = fusion_barrier(raygen.ray(primary.position))
     field = fusion_barrier(field)

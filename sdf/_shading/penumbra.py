@@ -15,7 +15,7 @@ from arraygfx._jax.kernels import clamp, fast_max, fast_min, fusion_barrier
 from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx.sdf._marching.march import Beams, Field, MarchRange, PerRay, Vectors, field_of
 from arraygfx.sdf._scheduling.compaction import while_in_rounds
-from arraygfx.sdf._scheduling.pallas import Style
+from arraygfx.sdf._scheduling.pallas import LoopHooks
 from arraygfx.sdf._scheduling.scheduler import Scheduler
 from arraygfx.sdf._shapes.shape import Shape
 
@@ -47,14 +47,14 @@ def narrowest(
     per_ray = *rays, fusion_barrier(_START * tolerance), far, spread
 
     def in_xla() -> PerRay:
-        return _search(field_of(shape), Style(), per_ray, scheduler.is_wide)
+        return _search(field_of(shape), LoopHooks(), per_ray, scheduler.is_accelerator)
 
     if scheduler.kernel is None:
         return shape, in_xla()
     return shape, scheduler.kernel(_search, per_ray, Beams.of(*rays, far, radius), in_xla)
 
 
-def _search(field: Field, style: Style, per_ray: Any, is_wide: bool = False) -> PerRay:
+def _search(field: Field, style: LoopHooks, per_ray: Any, is_accelerator: bool = False) -> PerRay:
     (origin, direction, start, far, spread), (barrier, any_ray) = per_ray, style
 
     def probe(t: PerRay, best: _Minimum) -> tuple[PerRay, _Minimum]:
@@ -70,7 +70,7 @@ def _search(field: Field, style: Style, per_ray: Any, is_wide: bool = False) -> 
 
     start_at = jnp.where(start < far, start, jnp.inf)
     first = start_at, _Minimum(barrier(jnp.full_like(far, jnp.inf)), start)
-    repeat: Any = while_in_rounds if is_wide else lax.while_loop
+    repeat: Any = while_in_rounds if is_accelerator else lax.while_loop
     _, best = repeat(lambda state: any_ray(state[0] < jnp.inf), step, first)
 
     def refine(_: Array, state: tuple[PerRay, _Minimum]) -> tuple[PerRay, _Minimum]:
@@ -79,5 +79,5 @@ def _search(field: Field, style: Style, per_ray: Any, is_wide: bool = False) -> 
         return jnp.where(stride > 0, -stride, -stride / 2), probe(barrier(best.t + stride), best)[1]
 
     stride = barrier(best.t * clamp(2 * best.angle, _GROWTH, 1) / 2)
-    is_wanted = is_wide or any_ray(best.angle < 2 * spread)
+    is_wanted = is_accelerator or any_ray(best.angle < 2 * spread)
     return lax.fori_loop(0, 2 * _BISECTIONS * is_wanted, refine, (stride, best))[1].t

@@ -30,11 +30,11 @@ from arraygfx.sdf._shapes.shape import (
 from arraygfx.sdf._shapes.surface import filled, mixed
 
 # The field of an empty shape. It is finite, so that differences of it are too.
-NOWHERE = 1e30
+EMPTY_DISTANCE = 1e30
 # A blend radius of zero or less is taken as this.
 _MIN_RADIUS = 1e-12
 # Past this many boxes, testing a ray against each costs more than it saves.
-MOST_BOXES = 16
+MAX_BOXES = 16
 
 
 class Blend(NamedTuple):
@@ -88,7 +88,7 @@ def _negated(sample: Sample) -> Sample:
 
 def merged_if_many(boxes: Boxes) -> Boxes:
     """A few boxes that cover `boxes`. Infinite ones stay apart, so the rest can be framed."""
-    return boxes if len(boxes) <= MOST_BOXES else covering(boxes)
+    return boxes if len(boxes) <= MAX_BOXES else covering(boxes)
 
 
 def covering(boxes: Boxes) -> Boxes:
@@ -175,11 +175,11 @@ class Union(Shape):
             else:
                 sample = shape._sample(point, painted)
                 total = sample if total is None else nearer(total, sample)
-        return total or Sample(jnp.full((), NOWHERE, point.dtype))
+        return total or Sample(jnp.full((), EMPTY_DISTANCE, point.dtype))
 
     def _joined(self, total: Sample | None, shape: Shape, point: Vector, painted: bool) -> Sample:
         """The union of `total` and each member of a shape's batch."""
-        total = total or Sample(jnp.full((), NOWHERE, point.dtype))
+        total = total or Sample(jnp.full((), EMPTY_DISTANCE, point.dtype))
         terms = terms_of(shape) if painted else ()
         total = total._replace(surface=filled(total.surface, terms) or None)
         start, as_sample = ravel_pytree(total)

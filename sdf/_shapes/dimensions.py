@@ -17,14 +17,14 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import float_dtype, is_traced, namespace
 from arraygfx._compiling.programs import program
-from arraygfx._core.nodes import replaced, trampoline, unchecked
+from arraygfx._core.nodes import replace_unchecked, trampoline, unchecked
 from arraygfx.sdf._shapes.affine import LinearMap
 from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union, extents, union
 from arraygfx.sdf._shapes.chain import Chain, Previous
 from arraygfx.sdf._shapes.distances import MIN_LENGTH
 from arraygfx.sdf._shapes.operators import Displace, Gain, Morph, Round, Scale, Shell, Stretch
 from arraygfx.sdf._shapes.shape import Shape
-from arraygfx.sdf._shapes.twisting import Twist, Wound, edge_of
+from arraygfx.sdf._shapes.twisting import Twist, Wound, bounding_radius
 
 # The bounds of each member of a shape's batch, given the links of a `Chain` that come before it.
 BoundsFunction = Callable[[tuple[Shape, ...], Shape], Any]
@@ -143,7 +143,7 @@ def _min_scale(shape: Shape) -> Any:
 def _twisted_last(shape: Shape) -> Shape:
     """Swap a shell or rounding of a twist for its equal, which also suits an unbounded twist."""
     if isinstance(shape, Round | Shell) and isinstance(twist := shape.shape, Twist):
-        return replaced(twist, shape=replaced(shape, shape=twist.shape))
+        return replace_unchecked(twist, shape=replace_unchecked(shape, shape=twist.shape))
     return shape
 
 
@@ -152,7 +152,7 @@ def _winding(
     bounds: Float[Array, "... 2 3"], rate: Array, margin: Array, axes: tuple[int, int]
 ) -> tuple[Array, Array]:
     """The edge of a twist, `margin` further out; and what it divides its field by."""
-    edge = edge_of(bounds, axes[0]) + margin
+    edge = bounding_radius(bounds, axes[0]) + margin
     divisor = unchecked(Wound, None, rate, edge, *axes)._divisor
     # With no edge, the divisor grows away from the axis. This is its value there.
     return edge, jnp.where(edge < jnp.inf, divisor, 2)
@@ -161,13 +161,13 @@ def _winding(
 def _displaced(node: Displace, margin: Any) -> tuple[Shape, Any]:
     """Grown and shrunk again, so that its longer step for far points starts past `margin`."""
     margin, divisor = _float_array(margin), _float_array(1 + _without_gradient(node.lipschitz))
-    grown = replaced(node, shape=unchecked(Round, node.shape, margin))
+    grown = replace_unchecked(node, shape=unchecked(Round, node.shape, margin))
     return unchecked(Round, unchecked(Gain, grown, divisor), _float_array(-margin)), divisor
 
 
 def prepared(shape: Shape) -> Shape:
     """`shape` as a renderer takes it: unbatched, and with every array that it uses as a leaf."""
-    if shape._is_whole:
+    if shape._is_table:
         return shape
 
     def visit(node: Any) -> Any:

@@ -20,7 +20,7 @@ from arraygfx._core.path import Contour, curves_of
 from arraygfx._core.vectors import Scalar, Vector
 from arraygfx._jax.kernels import clamp, fast_min, fusion_barrier, take
 from arraygfx._jax.loops import ZERO, State
-from arraygfx._jax.padding import expanded
+from arraygfx._jax.padding import expand_counts
 from arraygfx.sdf._shapes.distances import FARTHEST, SHARP_SKIN, hypot
 from arraygfx.sdf._shapes.primitives import centered_box
 from arraygfx.sdf._shapes.shape import Boxes, Recipe, Sample, Shape, hull, parameter, static
@@ -84,7 +84,7 @@ class Outline(Recipe):
             signature="(n,2)->(e,6),(r,7),(s,7)",
         )(vertices)
         spans = (0, edges.shape[-2], 0, 0) if is_loose else (0, 0, 0, stretches.shape[-2])
-        return Edges(edges, runs, stretches, Part(Part.mask_for(self.rule), *spans))
+        return Edges(edges, runs, stretches, OutlineRows(OutlineRows.mask_for(self.rule), *spans))
 
     def _vertices(self, points: Any) -> tuple[Float[Any, "... n 2"], np.ndarray]:
         """The vertices, in NumPy or JAX as `points` is; and how many each contour has."""
@@ -99,14 +99,14 @@ def _flattened(contours: tuple[Contour, ...], segments: int) -> tuple[np.ndarray
     """The four control points of each vertex, and their weights; and each contour's count."""
     curves = curves_of(contours, filled=True)
     pieces = np.where(curves.degrees > 1, segments, 1)
-    curve, piece = expanded(pieces)
+    curve, piece = expand_counts(pieces)
     degree, t, k = curves.degrees[curve, None], (piece / pieces[curve])[:, None], np.arange(4)
     weights = _BINOMIALS[degree, k] * t**k * (1 - t) ** np.maximum(degree - k, 0)
     controls = np.where(k < degree, curves.controls[curve], curves.controls[curve, 3:])
     return controls, weights, np.add.reduceat(pieces, np.flatnonzero(curves.before == 0))
 
 
-class Part(NamedTuple):
+class OutlineRows(NamedTuple):
     """An outline's rows: ungrouped edges, or else stretches. Each is an int or a scalar array."""
 
     mask: Any  # the bits of a winding number that make a point inside
@@ -124,13 +124,13 @@ class Edges(Shape):
     edges: Float[Array, "... edges 6"] = parameter(2)
     runs: Float[Array, "... runs 7"] = parameter(2)
     stretches: Float[Array, "... stretches 7"] = parameter(2)
-    part: Part = static()
+    part: OutlineRows = static()
 
     @staticmethod
     def _tables(vertices: Float[Any, "n 2"], counts: np.ndarray, unit: int) -> tuple[Any, ...]:
         """Rows of edges, runs and stretches. Zero-length edges pad each contour to a `unit`."""
         xp = vertices.__array_namespace__()
-        contour, index = expanded(-(-counts // unit) * unit)
+        contour, index = expand_counts(-(-counts // unit) * unit)
         first, count = (np.cumsum(counts) - counts)[contour], counts[contour]
         start, end = (vertices[first + np.where(i < count, i, 0)] for i in (index, index + 1))
         is_point = (start == end).all(axis=1)

@@ -77,7 +77,7 @@ def paint(shape: Shape, color: Color | Texture | Material) -> Shape:
 
 def terms_of(shape: Shape) -> set[str]:
     """The names of the material terms that a shape's surface may have."""
-    if shape._is_whole:
+    if shape._is_table:
         return shape._terms  # type: ignore[attr-defined]
     nodes = jax.tree.leaves(shape, is_leaf=lambda node: isinstance(node, Paint))
     return {name for node in nodes if isinstance(node, Paint) for name in node._terms}

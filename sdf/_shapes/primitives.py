@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import Numbers, broadcast_batches, leaf, positive, vector
 from arraygfx._base.registry import stored_as
-from arraygfx._core.functions import called, unclosed, with_parameters
+from arraygfx._core.functions import call_with_params, closure_convert, with_parameters
 from arraygfx._core.vectors import Scalar, Vector, length
 from arraygfx._jax.kernels import fast_max
 from arraygfx._jax.staging import array_spec
@@ -83,7 +83,7 @@ class Custom(Shape):
     lipschitz: Scalar
 
     def _value(self, point: Vector) -> Any:
-        return called(self.function, point, self.params)
+        return call_with_params(self.function, point, self.params)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         value = self._value(point)
@@ -99,7 +99,9 @@ class Custom(Shape):
         return box + centered_box(level * lipschitz)
 
     def _prepared(self) -> Shape:
-        return Custom(*unclosed(lambda p: self._value(p), array_spec(3)), self.box, self.lipschitz)
+        return Custom(
+            *closure_convert(lambda p: self._value(p), array_spec(3)), self.box, self.lipschitz
+        )
 
     def _distorted(self, of_parts: Distortion) -> Distortion:
         return Distortion()  # a shape among its parameters is read only by the function

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import Numbers, check_type, choice, coordinates, count, leaf, vector
 from arraygfx._base.registry import stored_as
 from arraygfx._core.displayed import Displayed
-from arraygfx._core.nodes import Node, unchecked
+from arraygfx._core.nodes import FastModule, unchecked
 from arraygfx._core.path import Contour, Path
 from arraygfx._core.vectors import Scalar, Vector, length
 from arraygfx._jax.kernels import fast_max, fast_min
@@ -88,7 +88,7 @@ class Revolve(Operator):
 
 
 @stored_as("sdf.profile")
-class Profile(Displayed, Node, eqx.Module):
+class Profile(Displayed, FastModule, eqx.Module):
     """A region of the plane, with y up. `extrude` and `revolve` make a solid of it.
 
     As with shapes, `|`, `&` and `-` combine two, and leading axes make many until `|` folds them.

@@ -68,7 +68,7 @@ class _Grid(Shape):
 
     @property
     def _window(self) -> "Window":
-        return window_of(self.shape, self.spacing, self.extent, self.count, self.neighbors)
+        return copies_near(self.shape, self.spacing, self.extent, self.count, self.neighbors)
 
     def _sample(self, point: Vector, painted: bool) -> Sample:
         return self._window._filled()._sample(point, painted)
@@ -77,7 +77,9 @@ class _Grid(Shape):
         return self._window._boxes(level)
 
 
-def window_of(shape: Any, spacing: Array, extent: Array, count: Counts, neighbors: int) -> "Window":
+def copies_near(
+    shape: Any, spacing: Array, extent: Array, count: Counts, neighbors: int
+) -> "Window":
     counts = np.array([math.inf if n is None else n for n in count], float)
     return unchecked(Window, shape, spacing, extent, counts, np.array(neighbors, float))
 

@@ -21,7 +21,7 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import Numbers, is_traced
 from arraygfx._core.color import Color
 from arraygfx._core.displayed import Displayed
-from arraygfx._core.nodes import Node, field_names, unchecked
+from arraygfx._core.nodes import FastModule, field_names, unchecked
 from arraygfx._core.vectors import Scalar, Vector, unit
 from arraygfx._jax.kernels import fusion_barrier
 from arraygfx._jax.unroll import unrolled
@@ -33,7 +33,7 @@ Boxes = Float[Array, "boxes 2 3"]
 Scalars = list[Array]
 Function = TypeVar("Function", bound=Callable[..., Any])
 # (total, point, one member of a batch) -> the new total.
-Join = Callable[[Scalars, Scalars, "Shape"], Scalars]
+FoldStep = Callable[[Scalars, Scalars, "Shape"], Scalars]
 
 
 # The functions behind `Shape`'s methods, by name. Most build a subclass of `Shape`, so each is
@@ -93,7 +93,7 @@ class _Summary(NamedTuple):
     distortion: Distortion
 
 
-class Parameters(Node, eqx.Module):
+class Parameters(FastModule, eqx.Module):
     """A node whose parameters may have batch axes, which make it a batch of many members."""
 
     def _map_parameters(self, change: Callable[[Array, int], Any]) -> Self:
@@ -159,7 +159,7 @@ class Shape(Displayed, Parameters):
     Leading axes of its parameters make many solids. They broadcast, until `union` folds them.
     """
 
-    _is_whole: ClassVar[bool] = False  # a table, which is already prepared for a renderer
+    _is_table: ClassVar[bool] = False  # a table, which is already prepared for a renderer
 
     @abc.abstractmethod
     def _sample(self, point: Vector, painted: bool) -> Sample:
@@ -223,7 +223,7 @@ class Shape(Displayed, Parameters):
         self._map_parameters(collect)
         return rows, member_of
 
-    def _fold(self, join: Join, start: Scalars, point: Scalars) -> Scalars:
+    def _fold(self, join: FoldStep, start: Scalars, point: Scalars) -> Scalars:
         """Join each member of the batch to `start`, in a loop that carries only scalars."""
         rows, member_of = self._in_rows(self._batch_shape)
 

@@ -41,7 +41,7 @@ class Twist(Recipe):
     _axes: ClassVar[tuple[int, int]] = 1, 1  # the axis of the turn, and that of its growth
 
     def _prepared(self) -> Shape:
-        radius = edge_of(extents(self.shape), self._axes[0])
+        radius = bounding_radius(extents(self.shape), self._axes[0])
         return Wound(self.shape, self.rate, radius, *self._axes)
 
     def _distorted(self, of_parts: Distortion) -> Distortion:
@@ -53,7 +53,7 @@ class Bend(Twist):
     _axes: ClassVar[tuple[int, int]] = 2, 0
 
 
-def edge_of(bounds: Float[Array, "... 2 3"], axis: int) -> Float[Array, "..."]:
+def bounding_radius(bounds: Float[Array, "... 2 3"], axis: int) -> Float[Array, "..."]:
     """The radius of a cylinder about `axis` that holds `bounds`."""
     extent = jnp.delete(largest_component(jnp.abs(bounds).mT), axis, axis=-1)
     is_bounded = jnp.isfinite(extent).all(axis=-1)

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from arraygfx._base.arguments import float_dtype, namespace
 from arraygfx._base.jax_state import is_tracing
 from arraygfx._core.nodes import unchecked
-from arraygfx.sdf._shapes.booleans import MOST_BOXES
+from arraygfx.sdf._shapes.booleans import MAX_BOXES
 from arraygfx.sdf._shapes.chain import Chain
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.surface import DEFAULTS
@@ -20,8 +20,8 @@ from arraygfx.sdf._table import columns
 from arraygfx.sdf._table.codegen import plan_rows
 from arraygfx.sdf._table.emitter import RowPlan
 from arraygfx.sdf._table.evaluation import Machine
+from arraygfx.sdf._table.externals import ExternalCollector, Externals, Unsupported
 from arraygfx.sdf._table.flattening import Entry, flattened
-from arraygfx.sdf._table.guests import ExternalCollector, Externals, Unsupported
 from arraygfx.sdf._table.kinds import COMMON, EXTERNALS, KINDS, OPERATIONS, PROFILES
 from arraygfx.sdf._table.linking import Wiring, linked
 from arraygfx.sdf._table.table import Table
@@ -111,7 +111,7 @@ def _padded_plan(entries: tuple[Entry, ...], is_shared: bool) -> _PaddedPlan:
         padded(np.c_[[branches[x] for x in plan.operations], own[:, :5]], rows),
         padded(np.c_[[x.kind for x in plan.operations], own[:, 5:8], box(own[:, 8])], rows),
         padded(box_wiring, boxes),
-        padded(np.pad(box(plan.bounds), (0, MOST_BOXES - len(plan.bounds))), MOST_BOXES),
+        padded(np.pad(box(plan.bounds), (0, MAX_BOXES - len(plan.bounds))), MAX_BOXES),
         padded(counts, len(counts)),
     )
     kinds = {operation.kind for operation in machine.operations}

@@ -24,8 +24,8 @@ from arraygfx.sdf._shapes.repetition import Window
 from arraygfx.sdf._table import columns
 from arraygfx.sdf._table.columns import EMPTY, NOTHING, BoxOperation
 from arraygfx.sdf._table.emitter import MOST_ROWS, Addresses, Combine, Context, Emitter, RowPlan
+from arraygfx.sdf._table.externals import Textured, Unsupported
 from arraygfx.sdf._table.flattening import Entry
-from arraygfx.sdf._table.guests import Textured, Unsupported
 from arraygfx.sdf._table.kinds import KIND_INDEX, KINDS, TEXTURED, Identity, Operation
 
 # One scope can hold several transforms, if they nest in this order, outermost first.

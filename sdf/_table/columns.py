@@ -84,7 +84,7 @@ def width(columns: dict[str, Any]) -> int:
     return sum(np.size(x) for x in columns.values())
 
 
-def named(columns: dict[str, Any], row: Any) -> dict[str, Any]:
+def split_columns(columns: dict[str, Any], row: Any) -> dict[str, Any]:
     """The last axis of `row`, split into `columns`."""
     ends = np.cumsum([np.size(x) for x in columns.values()], dtype=int)
     return {

@@ -76,7 +76,7 @@ def _scan_chunks(
     chunks = [in_chunks(x, "edge") for x in (point, radius)]
     chunks += [in_chunks(x, "constant") for x in others]
     loops = SerialLoops() if on_cpu else WideLoops()
-    state, found = loops.native(lambda: lax.scan(one, begin(), chunks))
+    state, found = loops.as_kernel(lambda: lax.scan(one, begin(), chunks))
     return state, found.swapaxes(0, 1).reshape(found.shape[1], -1)[:, :count]
 
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arraygfx.sdf._shapes.booleans import MOST_BOXES, Union
+from arraygfx.sdf._shapes.booleans import MAX_BOXES, Union
 from arraygfx.sdf._table import columns
 from arraygfx.sdf._table.columns import EMPTY, FIRST_FREE, NOTHING, POINT, RESULT, BoxOperation
+from arraygfx.sdf._table.externals import Unsupported
 from arraygfx.sdf._table.flattening import Entry
-from arraygfx.sdf._table.guests import Unsupported
 from arraygfx.sdf._table.kinds import KINDS, TEXTURED, Operation
 
 # Past this many rows, a shape's batch axes are better left as a loop.
@@ -127,7 +127,7 @@ class Emitter:
         return self.box(BoxOperation.HULL, a, b) if EMPTY not in (a, b) else a or b
 
     def capped(self, boxes: list[int]) -> list[int]:
-        if len(boxes) <= MOST_BOXES:
+        if len(boxes) <= MAX_BOXES:
             return boxes
         return [
             functools.reduce(functools.partial(self.box, operation), boxes, EMPTY)

@@ -15,9 +15,9 @@ from arraygfx._jax.kernels import fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO, iota
 from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx.sdf._marching.march import PerRay
-from arraygfx.sdf._shapes.booleans import NOWHERE
+from arraygfx.sdf._shapes.booleans import EMPTY_DISTANCE
 from arraygfx.sdf._shapes.surface import DEFAULTS
-from arraygfx.sdf._table.columns import POINT, RESULT, named, width
+from arraygfx.sdf._table.columns import POINT, RESULT, split_columns, width
 from arraygfx.sdf._table.external_ops import external_jet, external_value, textured
 from arraygfx.sdf._table.kinds import EXTERNAL, TEXTURED, Operation
 from arraygfx.sdf._table.listing import CulledList
@@ -42,12 +42,12 @@ class Machine(NamedTuple):
     @property
     def channels(self) -> np.ndarray:
         """The columns of `Rows.surfaces` that hold its terms."""
-        places = named(DEFAULTS, np.arange(width(DEFAULTS)))
+        places = split_columns(DEFAULTS, np.arange(width(DEFAULTS)))
         return np.hstack([np.zeros(0, int), *(places[name] for name in self.terms)])
 
 
 def _start(machine: Machine, point: Any) -> Registers:
-    registers = jnp.full((machine.registers, len(point[0])), NOWHERE, point[0].dtype)
+    registers = jnp.full((machine.registers, len(point[0])), EMPTY_DISTANCE, point[0].dtype)
     for axis, x in enumerate(point):
         registers = put(registers, ZERO + POINT + axis, x)
     return registers
@@ -118,7 +118,7 @@ class Jets(NamedTuple):
     @staticmethod
     def at(machine: Machine, point: Any, directions: Float[Array, "3 slopes rays"]) -> "Jets":
         rays, dtype = len(point[0]), point[0].dtype
-        empty = jnp.where(iota(1 + directions.shape[1]) == 0, NOWHERE, 0).astype(dtype)
+        empty = jnp.where(iota(1 + directions.shape[1]) == 0, EMPTY_DISTANCE, 0).astype(dtype)
         fields = jnp.broadcast_to(empty[None, :, None], (machine.registers, empty.size, rays))
         values = fusion_barrier(jnp.stack(point))[:, None]
         start = fusion_barrier(jnp.concatenate([values, directions], axis=1))

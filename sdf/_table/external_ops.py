@@ -15,12 +15,12 @@ from jaxtyping import Array, Bool, Float
 from arraygfx._core.vectors import Scalar, Vector, dot, unit
 from arraygfx._jax.kernels import fusion_barrier
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._marching.implicit import value_and_slope
+from arraygfx.sdf._marching.implicit import value_and_gradient
 from arraygfx.sdf._marching.march import PerRay
 from arraygfx.sdf._shapes.material import Material
 from arraygfx.sdf._shapes.shape import Shape, distance
 from arraygfx.sdf._shapes.surface import term
-from arraygfx.sdf._table.guests import Externals
+from arraygfx.sdf._table.externals import Externals
 from arraygfx.sdf._table.kinds import EXTERNAL, KINDS, TEXTURED
 from arraygfx.sdf._table.rows import Row
 
@@ -53,7 +53,7 @@ def _distance(shape: Shape, point: Vector) -> Scalar:
 def external_jet(externals: Externals, numbers: Array, point: list[Jet]) -> Jet:
     def field(shape: Shape) -> Any:
         def both(*xyz: Scalar) -> tuple[Scalar, list[Scalar]]:
-            value, slope = value_and_slope(functools.partial(_distance, shape), jnp.stack(xyz))
+            value, slope = value_and_gradient(functools.partial(_distance, shape), jnp.stack(xyz))
             return value, list(slope)
 
         return fusion_barrier(vmap_unrolled(both, *(x[0] for x in point)))

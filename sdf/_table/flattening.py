@@ -26,12 +26,12 @@ from arraygfx.sdf._shapes.outline import Outline
 from arraygfx.sdf._shapes.paint import Paint
 from arraygfx.sdf._shapes.polyhedra import Polygonal, Prism
 from arraygfx.sdf._shapes.primitives import Custom
-from arraygfx.sdf._shapes.repetition import Repeat, RepeatAround, Window, window_of
+from arraygfx.sdf._shapes.repetition import Repeat, RepeatAround, Window, copies_near
 from arraygfx.sdf._shapes.shape import Shape
-from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound, edge_of
+from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound, bounding_radius
 from arraygfx.sdf._shapes.voxels import Voxels
 from arraygfx.sdf._table.columns import MIRRORS
-from arraygfx.sdf._table.guests import ExternalCollector, Unsupported
+from arraygfx.sdf._table.externals import ExternalCollector, Unsupported
 
 BoundsOf = Callable[[Any], Any]  # of a shape
 
@@ -166,13 +166,13 @@ def _wound(twist: Twist, bounds: BoundsOf) -> Shape:
 
 @program
 def _edge(bounds: Float[Array, "2 3"], axis: int) -> Float[Array, ""]:
-    return edge_of(bounds, axis)
+    return bounding_radius(bounds, axis)
 
 
 def _window(grid: Repeat, bounds: BoundsOf) -> Shape:
     if grid._batch_shape:
         raise Unsupported
-    window = window_of(grid.shape, grid.spacing, bounds(grid.shape), grid.count, grid.neighbors)
+    window = copies_near(grid.shape, grid.spacing, bounds(grid.shape), grid.count, grid.neighbors)
     counts, neighbors = (np.asarray(x, float_dtype()) for x in (window.counts, window.neighbors))
     center, half, spacing = _layer(window.spacing, window.extent, counts, neighbors)
     return window._filled_with(center, half, np.asarray(spacing))

@@ -15,8 +15,8 @@ from arraygfx._core.vectors import Scalar, Vector
 from arraygfx.sdf._shapes import curved, operators, polyhedra, primitives, profile, repetition
 from arraygfx.sdf._shapes.shape import Boxes, Operator, Primitive, Sample, Shape
 from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound
-from arraygfx.sdf._table.columns import MIRRORS, WIDTH, named, width
-from arraygfx.sdf._table.guests import Guest, Textured
+from arraygfx.sdf._table.columns import MIRRORS, WIDTH, split_columns, width
+from arraygfx.sdf._table.externals import ExternalField, Textured
 
 Params = Float[Array, " width"]
 
@@ -57,7 +57,9 @@ class RowKind:
     changes_value: bool = True
 
     def of(self, params: Params, *children: Shape) -> Shape:
-        return unchecked(self.node, *children, *named(self.fields, params).values(), *self.statics)
+        return unchecked(
+            self.node, *children, *split_columns(self.fields, params).values(), *self.statics
+        )
 
     def value(self, params: Params, point: Vector, *operands: Scalar) -> Scalar:
         children = (unchecked(_Stub, lambda _, x=x: x, None) for x in operands[: self.children])
@@ -108,7 +110,7 @@ _COMMON = (
     _kind(operators.Shell),
 )
 _EXTERNALS = (
-    _kind(Guest, box=np.zeros((2, 3)), part=np.zeros(5)),
+    _kind(ExternalField, box=np.zeros((2, 3)), part=np.zeros(5)),
     _kind(Textured, ((),)),
     _kind(operators.Displace),
 )
@@ -158,7 +160,9 @@ class Operation(NamedTuple):
         return jnp.where(axis == 0, x, jnp.where(axis == 1, y, z))
 
 
-EXTERNAL, TEXTURED = (Operation(KIND_INDEX[x], False) for x in ((Guest, ()), (Textured, ((),))))
+EXTERNAL, TEXTURED = (
+    Operation(KIND_INDEX[x], False) for x in ((ExternalField, ()), (Textured, ((),)))
+)
 OPERATIONS = (
     *(Operation(i, False) for i, kind in enumerate(KINDS) if kind.changes_value),
     *(Operation(i, True) for i, kind in enumerate(KINDS) if kind.moves_point),

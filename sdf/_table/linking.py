@@ -16,13 +16,21 @@ from arraygfx._jax.kernels import clamp, fast_max, fast_min, fusion_barrier, put
 from arraygfx._jax.loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import unrolled, vmap_unrolled
-from arraygfx.sdf._shapes.booleans import MOST_BOXES, Fillet
+from arraygfx.sdf._shapes.booleans import MAX_BOXES, Fillet
 from arraygfx.sdf._shapes.distances import FARTHEST
 from arraygfx.sdf._shapes.material import surface_of
 from arraygfx.sdf._shapes.operators import Morph, mapped_boxes, nonzero
 from arraygfx.sdf._shapes.surface import DEFAULTS
 from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound
-from arraygfx.sdf._table.columns import BLOCK, BOX_PADDING, PAINT, ROW, SCOPE, BoxOperation, named
+from arraygfx.sdf._table.columns import (
+    BLOCK,
+    BOX_PADDING,
+    PAINT,
+    ROW,
+    SCOPE,
+    BoxOperation,
+    split_columns,
+)
 from arraygfx.sdf._table.kinds import KIND_INDEX, KINDS
 from arraygfx.sdf._table.rows import Row, Rows
 
@@ -93,7 +101,7 @@ def linked(
     jumps: int,
 ) -> Rows:
     """`kinds` are those that the rows may have, and `jumps` the rounds of pointer jumping."""
-    scope, row = named(SCOPE, scopes), named(ROW, rows)
+    scope, row = split_columns(SCOPE, scopes), split_columns(ROW, rows)
     kind, frame, gain, _, _ = wiring.links.T
     factors, turns = nonzero(scope["factors"]), jax.vmap(rotation)(scope["angle"], scope["axis"])
     matrices = turns.mT / factors[:, :, None], turns * factors[:, None]
@@ -121,7 +129,7 @@ def linked(
     surfaces = jax.vmap(surface_of)({name: row[name] for name in PAINT}) | {"gloss": row["gloss"]}
 
     given = scopes, scale, row["numbers"], own, frames, wiring
-    like = array_spec(len(rows) // BLOCK, 7, BLOCK), array_spec(MOST_BOXES, 2, 3)
+    like = array_spec(len(rows) // BLOCK, 7, BLOCK), array_spec(MAX_BOXES, 2, 3)
     boxes, bounds = staged(functools.partial(_boxes, kinds), given, like)
     return Rows(
         wiring.rows,
@@ -148,7 +156,7 @@ def _boxes(kinds: tuple[int, ...], on_cpu: bool, given: Any) -> tuple[Array, Arr
         leaves = _leaf_boxes(kinds, numbers, levels, wiring)
         return _derived_boxes(kinds, leaves, numbers, levels, (own, frames), wiring)
 
-    boxes = (SerialLoops if on_cpu else WideLoops)().native(all_boxes)
+    boxes = (SerialLoops if on_cpu else WideLoops)().as_kernel(all_boxes)
     rows = take(boxes, wiring.links[:, 4])
     corners = rows[:, _SURFACE, :6]
     sides = jnp.array([-1, -1, -1, 1, 1, 1], boxes.dtype)
@@ -161,7 +169,7 @@ def _levels(scopes: Array, scale: Array, wiring: Wiring) -> Float[Array, "scopes
     """For each scope, the isovalue of the parts below it at each of the three levels."""
 
     def below(above: Array, numbers: Array, scale: Array) -> Array:
-        scope = named(SCOPE, numbers)
+        scope = split_columns(SCOPE, numbers)
         twist, bend = (
             unchecked(Wound, None, scope["rate"], scope["edge"], *node._axes)._divisor
             for node in (Twist, Bend)

@@ -14,8 +14,8 @@ from arraygfx._jax.loops import iota
 from arraygfx.sdf._shapes.booleans import Fillet, minimum
 from arraygfx.sdf._shapes.shape import Boxes, Sample
 from arraygfx.sdf._shapes.surface import term
-from arraygfx.sdf._table.columns import POINT, WIDTH, named
-from arraygfx.sdf._table.guests import Externals
+from arraygfx.sdf._table.columns import POINT, WIDTH, split_columns
+from arraygfx.sdf._table.externals import Externals
 from arraygfx.sdf._table.kinds import Operation, Params
 
 
@@ -69,7 +69,7 @@ class Row(NamedTuple):
 
     @staticmethod
     def of(numbers: Float[Array, " columns"]) -> "Row":
-        return jax.tree.unflatten(_TREE, named(_COLUMNS, numbers).values())
+        return jax.tree.unflatten(_TREE, split_columns(_COLUMNS, numbers).values())
 
     def local(self, point: Vector) -> Vector:
         return dot(self.matrix, (point - self.center)[None])

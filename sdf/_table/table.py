@@ -9,14 +9,14 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching
 
-from arraygfx._core.nodes import replaced, unchecked
+from arraygfx._core.nodes import replace_unchecked, unchecked
 from arraygfx._core.vectors import Scalar, Vector
 from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape
 from arraygfx.sdf._shapes.surface import DEFAULTS, Surface
-from arraygfx.sdf._table.columns import named
+from arraygfx.sdf._table.columns import split_columns
 from arraygfx.sdf._table.derivative import Query, at_any_points
 from arraygfx.sdf._table.evaluation import Machine, contacts, distances
-from arraygfx.sdf._table.guests import Externals
+from arraygfx.sdf._table.externals import Externals
 from arraygfx.sdf._table.listing import CulledList
 from arraygfx.sdf._table.rows import Rows
 
@@ -28,28 +28,30 @@ class Table(Shape):
     # Without a listing, rows are culled for each batch of points, which lie within this distance of
     # the surface. The field there is reported as 0, with its true derivative.
     radius: Scalar | None = None
-    _is_whole: ClassVar[bool] = True
+    _is_table: ClassVar[bool] = True
 
     @property
     def _terms(self) -> set[str]:
         return set(self.machine.terms)
 
-    def among(self, listing: CulledList) -> "Table":
+    def with_rows(self, listing: CulledList) -> "Table":
         return unchecked(Table, self.rows, self.machine, listing, None)
 
     def within(self, radius: Scalar) -> "Table":
         return unchecked(Table, self.rows, self.machine, None, radius)
 
     def with_externals(self, externals: Externals) -> "Table":
-        return replaced(self, rows=self.rows._replace(externals=externals))
+        return replace_unchecked(self, rows=self.rows._replace(externals=externals))
 
     def from_anchor(self, anchor: Vector) -> "Table":
-        return replaced(self, rows=self.rows.from_anchor(anchor))
+        return replace_unchecked(self, rows=self.rows.from_anchor(anchor))
 
-    def matte(self) -> "Table":
+    def without_materials(self) -> "Table":
         """Without materials, so that calls that ignore them share one compiled program."""
         bare = self.with_externals(self.rows.externals._replace(materials=()))
-        return replaced(bare, machine=self.machine._replace(terms=("color",), has_bumps=False))
+        return replace_unchecked(
+            bare, machine=self.machine._replace(terms=("color",), has_bumps=False)
+        )
 
     def _prepared(self) -> "Table":
         pool, fields, materials = self.rows.externals
@@ -74,7 +76,9 @@ class Table(Shape):
         return _field.bind(*point, radius, *arrays, machine=self.machine, tree=tree, query=query)
 
     def _surface(self, channels: list[Scalar]) -> Surface:
-        return named({name: DEFAULTS[name] for name in self.machine.terms}, jnp.stack(channels))
+        return split_columns(
+            {name: DEFAULTS[name] for name in self.machine.terms}, jnp.stack(channels)
+        )
 
     def _boxes(self, level: Scalar) -> Boxes:
         """Valid only at a `level` of 0, which is enough, since a table is always the root."""
@@ -117,7 +121,7 @@ batching.primitive_batchers[_field] = _batch
 ad.primitive_jvps[_field] = _jvp
 
 
-def poison(tree: Any) -> Scalar:
+def nan_if_invalid(tree: Any) -> Scalar:
     """NaN if `tree` holds a NaN, and otherwise 0. `fast_min` would hide one from the results."""
 
     def inputs(table: Table) -> Any:

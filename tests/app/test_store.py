@@ -141,7 +141,7 @@ def test_every_public_node_class_has_a_stored_name():
         "Stacked",
         "RotationMatrix",
     }
-    made_within_a_render |= {"Edges", "Gain", "Guest", "Table", "Textured", "Window"}
+    made_within_a_render |= {"Edges", "Gain", "ExternalField", "Table", "Textured", "Window"}
     assert {kind.__name__ for kind in missing} == made_within_a_render
 
 

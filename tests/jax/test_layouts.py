@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 
 import arraygfx as ag
 from arraygfx import raster, sdf
-from arraygfx.sdf._derivatives import image as _derivative
+from arraygfx.sdf import _pipeline
 from arraygfx.sdf._dispatch import choice
 from arraygfx.sdf._scheduling import pallas as _pallas
 from arraygfx.sdf._scheduling import pruning, reculling, scheduler
@@ -193,7 +193,7 @@ def test_the_gpu_kernel_agrees_with_the_plain_path(form, accelerator_layout, mon
     else:
         monkeypatch.setattr(choice, "_is_large", lambda *_: True)
         monkeypatch.setattr(
-            _derivative, "device_for", lambda _, *x: scheduler.scheduler_for(False, *x)
+            _pipeline, "scheduler_for", lambda _, *x: scheduler.scheduler_for(False, *x)
         )
     monkeypatch.setenv("ARRAYGFX_GPU_KERNEL", "1")
     monkeypatch.setattr(_pallas, "_over_blocks", counted)

@@ -8,7 +8,7 @@ import pytest
 
 from arraygfx import noise
 from arraygfx._jax.unroll import vmap_unrolled
-from arraygfx.sdf._scheduling.scheduler import _is_native
+from arraygfx.sdf._scheduling.scheduler import _fits_cpu_kernel
 
 WORD = 2**32
 KINDS = ("value", "perlin", "simplex", "cellular")
@@ -209,7 +209,7 @@ def test_a_noise_is_one_named_call_that_a_native_loop_can_hold(name, n):
     with jax.numpy_rank_promotion("raise"):
         calls = jax.make_jaxpr(function)(jnp.zeros(n)).eqns
         assert f"{name}_noise" in [call.params.get("name") for call in calls]
-        assert _is_native(
+        assert _fits_cpu_kernel(
             jax.make_jaxpr(lambda p: vmap_unrolled(function, p))(jnp.zeros((n, 64))).jaxpr
         )
 

@@ -12,7 +12,7 @@ import arraygfx as ag
 from arraygfx import raster
 from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx._textures.texture import sampler_of
-from arraygfx.sdf._scheduling.scheduler import _is_native
+from arraygfx.sdf._scheduling.scheduler import _fits_cpu_kernel
 
 RNG = np.random.default_rng(0)
 POINTS = RNG.uniform(-3, 3, (200, 3)).astype("f4")
@@ -76,7 +76,7 @@ def test_every_texture_fits_a_native_loop_and_like_ones_are_alike():
             jax.tree.unflatten(trees[0], leaves), POINTS.T
         )
     assert trees[0] == trees[1]
-    assert _is_native(traced.jaxpr)
+    assert _fits_cpu_kernel(traced.jaxpr)
     assert all(leaf.dtype == "float32" for leaf in jax.tree.leaves(everything(0.5)))
 
 

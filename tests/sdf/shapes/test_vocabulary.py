@@ -28,7 +28,7 @@ from sdf_solids import (
 from arraygfx import sdf
 from arraygfx._jax.unroll import unrolled
 from arraygfx.sdf._scheduling.pruning import groups_of
-from arraygfx.sdf._scheduling.scheduler import _is_native
+from arraygfx.sdf._scheduling.scheduler import _fits_cpu_kernel
 from arraygfx.sdf._shapes.dimensions import prepared
 from arraygfx.sdf._shapes.shape import distance
 
@@ -124,7 +124,7 @@ def test_a_field_keeps_its_promises(name):
 def test_every_field_stays_in_a_native_loop():
     for shape in *(known.shape for known in SOLIDS.values()), WORD.extrude(1):
         field = jax.make_jaxpr(functools.partial(unrolled, distance))
-        assert _is_native(field(jax.eval_shape(prepared, shape), POINTS[0]).jaxpr), shape
+        assert _fits_cpu_kernel(field(jax.eval_shape(prepared, shape), POINTS[0]).jaxpr), shape
 
 
 def test_a_frame_is_exact_outside():

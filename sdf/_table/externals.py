@@ -16,7 +16,7 @@ from arraygfx._core.vectors import Scalar, Vector
 from arraygfx._jax.host import aligned
 from arraygfx._jax.padding import capacity
 from arraygfx.sdf._shapes.material import Material
-from arraygfx.sdf._shapes.outline import FAN, FEW, Edges, Outline, Part
+from arraygfx.sdf._shapes.outline import FAN, FEW, Edges, Outline, OutlineRows
 from arraygfx.sdf._shapes.primitives import Custom, centered_box
 from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape, parameter, static
 from arraygfx.sdf._shapes.voxels import Voxels
@@ -31,7 +31,7 @@ class Unsupported(Exception):
     """The shape cannot be a table, so XLA must compile it as a tree."""
 
 
-class Guest(Shape):
+class ExternalField(Shape):
     """The placeholder for an external field, with the parameters that its row stores."""
 
     number: Scalar  # 0 for an outline; otherwise 1 plus an index into `Externals.fields`
@@ -67,7 +67,7 @@ class Externals(NamedTuple):
 
     def outline(self, part: Float[Array, "5"]) -> Shape:
         assert self.pool
-        return unchecked(Edges, *self.pool, Part(*part.astype(np.int32)))
+        return unchecked(Edges, *self.pool, OutlineRows(*part.astype(np.int32)))
 
 
 class ExternalCollector:
@@ -76,26 +76,26 @@ class ExternalCollector:
     def __init__(self) -> None:
         self._tables: list[tuple[np.ndarray, ...]] = []
         self._stretches = 0
-        self._outlines: dict[int, Guest] = {}
+        self._outlines: dict[int, ExternalField] = {}
         self._fields: dict[Any, tuple[int, Any]] = {}
         self._materials: dict[Any, tuple[int, Any]] = {}
 
-    def field(self, shape: Custom | Voxels) -> Guest:
+    def field(self, shape: Custom | Voxels) -> ExternalField:
         growth = shape.lipschitz if isinstance(shape, Custom) else 1
         box = np.repeat([[-np.inf], [np.inf]], 3, axis=1) if shape.box is None else shape.box
         numbers = _numbered(self._fields, shape, _MOST_FIELDS), box, growth, np.zeros(5)
-        return unchecked(Guest, *map(np.asarray, numbers))
+        return unchecked(ExternalField, *map(np.asarray, numbers))
 
     def painted(self, shape: Shape, material: Material) -> Textured:
         number = _numbered(self._materials, material, _MOST_MATERIALS)
         return unchecked(Textured, shape, np.asarray(number), tuple(sorted(material._terms)))
 
-    def outline(self, outline: Outline) -> Guest:
+    def outline(self, outline: Outline) -> ExternalField:
         if id(outline) not in self._outlines:
             self._outlines[id(outline)] = self._pooled(outline)
         return self._outlines[id(outline)]
 
-    def _pooled(self, outline: Outline) -> Guest:
+    def _pooled(self, outline: Outline) -> ExternalField:
         vertices, counts = outline._vertices(np.asarray(outline.points))
         if not vertices.size:
             raise Unsupported
@@ -105,13 +105,13 @@ class ExternalCollector:
             self._tables.append(Edges._tables(one, counts, FAN**2))
             first, count = self._stretches, len(self._tables[-1][2])
             spans = (first * FAN**2, counts[0], 0, 0) if is_loose else (0, 0, first, count)
-            parts.append(Part(Part.mask_for(outline.rule), *spans))
+            parts.append(OutlineRows(OutlineRows.mask_for(outline.rule), *spans))
             self._stretches += count
         flat = np.stack([vertices.min(axis=-2), vertices.max(axis=-2)], axis=-2)
         any_z = np.broadcast_to([[-np.inf], [np.inf]], (*flat.shape[:-1], 1))
         box = np.concatenate([flat, any_z], -1)
         part = np.reshape(parts, (*outline._batch_shape, 5))
-        return unchecked(Guest, np.zeros(()), box, np.ones(()), part)
+        return unchecked(ExternalField, np.zeros(()), box, np.ones(()), part)
 
     def finished(self) -> Externals:
         pool: Any = None
