@@ -61,6 +61,7 @@ nav:
       - gpu.md
       - compiling.md
       - performance.md
+      - extending.md
       - architecture.md
   - Reference:
       - api/arraygfx.md

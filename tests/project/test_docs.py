@@ -10,6 +10,8 @@ import pytest
 
 import arraygfx as ag
 from arraygfx._core.blend import BLENDS
+from arraygfx.raster import _coverage
+from arraygfx.sdf import _sphere_trace
 from notebooks import catalog
 
 ROOT = Path(__file__).parents[2]
@@ -34,6 +36,28 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
         exec(code, names)
         for image in [names.get("image"), *map(ag.load, tmp_path.glob("*.png"))]:
             assert image is None or image.std(axis=(0, 1)).max() > 0.05
+
+
+def test_the_readmes_definitions_are_the_sources():
+    source = "".join(inspect.getsource(x) for x in (_sphere_trace, _coverage))
+    blocks = re.findall(r"```py\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S)
+    lines = [line.strip() for line in "".join(blocks).splitlines()]
+    bodies = [line for line in lines if line and not line.startswith(("def ", "..."))]
+    assert len(bodies) >= 10 and [line for line in bodies if line not in source] == []
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "extending.md"])
+def test_the_files_that_a_page_names_exist(page):
+    named = re.findall(
+        r"`([\w/]+(?:\.pyi?|/))`", (ROOT / "docs" / page).read_text(encoding="utf-8")
+    )
+    folders = "arraygfx", "sdf", "raster", "tests", "notebooks"
+    paths = [ROOT / x for x in folders] + [y for x in folders for y in (ROOT / x).rglob("*")]
+    found = [path.as_posix() for path in paths]
+    assert (
+        named
+        and [x for x in named if not any(y.endswith(f"/{x.rstrip('/')}") for y in found)] == []
+    )
 
 
 def test_everything_public_has_a_docstring():
