@@ -1,5 +1,6 @@
 """The shapes that others are made of. The distance formulas are Inigo Quilez's."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -19,9 +20,11 @@ from arraygfx.sdf._shapes.shape import Boxes, Distortion, Primitive, Sample, Sha
 
 
 def from_arguments(node: Callable[..., Shape], **arguments: Numbers) -> Shape:
-    """A node from a user's numbers. One named `size` is a vector, and the rest are scalars."""
-    leaves = {k: vector(x, k, 3) if k == "size" else leaf(x, k) for k, x in arguments.items()}
-    broadcast_batches(**{k: x.shape[:-1] if k == "size" else x.shape for k, x in leaves.items()})
+    """A node from a user's numbers, checked. A class's `parameter(1)` fields are 3-vectors."""
+    fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
+    vectors = {field.name for field in fields if field.metadata.get("rank")}
+    leaves = {k: vector(x, k, 3) if k in vectors else leaf(x, k) for k, x in arguments.items()}
+    broadcast_batches(**{k: x.shape[: x.ndim - (k in vectors)] for k, x in leaves.items()})
     return node(**leaves)
 
 

@@ -399,7 +399,7 @@ def normal_at(shape: Shape, point: Vector) -> Vector:
 
 
 def hull(boxes: Boxes) -> Float[Array, "2 3"]:
-    boxes = fusion_barrier(boxes)  # or their derivative may be NaN: see `highest`
+    boxes = fusion_barrier(boxes)  # or their derivative may be NaN: see `largest_component`
     return jnp.stack([boxes[:, 0].min(0, initial=jnp.inf), boxes[:, 1].max(0, initial=-jnp.inf)])
 
 

@@ -14,6 +14,7 @@ from arraygfx import raster, sdf
 from arraygfx._app.store import MAX_DEPTH
 from arraygfx._app.stored_fields import MIGRATIONS, current_version
 from arraygfx._base.registry import TYPES
+from arraygfx.raster._pictures.picture import Painted
 from arraygfx.sdf._shapes.shape import Parameters
 
 
@@ -130,19 +131,11 @@ def test_every_public_node_class_has_a_stored_name():
         if kind.__module__.startswith("arraygfx.")
         and not kind.__name__.startswith("_")
         and not inspect.isabstract(kind)
-        and kind not in (sdf.Light, raster.Picture, ag.Texture, Parameters)  # only base classes
+        and kind not in (sdf.Light, raster.Picture, ag.Texture, Painted, Parameters)  # base classes
     } - set(TYPES.values())
-    made_within_a_render = {
-        "Layered",
-        "Polygonal",
-        "PreparedSky",
-        "Same",
-        "Wound",
-        "Stacked",
-        "RotationMatrix",
-    }
-    made_within_a_render |= {"Edges", "Gain", "ExternalField", "Table", "Textured", "Window"}
-    assert {kind.__name__ for kind in missing} == made_within_a_render
+    made_within_a_render = """Edges ExternalField Gain Identity Layered Polygonal PreparedSky
+    RotationMatrix Stacked Table Textured Window Wound""".split()
+    assert {kind.__name__ for kind in missing} == set(made_within_a_render)
 
 
 @pytest.mark.parametrize(
