@@ -12,10 +12,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from arraygfx._jax.kernels import fusion_barrier
 from arraygfx._jax.loops import iota
 from arraygfx._jax.staging import array_spec, staged
-from arraygfx._jax.unroll import vmap_unrolled
+from arraygfx._jax.unroll import vmap_stage
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._scenes.world import Options, World
 from arraygfx.sdf._scheduling.scheduler import Scheduler, scheduler_for
@@ -86,7 +85,7 @@ def trace_samples(
     replace_rays: Callable[[Any], Any] = lambda rays: rays,
 ) -> PrimaryHit:
     """Generate the camera's rays through image `positions`, and shade them."""
-    origin, direction = fusion_barrier(replace_rays(vmap_unrolled(world.raygen.ray, positions)))
+    origin, direction = replace_rays(vmap_stage(world.raygen.ray, positions))
     caster = RayCaster.of(scheduler, world, march_range, options, origin)
     return integrator_for(options).shade(caster, origin, direction)._replace(position=positions)
 

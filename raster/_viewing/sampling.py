@@ -10,7 +10,6 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._core.image import shrink
-from arraygfx._jax.kernels import fusion_barrier
 
 RESOLVES = ("area", "points")
 # Where the red, green and blue stripes are, in thirds of a pixel from its centre; then alpha.
@@ -87,4 +86,4 @@ class Sampling(NamedTuple):
             for i, weight in enumerate(weights)
             if weight.any()
         )
-        return fusion_barrier(jnp.asarray(sum(taps)))
+        return jnp.asarray(sum(taps))

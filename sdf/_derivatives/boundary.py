@@ -23,7 +23,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._core.vectors import Scalar, Vector, differential, dot, length, unit
 from arraygfx._jax.kernels import fusion_barrier
-from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
+from arraygfx._jax.unroll import vmap_last_axis, vmap_stage, vmap_unrolled
 from arraygfx.sdf._camera import RayGenerator
 from arraygfx.sdf._marching.implicit import implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
@@ -200,7 +200,7 @@ def _closest_approach(
         before, after, at_t, stride = state
         ahead = jnp.minimum(before.t + stride, (before.t + after.t) / 2)
         where = jnp.where(i == 0, t - width, jnp.where(i == 1, t, ahead))
-        new = fusion_barrier(vmap_unrolled(probe, origin, direction, where))
+        new = vmap_stage(probe, origin, direction, where)
         slope = (new.gradient * direction).sum(axis=0)
         is_rising = (slope > 0) | (new.value > before.value + width / 16)
         before, after = tree_where(fusion_barrier(is_rising & (i > 0)), (before, new), (new, after))

@@ -124,6 +124,7 @@ class Dome(NamedTuple):
             sampler_of(bitmap(image, spread="repeat")),
             jnp.array([columns, rows], image.dtype),
             jnp.stack([jnp.cos(angle), jnp.sin(angle)]),
+            # JAX 0.10 miscompiles a large reduction that is fused with a broadcast.
             fusion_barrier(jnp.stack(sums)) * _LAMBERT[:, None].astype(image.dtype),
         )
 

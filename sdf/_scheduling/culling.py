@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._core.vectors import dot, length, unit
 from arraygfx._jax.kernels import fast_min, fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO, WideLoops, iota
-from arraygfx._jax.unroll import unrolled, vmap_unrolled
+from arraygfx._jax.unroll import unrolled, vmap_stage, vmap_unrolled
 from arraygfx.sdf._marching.march import Beams, PerRay, Vectors
 from arraygfx.sdf._shapes.booleans import boxes_where, is_finite
 from arraygfx.sdf._shapes.shape import Boxes, hull
@@ -79,7 +79,7 @@ def _broad_phase(box_set: BoxSet, beams: Beams) -> Int[Array, " words"]:
     used = fusion_barrier((enter <= leave) & (leave < jnp.inf))
     ends = fusion_barrier(jnp.stack([beams.at(jnp.where(used, t, 0)) for t in (enter, leave)]))
     axes = fusion_barrier(_principal_axes(ends, used))
-    along = [fusion_barrier(vmap_unrolled(lambda p: dot(axes, p[None]), end)) for end in ends]
+    along = [vmap_stage(lambda p: dot(axes, p[None]), end) for end in ends]
     low = jnp.where(used[None], fast_min(*along) - beams.radius[None], jnp.inf)
     high = jnp.where(used[None], fast_min(-along[0], -along[1]) - beams.radius[None], jnp.inf)
     low, high = fusion_barrier(_tree_reduce(fast_min, jnp.stack([low, high])))

@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, Float, Int
 from arraygfx._core.vectors import Scalar, Vector
 from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.loops import ZERO, fold_chunks, iota
-from arraygfx._jax.unroll import unrolled, vmap_unrolled
+from arraygfx._jax.unroll import unrolled, vmap_stage
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._scheduling.culling import BoxSet
 from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union
@@ -217,7 +217,7 @@ def select_at(
     """The instances in `near` that affect the field at each point; and where too many do."""
 
     def field(shape: Shape) -> Float[Array, " rays"]:
-        return fusion_barrier(vmap_unrolled(functools.partial(distance, shape), points))
+        return vmap_stage(functools.partial(distance, shape), points)
 
     level = fusion_barrier(jnp.abs(field(pruned_to(shape, near))) + margin)
 

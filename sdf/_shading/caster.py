@@ -20,7 +20,7 @@ from arraygfx._core.vectors import Scalar, Vector
 from arraygfx._jax.kernels import fusion_barrier
 from arraygfx._jax.loops import ZERO, State
 from arraygfx._jax.staging import is_staged, staged
-from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
+from arraygfx._jax.unroll import vmap_last_axis, vmap_stage
 from arraygfx.sdf._marching.implicit import RIM_COSINE, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import Tolerance
@@ -63,7 +63,7 @@ class RayCaster:
         origin: Vectors,
     ) -> "RayCaster":
         """For primary rays from `origin`, and all the rays that they spawn."""
-        limits = fusion_barrier(vmap_unrolled(march_range.limits, lax.stop_gradient(origin)))
+        limits = vmap_stage(march_range.limits, lax.stop_gradient(origin))
         return cls(scheduler, world, march_range, options, *limits)
 
     @property
@@ -88,7 +88,7 @@ class RayCaster:
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Map `function`, which is written for one ray, over all rays, as one fused stage."""
-        return fusion_barrier(vmap_unrolled(function, *arguments))
+        return vmap_stage(function, *arguments)
 
     def loop(self, bound: int, unfinished: Callable, step: Callable, state: State) -> State:
         """Run `state = step(i, state)` once, then while `unfinished(state)`; `bound` at most."""

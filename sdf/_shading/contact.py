@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._core.vectors import Scalar, Vector, dot, length, unit
-from arraygfx._jax.kernels import fast_max, fusion_barrier
+from arraygfx._jax.kernels import fast_max
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import LIFT, surface_offset
 from arraygfx.sdf._shading.caster import RayCaster, RayHit
@@ -70,7 +70,7 @@ def contact_at(
     """The surface at `cast`, differentiable in a replay. With `bumps`, its normal is tilted."""
     shape, terms = cast.shape, caster.options.terms
     t = caster.followed(cast, origin, direction, side)
-    point = fusion_barrier(origin + t[None] * direction)
+    point = origin + t[None] * direction
     gradient, surface = gradient_and_surface(caster.each, shape, point, terms)
     tilted = surface.pop("tilted", gradient)
     if bumps and "bump" in terms:

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float
 
 from arraygfx._core.vectors import Scalar, Vector, dot, unit
 from arraygfx._jax.kernels import fusion_barrier
-from arraygfx._jax.unroll import vmap_unrolled
+from arraygfx._jax.unroll import vmap_stage
 from arraygfx.sdf._marching.implicit import value_and_gradient
 from arraygfx.sdf._marching.march import PerRay
 from arraygfx.sdf._shapes.material import Material
@@ -41,7 +41,7 @@ def external_value(externals: Externals, numbers: Array, *inputs: PerRay) -> Per
     point = fusion_barrier(inputs[:3])
 
     def field(shape: Shape) -> PerRay:
-        return fusion_barrier(vmap_unrolled(lambda *xyz: _distance(shape, jnp.stack(xyz)), *point))
+        return vmap_stage(lambda *xyz: _distance(shape, jnp.stack(xyz)), *point)
 
     return _with_external(externals, numbers, field)
 
@@ -56,7 +56,7 @@ def external_jet(externals: Externals, numbers: Array, point: list[Jet]) -> Jet:
             value, slope = value_and_gradient(functools.partial(_distance, shape), jnp.stack(xyz))
             return value, list(slope)
 
-        return fusion_barrier(vmap_unrolled(both, *(x[0] for x in point)))
+        return vmap_stage(both, *(x[0] for x in point))
 
     value, gradient = _with_external(externals, numbers, field)
     slopes = sum(rate[None] * x[1:] for rate, x in zip(gradient, point, strict=True))
@@ -86,7 +86,7 @@ def textured(
 
     def branch(material: Material) -> Any:
         jets = jnp.stack([x[:4] for x in point])
-        return fusion_barrier(vmap_unrolled(functools.partial(one, material), jets, field))
+        return vmap_stage(functools.partial(one, material), jets, field)
 
     def untextured() -> Any:
         return jnp.broadcast_to(own, (len(own), field.shape[1])), field

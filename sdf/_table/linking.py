@@ -15,7 +15,7 @@ from arraygfx._core.vectors import dot, largest_component, rotation
 from arraygfx._jax.kernels import clamp, fast_max, fast_min, fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO, SerialLoops, WideLoops, iota
 from arraygfx._jax.staging import array_spec, staged
-from arraygfx._jax.unroll import unrolled, vmap_unrolled
+from arraygfx._jax.unroll import unrolled, vmap_stage
 from arraygfx.sdf._shapes.booleans import MAX_BOXES, Fillet
 from arraygfx.sdf._shapes.distances import FARTHEST
 from arraygfx.sdf._shapes.material import surface_of
@@ -214,7 +214,7 @@ def _leaf_boxes(
         links = lax.dynamic_slice_in_dim(wiring.links, i * BLOCK, BLOCK)
         some = lax.dynamic_slice_in_dim(numbers, i * BLOCK, BLOCK)
         per_box = links[:, 0].repeat(3), some.repeat(3, axis=0).T, take(levels, links[:, 3]).ravel()
-        found = fusion_barrier(vmap_unrolled(box, *fusion_barrier(per_box))).T.reshape(BLOCK, 3, 7)
+        found = vmap_stage(box, *fusion_barrier(per_box)).T.reshape(BLOCK, 3, 7)
         return lax.dynamic_update_slice_in_dim(boxes, found, 1 + i * BLOCK, 0)
 
     count = 1 + len(numbers) + len(wiring.boxes)
