@@ -182,7 +182,7 @@ def growth(name, draw, scene, n):
 
 
 def under_transforms(name, draw, scene):
-    """Four scenes under `jit` and `vmap`, beside four plain calls."""
+    """Four scenes under `jit` and `vmap`, beside four eager calls."""
     four, batched = jax.tree.map(lambda x: np.stack([x] * 4), scene), jax.jit(jax.vmap(draw))
     plain = beside(lambda: [draw(scene) for _ in range(4)])
     compare(name, lambda: batched(four), {"four calls": plain})

@@ -17,7 +17,7 @@ pips += [(-0.66, s, s) for s in (-0.28, 0.28)]
 body = sdf.intersection(sdf.box(1.2), sdf.sphere(0.86), smooth=0.06).paint("#d8402f")
 die = body - sdf.union(sdf.sphere(0.125).translate(pips)).paint("white")
 
-# Leading axes make many things at once: here the links, the drops and the beads.
+# Leading axes make many shapes at once: here the links, the drops and the beads.
 link = np.arange(4)
 chain = sdf.torus(0.36, 0.09).rotate(np.where(link % 2, 0.62, -0.62), (1, 0, 0))
 chain = chain.translate(np.stack([0.5 * link, 0 * link + 0.3, 0 * link], -1)).paint("#f2b632")

@@ -149,7 +149,7 @@ def accelerator_layout(monkeypatch):
             monkeypatch.setattr(raster_scheduler.Scheduler, name, size)
         monkeypatch.setattr(compaction, "_MIN_COMPACTED", 1000)
         monkeypatch.setattr(sdf_device, "_for_cpu", sdf_device._for_accelerator)
-        # As on an accelerator, a plain call is compiled whole, for its own shape.
+        # As on an accelerator, an eager call is compiled whole, for its own shape.
         monkeypatch.setattr(choice, "is_tracing", lambda: True)
         monkeypatch.setattr(choice, "table_of", lambda *_, **__: None)
         jax.clear_caches()

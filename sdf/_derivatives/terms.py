@@ -116,14 +116,16 @@ def _fold_term(scheduler: Scheduler, term: DerivativeTerm, apply: Any, state: St
         return apply(state, chunk, None)
 
     def pruned(state: State, chunk: Chunk) -> State:
-        selection, crowded = scheduler.selection(chunk.points, chunk.margin)
-        state = apply(state, _masked(~crowded, chunk), selection)
+        selection, overflows = scheduler.selection(chunk.points, chunk.margin)
+        state = apply(state, _masked(~overflows, chunk), selection)
 
         def subset(indices: Indices) -> Chunk:
             return jax.tree.map(lambda x: x[..., indices], chunk)
 
         # Items near too many primitives to prune are evaluated in full, in smaller chunks.
-        return in_chunks(crowded, min(scheduler.unpruned_chunk, term.size), subset, unpruned, state)
+        return in_chunks(
+            overflows, min(scheduler.unpruned_chunk, term.size), subset, unpruned, state
+        )
 
     def from_table(state: State, chunk: Chunk) -> State:
         return apply(state, chunk, [jnp.tile(chunk.margin, len(chunk.points))])

@@ -30,7 +30,7 @@ def test_squared_error_from_both_sides(name, request):
 
 
 def test_a_closure_and_two_renders_in_one_loss_without_suns():
-    # A matrix product, as in a network, so this field runs outside the native loop.
+    # A matrix product, as in a network, so this field runs outside the CPU kernel.
     isometry = jnp.asarray(np.linalg.qr(np.random.default_rng(0).normal(size=(24, 3)))[0])
     camera = sdf.Camera.orthographic((0, 0, 5), (0, 0, 0), 4)
 

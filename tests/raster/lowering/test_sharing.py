@@ -1,4 +1,4 @@
-"""Plain calls share compiled programs, whatever the number of paths and the image's size."""
+"""Eager calls share compiled programs, whatever the number of paths and the image's size."""
 
 import jax
 import numpy as np

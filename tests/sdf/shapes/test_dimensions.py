@@ -26,7 +26,7 @@ def crossings(field, start, direction):
 
 
 def compiled(shape):
-    """Its field from the tree's own code, where a plain call reads a table."""
+    """Its field from the tree's own code, where an eager call reads a table."""
     field = jax.vmap(lambda shape, point: distance(prepared(shape), point), (None, 0))
     return lambda points: jax.jit(field)(shape, points)
 
