@@ -20,7 +20,7 @@ from arraygfx.sdf import _pipeline
 
 ag.save_scene("a.npz", (lens(1, 0.5), rings(2)))
 shape, paint = ag.load_scene("a.npz")
-np.testing.assert_allclose(jax.jit(shape)(np.array([0, 1, 0.0])), 0.75, rtol=1e-5)
+np.testing.assert_allclose(jax.jit(lambda x: shape(x))(np.array([0, 1, 0.0])), 0.75, rtol=1e-5)
 np.testing.assert_allclose(paint([[0, 0], [1, 0]])[:, 0], [1, 0], atol=1e-5)
 assert "radius" in sdf.to_glsl(shape, uniforms=True)
 

@@ -37,4 +37,4 @@ def test_the_painting_compiles_its_render_once(new_programs):
     with new_programs() as seen:
         script = runpy.run_path(str(SCRIPTS / "painting.py"))
         sdf.render(script["scene"], *script["size"], samples=2)
-    assert seen.count("_pixels") == 1
+    assert seen.count("_render_window") == 1

@@ -172,7 +172,7 @@ def test_a_fits_next_stage_compiles_no_renderer(new_programs):
     first = stage(sdf.sphere(0.7), 24).params
     with new_programs() as seen:
         second = stage(first - sdf.box(0.5).translate((0.6, 0, 0)) | sdf.torus(0.9, 0.1), 32)
-    assert all(name.startswith("_joined") for name in seen)
+    assert all(name.startswith("_join_windows") for name in seen)
     assert second.losses[-1] < second.losses[0]
 
 
