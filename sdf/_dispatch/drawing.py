@@ -23,14 +23,9 @@ from arraygfx.sdf._derivatives.image import HALO, image_jvp, primary_hits
 from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, WindowRect, in_windows, rays_in_windows
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._pipeline import pixel_corners, supersample, trace_samples
-from arraygfx.sdf._scenes.fixed_form import (
-    background_of,
-    fixed_form,
-    is_sunlit_matte,
-    with_prepared_sky,
-)
+from arraygfx.sdf._scenes.fixed_form import background_of, fixed_form, with_prepared_sky
 from arraygfx.sdf._scenes.precision import centered, coarseness, warn_if_coarse
-from arraygfx.sdf._scenes.scene import Quality, Scene, world_of
+from arraygfx.sdf._scenes.scene import Quality, Scene, is_sunlit_matte, world_of
 from arraygfx.sdf._scenes.world import Options, World, with_background
 from arraygfx.sdf._scheduling.scheduler import scheduler_for, tile_of
 from arraygfx.sdf._shapes.chain import MAX_DEPTH

@@ -42,11 +42,6 @@ class Lighting(NamedTuple):
         """How many lights cast shadows."""
         return len(self.sources.place)
 
-    @property
-    def is_hard_sunlight(self) -> bool:
-        """Whether it is all hard suns and ambient light."""
-        return self.dome is None and self.sources.is_lamp is None and self.sources.size is None
-
     def ambient(self, normal: Vector) -> Vector:
         """The ambient and sky light that a white matte surface reflects."""
         light = self.below + (self.above - self.below) * (1 + normal[1]) / 2

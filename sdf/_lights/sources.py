@@ -227,3 +227,8 @@ def daylight() -> tuple[Light, ...]:
         sun((-0.35, 0.8, 0.55), (1, 0.97, 0.92), intensity=0.85),
         ambient((0.88, 0.93, 1), intensity=0.36, ground=(0.5, 0.46, 0.43)),
     )
+
+
+def is_soft(light: Light) -> bool:
+    lamp = light.lamp if isinstance(light, Spot) else light
+    return getattr(lamp, "softness", getattr(lamp, "radius", None)) is not None

@@ -3,7 +3,6 @@
 This is to the rest of a scene what `_table/` is to its shape.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -17,10 +16,20 @@ from arraygfx._core.nodes import replace_unchecked
 from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, RayGenerator
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._lights.sky import Dome, PreparedSky, Surround
-from arraygfx.sdf._lights.sources import Ambient, Emitters, Light, Point, Spot, Sun, daylight, power
+from arraygfx.sdf._lights.sources import (
+    Ambient,
+    Emitters,
+    Light,
+    Point,
+    Spot,
+    Sun,
+    daylight,
+    is_soft,
+    power,
+)
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._scenes.media import Fog
-from arraygfx.sdf._scenes.scene import Quality, Scene, default_camera
+from arraygfx.sdf._scenes.scene import Quality, Scene, default_camera, is_sunlit_matte
 from arraygfx.sdf._scenes.world import TONES, Options, World
 from arraygfx.sdf._shapes.booleans import covering
 from arraygfx.sdf._shapes.shape import Boxes
@@ -195,18 +204,6 @@ def has_fixed_form(scene: Scene) -> bool:
     return type(scene.camera) in _CAMERAS and all(isinstance(x, Fog) for x in scene.media)
 
 
-def _is_soft(light: Light) -> bool:
-    lamp = light.lamp if isinstance(light, Spot) else light
-    return getattr(lamp, "softness", getattr(lamp, "radius", None)) is not None
-
-
-def is_sunlit_matte(scene: Scene, terms: Iterable[str]) -> bool:
-    """Whether a hit's colour comes from its normal and hard suns alone."""
-    lights = scene.lights or ()
-    is_hard = all(isinstance(x, Sun | Ambient) and not _is_soft(x) for x in lights)
-    return is_hard and {*terms} <= {"color"} and not scene.media and scene.occlusion is None
-
-
 def fixed_form(
     scene: Scene, table: Table, size: tuple[int, int], quality: Quality, output: str
 ) -> tuple[World, MarchRange, Options]:
@@ -221,7 +218,7 @@ def fixed_form(
 
     terms, sources, background = frozenset(table.machine.terms), lighting.sources, scene.background
     is_matte = is_sunlit_matte(scene, terms) and output != "layers"
-    if not any(map(_is_soft, direct)):
+    if not any(map(is_soft, direct)):
         sources = sources._replace(size=None)
     if is_matte:
         sources, background = sources._replace(is_lamp=None, cone=None), None

@@ -18,7 +18,7 @@ from arraygfx._core.vectors import Scalar, dot
 from arraygfx.sdf._camera import Camera, Perspective, axes
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._lights.sky import Surround
-from arraygfx.sdf._lights.sources import Ambient, Light, Point, Spot, Sun, daylight
+from arraygfx.sdf._lights.sources import Ambient, Light, Point, Spot, Sun, daylight, is_soft
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._scenes.media import Medium, boxes_of
 from arraygfx.sdf._scenes.world import TONES, Options, World
@@ -141,8 +141,7 @@ def world_of(
     raygen = (scene.camera or default_camera(boxes, size[0] / size[1]))._ray_generator(*size)
     lighting = Lighting.of(daylight() if scene.lights is None else scene.lights)
     terms = frozenset(terms_of(shape))
-    has_extras = bool(media) or scene.occlusion is not None or output == "layers"
-    is_matte = lighting.is_hard_sunlight and terms <= {"color"} and not has_extras
+    is_matte = is_sunlit_matte(scene, terms) and output != "layers"
     background = None if is_matte else scene.background
     world = World(shape, raygen, lighting, media, background, scene.occlusion, scene.exposure)
     limits = quality.steps, quality.bounces, quality.layers
@@ -166,3 +165,10 @@ def default_camera(boxes: Boxes, aspect: Any) -> Camera:
     x, y, depth = dot(frame[:, None], corners[None])
     distance = _MARGIN * jnp.maximum(jnp.abs(x) / aspect, jnp.abs(y)) / math.tan(_FOV / 2)
     return Perspective(center - (distance - depth).max() * frame[2], center, up, jnp.asarray(_FOV))
+
+
+def is_sunlit_matte(scene: Scene, terms: Iterable[str]) -> bool:
+    """Whether a hit's colour comes from its normal and hard suns alone."""
+    lights = scene.lights or ()
+    is_hard = all(isinstance(x, Sun | Ambient) and not is_soft(x) for x in lights)
+    return is_hard and {*terms} <= {"color"} and not scene.media and scene.occlusion is None
