@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from arraygfx._core.color import premultiply, saturate, to_encoded
 from arraygfx._core.image import over
 from arraygfx._core.vectors import Scalar, Vector, unit
-from arraygfx._jax.kernels import fast_max
+from arraygfx._jax.kernels import fast_max, fusion_barrier
 from arraygfx.sdf._camera import RayGenerator
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._scenes.media import Medium
@@ -89,7 +89,7 @@ def geometry_of(t: Scalar, gradient: Vector) -> Float[Array, "5"]:
 
 
 def encoded(light: Vector) -> Vector:
-    return saturate(to_encoded(light))
+    return saturate(to_encoded(fusion_barrier(light)))
 
 
 def on_background(pixels: Float[Array, "... 4"], color: Float[Array, "4"] | None) -> Array:
