@@ -1,7 +1,6 @@
 """Keeps pickles from version 0.1.0 loading. They name each class by the module that it was in."""
 
 import importlib
-import importlib.abc
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -42,10 +41,16 @@ MOVED = {
 }
 
 
-class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class Finder:
+    """A finder and its loader. `importlib.abc`, for base classes, would slow every start-up."""
+
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         package, _, module = name.partition(".")
-        return ModuleSpec(name, self) if package == "arraygfx" and module in MOVED else None
+        loader: Any = self
+        return ModuleSpec(name, loader) if package == "arraygfx" and module in MOVED else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """None asks for an ordinary module."""
 
     def exec_module(self, module: ModuleType) -> None:
         today = importlib.import_module(f"arraygfx.{MOVED[module.__name__.partition('.')[2]]}")
