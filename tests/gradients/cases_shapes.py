@@ -53,6 +53,7 @@ def operators(x):
         brick.stretch(x[4:7]),
         brick.transform(2 * jnp.eye(3, 4) + x[:12].reshape(3, 4) / 2),
         brick.mirror(x[7:10]),
+        brick.rotate(x[0], "y", center=x[1:4]).scale(1.2, center=x[4:7]),
         ball.displace(lambda p, k: 0.2 * jnp.sin(k * p[0]), x[10], amplitude=0.3, lipschitz=1),
         brick.morph(ball, x[11]),
         sdf.union(brick, ball, chamfer=x[12]),

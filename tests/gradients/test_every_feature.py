@@ -37,6 +37,12 @@ def drawing(x):
     )
 
 
+def constructors(x):
+    """Their control points. The case above checks the image's derivative by such points."""
+    paths = raster.line(x[:2], x[2:4]), raster.ellipse(x[:2], x[2:4])
+    return raster.compound(*paths, raster.rect(*x[:2], 9, x[4], radius=x[2:4])).points
+
+
 def strokes(x):
     """Every cap and join, widths, dashes, a fold, and uneven scale."""
     curve = raster.bezier(
@@ -219,6 +225,8 @@ def lit_scene(x, samples=1):
 
 
 CASES = {
+    # The second radius is clamped to half the height.
+    "path constructors": Case(constructors, [1.2, 2.1, 3.3, 4.4, 6.5], 0.05, 1e-3),
     "drawing": Case(
         drawing,
         [
