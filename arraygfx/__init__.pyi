@@ -5,9 +5,10 @@ from ._app.interact import interact
 from ._app.show import show
 from ._app.store import load_scene, save_scene
 from ._core.blend import composite
-from ._core.image import grid, rgb
+from ._core.image import grid, rgb, straight
 from ._core.motion import motion_blur
 from ._fitting.fit import Fit, fit
+from ._fitting.losses import psnr, pyramid_loss
 from ._fitting.torch import to_torch
 from ._io.animation import save_animation
 from ._io.images import load, save
@@ -45,6 +46,8 @@ __all__ = [
     "noise",
     "over",
     "planar",
+    "psnr",
+    "pyramid_loss",
     "radial_gradient",
     "ramp",
     "raster",
@@ -55,6 +58,7 @@ __all__ = [
     "sdf",
     "show",
     "spherical",
+    "straight",
     "stripes",
     "texture",
     "to_torch",

@@ -11,8 +11,7 @@ from arraygfx._base.arguments import Numbers, choice, leaf, one_vector
 from arraygfx._base.jax_state import standard_promotion
 from arraygfx._core.image import grid
 from arraygfx._jax.kernels import fast_min
-
-RULES = ("nonzero", "evenodd")
+from arraygfx._paths.path import RULES
 
 Point = Float[Array, "2"]
 

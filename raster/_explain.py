@@ -9,9 +9,10 @@ from jaxtyping import Float, Int
 from arraygfx._base.arguments import check_type, choice, image_size, is_traced
 from arraygfx._base.jax_state import standard_promotion
 from arraygfx._core.image import Image
-from arraygfx._core.path import Path, curves_of
+from arraygfx._paths.contours import curves_of
+from arraygfx._paths.path import RULES, Path
 from arraygfx._textures.bitmap import bitmap
-from arraygfx.raster._coverage import RULES, area_to_right, covered
+from arraygfx.raster._coverage import area_to_right, covered
 from arraygfx.raster._geometry.flatten import as_cubics
 from arraygfx.raster._lettering import lettering
 from arraygfx.raster._pictures.picture import Picture, fill, group, stroke

@@ -2,8 +2,8 @@
 
 import functools
 
-from arraygfx._core.path import Path
-from arraygfx._core.path_data import path
+from arraygfx._paths.path import Path
+from arraygfx._paths.path_data import path
 from arraygfx.raster._pictures.shapes import compound
 
 # Each is 4 wide and 6 tall, from its top left corner.

@@ -23,13 +23,13 @@ from arraygfx._base.arguments import (
 from arraygfx._base.jax_state import default_device
 from arraygfx._compiling.programs import program
 from arraygfx._core.color import Color, one_rgba
-from arraygfx._core.image import Image
+from arraygfx._core.image import Image, background_image, over_image
 from arraygfx._core.nesting import nesting_of
-from arraygfx._core.path import Path
 from arraygfx._core.transform import Matrix, inverse
 from arraygfx._jax.host import is_eager
 from arraygfx._jax.padding import expand_counts, padded_length
 from arraygfx._jax.sharding import Devices, mesh_of, workers_for
+from arraygfx._paths.path import Path
 from arraygfx._textures.texture import Texture
 from arraygfx.raster._blocks import draw_in_blocks
 from arraygfx.raster._geometry.drawing import place
@@ -69,7 +69,7 @@ def render(
     view are too large for float32.
 
     Args:
-        background: a colour to put under the finished picture, or None for transparent.
+        background: a colour or an image to put under the finished picture, or None for transparent.
         samples: draws this many times larger, and averages. Edges are smooth without it; it
             reduces the error where two edges share a pixel.
         resolve: `"area"` takes the covered area of each sample's square. `"points"` tests only its
@@ -91,9 +91,13 @@ def render(
         choice(filter, "filter", FILTERS),
         None if subpixel is None else choice(subpixel, "subpixel", SUBPIXELS),
     )
-    if subpixel and background is None:
-        raise ValueError("subpixel needs a background, since one alpha cannot serve three stripes")
     size = image_size(width, height, max(sampling.per_pixel))
+    if (behind := background_image(background, size)) is not None:
+        background = None
+    if subpixel and background is None:
+        raise ValueError(
+            "subpixel needs a background of one colour, since one alpha cannot serve three stripes"
+        )
     viewed = view_of(view, size, sampling)
     hidden, matrix = hidden_magnitude(picture, viewed), viewed.to_samples
     if viewed.origin is not None:
@@ -102,7 +106,8 @@ def render(
         columns, rows = sampling.grid(*size)
         picture = fill(rect(-1, -1, columns + 2, rows + 2).transform(inverse(matrix)), picture)
     tolerance = positive(tolerance, "tolerance")
-    return _rendered(picture, matrix, size, sampling, background, tolerance, mesh, hidden)
+    image = _rendered(picture, matrix, size, sampling, background, tolerance, mesh, hidden)
+    return image if behind is None else over_image(image, behind)
 
 
 def _rendered(

@@ -9,8 +9,9 @@ import numpy as np
 
 from arraygfx._base.arguments import check_type, is_traced, leaf
 from arraygfx._compiling.programs import program
-from arraygfx._core.path import Contour, Path
 from arraygfx._jax.padding import expand_counts
+from arraygfx._paths.contours import Contour
+from arraygfx._paths.path import Path
 from arraygfx.raster._geometry.drawing import place
 from arraygfx.raster._lowering.lower import lower
 from arraygfx.raster._lowering.structure import Structure, Tables

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import Numbers, image_size
 from arraygfx._compiling.programs import program, program_in_batches
 from arraygfx._core.color import Color
-from arraygfx._core.image import Image, shrink
+from arraygfx._core.image import Image, background_image, over_image, shrink
 from arraygfx._core.nodes import replace_unchecked
 from arraygfx._jax.sharding import Devices, Workers, map_bands, mesh_of, workers_for
 from arraygfx.sdf._camera import Camera
@@ -74,14 +74,21 @@ def render(  # type: ignore[misc]
         buffers: return the image together with depth, normals and a mask.
         bounces: how many times a ray is mirrored or refracted. After that it sees the sky.
         layers: how many translucent surfaces a ray sees through. `sdf.layers` shows any overflow.
-        camera, lights, background: as for `Scene`. Each replaces the scene's own.
+        camera, lights, background: as for `Scene`. Each replaces the scene's own. Here
+            `background` may also be an image.
         steps, tolerance, far, devices, mesh: as for `march`.
     """
-    scene = as_scene(scene, camera=camera, lights=lights, background=background)
     size, mesh = image_size(width, height, samples), mesh_of(mesh, devices)
+    if (behind := background_image(background, size)) is not None:
+        background = "transparent"
+    scene = as_scene(scene, camera=camera, lights=lights, background=background)
     quality = Quality.of(steps, tolerance, far, bounces, layers)
     output = "buffers" if buffers else "image"
-    return render_channels(scene, size, int(samples), quality, output, mesh, _split)
+    found = render_channels(scene, size, int(samples), quality, output, mesh, _split)
+    if behind is None:
+        return found
+    image = over_image(found.image if buffers else found, behind)
+    return found._replace(image=image) if buffers else image
 
 
 @program_in_batches

@@ -12,7 +12,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from arraygfx._core.path import Path, point_count
+from arraygfx._paths.contours import point_count
+from arraygfx._paths.path import Path
 
 Axes = tuple[str, ...]  # each a length, or a name that stands for one length throughout an object
 

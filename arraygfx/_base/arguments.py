@@ -22,7 +22,11 @@ MAX_SIDE = 1 << 15
 MAX_PIXELS = 1 << 28
 _AXES = dict(zip("x y z -x -y -z".split(), np.r_[np.eye(3), 0 - np.eye(3)], strict=True))
 # Hints for when a user passes one of these types in place of its contents.
-_WRAPPER_HINTS = {"Fit": ": its result is .params", "Scene": ": its shape is .shape"}
+_WRAPPER_HINTS = {
+    "Fit": ": its result is .params",
+    "Scene": ": its shape is .shape",
+    "SvgShape": ": draw its .picture",
+}
 
 
 def float_dtype() -> np.dtype:

@@ -13,7 +13,7 @@ MOVED = {
     "_gradients": "_textures.color_ramps",
     "_layering": "_textures.layering",
     "_mappings": "_textures.mappings",
-    "_path": "_core.path",
+    "_path": "_paths.path",
     "_patterns": "_textures.patterns",
     "_texture": "_textures.texture",
     "_transform": "_core.transform",

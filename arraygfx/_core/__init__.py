@@ -1,1 +1,1 @@
-"""The values that both renderers share: vectors, colours, images, transforms and paths."""
+"""The values that both renderers share: vectors, colours, images and transforms."""

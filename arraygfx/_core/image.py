@@ -12,8 +12,11 @@ from arraygfx._base.arguments import (
     float_dtype,
     floats,
     image_size,
+    leaf,
     namespace,
 )
+from arraygfx._compiling.routines import bounded_jit
+from arraygfx._core import color
 from arraygfx._core.color import Color, one_rgba, premultiply
 from arraygfx._core.displayed import Displayed
 from arraygfx._jax.kernels import fusion_barrier
@@ -35,10 +38,35 @@ def shrink(fine: Float[Array, "rows columns channels"], samples: int) -> Array:
 
 
 def rgb(image: Numbers, background: Color = "white") -> Float[Array, "... 3"]:
-    """The RGB colours of `image` composited over `background`."""
+    """The RGB colours of `image` over `background`, which is a colour or an image of its size."""
     image = coordinates(image, "image", 4)
-    backdrop = jnp.broadcast_to(premultiply(one_rgba(background, "background")), image.shape)
-    return over(image, backdrop, image[..., 3:])[..., :3]
+    backdrop = background_image(background, image.shape[-2:-4:-1])
+    if backdrop is None:
+        backdrop = premultiply(one_rgba(background, "background"))
+    return over(image, jnp.broadcast_to(backdrop, image.shape), image[..., 3:])[..., :3]
+
+
+def straight(image: Numbers) -> Float[Array, "... 4"]:
+    """`image` with straight alpha, as image files have it: its colours divided by its alpha."""
+    return color.straight(coordinates(image, "image", 4))
+
+
+def background_image(background: Any, size: tuple[int, ...]) -> Image | None:
+    """`background` as an image of `size`, which is `(width, height)`; or None if it is no image."""
+    if getattr(background, "ndim", 0) < 2:
+        return None
+    pixels = as_image(background, "background")
+    if pixels.shape[1::-1] != size:
+        raise ValueError(
+            f"background must be one colour, or an image of {'x'.join(map(str, size))} pixels, "
+            f"got shape {background.shape}"
+        )
+    return leaf(pixels, "background")
+
+
+@bounded_jit
+def over_image(image: Image, background: Image) -> Image:
+    return over(image, background, image[..., 3:])
 
 
 def grid(width: int, height: int) -> Float[Array, "height width 2"]:
@@ -47,17 +75,21 @@ def grid(width: int, height: int) -> Float[Array, "height width 2"]:
     return jnp.stack(jnp.meshgrid(x, y), axis=-1)
 
 
-def as_image(image: Numbers) -> Any:
-    """`[H, W]`, `[H, W, 3]` or `[H, W, 4]` as `[H, W, 4]`. Arrays of uint8 run from 0 to 255."""
+def check_is_pixels(image: Any, name: str) -> None:
     if isinstance(image, Displayed | str | os.PathLike):
         remedy = "render it" if isinstance(image, Displayed) else "read it with ag.load"
-        raise TypeError(f"image must be an array, got {type(image).__name__}: {remedy} first")
+        raise TypeError(f"{name} must be an array, got {type(image).__name__}: {remedy} first")
+
+
+def as_image(image: Numbers, name: str = "image") -> Any:
+    """`[H, W]`, `[H, W, 3]` or `[H, W, 4]` as `[H, W, 4]`. Arrays of uint8 run from 0 to 255."""
+    check_is_pixels(image, name)
     is_bytes = getattr(image, "dtype", None) == "uint8"
-    pixels = floats(image, "image")
+    pixels = floats(image, name)
     xp = namespace(pixels)
     if pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         raise ValueError(
-            f"image must be [H, W], [H, W, 3] or [H, W, 4] and not empty, got shape {pixels.shape}"
+            f"{name} must be [H, W], [H, W, 3] or [H, W, 4] and not empty, got shape {pixels.shape}"
         )
     if is_bytes:
         pixels = pixels / 255

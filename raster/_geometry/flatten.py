@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from arraygfx._base.arguments import namespace
 from arraygfx._jax.kernels import clamp, fast_max, fast_min
+from arraygfx._paths.cubics import bernstein, elevated, hodograph
 
 Cubics = Float[Array, "4 2 n"]
 Weights = tuple[Array, Array, Array, Array]
@@ -21,26 +21,17 @@ _MAX_TRIPLES = 256
 
 def as_cubics(points: Float[Any, "n 4 axes"], degree: Int[Any, " n"]) -> Float[Array, "4 axes n"]:
     """Elevates curves of any degree to cubics, given each one's first two and last two points."""
-    start, after, before, end = points.transpose(1, 2, 0)
-    # A cubic's inner points lie degree / 3 of the way along the end legs of any lower curve.
-    reach = degree.astype(start.dtype) / 3
-    controls = [start, start + reach * (after - start), end + reach * (before - end), end]
-    return namespace(points).stack(controls)
-
-
-def _bernstein(t: Array) -> Weights:
-    return (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
+    return elevated(points.transpose(1, 2, 0), degree)
 
 
 def position(cubics: Float[Array, "4 axes n"], t: Float[Array, "times n"]) -> Array:
     """The points at times `t`, as `[axes, times, n]`."""
-    return weighted_sum(_bernstein(t[None]), cubics[:, :, None])
+    return weighted_sum(bernstein(t[None]), cubics[:, :, None])
 
 
 def velocity(legs: Float[Array, "3 axes n"], t: Float[Array, "times n"]) -> Array:
     """The derivative, as `[axes, times, n]`. `legs` are differences of the control points."""
-    (first, middle, last), t = legs[:, :, None], t[None]
-    return 3 * ((1 - t) ** 2 * first + 2 * t * (1 - t) * middle + t**2 * last)
+    return hodograph(legs[:, :, None], t[None])
 
 
 def segment_counts(
@@ -70,7 +61,7 @@ def vertex_weights(index: Int[Array, " n"], count: Int[Array, " n"], dtype: np.d
     t = jnp.where(index == count, 1, index_ / steps)
     s = t + (2 * phase - 3) * (17 / 30) / steps
     bulge = jnp.where((phase == 0) | (count == 1), 0, 6 / 8 / steps**2)
-    w0, w1, w2, w3 = _bernstein(t)
+    w0, w1, w2, w3 = bernstein(t)
     return w0 - bulge * (1 - s), w1 - bulge * (3 * s - 2), w2 - bulge * (1 - 3 * s), w3 - bulge * s
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arraygfx._core.blend import UNBOUNDED
-from arraygfx._core.path import Contour, curves_of
+from arraygfx._paths.contours import Contour, curves_of
 from arraygfx.raster._lowering.structure import (
     LUMINANCE,
     Clips,
@@ -76,6 +76,7 @@ class GroupNode(NamedTuple):
     blend: str
     clip: PathNode | None = None
     disjoint: bool = False
+    order: tuple[int, ...] = ()  # if the children's layers are interleaved, the child of each
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -112,6 +113,7 @@ class _Columns:
     def __init__(self) -> None:
         self.length = 0
         self.runs: dict[str, list[tuple[slice, Any]]] = collections.defaultdict(list)
+        self.order: np.ndarray | slice = slice(None)  # in which the rows are read
 
     def append(self, length: int, **columns: Any) -> np.ndarray:
         rows = slice(self.length, self.length + length)
@@ -125,7 +127,7 @@ class _Columns:
         column = np.zeros(shape, bool if name in _FLAGS else np.int32)
         for rows, values in self.runs.get(name, ()):
             column[rows] = values
-        return column
+        return column[self.order]
 
     def as_tuple(self, kind: Any) -> Any:
         """The columns that the named tuple `kind` lists, or None if no run gave any."""
@@ -142,6 +144,7 @@ class _Builder:
         self.layers, self.frames, self.filled, self.stroked = (_Columns() for _ in range(4))
         self.skeleton, self.blends, self.deepest = skeleton, ["over"], 0
         self.frames.append(1)
+        self.interleaved: list[tuple[int, tuple[int, ...]]] = []  # each first layer, and order
 
     def draw_all(self, index: int, frame: int, context: _Context) -> _Steps:
         """Draws every member of a node's batch, tracking the `chosen` indices down transforms."""
@@ -170,6 +173,8 @@ class _Builder:
 
     def draw_group(self, node: GroupNode, frame: int, context: _Context) -> _Steps:
         above = _Context(context.level + 1, context.depth, "plus" if node.disjoint else "over")
+        if node.order:
+            self.interleaved.append((self.layers.length, node.order))
         for child in node.children:
             yield self.draw_all(child, frame, context if node.color is None else above)
         if node.color is None:
@@ -214,7 +219,21 @@ class _Builder:
                 listed[name] = each(getattr(curves, name))
         (self.stroked if pen else self.filled).append(len(listed["layer"]), **listed)
 
+    def interleave(self) -> None:
+        """Moves layers, which were listed a batch at a time, to their places in painting order."""
+        place = np.arange(self.layers.length)
+        for first, order in self.interleaved:
+            place[first : first + len(order)] = first + np.argsort(order, kind="stable")
+        self.layers.order = np.argsort(place)
+        for curves in (self.filled, self.stroked):
+            if curves.length:
+                moved = place[curves["layer"]]
+                curves.runs["layer"] = [(slice(None), moved)]
+                curves.order = np.argsort(moved, kind="stable")
+
     def finish(self) -> Structure:
+        if self.interleaved:
+            self.interleave()
         layers = self.layers
         stroked, dashed = self.stroked.as_tuple(StrokeCurves), layers.as_tuple(Dashes)
         required = {

@@ -9,9 +9,9 @@ import numpy as np
 
 from arraygfx._base.arguments import namespace
 from arraygfx._base.jax_state import is_tracing
-from arraygfx._core.path import Path
 from arraygfx._jax.host import is_eager
 from arraygfx._jax.padding import pack_rows
+from arraygfx._paths.path import Path
 from arraygfx._textures.texture import Sampled, Texture
 from arraygfx.raster._lowering.capacity import Lengths, own_layout, shared_layout, shared_palettes
 from arraygfx.raster._lowering.layers import (
@@ -24,7 +24,7 @@ from arraygfx.raster._lowering.layers import (
     TransformNode,
 )
 from arraygfx.raster._lowering.structure import LUMINANCE, Structure, Tables
-from arraygfx.raster._pictures.picture import Fill, Group, Picture, Stroke, Transformed
+from arraygfx.raster._pictures.picture import Fill, Group, Interleaved, Picture, Stroke, Transformed
 
 _ROWS = {"points": (2,), "colors": (4,), "matrices": (2, 3), "scalars": ()}
 _LEADING = {name: slice(-len(row) or None) for name, row in _ROWS.items()}
@@ -148,4 +148,5 @@ class _Collector:
         color = _WHITE if node._is_layer else None
         if (opacity := node.opacity) is not None:
             color = self.add("colors", namespace(opacity).asarray(opacity) * _ALPHA).first
-        return GroupNode(tuple(children), color, node.blend, outline, node.disjoint)
+        order = node.order if isinstance(node, Interleaved) else ()
+        return GroupNode(tuple(children), color, node.blend, outline, node.disjoint, order)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -25,10 +26,10 @@ from arraygfx._core.color import Color, one_rgba, rgba
 from arraygfx._core.displayed import Displayed
 from arraygfx._core.nesting import MAX_NESTING, nesting_of, remember
 from arraygfx._core.nodes import FastModule
-from arraygfx._core.path import Path
 from arraygfx._core.transform import Affine, Movable, Transform, compose
+from arraygfx._jax.padding import expand_counts
+from arraygfx._paths.path import RULES, Path
 from arraygfx._textures.texture import Texture
-from arraygfx.raster._coverage import RULES
 
 CAPS = ("butt", "round", "square")
 JOINS = ("bevel", "round", "miter")
@@ -137,6 +138,11 @@ class Group(Picture):
     @property
     def _children(self) -> tuple[Picture, ...]:
         return *self.pictures, *(x for x in (self.clip, self.mask) if isinstance(x, Picture))
+
+
+@stored_as("raster.interleaved")
+class Interleaved(Group):
+    order: tuple[int, ...] = eqx.field(static=True, default=())
 
 
 @stored_as("raster.blur")
@@ -353,6 +359,32 @@ def group(
     opacity = None if opacity is None else scalar(opacity, "opacity")
     options = opacity, clip, mask, choice(blend, "blend", BLENDS), bool(disjoint)
     return _within_limit(Group(pictures, *options))
+
+
+def interleave(*pictures: Picture, order: Numbers = None) -> Picture:
+    """Batches of fills and strokes, painted in turn: the first member of each, then the second...
+
+    So each of many shapes can have its outline painted before the next shape covers it.
+
+    Args:
+        order: another order. Each entry is an index into `pictures`, and paints the next member
+            of that one.
+    """
+    for picture in pictures:
+        while isinstance(picture, Transformed):
+            picture = picture.picture
+        check_type(picture, "each of pictures", Painted, "a fill or a stroke")
+    counts = np.array([math.prod(picture._batch_shape) for picture in pictures], int)
+    sources, indices = expand_counts(counts)
+    if is_traced(order):
+        raise TypeError("order must be known, not traced: under jit, mark it static")
+    given = sources[np.argsort(indices, kind="stable")] if order is None else np.asarray(order)
+    if given.ndim != 1 or not np.array_equal(np.sort(given), sources):
+        raise ValueError(
+            f"order must hold each picture's index once for each of its members, of which they "
+            f"have {counts.tolist()}, got {order!r:.80}"
+        )
+    return Interleaved(pictures, order=tuple(given.astype(int).tolist()))
 
 
 def blur(picture: Picture, sigma: Numbers) -> Picture:

@@ -1,6 +1,7 @@
 """Path constructors."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from arraygfx._base.arguments import (
     coordinates,
     count,
     floats,
+    is_traced,
     leaf,
     namespace,
     vector,
 )
 from arraygfx._base.jax_state import standard_promotion
-from arraygfx._core.path import Contour, Path
+from arraygfx._paths.contours import Contour, point_count
+from arraygfx._paths.path import Path
 
 # Eight cubics stay within 5e-6 of the radius. The usual four are out by 3e-4, which shows.
 _CIRCLE_ARCS = 8
@@ -41,6 +44,27 @@ def bezier(points: Numbers, *, degree: int = 3, closed: bool = False) -> Path:
         raise ValueError(f"points must number {rule} path of degree {degree}, got {n}")
     contours = (Contour(str(degree) * curves, bool(closed)),) if n else ()
     return Path(leaf(points, "points"), contours)
+
+
+def spline(points: Numbers, degrees: Sequence[int], *, closed: bool = False) -> Path:
+    """Lines and Beziers joined end to end, from `points[..., n, 2]` and a degree for each curve.
+
+    They take `sum(degrees)` points if `closed`, and one more if not.
+    """
+    if is_traced(degrees):
+        raise TypeError("degrees must be known, not traced: under jit, mark it static")
+    given = np.asarray(degrees)
+    if given.ndim != 1 or not np.isin(given, (1, 2, 3)).all():
+        raise ValueError(f"degrees must be a list of 1, 2 or 3 for each curve, got {degrees!r:.80}")
+    contour = Contour("".join(map(str, given.astype(int).tolist())), bool(closed))
+    points, needed = leaf(points, "points"), point_count((contour,))
+    if points.shape[-2:] != (needed, 2):
+        kind = "a closed" if closed else "an open"
+        raise ValueError(
+            f"points must have shape [..., {needed}, 2] for {kind} path of these degrees, "
+            f"got {points.shape}"
+        )
+    return Path(points, (contour,) if needed else ())
 
 
 def polygon(points: Numbers) -> Path:

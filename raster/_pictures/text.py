@@ -14,8 +14,9 @@ import numpy as np
 from arraygfx._base.arguments import Numbers, check_type, choice, floats, leaf
 from arraygfx._base.atomic import File
 from arraygfx._base.extras import optional
-from arraygfx._core.path import Contour, Path
-from arraygfx._core.path_data import PathPen
+from arraygfx._paths.contours import Contour
+from arraygfx._paths.path import Path
+from arraygfx._paths.pen import PathPen
 from arraygfx.raster._pictures.bidi import runs_of
 
 # The fraction of a line's width that lies left of the origin.

@@ -42,12 +42,18 @@ def load_svg(
     return picture
 
 
-def save_svg(file: File, picture: Picture, width: int, height: int) -> None:
+def save_svg(
+    file: File, picture: Picture, width: int, height: int, *, digits: int | None = None
+) -> None:
     """Write `picture` as SVG, or as SVGZ by `file`'s suffix. The write is atomic.
 
     What SVG cannot express, such as a function as a paint, is embedded as a bitmap, with a warning.
+
+    Args:
+        digits: round points and stroke widths to this many decimal places of a pixel. By default
+            they are exact.
     """
     from arraygfx.raster._svg.save import save
 
-    for message in save(file, picture, width, height):
+    for message in save(file, picture, width, height, digits):
         warnings.warn(message, stacklevel=2)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arraygfx._base.arguments import leaf
-from arraygfx._core.path import Contour, Path, curves_of, point_count
-from arraygfx._core.path_data import parse_path_data
-from arraygfx.raster._geometry.flatten import as_cubics
+from arraygfx._paths.contours import Contour, point_count
+from arraygfx._paths.cubics import cubics_of, extreme_points
+from arraygfx._paths.path import Path
+from arraygfx._paths.path_data import parse_path_data
 from arraygfx.raster._pictures.shapes import rounded_rect, unit_circle
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Scope
@@ -44,17 +45,12 @@ class Geometry(NamedTuple):
 
     def cubics(self) -> np.ndarray:
         """The curves as cubics, `[4, curves, 2]`."""
-        curves = curves_of(self.contours, filled=False)
-        return np.swapaxes(as_cubics(self.points[curves.controls], curves.degrees), 1, 2)
+        return cubics_of(*self)
 
     def extent(self, matrix: Matrix3) -> np.ndarray:
         """The points that bound the curves after `matrix`: their ends, and extrema in x or y."""
-        p0, p1, p2, p3 = self.cubics() @ matrix[:2, :2].T + matrix[:2, 2]
-        a, b, c = p3 - p0 + 3 * (p1 - p2), p0 - 2 * p1 + p2, p1 - p0
         with np.errstate(all="ignore"):
-            q = -(b + np.copysign(np.sqrt(b**2 - a * c), b))
-            t = np.clip(np.nan_to_num([q / a, c / q]), 0, 1)
-        return np.concatenate([p0, p3, *(p0 + t * (3 * c + t * (3 * b + t * a)))])
+            return extreme_points(self.cubics() @ matrix[:2, :2].T + matrix[:2, 2])
 
 
 def geometry_of(node: XmlNode, scope: Scope) -> Geometry | None:

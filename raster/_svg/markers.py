@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from arraygfx._core.path import curves_of
+from arraygfx._paths.contours import curves_of
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.geometry import Geometry

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 from lxml import etree
 
 from arraygfx._core.color import straight
-from arraygfx._core.path import Contour
 from arraygfx._io.images import encoded
+from arraygfx._paths.contours import Contour
 from arraygfx.raster._svg.source import NAMESPACE, XLINK, XmlNode
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, corners
 
 _COMMANDS = {"1": "L", "2": "Q", "3": "C"}
+# float32 holds nothing smaller.
+_MAX_DECIMALS = 45
 
 
 def numbers(*values: Any) -> str:
@@ -23,15 +26,26 @@ def numbers(*values: Any) -> str:
     return " ".join(text.removesuffix(".0") for text in texts)
 
 
-def path_data(points: np.ndarray, contours: Iterable[Contour]) -> str:
-    rest, words = map(numbers, points), []
+def rounded(values: Any, decimals: int | None) -> np.ndarray:
+    exact = np.asarray(values, float)
+    return exact if decimals is None else exact.round(decimals)
+
+
+def path_data(points: Any, contours: Iterable[Contour], decimals: int | None) -> str:
+    """Curves of zero length are left out. A contour of nothing else is a dot, which Z draws."""
+    coordinates = iter(numbers(rounded(points, decimals)).split())
+    rest, words = map(" ".join, zip(coordinates, coordinates, strict=True)), []
     for degrees, closed in contours:
-        first = next(rest)
+        first = here = next(rest)
         own = itertools.chain(itertools.islice(rest, sum(map(int, degrees)) - closed), [first])
-        # Z draws a closing line by itself.
-        drawn = degrees.removesuffix("1") if closed else degrees
-        curves = (_COMMANDS[x] + " ".join(itertools.islice(own, int(x))) for x in drawn)
-        words += ["M", first, *curves, "Z" * closed]
+        curves = []
+        for degree in degrees:
+            controls = list(itertools.islice(own, int(degree)))
+            curves += [_COMMANDS[degree] + " ".join(controls)] * (set(controls) != {here})
+            here = controls[-1]
+        if closed and curves[-1:] == [f"L{first}"]:  # Z draws a closing line by itself
+            curves.pop()
+        words += ["M", first, *curves, "Z" * (closed or bool(degrees and not curves))]
     return "".join(words)
 
 
@@ -52,7 +66,8 @@ def region(box: Rect) -> dict[str, str]:
 
 
 class Markup:
-    def __init__(self, width: int, height: int, ids: Iterable[str]) -> None:
+    def __init__(self, width: int, height: int, ids: Iterable[str], digits: int | None) -> None:
+        self.digits = digits
         self.canvas: Rect = 0, 0, width, height
         size = {"width": str(width), "height": str(height), "viewBox": numbers(self.canvas)}
         namespaces = {None: NAMESPACE, "xlink": XLINK}
@@ -78,6 +93,13 @@ class Markup:
         size = {"width": str(levels.shape[1]), "height": str(levels.shape[0])}
         link = {f"{{{XLINK}}}href": "data:image/png;base64," + data.decode()}
         return self.add(parent, "image", {**size, "transform": transform(matrix), **link})
+
+    def decimals(self, to_pixels: Matrix3) -> int | None:
+        """The decimal places that give `digits` of a pixel, in the units that it maps from."""
+        if self.digits is None:
+            return None
+        zoom = np.hypot(*to_pixels[:2, :2]).max()
+        return min(self.digits + math.ceil(round(math.log10(zoom), 3)), _MAX_DECIMALS)
 
     def canvas_box(self, to_pixels: Matrix3) -> Rect:
         """A box that holds the canvas, in the units that `to_pixels` maps from."""

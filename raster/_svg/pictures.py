@@ -9,7 +9,9 @@ import jax
 
 from arraygfx._base.arguments import check_type
 from arraygfx._base.registry import stored_as
+from arraygfx._base.warnings import warn
 from arraygfx.raster._pictures.picture import Group, Picture
+from arraygfx.raster._svg.flat import SvgShape, flat_shapes
 
 SUFFIXES = (".svg", ".svgz")
 
@@ -51,6 +53,20 @@ class Svg(Group):
                 return element
         near = ", ".join(map(repr, difflib.get_close_matches(str(id), self.ids, cutoff=0)))
         raise KeyError(f"nothing with the id {id!r} is drawn; the nearest are {near or 'none'}")
+
+    def shapes(self, *, strict: bool = False) -> list[SvgShape]:
+        """Every shape, in the order that they are painted, with no groups or transforms.
+
+        A group's opacity multiplies its shapes' alpha, which differs where they overlap. Clips,
+        masks, blurs and blend modes are left out, with a warning; or if `strict`, a ValueError.
+        """
+        shapes, left_out = flat_shapes(self)
+        if left_out:
+            message = f"a flat list of shapes cannot hold {' or '.join(sorted(left_out))}"
+            if strict:
+                raise ValueError(message)
+            warn(f"{message}, so that is left out")
+        return shapes
 
     def replace(self, id: str, picture: Picture) -> Self:
         """The same, with `picture` in place of the element with this id, and of its copies."""

@@ -2,18 +2,20 @@
 
 import dataclasses
 import gzip
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
-from arraygfx._base.arguments import check_type, image_size, is_traced
+from arraygfx._base.arguments import check_type, count, image_size, is_traced
 from arraygfx._base.atomic import File, write_atomically
-from arraygfx._core.path import Path
 from arraygfx._io.images import check_suffix
+from arraygfx._paths.path import Path
 from arraygfx._textures.bitmap import Bitmap
 from arraygfx._textures.texture import Texture
+from arraygfx.raster._pictures.members import Member, members
 from arraygfx.raster._pictures.picture import (
     Blur,
     DropShadow,
@@ -26,31 +28,42 @@ from arraygfx.raster._pictures.picture import (
 )
 from arraygfx.raster._render import render
 from arraygfx.raster._stroke_path import outlines
-from arraygfx.raster._svg.markup import Markup, color, numbers, path_data, region, transform
+from arraygfx.raster._svg.markup import (
+    Markup,
+    color,
+    numbers,
+    path_data,
+    region,
+    rounded,
+    transform,
+)
 from arraygfx.raster._svg.pictures import SUFFIXES, Element, Svg
-from arraygfx.raster._svg.save_paints import Member, member_of, paint_server, set_rendering
+from arraygfx.raster._svg.save_paints import paint_server, set_rendering
 from arraygfx.raster._svg.source import XmlNode
 from arraygfx.raster._svg.style import CSS_BLENDS
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, is_usable
 from arraygfx.raster._viewing.blur import corners_of
 
 
-def save(file: File, picture: Picture, width: int, height: int) -> list[str]:
+def save(file: File, picture: Picture, width: int, height: int, digits: int | None) -> list[str]:
     """Writes the file, and returns a warning for each part that was embedded as a bitmap."""
     is_zipped = check_suffix(file, SUFFIXES) == ".svgz"
-    data, embedded = as_svg(picture, width, height)
+    data, embedded = as_svg(picture, width, height, digits)
     write_atomically(file, gzip.compress(data, mtime=0) if is_zipped else data)
     return embedded
 
 
-def as_svg(picture: Picture, width: int, height: int) -> tuple[bytes, list[str]]:
+def as_svg(
+    picture: Picture, width: int, height: int, digits: int | None = None
+) -> tuple[bytes, list[str]]:
     check_type(picture, "picture", Picture, "a picture, such as fill(path)")
     if is_traced(picture):
         raise TypeError("picture must be known, not traced: save it outside jit, grad or vmap")
     picture = jax.device_get(picture)
     if not all(np.isfinite(array).all() for array in jax.tree.leaves(picture)):
         raise ValueError("picture holds NaN or infinity, so no SVG was written")
-    markup = Markup(*image_size(width, height), Svg((picture,)).ids)
+    digits = None if digits is None else count(digits, "digits", least=0)
+    markup = Markup(*image_size(width, height), Svg((picture,)).ids, digits)
     _layer(markup, markup.root, Group((picture,)), IDENTITY)
     return markup.text(), list(markup.embedded)
 
@@ -69,8 +82,8 @@ def _layer(markup: Markup, parent: XmlNode, group: Group, to_pixels: Matrix3) ->
     """Writes the pictures of an isolated group; as a bitmap, if SVG lacks one of their blends."""
     content = Group(group.pictures)
     if not (unsupported := set(_blends(content)) - {"over", *CSS_BLENDS}):
-        for child in group.pictures:
-            _write_all(markup, parent, child, to_pixels)
+        for child, member in members(content):
+            _write_member(markup, parent, child, member, to_pixels)
         return
     markup.warn(f"the blend {min(unsupported)!r}")
     content = Group(group.pictures, disjoint=group.disjoint)
@@ -78,22 +91,10 @@ def _layer(markup: Markup, parent: XmlNode, group: Group, to_pixels: Matrix3) ->
     markup.image(parent, pixels, np.linalg.inv(to_pixels))
 
 
-def _write_all(markup: Markup, parent: XmlNode, node: Picture, to_pixels: Matrix3) -> None:
-    batch_shape = node._batch_shape
-    for index in np.ndindex(batch_shape):
-        _write_member(markup, parent, node, Member(batch_shape, index), to_pixels)
-
-
-def _matrix_at(matrix: Any, member: Member) -> Matrix3:
-    return np.vstack([member.of(matrix, 2), (0, 0, 1)])
-
-
 def _write_member(
     markup: Markup, parent: XmlNode, node: Picture, member: Member, to_pixels: Matrix3
 ) -> None:
-    matrix = IDENTITY
-    while isinstance(node, Transformed):
-        matrix, node = matrix @ _matrix_at(node.by.matrix(), member), node.picture
+    node, matrix = member.untransformed(node)
     if not is_usable(to_pixels := to_pixels @ matrix):
         return
     if isinstance(node, Painted):
@@ -115,9 +116,10 @@ def _write_member(
 def _group(markup: Markup, parent: XmlNode, group: Group, to_pixels: Matrix3) -> XmlNode:
     element = markup.add(parent, "g")
     if not group._is_layer:
-        for child in group.pictures:
-            _write_all(markup, element, child, to_pixels)
-        _merge_fill_and_stroke(element)
+        for child, member in members(group):
+            _write_member(markup, element, child, member, to_pixels)
+        for below, above in itertools.pairwise(list(element)):
+            _merge_fill_and_stroke(below, above)
         # A group of one needs no element of its own, unless both have names.
         if len(element) == 1 and not (isinstance(group, Element) and element[0].get("id")):
             parent.replace(element, element := element[0])
@@ -131,7 +133,8 @@ def _group(markup: Markup, parent: XmlNode, group: Group, to_pixels: Matrix3) ->
         node, reference = markup.define("clipPath")
         path, rule = (clip, None) if isinstance(clip, Path) else (clip.path, clip.rule)
         for points in path.points.reshape(-1, *path.points.shape[-2:]) if path.points.size else ():
-            markup.add(node, "path", {"d": path_data(points, path._contours), "clip-rule": rule})
+            data = path_data(points, path._contours, markup.decimals(to_pixels))
+            markup.add(node, "path", {"d": data, "clip-rule": rule})
         element.set("clip-path", reference)
     elif clip is not None:
         element.set("mask", _mask(markup, clip, to_pixels, "alpha"))
@@ -147,14 +150,13 @@ def _is_stencil(clip: Fill) -> bool:
     return bool(is_opaque) and clip.blend == "over"
 
 
-def _merge_fill_and_stroke(group: XmlNode) -> None:
-    """Merges a fill and a stroke of the same path into one element."""
-    if len(group) == 2 and group[0].get("d", "") == group[1].get("d"):
-        below, above = group
-        is_pair = not below.get("stroke") and above.get("fill") == "none"
-        if is_pair and not {*below.keys(), *above.keys()} & {"transform", "style", "id"}:
-            below.attrib.update({name: x for name, x in above.items() if name != "fill"})
-            group.remove(above)
+def _merge_fill_and_stroke(below: XmlNode, above: XmlNode) -> None:
+    """Merges a fill and the stroke that follows it into one element, if they have one path."""
+    is_pair = not below.get("stroke") and above.get("fill") == "none"
+    is_in_place = all(below.get(name, "") == above.get(name, "") for name in ("d", "transform"))
+    if is_pair and is_in_place and not {*below.keys(), *above.keys()} & {"style", "id"}:
+        below.attrib.update({name: x for name, x in above.items() if name != "fill"})
+        above.getparent().remove(above)
 
 
 def _mask(markup: Markup, picture: Picture, to_pixels: Matrix3, kind: str | None) -> str:
@@ -182,25 +184,23 @@ def _blur(markup: Markup, parent: XmlNode, blur: Blur, to_pixels: Matrix3) -> Xm
 def _shape(
     markup: Markup, parent: XmlNode, shape: Painted, member: Member, to_pixels: Matrix3
 ) -> XmlNode:
-    own = member.of
-
+    own, decimals = member.of, markup.decimals(to_pixels)
     path = Path(own(shape.path.points, 2), shape.path._contours)
     name = "fill"
     attributes = {"fill-rule": "evenodd" if getattr(shape, "rule", "") == "evenodd" else None}
     one: Any = dataclasses.replace(shape, path=path)
     if isinstance(shape, Stroke):
-        widths = {"width": own(shape.width, 0), "widths": own(shape.widths, 1)}
-        one = dataclasses.replace(one, dash_offset=own(shape.dash_offset, 0), **widths)
+        one = dataclasses.replace(one, **member.pen(shape))
         if shape.widths is None:
-            name, attributes = "stroke", _stroke_attributes(one)
+            name, attributes = "stroke", _stroke_attributes(one, decimals)
         else:
             (path,) = outlines(dataclasses.replace(one, paint=np.ones(4)))
-    attributes = {"d": path_data(np.asarray(path.points), path._contours)} | attributes
+    attributes = {"d": path_data(path.points, path._contours, decimals)} | attributes
     if not isinstance(shape.paint, Texture):
         paint = color(name, own(shape.paint, 1), f"{name}-opacity")
         return markup.add(parent, "path", attributes | paint)
     base, moved = shape.paint._unmoved()
-    base, matrix = member_of(base, member), _matrix_at(moved, member)
+    base, matrix = member.texture(base), member.matrix(moved)
     if name == "fill" and isinstance(base, Bitmap) and _shows_once(base, matrix, path):
         clip, reference = markup.define("clipPath")
         markup.add(clip, "path", {"d": attributes["d"], "clip-rule": attributes["fill-rule"]})
@@ -219,11 +219,11 @@ def _shows_once(bitmap: Bitmap, matrix: Matrix3, path: Path) -> bool:
     return bitmap.spread == "none" or bool((np.abs(shares - 0.5) < 0.5001).all())
 
 
-def _stroke_attributes(stroke: Any) -> dict[str, str | None]:
+def _stroke_attributes(stroke: Any, decimals: int | None) -> dict[str, str | None]:
     """Those that differ from SVG's defaults."""
     limit = 4 if stroke.miter_limit is None else max(stroke.miter_limit, 1)
     given = [
-        ("stroke-width", numbers(np.maximum(stroke.width, 0)), "1"),
+        ("stroke-width", numbers(rounded(np.maximum(stroke.width, 0), decimals)), "1"),
         ("stroke-linecap", stroke.cap, "butt"),
         ("stroke-linejoin", stroke.join, "miter"),
         ("stroke-miterlimit", numbers(limit), "4"),

@@ -1,9 +1,8 @@
 """Textures, written as gradients and patterns."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -16,35 +15,11 @@ from arraygfx.raster._svg.markup import Markup, color, numbers, region, transfor
 from arraygfx.raster._svg.source import XmlNode
 from arraygfx.raster._svg.values import Matrix3, affine, is_usable, translation
 
-# How many axes one gradient's value of each field has.
-_RANKS = {"colors": 2, "offsets": 1, "start": 1, "end": 1, "center": 1, "focus": 1}
 _ATTRIBUTES = {"start": "x1 y1", "end": "x2 y2", "center": "cx cy", "radius": "r"}
 _ATTRIBUTES |= {"focus": "fx fy", "focus_radius": "fr"}
 # Pixels around a shape, so that a sampled paint's tile does not wrap into it.
 _MARGIN = 2
 _NOT_IN_SVG: dict[type, str] = {Conic: "a conic gradient", Drawn: "a drawing as a paint"}
-
-
-class Member(NamedTuple):
-    """One index into a batch. SVG has no batches, so each member is written by itself."""
-
-    batch_shape: tuple[int, ...]
-    position: tuple[int, ...]
-
-    def of(self, array: Any, rank: int) -> Any:
-        """This member's value in `array`, whose last `rank` axes are not batch axes."""
-        if array is None:
-            return None
-        shape = self.batch_shape + array.shape[array.ndim - rank :]
-        return np.broadcast_to(array, shape)[self.position]
-
-
-def member_of(base: Sampled, member: Member) -> Any:
-    if not base._batch_shape:
-        return base
-    arrays = {name: x for name, x in vars(base).items() if isinstance(x, jax.Array | np.ndarray)}
-    fields = {name: member.of(x, _RANKS.get(name, 0)) for name, x in arrays.items()}
-    return dataclasses.replace(base, **fields)
 
 
 def paint_server(

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from arraygfx._core.path import Path
+from arraygfx._paths.path import Path
 from arraygfx.raster._pictures.picture import MAX_DASH_LENGTHS, Picture, fill, stroke
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.geometry import Geometry

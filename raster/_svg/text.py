@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arraygfx._core.path import Contour
+from arraygfx._paths.contours import Contour
 from arraygfx.raster._pictures.text import Font, Glyph, read_font, shaped
 from arraygfx.raster._svg import fonts as _fonts
 from arraygfx.raster._svg import values as _values

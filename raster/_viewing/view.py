@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float
 
 from arraygfx._base.arguments import MAX_SIDE, Numbers, floats, is_traced, leaf, namespace
-from arraygfx._core.path import Path
 from arraygfx._core.transform import Affine, Matrix, Translation, compose
+from arraygfx._paths.path import Path
 from arraygfx._textures.color_ramps import Gradient
 from arraygfx._textures.texture import Texture
 from arraygfx.raster._pictures.picture import Painted, Picture, Transformed

@@ -16,11 +16,11 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from arraygfx._base.registry import stored_as
-from arraygfx._core.path import Contour, curves_of
 from arraygfx._core.vectors import Scalar, Vector
 from arraygfx._jax.kernels import clamp, fast_min, fusion_barrier, take
 from arraygfx._jax.loops import ZERO, State
 from arraygfx._jax.padding import expand_counts
+from arraygfx._paths.contours import Contour, curves_of
 from arraygfx.sdf._shapes.distances import FARTHEST, SHARP_SKIN, hypot
 from arraygfx.sdf._shapes.primitives import centered_box
 from arraygfx.sdf._shapes.shape import Boxes, Recipe, Sample, Shape, hull, parameter, static

@@ -12,9 +12,10 @@ from arraygfx._base.arguments import Numbers, check_type, choice, coordinates, c
 from arraygfx._base.registry import stored_as
 from arraygfx._core.displayed import Displayed
 from arraygfx._core.nodes import FastModule, unchecked
-from arraygfx._core.path import Contour, Path
 from arraygfx._core.vectors import Scalar, Vector, length
 from arraygfx._jax.kernels import fast_max, fast_min
+from arraygfx._paths.contours import Contour
+from arraygfx._paths.path import RULES, Path
 from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.chain import wrapped
 from arraygfx.sdf._shapes.distances import FARTHEST, corner, meridian
@@ -194,5 +195,5 @@ def profile(path: Path, *, rule: str = "nonzero", segments: int = 8) -> Profile:
 
 
 def _filled(points: Array, contours: tuple[Contour, ...], rule: str, segments: int) -> Profile:
-    choice(rule, "rule", ("nonzero", "evenodd"))
+    choice(rule, "rule", RULES)
     return Profile(Outline(points, contours, rule, segments) if contours else union())

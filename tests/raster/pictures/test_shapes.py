@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from arraygfx import raster
-from arraygfx._core.path import curves_of
+from arraygfx._paths.contours import curves_of
 from arraygfx.raster._geometry.flatten import as_cubics
 
 # A cubic sweeps the area x @ _GREEN @ y about the origin, by Green's theorem.
