@@ -1,16 +1,18 @@
 """How far an image is from a target."""
 
 import jax.numpy as jnp
-from jax import lax
+import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import Numbers, broadcast_batches, leaf
 from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core.image import check_is_pixels
 
-# A binomial filter. It overlaps its neighbours, so that each level changes as a shape moves.
-_TAPS = (1 / 8, 3 / 8, 3 / 8, 1 / 8)
-_GAIN = 2
+# Halving an image quarters the mean squared error of a small shape. This weight undoes that, so that
+# the coarse levels, which move the shape, are not outweighed by the fine ones, which shrink it.
+_GAIN = 4
+# A matrix product compiles sooner than slices do, but longer rows are quicker in pairs.
+_MAX_TENT = 256
 
 
 def psnr(image: Numbers, target: Numbers) -> Float[Array, ""]:
@@ -57,19 +59,20 @@ def _psnr(image: Array, target: Array) -> Array:
 @bounded_jit
 def _pyramid_loss(image: Array, target: Array) -> Array:
     error = jnp.subtract(*jnp.broadcast_arrays(image, target))
-    error = error[..., None] if error.ndim == 2 else error
-    total, weight = jnp.mean(error**2), 1
-    while max(error.shape[-3:-1]) > 2:
-        error, weight = _halved(_halved(error, error.ndim - 3), error.ndim - 2), weight * _GAIN
-        total += weight * jnp.mean(error**2)
+    level = error if error.ndim == 2 else jnp.moveaxis(error, -1, 0)
+    total, weight = jnp.mean(level**2), 1
+    while max(level.shape[-2:]) > 2:
+        level, weight = _halved(_halved(level).mT).mT, weight * _GAIN
+        total += weight * jnp.mean(level**2)
     return total
 
 
-def _halved(image: Array, axis: int) -> Array:
-    size = image.shape[axis]
-    if size <= 2:
-        return image
-    margins = [(1, 1 + size % 2) if i == axis else (0, 0) for i in range(image.ndim)]
-    padded = jnp.pad(image, margins, "symmetric")
-    taps = (w * lax.slice_in_dim(padded, i, i + size, 2, axis) for i, w in enumerate(_TAPS))
-    return jnp.asarray(sum(taps))
+def _halved(rows: Float[Array, "... n"]) -> Float[Array, "... half"]:
+    """By a tent filter. Unlike a box, that changes however little a shape moves."""
+    n = rows.shape[-1]
+    if n > _MAX_TENT:
+        even = jnp.concatenate([rows, rows[..., n - n % 2 :]], axis=-1)
+        return even.reshape(*rows.shape[:-1], -1, 2).mean(-1)
+    tent = np.maximum(2 - np.abs(np.arange(n)[:, None] - np.arange(0.5, n, 2)), 0)
+    weights = (tent / tent.sum(0)).astype(rows.dtype)
+    return jnp.dot(rows, weights, precision="highest") if n > 2 else rows

@@ -20,6 +20,9 @@ Points = Float[Any, "... 2"]
 Cubics = Float[Any, "4 ... 2"]
 Times = Float[Any, "..."]
 
+# The derivative of a quotient has the square of its divisor, which float32 must hold.
+_SMALLEST_DIVISOR = 1e-18
+
 
 def numpy_or_jit(function: Callable[..., Any]) -> Callable[..., Array]:
     """Runs `function` in NumPy, which compiles nothing, unless an argument is traced."""
@@ -55,6 +58,7 @@ def norm(v: Points) -> Times:
 def ratio(a: Any, b: Any, is_defined: Any) -> Any:
     """`a / b` where it `is_defined`. Elsewhere it is zero, and so is its derivative."""
     xp = namespace(a, b, is_defined)
+    is_defined = is_defined & ~(xp.abs(b) < _SMALLEST_DIVISOR)
     return xp.where(is_defined, a / xp.where(is_defined, b, 1), 0)
 
 

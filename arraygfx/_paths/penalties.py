@@ -85,7 +85,7 @@ def _turning(points: Points, contours: Contours, reference: Points | None) -> Fl
         start, end = _chord_ends(points, contours, filled=False)
         size = norm(end - start)
         rounding = 8 * np.finfo(float_dtype()).eps * (norm(start) + norm(points[..., :1, :]))
-        is_long = size > rounding + 1e-9
+        is_long = ~(size <= rounding + 1e-9)  # which NaN is too
         before = ratio(end - start, size[..., None], is_long[..., None])
         after = before[..., following, :]
         return (before * after).sum(-1), cross(before, after), is_long & is_long[..., following]

@@ -25,6 +25,8 @@ _SLIDING = 0.03
 _HOPELESS = 0.1
 # Curves that meet at under 2 degrees are meant to join smoothly, and their replacements do too.
 _SMOOTH = np.cos(np.radians(2))
+# No cubic rounds off a joint that turns by over 30 degrees, measured this many tolerances each way.
+_SHARP, _CORNER_REACH = np.cos(np.radians(30)), 4
 
 
 def simplified(points: Polyline, contours: Contours, tolerance: float) -> tuple[Polyline, Contours]:
@@ -57,7 +59,17 @@ class _Simplifier:
         self.cosines = (leaving * arriving).sum(-1)
         is_smooth = self.cosines > _SMOOTH
         is_smooth[0] &= contour.closed
-        self.tangents = _unit(leaving + arriving) * is_smooth[:, None]  # zero at a corner
+        self.tangents = _unit(leaving + arriving) * is_smooth[:, None]  # zero at a kink
+        self.is_corner = (self.cosines < _SHARP) & (self.wide_cosines() < _SHARP)
+
+    def wide_cosines(self) -> np.ndarray:
+        """The cosine of the turn at each joint, on a scale at which noise does not show."""
+        polygon = np.vstack([self.cubics[:3].swapaxes(0, 1).reshape(-1, 2), self.cubics[3, -1]])
+        lengths = _lengths_along(polygon)
+        period = (lengths[-1] or None) if self.closed else None
+        places = lengths[:-1:3] + _CORNER_REACH * self.tolerance * np.array([[-1], [0], [1]])
+        around = np.stack([np.interp(places, lengths, x, period=period) for x in polygon.T], -1)
+        return _unit(np.diff(around, axis=0)).prod(0).sum(-1)
 
     def curves(self) -> list[Polyline]:
         """The control points of each new curve."""
@@ -93,7 +105,7 @@ class _Simplifier:
             return samples[[0, -1]]
         if len(run) == 1:
             return self.controls[run[0], [*range(self.degrees[run[0]]), 3]]
-        if self.degrees[run].sum() <= 3:
+        if self.degrees[run].sum() <= 3 or self.is_corner[run[1:]].any():
             return None
         return _cubic(
             samples, self.tangents[np.mod([first, last], len(self.degrees))], self.tolerance
@@ -113,6 +125,10 @@ def _unit(v: Polyline) -> Polyline:
     return ratio(v, size, size > 0)
 
 
+def _lengths_along(points: Polyline) -> np.ndarray:
+    return np.cumsum(np.r_[0, norm(np.diff(points, axis=0))])
+
+
 def _to_segment(points: Polyline, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     squared = (b - a) @ (b - a)
     share = np.clip(ratio((points - a) @ (b - a), squared, squared > 0), 0, 1)
@@ -123,7 +139,7 @@ def _cubic(
     samples: Polyline, tangents: Float[np.ndarray, "2 2"], tolerance: float
 ) -> Polyline | None:
     """A cubic between the ends of `samples`, along each of `tangents` that is not zero."""
-    lengths = np.cumsum(np.r_[0, norm(np.diff(samples, axis=0))])
+    lengths = _lengths_along(samples)
     t, ends = lengths / lengths[-1], samples[[0, 0, -1, -1]]
     # The ways in which the control points may move from `ends`, as `[ways, 4, 2]`.
     moves = np.array([

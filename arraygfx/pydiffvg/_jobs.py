@@ -24,6 +24,8 @@ Size = tuple[int, int]
 _SAMPLES_A_RADIUS = 3
 # More samples along a pixel's side than this change nothing that 8 bits would show.
 _MAX_SAMPLES = 4
+# DiffVG does not flatten curves. At the default of 0.1, a loss's gradient could differ by a tenth.
+_TOLERANCE = 0.025
 _NUMBERS: Any = Tensor, np.number, int, float
 
 
@@ -65,7 +67,8 @@ def color_job(request: Request, size: Size, samples: Size, background: Any) -> J
     tables, radius = tables_of(request.scene), _on_cpu(request.radius, "the filter's radius")
     # Programs that only fill often give each shape a stroke of no width.
     has_strokes = tables.widths.requires_grad or bool(tables.widths.any())
-    layout = layout_of(request.scene.form, ("fill", "stroke") if has_strokes else ("fill",))
+    # Unlike SVG, DiffVG paints a group's fill over its stroke.
+    layout = layout_of(request.scene.form, ("stroke", "fill") if has_strokes else ("fill",))
     background = None if background is None else _background(background, size)
     sampling, fineness = _sampling(request, size, samples, radius)
 
@@ -82,7 +85,7 @@ def color_job(request: Request, size: Size, samples: Size, background: Any) -> J
             picture = picture_of(layout, values)
             picture = picture if shift is None else picture.translate(shift)
             grid = size[0] * fineness, size[1] * fineness
-            return raster.render(picture, *grid, view=(0, 0, *request.canvas))
+            return raster.render(picture, *grid, view=(0, 0, *request.canvas), tolerance=_TOLERANCE)
 
         scenes, behind, radius = inputs
         painted, covered, *_ = *map(drawn, scenes), None

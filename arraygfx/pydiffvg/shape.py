@@ -73,7 +73,7 @@ class Rect:
 
 @dataclasses.dataclass(eq=False)
 class ShapeGroup:
-    """Shapes that are filled as one and then stroked as one, with round caps and joins."""
+    """Shapes that are stroked as one, with round caps and joins, and then filled as one."""
 
     shape_ids: Int[Tensor, " shapes"]
     fill_color: Paint
