@@ -8,10 +8,10 @@ from arraygfx._base.arguments import Numbers, broadcast_batches, leaf
 from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core.image import check_is_pixels
 
-# Halving an image quarters the mean squared error of a small shape. This weight undoes that, so that
-# the coarse levels, which move the shape, are not outweighed by the fine ones, which shrink it.
+# Halving an image quarters the mean squared error of a small shape. This weight undoes that, so
+# that the coarse levels, which move the shape, are not outweighed by those that shrink it.
 _GAIN = 4
-# A matrix product compiles sooner than slices do, but longer rows are quicker in pairs.
+# A matrix product compiles sooner than slices do. Longer rows are quicker to average in pairs.
 _MAX_TENT = 256
 
 

@@ -34,8 +34,8 @@ class Member(NamedTuple):
     def untransformed(self, node: Picture) -> tuple[Picture, np.ndarray]:
         """The picture under any transforms, and their product for this member."""
         matrix = np.eye(3)
-        while isinstance(node, Transformed):
-            matrix, node = matrix @ self.matrix(node.by.matrix()), node.picture
+        while isinstance(node, Transformed):  # through the class, as Equinox binds methods slowly
+            matrix, node = matrix @ self.matrix(type(node.by).matrix(node.by)), node.picture
         return node, matrix
 
     def texture(self, base: Sampled) -> Any:

@@ -1,6 +1,5 @@
 """A picture, written as SVG."""
 
-import dataclasses
 import gzip
 import itertools
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ import numpy as np
 
 from arraygfx._base.arguments import check_type, count, image_size, is_traced
 from arraygfx._base.atomic import File, write_atomically
+from arraygfx._core.nodes import replace_unchecked
 from arraygfx._io.images import check_suffix
 from arraygfx._paths.path import Path
 from arraygfx._textures.bitmap import Bitmap
@@ -185,16 +185,16 @@ def _shape(
     markup: Markup, parent: XmlNode, shape: Painted, member: Member, to_pixels: Matrix3
 ) -> XmlNode:
     own, decimals = member.of, markup.decimals(to_pixels)
-    path = Path(own(shape.path.points, 2), shape.path._contours)
+    path = replace_unchecked(shape.path, points=own(shape.path.points, 2))
     name = "fill"
     attributes = {"fill-rule": "evenodd" if getattr(shape, "rule", "") == "evenodd" else None}
-    one: Any = dataclasses.replace(shape, path=path)
+    one: Any = replace_unchecked(shape, path=path)
     if isinstance(shape, Stroke):
-        one = dataclasses.replace(one, **member.pen(shape))
+        one = replace_unchecked(one, **member.pen(shape))
         if shape.widths is None:
             name, attributes = "stroke", _stroke_attributes(one, decimals)
         else:
-            (path,) = outlines(dataclasses.replace(one, paint=np.ones(4)))
+            (path,) = outlines(replace_unchecked(one, paint=np.ones(4)))
     attributes = {"d": path_data(path.points, path._contours, decimals)} | attributes
     if not isinstance(shape.paint, Texture):
         paint = color(name, own(shape.paint, 1), f"{name}-opacity")
