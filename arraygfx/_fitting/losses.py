@@ -74,5 +74,6 @@ def _halved(rows: Float[Array, "... n"]) -> Float[Array, "... half"]:
         even = jnp.concatenate([rows, rows[..., n - n % 2 :]], axis=-1)
         return even.reshape(*rows.shape[:-1], -1, 2).mean(-1)
     tent = np.maximum(2 - np.abs(np.arange(n)[:, None] - np.arange(0.5, n, 2)), 0)
-    weights = (tent / tent.sum(0)).astype(rows.dtype)
+    # Every pixel has the same total weight, or shapes would be drawn to the borders.
+    weights = (tent / tent.sum(1, keepdims=True) / 2).astype(rows.dtype)
     return jnp.dot(rows, weights, precision="highest") if n > 2 else rows

@@ -72,7 +72,7 @@ class _Call(torch.autograd.Function):
             (parts,) = context.pullback(cotangent.numpy(force=True).astype(context.dtype))
             for (table, rows), part in zip(context.lookups, parts, strict=True):
                 if rows is None:
-                    totals[id(table)] += part
+                    totals[id(table)] += np.asarray(part)
                 else:
                     np.add.at(totals[id(table)], rows, np.asarray(part))
         return None, None, None, *(torch.from_numpy(totals[id(x)]) for x in context.tables)

@@ -20,8 +20,8 @@ from arraygfx.pydiffvg.pixel_filter import FilterType
 
 Size = tuple[int, int]
 
-# A filter's radius spans at least this many samples.
-_SAMPLES_A_RADIUS = 3
+# A filter's radius spans this many samples, up to the limit below.
+_SAMPLES_A_RADIUS = 6
 # More samples along a pixel's side than this change nothing that 8 bits would show.
 _MAX_SAMPLES = 4
 # DiffVG does not flatten curves. At the default of 0.1, a loss's gradient could differ by a tenth.

@@ -218,3 +218,15 @@ SQUARE = raster.rect(0, 0, 1, 1)
 def test_bad_input_is_named(call, words):
     with pytest.raises((ValueError, TypeError), match=words):
         call()
+
+
+def test_an_image_as_the_background():
+    behind = np.random.default_rng(0).random((6, 8, 3))
+    picture = raster.fill(raster.rect(0, 0, 4, 6), (1, 0, 0, 0.25))
+    expected = np.where(np.arange(8)[:, None] < 4, 0.75 * behind + (0.25, 0, 0), behind)
+    image, pullback = jax.vjp(lambda x: raster.render(picture, 8, 6, background=x), behind)
+    np.testing.assert_allclose(image, np.dstack([expected, np.ones((6, 8))]), atol=1e-6)
+    np.testing.assert_allclose(pullback(0 * image + 1)[0][0, :, 0], [0.75] * 4 + [1] * 4)
+    np.testing.assert_allclose(ag.rgb(raster.render(picture, 8, 6), behind), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="an image of 6x8 pixels"):
+        raster.render(picture, 6, 8, background=behind)

@@ -121,3 +121,11 @@ def test_render_takes_a_scenes_settings_in_place_of_its_own():
     scene = sdf.Scene(sdf.sphere(), camera=camera, background="red")
     found = sdf.render(scene, 24, 16, lights=sun, background="navy")
     np.testing.assert_array_equal(found, expected)
+
+
+def test_an_image_as_the_background():
+    scene, behind = sdf.Scene(sdf.sphere(), background="red"), np.zeros((16, 24, 3))
+    behind[:, 12:] = 1
+    halves = (sdf.render(scene, 24, 16, background=x) for x in ("black", "white"))
+    expected = np.where(behind[..., :1] == 0, *halves)
+    np.testing.assert_allclose(sdf.render(scene, 24, 16, background=behind), expected, atol=1e-6)

@@ -139,3 +139,20 @@ def test_a_bad_picture_leaves_the_old_file(file):
     with pytest.raises(ValueError, match="NaN"):
         raster.save_svg(zipped, raster.fill(raster.rect(0, 0, np.nan, 5)), 40, 30)
     assert drawn(zipped)[..., 3].sum() == pytest.approx(20)
+
+
+def test_digits_are_decimal_places_of_a_pixel(file):
+    line = raster.stroke(raster.line((1 / 3, 2 / 3), (5, 1.004)), width=1 / 7)
+    raster.save_svg(file, raster.group(line, line.scale(100)), W, H, digits=2)
+    found = [(x.get("d"), x.get("stroke-width")) for x in etree.parse(file).iter("{*}path")]
+    assert found == [("M0.33 0.67L5 1", "0.14"), ("M0.3333 0.6667L5 1.004", "0.1429")]
+    with pytest.raises(ValueError, match="digits must be at least 0"):
+        raster.save_svg(file, line, W, H, digits=-1)
+
+
+def test_curves_of_zero_length_are_left_out_but_a_dot_is_still_drawn(file):
+    path = raster.path("M9 9L9 9L60 9C60 9 60 9 60 9.001Q99 50 60 9L9 60L9 9L9 9ZM200 50L200 50")
+    picture = raster.stroke(path, width=50, cap="round", join="round")
+    raster.save_svg(file, picture, W, H, digits=2)
+    assert etree.parse(file).find("{*}path").get("d") == "M9 9L60 9Q99 50 60 9L9 60ZM200 50Z"
+    assert by_resvg(file)[50, 200, 3] == raster.render(raster.load_svg(file), W, H)[50, 200, 3] == 1
