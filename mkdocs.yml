@@ -46,6 +46,7 @@ nav:
       - viewer.md
   - 2D:
       - raster.md
+      - paths.md
       - paints.md
       - svg.md
   - Both:
@@ -69,3 +70,4 @@ nav:
       - api/raster.md
       - api/noise.md
       - api/curves.md
+      - api/pydiffvg.md

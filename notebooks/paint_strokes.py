@@ -57,7 +57,7 @@ def main():
     seconds = time.perf_counter() - began
 
     painted = np.asarray(ag.rgb(raster.render(picture, width, height)))
-    psnr = -10 * np.log10(np.mean((painted - photo) ** 2))
+    psnr = ag.psnr(painted, photo)
     print(f"{args.strokes} strokes: {psnr:.2f} dB in {seconds:.1f} s, compiling included")
     args.out.mkdir(parents=True, exist_ok=True)
     ag.save(args.out / "paint_strokes.png", np.hstack([photo, painted]))

@@ -35,7 +35,7 @@ def main():
     seconds = time.perf_counter() - began
 
     traced = np.asarray(ag.rgb(raster.render(picture, width, height)))
-    psnr = -10 * np.log10(np.mean((traced - photo) ** 2))
+    psnr = ag.psnr(traced, photo)
     print(f"{args.curves} curves: {psnr:.2f} dB in {seconds:.1f} s, compiling included")
 
     args.out.mkdir(parents=True, exist_ok=True)
