@@ -127,6 +127,11 @@ def _pictures(pictures: Sequence[raster.Picture]) -> Draw:
     return lambda picture: raster.render(picture, *size, view=view)
 
 
+def _svg_shapes(shapes: Sequence[raster.SvgShape]) -> Draw:
+    draw = _pictures([shape.picture for shape in shapes])
+    return lambda shape: draw(shape.picture)
+
+
 def _textures(textures: Sequence[Texture]) -> Draw:
     first = textures[0]
     if isinstance(first, Bitmap) and (stride := max(first._extent) // _SIDE // _SAMPLES) > 1:
@@ -168,5 +173,6 @@ _VIEWERS: list[tuple[Any, Callable[[Any], Draw]]] = [
     (sdf.Layers, lambda _: sdf.Layers.flatten),
     (raster.Path, _paths),
     (raster.Picture, _pictures),
+    (raster.SvgShape, _svg_shapes),
     (Texture, _textures),
 ]

@@ -46,6 +46,8 @@ def namespace(*values: Any) -> ModuleType:
 
 def floats(value: Numbers, name: str) -> Any:
     """`value` as a float array: a tracer if any of it is traced, and otherwise a NumPy array."""
+    if isinstance(value, jax.core.Tracer) and value.dtype == float_dtype() and not value.weak_type:
+        return value  # under an eager `grad`, `asarray` can compile for each new shape
     try:
         xp = namespace(value)
         array = xp.asarray(value)

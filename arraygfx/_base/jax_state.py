@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
-from jax._src import config, core
+from jax._src import config, core, xla_bridge
 from jax._src.interpreters.batching import BatchTrace
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace
 from jax._src.lib import xla_client
@@ -63,6 +63,11 @@ def is_vmapping() -> bool:
 def is_debugging() -> bool:
     """Whether JAX may have to run a jitted function one operation at a time."""
     return config.disable_jit.value or config.debug_nans.value or config.debug_infs.value
+
+
+def has_started() -> bool:
+    """Whether JAX has started its devices, and so their threads."""
+    return xla_bridge.backends_are_initialized()
 
 
 def default_device() -> Any:

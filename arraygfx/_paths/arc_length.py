@@ -22,7 +22,7 @@ from arraygfx._paths.cubics import (
     ratio,
     velocity,
 )
-from arraygfx._paths.measures import NODES, WEIGHTS
+from arraygfx._paths.measures import quadrature
 
 # Each curve is integrated in this many pieces, so that a cusp costs at most 1e-4 of its length.
 _PIECES = 16
@@ -36,8 +36,9 @@ _ROUNDING = 1e-6
 
 
 def _length_between(cubics: Cubics, start: Times, end: Times) -> Times:
-    times = start[..., None] + (end - start)[..., None] * NODES
-    return (end - start) * (WEIGHTS * norm(velocity(cubics[..., None, :], times))).sum(-1)
+    nodes, weights = quadrature()
+    times = start[..., None] + (end - start)[..., None] * nodes
+    return (end - start) * (weights * norm(velocity(cubics[..., None, :], times))).sum(-1)
 
 
 def _piece_lengths(cubics: Cubics) -> Float[Any, "*paths curves pieces"]:

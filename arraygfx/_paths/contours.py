@@ -50,6 +50,8 @@ def curves_of(contours: Contours, *, filled: bool) -> CurveTable:
     end = np.cumsum(degrees) - _starts(spans)[contour]
     around = np.stack([end - degrees, end - degrees + 1, end - 1, end], axis=-1)
     controls = _starts(points)[contour, None] + around % points[contour, None]
+    # JAX remembers the type that it gave a cached int64 array, which fails if x64 is then switched.
+    controls = controls.astype(np.int32)
     return CurveTable(controls, degrees, before, counts[contour] - 1 - before, closed[contour])
 
 

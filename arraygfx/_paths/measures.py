@@ -18,16 +18,21 @@ from arraygfx._paths.cubics import (
     velocity,
 )
 
-# Gauss-Legendre quadrature on 0..1. Five nodes are exact for polynomials up to degree 9.
+# Five nodes are exact for polynomials up to degree 9.
 _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(5)
-NODES, WEIGHTS = (_ROOTS + 1) / 2, _WEIGHTS / 2
+
+
+def quadrature() -> tuple[np.ndarray, np.ndarray]:
+    """Gauss-Legendre nodes and weights on 0..1. They are new arrays, since x64 may be switched."""
+    return (_ROOTS + 1) / 2, _WEIGHTS / 2
 
 
 @numpy_or_jit
 def signed_area(points: Points, contours: Contours) -> Float[Any, "*paths"]:
     """Green's theorem: half the integral of p x dp. Measuring from a nearby point rounds less."""
     cubics = cubics_of(points - constant(points[..., :1, :]), contours, filled=True)[..., None, :]
-    return (WEIGHTS * cross(position(cubics, NODES), velocity(cubics, NODES))).sum((-1, -2)) / 2
+    nodes, weights = quadrature()
+    return (weights * cross(position(cubics, nodes), velocity(cubics, nodes))).sum((-1, -2)) / 2
 
 
 @numpy_or_jit

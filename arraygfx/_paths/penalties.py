@@ -1,11 +1,19 @@
 """Terms for a fit's loss, which keep a path from crossing itself or growing rough."""
 
+import math
 from typing import Any
 
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import broadcast_batches, check_type, float_dtype, namespace
+from arraygfx._base.arguments import (
+    broadcast_batches,
+    check_type,
+    float_dtype,
+    is_traced,
+    namespace,
+)
 from arraygfx._jax.padding import expand_counts
 from arraygfx._paths.contours import Contours, curves_of
 from arraygfx._paths.cubics import (
@@ -23,14 +31,15 @@ from arraygfx._paths.path import Path
 # Each Bezier is replaced by this many chords.
 _CHORDS = 8
 # Axes turned by one radian. No usual edge is level in them, where the area's formula has a kink.
-_ACROSS, _DOWN = np.array([np.cos(1), np.sin(1)]), np.array([-np.sin(1), np.cos(1)])
+_COS, _SIN = math.cos(1), math.sin(1)
 
 
 def crossing_penalty(path: Path) -> Float[Array, "*paths"]:
     """The area of the loops and overlaps that a filled path makes by crossing itself.
 
     It is zero, with a zero gradient, for a simple outline and for holes that run the other way.
-    Its cost grows as the square of the number of curves in one path.
+    A separate contour that runs the other way counts as a loop. Its cost grows as the square of
+    the number of curves in one path.
     """
     check_type(path, "path", Path, "a path")
     return _crossed_area(path.points, path._contours)
@@ -67,33 +76,37 @@ def _chord_ends(points: Points, contours: Contours, *, filled: bool) -> tuple[Po
     return position(cubics, index / counts[curve]), position(cubics, (index + 1) / counts[curve])
 
 
-def _following(contours: Contours, *, filled: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each chord's successor around its contour, and whether the two are joined."""
-    curves, counts = curves_of(contours, filled=filled), _chord_counts(contours, filled)
-    curve, index = expand_counts(counts)
-    is_last = (curves.after[curve] == 0) & (index == counts[curve] - 1)
-    first = (np.cumsum(counts) - counts)[curve - curves.before[curve]]
-    return np.where(is_last, first, np.arange(len(curve)) + 1), curves.closed[curve] | ~is_last
+def _following(contours: Contours, is_kept: Any, *, filled: bool) -> tuple[Any, Any]:
+    """The next chord around each one's contour that `is_kept`, and whether the two are joined."""
+    xp, curves = namespace(is_kept), curves_of(contours, filled=filled)
+    counts = _chord_counts(contours, filled)
+    curve, ends = expand_counts(counts)[0], np.cumsum(counts)
+    first, end = (ends - counts)[curve - curves.before[curve]], ends[curve + curves.after[curve]]
+    chord = np.arange(len(curve))
+    kept = xp.where(is_kept, chord, len(chord))[..., ::-1]
+    least = lax.cummin(kept, kept.ndim - 1) if is_traced(kept) else np.minimum.accumulate(kept, -1)
+    onwards = least[..., ::-1]  # the first kept chord, from each one on
+    after = onwards[..., np.minimum(chord + 1, end - 1)]
+    wraps = (after <= chord) | (after >= end)
+    following = xp.minimum(xp.where(wraps, onwards[..., first], after), end - 1)
+    return following, is_kept & (curves.closed[curve] | ~wraps)
 
 
 @numpy_or_jit
 def _turning(points: Points, contours: Contours, reference: Points | None) -> Float[Any, "*paths"]:
-    following, is_joined = _following(contours, filled=False)
-
-    def turns(points: Points) -> tuple[Any, Any, Any]:
-        """The cosine and sine of each, and whether both its chords have a direction."""
-        start, end = _chord_ends(points, contours, filled=False)
-        size = norm(end - start)
-        rounding = 8 * np.finfo(float_dtype()).eps * (norm(start) + norm(points[..., :1, :]))
-        is_long = ~(size <= rounding + 1e-9)  # which NaN is too
-        before = ratio(end - start, size[..., None], is_long[..., None])
-        after = before[..., following, :]
-        return (before * after).sum(-1), cross(before, after), is_long & is_long[..., following]
-
-    cos, sin, exists = turns(points)
-    cos0, sin0, existed = (1, 0, True) if reference is None else turns(reference)
-    cost = ((cos - cos0) ** 2 + (sin - sin0) ** 2) / 2
-    return (cost * (is_joined & exists & existed)).sum(-1)
+    xp = namespace(points, reference)
+    both = xp.stack([points] if reference is None else xp.broadcast_arrays(points, reference))
+    start, end = _chord_ends(both, contours, filled=False)
+    size = norm(end - start)
+    rounding = 8 * np.finfo(float_dtype()).eps * (norm(start) + norm(both[..., :1, :]))
+    # A chord of no length has no direction, so the turn is measured across it.
+    is_long = ~(size <= rounding + 1e-9).any(0, keepdims=True)  # which NaN is too
+    following, is_joined = _following(contours, is_long, filled=False)
+    before = ratio(end - start, size[..., None], is_long[..., None])
+    after = xp.take_along_axis(before, following[..., None], axis=-2)
+    turns = xp.stack([(before * after).sum(-1), cross(before, after)], axis=-1)  # cosine and sine
+    change = turns[0] - (np.array([1, 0]) if reference is None else turns[1])
+    return ((change**2).sum(-1) / 2 * is_joined[0]).sum(-1)
 
 
 @numpy_or_jit
@@ -104,8 +117,11 @@ def _crossed_area(points: Points, contours: Contours) -> Float[Any, "*paths"]:
     -1/2 of the sum over pairs of s[i] s[j] |x[i] - x[j]|.
     """
     xp, (start, _) = namespace(points), _chord_ends(points, contours, filled=True)
-    following = _following(contours, filled=True)[0]
-    x0, y0 = (start * _ACROSS).sum(-1), (start * _DOWN).sum(-1)
+    following = _following(contours, np.True_, filled=True)[0]
+    x0, y0 = (
+        _COS * start[..., 0] + _SIN * start[..., 1],
+        _COS * start[..., 1] - _SIN * start[..., 0],
+    )
     x1, y1 = x0[..., following], y0[..., following]
 
     def pair(column: Any) -> tuple[Any, Any]:

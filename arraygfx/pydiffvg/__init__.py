@@ -11,6 +11,7 @@ from arraygfx._base.extras import optional
 optional("torch", feature="arraygfx.pydiffvg", install="torch")
 
 # ruff: noqa: E402
+from arraygfx.pydiffvg import render_pytorch
 from arraygfx.pydiffvg.color import LinearGradient, RadialGradient
 from arraygfx.pydiffvg.device import get_device, get_use_gpu, set_device, set_use_gpu
 from arraygfx.pydiffvg.image import imwrite
@@ -51,7 +52,18 @@ parse_radial_gradient parse_scene parse_shape parse_style parse_stylesheet parse
 remove_namespaces""".split()
 
 
+# In DiffVG, `pydiffvg.device` is the device, and hides the module of that name.
+del globals()["device"]
+_SETTINGS = {
+    "device": get_device,
+    "use_gpu": get_use_gpu,
+    "print_timing": lambda: render_pytorch.print_timing,
+}
+
+
 def __getattr__(name: str) -> Any:
+    if name in _SETTINGS:
+        return _SETTINGS[name]()
     if name in _LACKING:
         raise NotImplementedError(f"arraygfx.pydiffvg lacks DiffVG's {name}")
     raise AttributeError(f"arraygfx.pydiffvg has no attribute {name!r}")

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from arraygfx import raster
+from arraygfx.pydiffvg._gradients import unit_gradients
 from arraygfx.pydiffvg._scene import Form, Scene, ShapeForm
 
 
@@ -32,6 +33,7 @@ def unit_path(shape: ShapeForm) -> raster.Path:
     return raster.spline(points, degrees, closed=shape.closed)
 
 
+@torch.autocast("cpu", enabled=False)
 def tables_of(scene: Scene) -> Tables:
     """float32 tensors on the CPU, through which gradients reach the scene's own."""
 
@@ -54,12 +56,19 @@ def tables_of(scene: Scene) -> Tables:
     points = [joined(torch.cat, "spline", 2), ellipses.reshape(-1, 2), rects.reshape(-1, 2)]
     halves = torch.cat([joined(torch.stack, "width"), joined(torch.cat, "widths")])
     flat, matrices = joined(torch.stack, "color", 4), _affine(joined(torch.stack, "matrix", 3, 3))
+    stops, offsets, paint_matrices = unit_gradients(
+        scene.form,
+        joined(torch.cat, "stops", 4),
+        joined(torch.cat, "offsets"),
+        joined(torch.stack, "gradient", 2, 2),
+        matrices,
+    )
     return Tables(
         torch.cat(points),
         2 * halves,
-        torch.cat([flat, joined(torch.cat, "stops", 4)]),
-        torch.cat([flat.new_zeros(len(flat)), joined(torch.cat, "offsets")]),
-        _paint_matrices(scene.form, joined(torch.stack, "gradient", 2, 2), matrices),
+        torch.cat([flat, stops]),
+        torch.cat([flat.new_zeros(len(flat)), offsets]),
+        paint_matrices,
         matrices[:, :2],
     )
 
@@ -73,25 +82,6 @@ def _affine(matrices: Float[Tensor, "groups 3 3"]) -> Float[Tensor, "groups 3 3"
             f"shape_to_canvas must be [0, 0, 1], got {last[index].tolist()}"
         )
     return torch.cat([matrices[:, :2], last[:, None]], 1) / matrices[:, 2:, 2:]
-
-
-def _paint_matrices(
-    form: Form, places: Float[Tensor, "gradients 2 2"], matrices: Float[Tensor, "groups 3 3"]
-) -> Float[Tensor, "gradients 2 3"]:
-    if not len(places):
-        return places.new_zeros(0, 2, 3)
-    paints = (
-        (i, paint) for i, group in enumerate(form.groups) for paint in (group.fill, group.stroke)
-    )
-    groups, kinds = zip(*((i, p.kind) for i, p in paints if p and p.kind != "color"), strict=True)
-    (x, y), (u, v) = places.permute(1, 2, 0)
-    linear = torch.stack([u - x, y - v, x, v - y, u - x, y], -1)
-    radial = torch.stack([u, 0 * u, x, 0 * v, v, y], -1)
-    is_linear = torch.from_numpy(np.array(kinds) == "linear")
-    on_canvas = linear.where(is_linear[:, None], radial).reshape(-1, 2, 3)
-    own = matrices[list(groups)]
-    origins = torch.nn.functional.pad(own[:, :2, 2:], (2, 0))
-    return torch.linalg.pinv(own[:, :2, :2]) @ (on_canvas - origins)
 
 
 class Rows:

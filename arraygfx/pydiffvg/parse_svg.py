@@ -32,7 +32,7 @@ def from_svg_path(
 
 
 def svg_to_scene(filename: File) -> tuple[int, int, list[Path], list[ShapeGroup]]:
-    """The canvas's width and height, the shapes, and their groups, in the units of the viewBox.
+    """The canvas's width and height, the shapes, and their groups. The viewBox is the canvas.
 
     Every element becomes `Path`s. It warns of each feature that those cannot hold.
     """

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from arraygfx._base.arguments import check_type
 from arraygfx.pydiffvg._autograd import differentiable, looked_up, to_tensor
+from arraygfx.pydiffvg._forks import check_can_render
 from arraygfx.pydiffvg._jobs import Job, Request, color_job, distance_job, whole_number
 from arraygfx.pydiffvg._scene import Scene, as_tensor
 from arraygfx.pydiffvg.device import get_device
@@ -131,6 +132,7 @@ def _job(width: Any, height: Any, across: Any, down: Any, background: Any, args:
             "the arguments must be width, height, num_samples_x, num_samples_y, seed, "
             "background_image, and then all that serialize_scene gives, with * before it"
         )
+    check_can_render()
     size = whole_number(width, "width"), whole_number(height, "height")
     if request.positions.numel():
         return distance_job(request, size, (1, 1))

@@ -1,5 +1,6 @@
 """DiffVG's shapes as an SVG file."""
 
+import math
 from collections.abc import Sequence
 from xml.dom import minidom
 from xml.etree import ElementTree
@@ -10,7 +11,7 @@ from arraygfx import raster
 from arraygfx._base.atomic import File
 from arraygfx.pydiffvg._autograd import looked_up
 from arraygfx.pydiffvg._batches import layout_of, picture_of
-from arraygfx.pydiffvg._jobs import lookups, whole_number
+from arraygfx.pydiffvg._jobs import lookups
 from arraygfx.pydiffvg._scene import Scene
 from arraygfx.pydiffvg._tables import tables_of
 from arraygfx.pydiffvg.shape import Shape, ShapeGroup
@@ -25,8 +26,8 @@ def prettify(elem: ElementTree.Element) -> str:
 
 def save_svg(
     filename: File,
-    width: int,
-    height: int,
+    width: float,
+    height: float,
     shapes: Sequence[Shape],
     shape_groups: Sequence[ShapeGroup],
     use_gamma: bool = False,
@@ -38,4 +39,4 @@ def save_svg(
         colors = tables.colors.clamp(0, 1)
         colors[:, :3] **= 1 / _GAMMA if use_gamma else 1
     picture = picture_of(layout, looked_up(lookups(layout, tables._replace(colors=colors))))
-    raster.save_svg(filename, picture, whole_number(width, "width"), whole_number(height, "height"))
+    raster.save_svg(filename, picture, math.ceil(width), math.ceil(height))

@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -191,7 +192,9 @@ def _shape(
     one: Any = replace_unchecked(shape, path=path)
     if isinstance(shape, Stroke):
         one = replace_unchecked(one, **member.pen(shape))
-        if shape.widths is None:
+        if one.widths is not None and np.unique(one.widths).size == 1:
+            one = replace_unchecked(one, width=np.max(one.widths), widths=None)
+        if one.widths is None:
             name, attributes = "stroke", _stroke_attributes(one, decimals)
         else:
             (path,) = outlines(replace_unchecked(one, paint=np.ones(4)))
@@ -222,8 +225,10 @@ def _shows_once(bitmap: Bitmap, matrix: Matrix3, path: Path) -> bool:
 def _stroke_attributes(stroke: Any, decimals: int | None) -> dict[str, str | None]:
     """Those that differ from SVG's defaults."""
     limit = 4 if stroke.miter_limit is None else max(stroke.miter_limit, 1)
+    if (width := max(float(stroke.width), 0)) and decimals is not None:
+        decimals = max(decimals, 1 - math.floor(math.log10(width)))  # or a thin line would vanish
     given = [
-        ("stroke-width", numbers(rounded(np.maximum(stroke.width, 0), decimals)), "1"),
+        ("stroke-width", numbers(rounded(width, decimals)), "1"),
         ("stroke-linecap", stroke.cap, "butt"),
         ("stroke-linejoin", stroke.join, "miter"),
         ("stroke-miterlimit", numbers(limit), "4"),

@@ -105,6 +105,7 @@ def test_what_cannot_be_drawn_falls_back_to_its_repr(outputs):
         lambda: sdf.sphere(1e9),
         lambda: sdf.Scene(sdf.sphere(1e-3)),
         lambda: square(1e9).translate((-3e9, 0)),
+        lambda: raster.Svg((square(1e9),)).shapes()[0],
         pytest.param(lambda: raster.circle((500, 500), 0.5), marks=pytest.mark.slow),
     ],
 )

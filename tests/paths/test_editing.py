@@ -127,6 +127,16 @@ def test_booleans_agree_with_shapely(name, scale):
     assert found.signed_area == pytest.approx(expected.area * scale**2, rel=1e-3)
 
 
+@pytest.mark.parametrize("angle", np.linspace(0.1, 1.4, 6))
+def test_booleans_of_curves_that_nearly_coincide(angle):
+    disc, turned = (raster.circle(0, 20).rotate(x).translate(50) for x in (0, angle))
+    end = 50 + 20 * np.cos(2 * angle), 50 + 20 * np.sin(2 * angle)
+    sector = raster.path("M 50 50 H 70 A 20 20 0 0 1 {} {} Z".format(*end))
+    for part, area in ((turned, disc.area), (sector, 400 * angle)):
+        found = [x.area for x in (disc | part, disc & part, disc - part, disc ^ part)]
+        np.testing.assert_allclose(found, [disc.area, area, *[disc.area - area] * 2], atol=4)
+
+
 def test_booleans_take_the_nonzero_fill_of_open_overlapping_and_empty_paths():
     both = raster.path("M 0 0 H 4 V 4 H 0 M 2 2 H 6 V 6 H 2")
     assert (both | raster.compound()).area == 28

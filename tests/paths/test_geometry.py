@@ -188,3 +188,26 @@ def test_the_smoothness_penalty_counts_corners_at_any_scale():
     assert raster.smoothness_penalty(skewed, reference=square) == pytest.approx(4 - 4 / 2**0.5)
     with pytest.raises(ValueError, match="same contours"):
         raster.smoothness_penalty(square, reference=CIRCLE)
+
+
+@pytest.mark.parametrize(
+    ("data", "corners"),
+    [
+        ("M0 0H9H9V9", 1),
+        ("M0 0H0H9C9 0 9 0 9 0H9V9V9M5 5H5M7 7H1", 1),
+        ("M0 0H0H9H9V9H0V0V0ZM3 3H3Z", 4),
+    ],
+)
+def test_a_corner_counts_across_curves_of_no_length(data, corners):
+    path = raster.path(data)
+    for penalty in (raster.smoothness_penalty, jax.jit(raster.smoothness_penalty)):
+        assert penalty(path) == pytest.approx(corners)
+    assert raster.smoothness_penalty(path.rotate(1), reference=path) < 1e-10
+
+
+def test_x64_may_be_switched_on_after_a_call():
+    path = raster.bezier([(0, 0), (9, 9), (0, 9), (9, 0)])
+    measure = jax.jit(lambda p: p.length + p.area + raster.crossing_penalty(p))
+    before = float(measure(path))
+    with jax.enable_x64(True):
+        assert float(measure(path)) == pytest.approx(before, rel=1e-5)

@@ -55,6 +55,7 @@ def test_a_file_is_read_in_its_view_box_and_drawn_and_saved_as_resvg_draws_it(tm
 
 
 def test_saved_paths_come_back_with_their_points_and_order(tmp_path):
+    torch.manual_seed(0)
     points = [20 * torch.rand(n, 2) for n in (6, 3, 6)]
     counts = [2, 1, 0], [2], [2, 1, 0]
     shapes = [pydiffvg.Path(torch.tensor(n), x, True) for n, x in zip(counts, points, strict=True)]
@@ -66,6 +67,15 @@ def test_saved_paths_come_back_with_their_points_and_order(tmp_path):
     assert all(torch.equal(shape.points, x) for shape, x in zip(back, points, strict=True))
     assert back[0].stroke_width == 1 and groups[0].use_even_odd_rule
     np.testing.assert_allclose(groups[2].fill_color, [0.481, 0.659, 1, 0.5], atol=3e-3)
+
+
+def test_a_stroked_shape_with_a_hole_is_saved_as_one_element(tmp_path):
+    rings = pydiffvg.from_svg_path("M2 2H30V22H2ZM8 8H20V16H8Z")
+    group = pydiffvg.ShapeGroup(torch.arange(2), torch.ones(4), stroke_color=torch.ones(4))
+    pydiffvg.save_svg(tmp_path / "a.svg", 31.5, 24, rings, [group])
+    width, _, back, (group,) = pydiffvg.svg_to_scene(tmp_path / "a.svg")
+    assert [x.points.tolist() for x in back] == [x.points.tolist() for x in rings]
+    assert width == 32 and back[1].stroke_width == 1 and group.stroke_color.tolist() == [1] * 4
 
 
 @pytest.mark.parametrize(
@@ -108,7 +118,8 @@ def test_a_missing_gpu_is_a_warning_and_a_missing_feature_an_error():
     before = pydiffvg.get_device()
     with pytest.warns(UserWarning, match="no device cuda:99"):
         pydiffvg.set_device(torch.device("cuda:99"))
-    assert pydiffvg.get_device() == before
+    assert pydiffvg.get_device() == pydiffvg.device == before
+    assert pydiffvg.use_gpu == (before.type == "cuda") and pydiffvg.print_timing is False
     with pytest.raises(NotImplementedError, match="OptimizableSvg"):
         pydiffvg.OptimizableSvg("a.svg")
 
@@ -117,6 +128,7 @@ PROGRAM = """
 import pickle, subprocess, sys
 import diffvg, pydiffvg, sibling
 from pydiffvg.save_svg import prettify
+from pydiffvg.device import get_device
 
 assert pickle.loads(b"cpydiffvg.shape\\nPath\\n.") is pydiffvg.Path
 assert not hasattr(diffvg, "Scene") and diffvg.FilterType.hann is pydiffvg.FilterType.hann

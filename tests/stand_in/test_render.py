@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 
 import numpy as np
 import pytest
@@ -101,16 +102,18 @@ def test_the_matrix_scales_strokes_and_the_canvas_is_stretched_to_the_image():
     close(matrix.grad.diagonal(), [own / 4, own / 2, -own], rtol=1e-2)
 
 
-def test_gradients_are_in_canvas_units_and_radial_ones_are_ellipses():
+@pytest.mark.parametrize(("first", "last"), [(0.2, 1), (-0.5, 1.5)])
+def test_gradients_are_in_canvas_units_and_radial_ones_are_ellipses(first, last):
     stops = t([0, 0, 0, 1], [1, 0.5, 0, 0.5])
-    linear = pydiffvg.LinearGradient(t(4, 8), t(24, 18), t(0.2, 1), stops)
-    radial = pydiffvg.RadialGradient(t(16, 14), t(12, 6), t(0.2, 1), stops)
+    linear = pydiffvg.LinearGradient(t(4, 8), t(24, 18), t(first, last), stops)
+    radial = pydiffvg.RadialGradient(t(16, 14), t(12, 6), t(first, last), stops)
     line = Polygon(t([0, 0], [9, 9]), False, t(99))
     turned = t([1, -2, 5], [2, 1, -3], [0, 0, 1])
     along = (20 * (X - 4) + 10 * (Y - 8)) / 500, np.hypot((X - 16) / 12, (Y - 14) / 6)
     for paint, position in zip((linear, radial), along, strict=True):
-        image = render([line], [group([0], stroke_color=paint, shape_to_canvas=turned)])
-        share = np.clip((position - 0.2) / 0.8, 0, 1)[..., None]
+        with torch.autocast("cpu"):  # which must not round the scene
+            image = render([line], [group([0], stroke_color=paint, shape_to_canvas=turned)])
+        share = np.clip((position - first) / (last - first), 0, 1)[..., None]
         close(image, (0, 0, 0, 1) + share * (1, 0.5, 0, -0.5))
 
 
@@ -207,6 +210,7 @@ def test_adding_paths_compiles_nothing(compilations):
         ]
         render(shapes, [group([i], free(1, 0, 0, 0.5)) for i in range(count)]).sum().backward()
 
+    torch.manual_seed(0)
     step(1)
     with compilations() as compiled:
         step(2), step(17)
@@ -257,3 +261,15 @@ def test_a_bad_scene_is_named(shape, changes, error, message):
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         render(*HALF_PLANE, **options)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_gets_an_error_instead_of_hanging():
+    def draw(_):
+        return render([Circle(t(9), t(16, 16))], [group([0], WHITE)])
+
+    draw(None)
+    options = {"num_workers": 1, "multiprocessing_context": "fork", "timeout": 60}
+    with pytest.raises(RuntimeError, match="forked after it started"):
+        list(torch.utils.data.DataLoader([0], collate_fn=draw, **options))

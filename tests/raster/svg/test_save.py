@@ -146,6 +146,8 @@ def test_digits_are_decimal_places_of_a_pixel(file):
     raster.save_svg(file, raster.group(line, line.scale(100)), W, H, digits=2)
     found = [(x.get("d"), x.get("stroke-width")) for x in etree.parse(file).iter("{*}path")]
     assert found == [("M0.33 0.67L5 1", "0.14"), ("M0.3333 0.6667L5 1.004", "0.1429")]
+    raster.save_svg(file, line, W, H, digits=0)
+    assert etree.parse(file).find("{*}path").get("stroke-width") == "0.14"
     with pytest.raises(ValueError, match="digits must be at least 0"):
         raster.save_svg(file, line, W, H, digits=-1)
 
