@@ -34,6 +34,7 @@ from arraygfx.raster._stroke_path import outlines
 from arraygfx.raster._svg import Svg, load_svg, save_svg
 from arraygfx.raster._svg.flat import SvgShape
 from arraygfx.raster._vectorizing.trace import trace
+from arraygfx.raster._vectorizing.vectorize import vectorize
 
 __all__ = [
     "Path",
@@ -70,4 +71,5 @@ __all__ = [
     "text",
     "texture",
     "trace",
+    "vectorize",
 ]

@@ -11,13 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import Numbers, count, is_traced
-from arraygfx._core.image import Image, as_image
+from arraygfx._base.arguments import Numbers, count
+from arraygfx._core.image import Image
 from arraygfx._fitting.fit import fit
 from arraygfx.raster._pictures.picture import Fill, fill
 from arraygfx.raster._pictures.shapes import bezier, unit_circle
 from arraygfx.raster._render import render
 from arraygfx.raster._vectorizing.blobs import OPACITY, blobs
+from arraygfx.raster._vectorizing.source import known_pixels
 
 # Adam's peak learning rates. That of the points is a fraction of the spacing between curves.
 _POINT_RATE, _COLOR_RATE = 0.06, 0.02
@@ -49,12 +50,8 @@ def trace(
     """
     import optax  # slow to import
 
-    if is_traced(image):
-        raise TypeError("image must be known, not traced: call trace outside jit, grad or vmap")
-    target: Any = np.asarray(as_image(image))  # JAX would compile each operation for each size
+    target: Any = known_pixels(image, "trace")
     curves, steps = count(curves, "curves"), count(steps, "steps", least=0)
-    if not np.isfinite(target).all():
-        raise ValueError("image must be finite, but it holds NaN or infinity")
     height, width = target.shape[:2]
     key = jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key
 

@@ -1,0 +1,54 @@
+"""Polygons as lines and cubics. No region's curves cross."""
+
+import numpy as np
+
+from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE
+from arraygfx.raster._vectorizing.outlines.curves import Curves
+from arraygfx.raster._vectorizing.outlines.ellipses import as_ellipse
+from arraygfx.raster._vectorizing.outlines.joints import cheapest_curves
+from arraygfx.raster._vectorizing.outlines.target import Target
+from arraygfx.raster._vectorizing.outlines.underlaps import HIDDEN, Polygon
+from arraygfx.raster._vectorizing.regions.paints import squared
+
+# An error counts by the edge's contrast, from black against white down to this share of that.
+_FAINTEST = 0.05
+# A cubic is worth an error of the tolerance along this many pixels.
+_WORTH = 3
+
+
+def fit_curves(polygons: list[Polygon], target: Target, tolerance: float) -> Curves:
+    weights = [_contrasts(polygon, target) / (_WORTH * tolerance**2) for polygon in polygons]
+    forced = [np.roll(p.others == HIDDEN, 1) | (p.others == HIDDEN) for p in polygons]
+    loops = {i: arcs for i, p in enumerate(polygons) if (arcs := _ellipse(p, tolerance))}
+    pending = [i for i in range(len(polygons)) if i not in loops]
+    while True:
+        if pending:
+            found = cheapest_curves(
+                *zip(*((polygons[i], weights[i], forced[i]) for i in pending), strict=True)
+            )
+            loops |= dict(zip(pending, found, strict=True))
+        curves = Curves.joined([loops[i] for i in range(len(polygons))]).aligned()
+        # Curves that cross are cut in two, if need be down to the polygon's edges, which do not.
+        crossed = np.flatnonzero(curves.crossed() & ((curves.edge_counts > 1) | curves.is_exact))
+        if not len(crossed):
+            return curves
+        owners = curves.loops.owners[crossed]
+        for curve, loop in zip(crossed, owners, strict=True):
+            cuts = curves.first_edges[curve] + curves.edge_counts[curve] * np.arange(3) // 2
+            forced[loop][cuts % len(forced[loop])] = True
+        pending = np.unique(owners).tolist()
+
+
+def _contrasts(polygon: Polygon, target: Target) -> np.ndarray:
+    regions = np.full(len(polygon.others), polygon.region)
+    contrasts = target.contrasts(regions, polygon.others.clip(OUTSIDE), polygon.points)
+    return np.where(polygon.others < 0, 1, np.sqrt(squared(contrasts) / 3).clip(_FAINTEST, 1))
+
+
+def _ellipse(polygon: Polygon, tolerance: float) -> Curves | None:
+    if HIDDEN in polygon.others or (arcs := as_ellipse(polygon.points, tolerance)) is None:
+        return None
+    cuts = np.arange(5) * len(polygon.points) // 4
+    return Curves.of_loop(polygon.region, arcs, cuts[:-1], np.diff(cuts))._replace(
+        is_exact=np.ones(4, bool)
+    )

@@ -1,0 +1,69 @@
+"""Regions -> boundaries -> stacked polygons -> curves -> fills."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from arraygfx.raster._pictures.picture import Fill
+from arraygfx.raster._vectorizing.outlines.boundaries import Boundaries, find_boundaries
+from arraygfx.raster._vectorizing.outlines.coloring import pixel_weights, recolored
+from arraygfx.raster._vectorizing.outlines.curve_fitting import fit_curves
+from arraygfx.raster._vectorizing.outlines.polishing import polished
+from arraygfx.raster._vectorizing.outlines.sharpening import sharpened, tiling
+from arraygfx.raster._vectorizing.outlines.stacking import stack_regions
+from arraygfx.raster._vectorizing.outlines.target import Target
+from arraygfx.raster._vectorizing.outlines.underlaps import region_polygons
+from arraygfx.raster._vectorizing.regions.labels import ICON
+from arraygfx.raster._vectorizing.regions.scaling import blur_of
+from arraygfx.raster._vectorizing.regions.segmentation import Options, Segmentation
+
+STAGES = 4
+# The default tolerance for an icon, in pixels, and how it grows with the noise and the blur.
+_TOLERANCE, _BY_NOISE, _BY_BLUR = 0.07, 5, 0.05
+# Without antialiasing, a slanted edge is a staircase, which the curves must not follow.
+# That is the tolerance, if this share of the edges is slanted.
+_STAIRCASE, _SLANTED = 0.4, 0.15
+
+
+def region_fills(
+    found: Segmentation,
+    size: tuple[int, ...],
+    options: Options,
+    begin: Callable[[str], None],
+) -> list[Fill]:
+    """`size` is that of the original image, in whose pixels the options and the result are."""
+    cells = found.regions.cells
+    target = Target(*found.source, blur_of(found.source.image), found.paints, found.regions.paints)
+    fits_colors = not isinstance(options.colors, np.ndarray)
+    zoom, weights = np.divide(size, target.size), pixel_weights(cells, target)
+
+    begin("edges")
+    boundaries = find_boundaries(cells)
+    default = _default_tolerance(target, boundaries, found.is_aliased)
+    tolerance = default if options.tolerance is None else options.tolerance / zoom.max()
+    boundaries = sharpened(boundaries, target)
+    if fits_colors:
+        target = recolored(target, tiling(boundaries, target), *weights)
+
+    begin("stacking")
+    polygons = region_polygons(boundaries, stack_regions(boundaries, target), cells)
+    if not polygons:
+        return []
+
+    begin("curves")
+    curves = fit_curves(polygons, target, tolerance)
+
+    begin("fitting")
+    curves = polished(curves, polygons, target)
+    if fits_colors:
+        target = recolored(target, curves.picture(target), *weights)
+    return curves.fills(target, zoom)
+
+
+def _default_tolerance(target: Target, boundaries: Boundaries, is_aliased: bool) -> float:
+    edges = boundaries.points[boundaries.ends] - boundaries.points[boundaries.starts]
+    is_slanted = (np.abs(edges) > 1e-6).all(1)
+    if is_aliased and is_slanted.mean() > _SLANTED:
+        return _STAIRCASE
+    by_size = max(max(target.size) / ICON, 1) ** 0.25
+    return _TOLERANCE * by_size + _BY_NOISE * target.noise + _BY_BLUR * target.blur

@@ -1,0 +1,46 @@
+"""The image that outlines are fitted to, and the paints that they are drawn in."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+from scipy import ndimage
+
+from arraygfx.raster._pictures.picture import Picture
+from arraygfx.raster._render import render
+from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE
+from arraygfx.raster._vectorizing.regions.cleaning import saturated
+from arraygfx.raster._vectorizing.regions.paints import Colors, Paint, Pixels, Points, colors_at
+
+# How far a flattened curve may deviate, in pixels. The default would shrink round shapes.
+_FLATNESS = 0.01
+
+
+class Target(NamedTuple):
+    image: Pixels
+    noise: float
+    saturation: float  # how far chroma can be trusted, beside luma
+    blur: float  # the standard deviation of the image's blur, in pixels
+    paints: list[Paint]
+    region_paints: Int[np.ndarray, " regions"]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.image.shape[1], self.image.shape[0]
+
+    def difference(self, picture: Picture) -> Pixels:
+        """The image less the picture, which is drawn by the exact rasterizer and blurred alike."""
+        drawn = np.asarray(render(picture, *self.size, tolerance=_FLATNESS))
+        return self.image - ndimage.gaussian_filter(drawn, self.blur, mode="nearest", axes=(0, 1))
+
+    def residual(self, picture: Picture) -> Pixels:
+        # Blur spreads the effect of moving an edge over this many pixels.
+        return saturated(self.difference(picture), self.saturation) * max(1, 2 * self.blur)
+
+    def contrasts(self, regions: np.ndarray, others: np.ndarray, points: Points) -> Colors:
+        """The colour of each region less that of the other. There is none across the frame."""
+        others = np.where(others == OUTSIDE, regions, others)
+        inside, outside = (
+            colors_at(self.paints, self.region_paints[x], points) for x in (regions, others)
+        )
+        return saturated(inside - outside, self.saturation)

@@ -1,0 +1,203 @@
+"""Each region's polygons, extended under the regions that are painted over it.
+
+Two antialiased shapes that only share an edge leave a seam. So where a later region hides the edge,
+a few straight lines under that region replace it. They also need fewer segments than the edge.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from arraygfx._paths.cubics import cross, norm
+from arraygfx.raster._vectorizing.crossings import crossed_segments, distances_to_segments, do_cross
+from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE, Boundaries, Loops
+from arraygfx.raster._vectorizing.outlines.sharpening import DIGITS
+from arraygfx.raster._vectorizing.outlines.stacking import Stack
+from arraygfx.raster._vectorizing.regions.labels import CELLS, Grid
+from arraygfx.raster._vectorizing.regions.paints import Points, squared
+
+Edges = Float[np.ndarray, "2 n 2"]  # their starts and their ends
+
+# In place of the region across an edge, if the edge is hidden.
+HIDDEN = -2
+# A hidden line stays this far from the covering shape's edges, in pixels, if there is room. From
+# the junctions at its ends, it leaves them at this slope.
+_CLEARANCE, _SLOPE = 0.9, 0.25
+# A visible edge runs on this far under the covering shape, if it can.
+_OVERSHOOT = 1.5
+# How far under it a corner of the hidden lines may lie.
+_DEPTHS = 0.2 * 1.5 ** np.arange(11)
+
+
+class Polygon(NamedTuple):
+    region: int
+    points: Float[np.ndarray, "n 2"]
+    others: Int[np.ndarray, " n"]  # the region across the edge that leaves each point
+
+
+def region_polygons(boundaries: Boundaries, stack: Stack, cells: Grid) -> list[Polygon]:
+    """In the order of painting. A region's polygons follow one another, and do not cross."""
+    points, loops, starts, regions, others = boundaries
+    size, edges = np.array(cells.shape[::-1]) / CELLS, points[np.stack([starts, boundaries.ends])]
+    plain: dict[int, list[Polygon]] = {}
+    for first, count in zip(
+        loops.firsts[stack.is_drawn], loops.counts[stack.is_drawn], strict=True
+    ):
+        own = slice(first, first + count)
+        plain.setdefault(regions[first], []).append(
+            Polygon(regions[first], edges[0, own], others[own])
+        )
+    polygons = []
+    if stack.backdrop is not None:
+        polygons.append(
+            Polygon(stack.backdrop, size * [(0, 0), (1, 0), (1, 1), (0, 1)], np.full(4, OUTSIDE))
+        )
+    by_x = np.argsort(edges[0, :, 0])
+    xs = edges[0, by_x, 0]
+    for region in sorted(plain, key=lambda region: stack.ranks[region]):
+        covers, own_polygons = stack.covering(region), plain[region]
+        if any(covers[polygon.others].any() for polygon in own_polygons):
+            x = np.concatenate([polygon.points[:, 0] for polygon in own_polygons])
+            near = by_x[
+                slice(*np.searchsorted(xs, [x.min() - 2 * _DEPTHS[-1], x.max() + 2 * _DEPTHS[-1]]))
+            ]
+            walls = edges[:, near[covers[others[near]] & ~covers[regions[near]]]]
+            cover = _Cover(walls, covers, cells, size)
+            extended = [cover.extended(polygon) for polygon in own_polygons]
+            own_polygons = own_polygons if _cross(extended) else extended
+        polygons += own_polygons
+    return polygons
+
+
+def _near(edges: Edges, points: Points, reach: float) -> Edges:
+    """Those that come within `reach` of the box around the points."""
+    (left, top), (right, bottom) = points.min(0) - reach, points.max(0) + reach
+    low, high = np.minimum(*edges).T, np.maximum(*edges).T
+    return edges[:, (high[0] > left) & (low[0] < right) & (high[1] > top) & (low[1] < bottom)]
+
+
+def _cross(polygons: list[Polygon]) -> bool:
+    loops = Loops(np.array([len(polygon.points) for polygon in polygons]))
+    points = np.concatenate([polygon.points for polygon in polygons])
+    is_crossed = crossed_segments(points, np.arange(len(points)), loops.shifted(1))
+    return bool(loops.counts.min() < 3 or is_crossed.any())
+
+
+class _Corner(NamedTuple):
+    """A corner of the hidden lines."""
+
+    beside: int  # the nearest point of the edge that they replace
+    point: Points
+    depth: float
+
+
+class _Cover:
+    """What covers one region. Its walls are the edges of that area."""
+
+    def __init__(self, walls: np.ndarray, covers: np.ndarray, cells: Grid, size: Points) -> None:
+        self.all_walls, self.covers, self.cells, self.size = walls, covers, cells, size
+
+    def extended(self, polygon: Polygon) -> Polygon:
+        is_hidden = self.covers[polygon.others]
+        start = int((is_hidden < np.roll(is_hidden, 1)).argmax())  # of a visible run, if one is
+        points, others, is_hidden = (np.roll(x, -start, 0) for x in (*polygon[1:], is_hidden))
+        count, parts = len(points), []
+        cuts = [0, *np.flatnonzero(np.diff(is_hidden)) + 1, count]
+        for first, last in itertools.pairwise(cuts):
+            part = points[first:last], others[first:last]
+            if is_hidden[first]:
+                run = points[np.arange(first, last + 1) % count]
+                before, after = points[[first - 2, (last + 2) % count]]
+                sides = others[[first - 1, last % count]]
+                part = self.replaced(run, before, after, sides, len(cuts) == 2) or part
+            parts.append(part)
+        return Polygon(polygon.region, *map(np.concatenate, zip(*parts, strict=True)))
+
+    def replaced(
+        self, run: Points, before: Points, after: Points, sides: np.ndarray, is_loop: bool
+    ) -> tuple[Points, np.ndarray] | None:
+        """Points and `others` in place of a hidden run of edges; or None, if there is no room."""
+        self.run, self.walls = run, _near(self.all_walls, run, 2 * _DEPTHS[-1])
+        last = len(run) - 1
+        if is_loop:
+            start = self.corner(0, 0, last)
+            end, self.junctions = start._replace(beside=last), np.full((1, 2), np.inf)
+        else:
+            self.junctions = run[[0, -1]]
+            start, end = self.overshoot(0, before), self.overshoot(last, after)
+        corners, pending = [start], [end]
+        while pending:
+            a, b = corners[-1], pending[-1]
+            if b.beside - a.beside < 2 or self.is_hidden(a, b):
+                corners.append(pending.pop())
+                while len(corners) > 2 and self.is_hidden(corners[-3], corners[-1]):
+                    del corners[-2]
+                if len(corners) > 5 + b.beside / 6:  # curves along the edge would be fewer
+                    return None
+            else:
+                third = (b.beside - a.beside + 2) // 3
+                pending.append(self.corner(a.beside + third, b.beside - third, b.beside - a.beside))
+        points = np.array([corner.point for corner in corners])
+        self.all_walls = np.concatenate([self.all_walls, [points[:-1], points[1:]]], 1)
+        on_frame = (points[:-1] == points[1:]) & ((points[1:] == 0) | (points[1:] == self.size))
+        others = np.where(on_frame.any(1), OUTSIDE, HIDDEN)
+        if is_loop:
+            return points[:-1], others
+        points, others = np.r_[run[:1], points], np.r_[sides[0], others, sides[1]]
+        is_long = (points != np.r_[points[1:], run[-1:]]).any(1)
+        return points[is_long], others[is_long]
+
+    def clearances(self, points: Points, reach: float) -> np.ndarray:
+        walls = _near(self.walls, points.reshape(-1, 2), reach)
+        return distances_to_segments(points[..., None, :], *walls).min(-1, initial=reach)
+
+    def is_covered(self, points: Points) -> np.ndarray:
+        """Right to within a cell, since the boundaries have moved from the cells' sides."""
+        x, y = np.moveaxis((points * CELLS).clip(0, self.size * CELLS - 1).astype(int), -1, 0)
+        return self.covers[self.cells[y, x]]
+
+    def overshoot(self, at: int, behind: Points) -> _Corner:
+        junction = self.run[at]
+        direction = (junction - behind) / max(norm(junction - behind), 1e-9)
+        point = (junction + _OVERSHOOT * direction).round(DIGITS).clip(0, self.size)
+        has_room = len(self.run) > 4 and self.clearances(point, _OVERSHOOT) > _OVERSHOOT / 2
+        return _Corner(at, point if has_room and self.is_covered(point) else junction, np.inf)
+
+    def corner(self, first: int, last: int, reach: int) -> _Corner:
+        """The deepest point that lies straight out from one of a few places on the run."""
+        at = np.unique(np.linspace(first, last, 5)[[2, 1, 3, 0, 4]].round().astype(int))
+        at = at[np.argsort(np.abs(at - (first + last) / 2), kind="stable")]
+        forward = self.run[np.minimum(at + 1, len(self.run) - 1)] - self.run[np.maximum(at - 1, 0)]
+        outward = forward[:, ::-1] * (1, -1) / np.maximum(norm(forward), 1e-9)[:, None]
+        depths = _DEPTHS[1 + reach / 2 > _DEPTHS]
+        points = (self.run[at, None] + depths[:, None] * outward[:, None]).round(DIGITS)
+        is_inside = ((points >= 0) & (points <= self.size)).all(-1)
+        is_inside &= self.is_covered(points) | (depths < 2 / CELLS)
+        # Each point's clearance reaches past the next, so that no wall lies between them.
+        steps = np.cumprod(
+            is_inside & (self.clearances(points, depths[-1]) > 0.55 * depths), 1
+        ).sum(1)
+        best = steps.argmax()
+        if not steps[best]:
+            return _Corner(at[best], self.run[at[best]], 0)
+        return _Corner(at[best], points[best, steps[best] - 1], depths[steps[best] - 1])
+
+    def is_hidden(self, a: _Corner, b: _Corner) -> bool:
+        """Whether a line from `a` to `b` adds only covered area, and keeps clear of the walls."""
+        gained = np.r_[[a.point, b.point], self.run[a.beside : b.beside + 1][::-1]]
+        following = np.roll(gained, -1, 0)
+        if cross(gained, following).sum() <= 0:
+            return False
+        walls = _near(self.walls, gained, _CLEARANCE)
+        if do_cross(a.point, b.point, *walls).any():
+            return False
+        needed = _SLOPE * np.sqrt(squared(walls[0, :, None] - self.junctions).min(1))
+        needed = np.minimum(needed, min(_CLEARANCE, a.depth / 2, b.depth / 2))
+        if (distances_to_segments(walls[0], a.point, b.point) < needed).any():
+            return False
+        # No wall is crossed, but a whole island might be enclosed. Test just inside each wall.
+        probes = walls.mean(0) - 1e-3 * (walls[1] - walls[0])[:, ::-1] * (1, -1)
+        probes = probes[((probes > gained.min(0)) & (probes < gained.max(0))).all(1)][::3, None]
+        return not (do_cross(probes, probes + (1e5, 0.123), gained, following).sum(1) % 2).any()

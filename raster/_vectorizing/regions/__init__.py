@@ -1,0 +1,1 @@
+"""From pixels to regions: the palette, and which paint lies where."""

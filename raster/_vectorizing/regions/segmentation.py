@@ -1,0 +1,85 @@
+"""An image as regions, each of one paint, at a size at which the work is bounded."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from arraygfx.raster._vectorizing.regions.blends import without_blends
+from arraygfx.raster._vectorizing.regions.cleaning import Cleaned, cleaned, saturated
+from arraygfx.raster._vectorizing.regions.labels import CELLS, MIN_AREA, Regions, find_regions
+from arraygfx.raster._vectorizing.regions.paints import Paint, Pixels, in_levels
+from arraygfx.raster._vectorizing.regions.palette import find_palette, steepest_steps
+from arraygfx.raster._vectorizing.regions.reduction import reduced_palette
+from arraygfx.raster._vectorizing.regions.scaling import STEEP, reduced, sharpening_factor
+from arraygfx.raster._vectorizing.regions.unmixing import unmix
+
+# An image with more pixels than this is reduced. So is one with more pixels on its edges, or
+# longer edges.
+MAX_PIXELS, MAX_EDGE_PIXELS, MAX_EDGE_LENGTH = 2048**2, 200_000, 100_000
+# Beyond this many regions, the smallest are merged. A photograph gains little from having more.
+MAX_REGIONS, MAX_PHOTOGRAPH_REGIONS = 4_000, 600
+# How the smallest region's area grows with the noise.
+_AREA_BY_NOISE = 100
+# A photograph has over this many regions, and under this share of its pixels matches their paints.
+_MANY, _MATCHED = 50, 0.3
+
+
+class Options(NamedTuple):
+    colors: int | Float[np.ndarray, "n 4"] | None
+    tolerance: float | None
+    min_area: float | None
+    gradients: bool
+
+
+class Segmentation(NamedTuple):
+    source: Cleaned  # at the working size
+    paints: list[Paint]
+    regions: Regions
+    is_aliased: bool
+    is_photographic: bool
+
+
+def segment(original: Pixels, options: Options) -> Segmentation:
+    pixels = original[..., 0].size
+    source = cleaned(reduced(original, math.sqrt(pixels / MAX_PIXELS)))
+    factor, is_photographic = sharpening_factor(source.image), False
+    while True:
+        small = source._replace(image=reduced(source.image, factor))
+        steps = steepest_steps(small.muted)
+        if (excess := (steps > STEEP + source.noise).sum() / MAX_EDGE_PIXELS) <= 1:
+            found = _segmented(small, steps, options, steps.size / pixels)
+            if (excess := _edge_length(found.regions) / MAX_EDGE_LENGTH) <= 1:
+                return found._replace(is_photographic=is_photographic or found.is_photographic)
+        # With a margin, so that once is usually enough.
+        factor, is_photographic = factor * math.sqrt(1.5 * excess), True
+
+
+def _segmented(source: Cleaned, steps: np.ndarray, options: Options, scale: float) -> Segmentation:
+    """`scale` is the working area over the original's."""
+    (image, noise, saturation), muted = source, source.muted
+    gradients = options.gradients and options.colors is None
+    paints, seeds, matched = find_palette(muted, steps, noise, gradients)
+    paints, mixtures = unmix(muted, paints, seeds, noise)
+    paints = [p._replace(colors=in_levels(saturated(p.colors, 1 / saturation))) for p in paints]
+    if options.colors is not None:
+        image, paints, mixtures = reduced_palette(image, paints, mixtures, options.colors)
+
+    default = MIN_AREA + _AREA_BY_NOISE * noise
+    min_area = default if options.min_area is None else options.min_area * scale
+    regions = find_regions(mixtures, paints, min_area, noise, rounds=0)
+    mixtures = without_blends(image, paints, mixtures, regions, noise / saturation)
+    regions = find_regions(mixtures, paints, min_area, noise)
+    is_aliased = (mixtures.shares[..., 0] < 0.9).sum() < _edge_length(regions) / 20
+    is_photographic = matched < _MATCHED and len(regions.paints) > _MANY
+    most = MAX_PHOTOGRAPH_REGIONS if is_photographic else MAX_REGIONS
+    while len(regions.paints) > most:
+        min_area, is_photographic = 2 * max(min_area, default), True
+        regions = find_regions(mixtures, paints, min_area, noise)
+    return Segmentation(source._replace(image=image), paints, regions, is_aliased, is_photographic)
+
+
+def _edge_length(regions: Regions) -> float:
+    cells = regions.cells
+    return ((cells[1:] != cells[:-1]).sum() + (cells[:, 1:] != cells[:, :-1]).sum()) / CELLS
