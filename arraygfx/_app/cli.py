@@ -70,8 +70,37 @@ def _parser() -> argparse.ArgumentParser:
     add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
+    _add_vectorize(commands)
     parser.set_defaults(samples=1, frames=None)
     return parser
+
+
+def _colors(text: str) -> int | list[str]:
+    """A number, or colours with commas between them, not counting those in brackets."""
+    return int(text) if text.isdecimal() else [x.strip() for x in re.split(r",(?![^(]*\))", text)]
+
+
+def _add_vectorize(commands: Any) -> None:
+    parser = commands.add_parser(
+        "vectorize",
+        help="turn an image into an SVG file",
+        description="Turn a logo, icon, diagram or scan into an SVG file, with a path for each "
+        "region. For a photograph, add --photo.",
+    )
+    parser.add_argument("input", metavar="IMAGE", help="a PNG, JPEG, PPM, PGM or PBM file")
+    parser.add_argument("-o", "--output", required=True, help="an .svg or .svgz file")
+    flag = {"action": "store_true", "default": None}
+    add = parser.add_argument_group("drawings").add_argument
+    add("--colors", type=_colors, metavar="N", help="the most to use, or a list: 'navy,#fc0,white'")
+    add("--tolerance", type=float, metavar="PIXELS", help="more gives fewer curves (default: 0.07)")
+    add("--min-area", type=float, metavar="PIXELS", help="drop smaller regions (default: 1.5)")
+    add("--no-gradients", help="use flat colors only", **flag)
+    add = parser.add_argument_group("photographs").add_argument
+    add("--photo", help="fit overlapping, translucent paths instead", **flag)
+    add("--paths", type=int, metavar="N", help="how many (default: 256, or none with --start)")
+    add("--steps", type=int, metavar="N", help="of gradient descent (default: 300)")
+    add("--opaque", help="make every path opaque", **flag)
+    add("--start", metavar="SVG", help="refine this file, and add any --paths over it")
 
 
 def main(arguments: Sequence[str] | None = None, *, owns_process: bool = False) -> int:

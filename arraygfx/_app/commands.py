@@ -1,4 +1,4 @@
-"""The `render` and `view` commands, and the scene scripts that they run."""
+"""Runs the commands. Most of it is `render` and `view`, and the scene scripts that they run."""
 
 import argparse
 import functools
@@ -17,6 +17,7 @@ import jax
 import arraygfx as ag  # `ag.sdf` is imported lazily, so an SVG file does not wait for it
 from arraygfx import Texture, raster
 from arraygfx._app.notebook import image_tag
+from arraygfx._app.vectorize_command import vectorize_file
 from arraygfx._base.arguments import count, image_size
 from arraygfx._compiling import disk_cache
 from arraygfx._core.image import Image
@@ -188,7 +189,7 @@ def _is_svg(options: argparse.Namespace) -> bool:
 def configure_process(options: argparse.Namespace) -> None:
     if options.frames:  # so that SIGTERM removes a partial animation, as Ctrl-C does
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if _is_svg(options):
+    if _is_svg(options) or options.command == "vectorize":
         return
     # Our cache cannot keep a program that holds one of the script's functions, but JAX's can.
     if jax.config.values["jax_compilation_cache_dir"] is None and (ours := disk_cache.folder()):
@@ -203,6 +204,9 @@ def execute(options: argparse.Namespace) -> int:
     name, source = "<stdin>" if options.input == "-" else options.input, b""
     is_svg = _is_svg(options)
     try:
+        if options.command == "vectorize":
+            vectorize_file(options)
+            return 0
         _check(options, is_svg)
         if is_svg:
             scene, size = _svg(name, options)

@@ -48,6 +48,13 @@ class Fit:
         return views.result_html(self.params, self.losses.tolist(), self.stopped, self._panels)
 
 
+@dataclasses.dataclass(frozen=True)
+class OnHost:
+    """A `project` that runs outside `jit`, as `function(steps_done, params)`."""
+
+    function: Callable[[int, PyTree], PyTree]
+
+
 def fit(
     loss: Callable[..., Float[Array, ""]],
     params: PyTree | Fit,
@@ -55,7 +62,7 @@ def fit(
     steps: int,
     optimizer: Any = None,
     rates: PyTree | Callable[[str], float] = 1,
-    project: Callable[[PyTree], PyTree] | None = None,
+    project: Callable[[PyTree], PyTree] | OnHost | None = None,
     key: Array | int | None = None,
     callback: Callable[[int, PyTree, float], Any] | None = None,
     every: int = 1,
@@ -87,6 +94,7 @@ def fit(
 
     steps, every = count(steps, "steps", least=0), count(every, "every")
     check_callable(loss, "loss")
+    on_host, project = (project, None) if isinstance(project, OnHost) else (None, project)
     for name, function in {"project": project, "callback": callback, "picture": picture}.items():
         if function is not None:
             check_callable(function, name)
@@ -131,6 +139,9 @@ def fit(
                     current, stopped = last_good, "not finite"
                     _warn_not_finite(step, float(value))
                     break
+                if on_host is not None:
+                    allowed = on_host.function(step + 1, unpacked(free))
+                    free = jax.device_put(packing.pack(eqx.filter(allowed, is_free)))
                 losses.append(float(value))
                 last_good, current = current, (free, state, step + 1)
                 bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)

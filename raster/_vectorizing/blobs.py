@@ -1,20 +1,23 @@
-"""The initial guess for `trace`: translucent ellipses, placed greedily to reduce the error."""
+"""The initial guess for `trace`: ellipses, placed greedily to reduce the error."""
 
+import math
+import numbers
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._compiling.routines import bounded_jit
-from arraygfx._core.image import Image, grid
-
-# Translucent, so that a blob which ends up beneath others still gets a gradient.
-OPACITY = 0.8
+from arraygfx._compiling.programs import program
+from arraygfx.raster._vectorizing.regions.paints import centers
+from arraygfx.raster._vectorizing.regions.scaling import reduced
 
 # The search sees about this many pixels: enough to place a blob, which the fit then sharpens.
 _SEARCH_PIXELS = 112**2
+# One program serves every image and count: it adds this many, and spare pixels lie far away.
+_BATCH, _FAR = 16, -1e9
 # Each round tries this many ellipses: at random in the first, then ever nearer to the best.
 _TRIES = 48
 _SPREADS = (0.5, 0.35, 0.2, 0.1)
@@ -29,24 +32,55 @@ def _inside(ellipse: Ellipse, x: Float[Array, " pixels"], y: Float[Array, " pixe
     return ((x * cos + y * sin) * a) ** 2 + ((y * cos - x * sin) * b) ** 2 < 1
 
 
-@bounded_jit
 def blobs(
-    image: Image, backdrop: Float[Array, "4"], n: int, key: Array
-) -> tuple[Float[Array, "n 5"], Float[Array, "n 3"]]:
-    """Ellipses and their colours, bottom first, that turn a flat `backdrop` towards `image`."""
+    image: np.ndarray, canvas: np.ndarray, n: int, opacity: float, key: Any
+) -> tuple[Float[np.ndarray, "n 5"], Float[np.ndarray, "n 3"]]:
+    """Ellipses and their colours, bottom first, that turn `canvas` towards `image`."""
     height, width = image.shape[:2]
-    zoom = min(1, (_SEARCH_PIXELS / (width * height)) ** 0.5)
-    columns, rows = max(1, round(width * zoom)), max(1, round(height * zoom))
-    target = jax.image.resize(image, (rows, columns, 4), "linear").reshape(-1, 4).T
-    x, y = grid(columns, rows).reshape(-1, 2).T * jnp.array([[width / columns], [height / rows]])
-    min_log, max_log = jnp.log(1 / zoom), jnp.log(max(width, height) / 2)
+    factor = max(1, math.sqrt(width * height / _SEARCH_PIXELS))
+    while max(round(width / factor), 1) * max(round(height / factor), 1) > _SEARCH_PIXELS:
+        factor *= 1.01
+    target, canvas = (reduced(np.asarray(x, np.float32), factor) for x in (image, canvas))
+    rows, columns = target.shape[:2]
+    points = centers(np.arange(rows * columns), columns) * (width / columns, height / rows)
+
+    def padded(array: np.ndarray, value: float) -> np.ndarray:
+        array = array.reshape(rows * columns, -1).T.astype(np.float32)
+        return np.pad(array, ((0, 0), (0, _SEARCH_PIXELS - rows * columns)), constant_values=value)
+
+    # The padding has no error, and lies outside every ellipse.
+    target, canvas, points = padded(target, 0), padded(canvas, 0), padded(points, _FAR)
+    sizes = np.log([factor, max(width / 2, height / 2, factor)], dtype=np.float32)
+    seed = (
+        int(key) % 2**64
+        if isinstance(key, numbers.Integral)
+        else np.asarray(jax.random.key_data(key))
+    )
+    random, found = np.random.default_rng(seed), []
+    for _ in range(0, n, _BATCH):
+        uniform = random.random((_BATCH, 4, _TRIES), np.float32)
+        normal = random.standard_normal((_BATCH, len(_SPREADS) + 1, _TRIES, 5), np.float32)
+        canvas, batch = _added(
+            target, canvas, points, sizes, np.array(opacity, np.float32), uniform, normal
+        )
+        found.append(batch)
+    ellipses, colors = (np.concatenate(column)[:n] for column in zip(*found, strict=True))
+    return ellipses, colors
+
+
+@program
+def _added(
+    target: Any, canvas: Any, points: Any, sizes: Any, opacity: Any, uniform: Any, normal: Any
+) -> tuple[Any, tuple[Array, Array]]:
+    """The canvas after one more ellipse for each row of random numbers; and those ellipses."""
+    (x, y), (min_log, max_log) = points, sizes
 
     def add(canvas: Array, random: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         uniform, normal = random
         error = ((target - canvas) ** 2).sum(0)
-        wanted = (target - (1 - OPACITY) * canvas) / OPACITY  # the paint that leaves no error
-        # Under a paint c, a pixel's error falls by `base + OPACITY² (2 c . wanted - c . c)`.
-        base = error - OPACITY**2 * ((wanted[:3] ** 2).sum(0) + (wanted[3] - 1) ** 2)
+        wanted = (target - (1 - opacity) * canvas) / opacity  # the paint that leaves no error
+        # Under a paint c, a pixel's error falls by `base + opacity² (2 c . wanted - c . c)`.
+        base = error - opacity**2 * ((wanted[:3] ** 2).sum(0) + (wanted[3] - 1) ** 2)
         terms = jnp.concatenate([wanted[:3], jnp.stack([base, jnp.ones_like(base)])])
 
         def improve(tries: Array, step: tuple[Array, Array]) -> tuple[Array, Any]:
@@ -54,7 +88,7 @@ def blobs(
             sums = masks @ terms.T
             total, area = sums[:, :3], sums[:, 4:]
             colors = jnp.clip(total / jnp.maximum(area, 1), 0, 1)
-            gains = sums[:, 3] + OPACITY**2 * (colors * (2 * total - area * colors)).sum(1)
+            gains = sums[:, 3] + opacity**2 * (colors * (2 * total - area * colors)).sum(1)
             best = gains.argmax()
             spread, noise = step
             reach = jnp.ones(5).at[:2].set(jnp.exp(tries[best, 2:4].mean()))
@@ -63,15 +97,13 @@ def blobs(
             return near.at[0].set(tries[best]), (tries[best], colors[best])
 
         running = jnp.cumsum(error)  # centres are drawn in proportion to the error
-        at = jnp.minimum(jnp.searchsorted(running, uniform[0] * running[-1]), len(x) - 1)
+        at = jnp.searchsorted(running, uniform[0] * running[-1])
+        at = jnp.minimum(at, (x > _FAR).sum() - 1)
         radii = min_log + (max_log - min_log) * uniform[1:3] ** 2  # mostly small
         tries = jnp.stack([x[at], y[at], *radii, jnp.pi * uniform[3]], axis=1)
         _, (ellipses, colors) = lax.scan(improve, tries, (jnp.array((*_SPREADS, 0)), normal))
         paint = jnp.append(colors[-1], 1)[:, None]
-        canvas += OPACITY * _inside(ellipses[-1], x, y)[None] * (paint - canvas)
+        canvas += opacity * _inside(ellipses[-1], x, y)[None] * (paint - canvas)
         return canvas, (ellipses[-1], colors[-1])
 
-    first, second = jax.random.split(key)
-    uniform = jax.random.uniform(first, (n, 4, _TRIES))
-    normal = jax.random.normal(second, (n, len(_SPREADS) + 1, _TRIES, 5))
-    return lax.scan(add, jnp.broadcast_to(backdrop[:, None], target.shape), (uniform, normal))[1]
+    return lax.scan(add, canvas, (uniform, normal))

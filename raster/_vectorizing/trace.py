@@ -1,96 +1,153 @@
-"""Images to pictures: closed curves, fitted through the rasterizer."""
+"""Photographs to pictures: closed curves, fitted through the rasterizer."""
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import Numbers, count
-from arraygfx._core.image import Image
-from arraygfx._fitting.fit import fit
-from arraygfx.raster._pictures.picture import Fill, fill
+from arraygfx._base.arguments import Numbers, check_type, count, is_traced
+from arraygfx._fitting.fit import OnHost, fit
+from arraygfx.raster._pictures.picture import Fill, Picture, fill, group
 from arraygfx.raster._pictures.shapes import bezier, unit_circle
 from arraygfx.raster._render import render
-from arraygfx.raster._vectorizing.blobs import OPACITY, blobs
 from arraygfx.raster._vectorizing.source import known_pixels
 
+# Translucent, so that a new curve which ends up beneath others still gets a gradient.
+_OPACITY = 0.8
+# The cubics in a new curve. One that may not cross itself needs more, to take as many shapes.
+_ARCS, _SIMPLE_ARCS = 4, 6
 # Adam's peak learning rates. That of the points is a fraction of the spacing between curves.
-_POINT_RATE, _COLOR_RATE = 0.06, 0.02
+_POINT_RATE, _COLOR_RATE = 0.07, 0.02
+# A starting picture is near its goal already, so it takes steps of this share of those.
+_REFINING = 0.1
 # Adam's betas. The second is low, since the gradient's size changes as a curve meets new edges.
 _BETA1, _BETA2 = 0.9, 0.95
 # Adam's epsilon, for the summed error. Its default would swamp the gradients of a large mean.
 _EPSILON = 1e-6
+# The rates fall to zero over this share of the steps, at the end.
+_DECAY = 0.6
+# Crossings larger than this, in pixels, are undone every so many steps; and at the end, all are.
+_ROUGHLY, _UNTANGLE_EVERY = 0.1, 20
 
 
 def trace(
     image: Numbers,
-    curves: int,
+    curves: int | None = None,
     *,
     steps: int = 300,
     key: Array | int = 0,
-    callback: Callable[[int, Fill, float], Any] | None = None,
+    callback: Callable[[int, Any, float], Any] | None = None,
     every: int = 1,
     progress: bool = True,
-) -> Fill:
-    """A picture that looks like `image`, made of `curves` translucent closed paths of 4 cubics.
+    start: Picture | None = None,
+    opaque: bool = False,
+    simple: bool = False,
+) -> Any:
+    """A picture that looks like `image`: one `fill` of `curves` overlapping closed paths.
 
     Its units are the image's pixels. Ctrl-C during the fit returns the picture so far.
+    For a logo or a drawing, use `vectorize`.
 
     Args:
         image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`.
         steps: of gradient descent. With 0 the result is the initial guess, made of ellipses.
         key: a key or a seed, for the search that places them.
         callback: as for `fit`, as are `every` and `progress`. Its loss is the mean squared error.
+        start: a picture whose points and colours are fitted too. The result is then a picture like
+            it; or with `curves`, a group of that and the new fill.
+        opaque: keep every colour's alpha at 1.
+        simple: no filled contour crosses itself. New ones then have 6 cubics, in place of 4.
     """
-    import optax  # slow to import
+    import optax  # slow to import, as SciPy is
 
-    target: Any = known_pixels(image, "trace")
-    curves, steps = count(curves, "curves"), count(steps, "steps", least=0)
+    from arraygfx.raster._vectorizing.crossings import FLATNESS
+    from arraygfx.raster._vectorizing.untangling import untangled
+
+    target, steps = known_pixels(image, "trace"), count(steps, "steps", least=0)
     height, width = target.shape[:2]
-    key = jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key
+    check_type(start, "start", (Picture, type(None)), "a picture, such as vectorize returns")
+    if is_traced(start):
+        raise TypeError("start must be known, not traced: call trace outside jit, grad or vmap")
+    if start is None or curves is not None:
+        opacity, arcs = 1 if opaque else _OPACITY, _SIMPLE_ARCS if simple else _ARCS
+        new = _ellipses(target, start, count(curves, "curves"), opacity, arcs, key)
+        first: Picture = new if start is None else group(start, new)
+    else:
+        first = start
 
-    def loss(picture: Fill) -> Float[Array, ""]:
+    def loss(picture: Picture) -> Float[Array, ""]:
         return ((render(picture, width, height) - target) ** 2).mean()
 
-    def in_range(picture: Fill) -> Fill:
-        return eqx.tree_at(lambda p: p.paint, picture, replace_fn=lambda x: jnp.clip(x, 0, 1))
+    def allowed(picture: Picture, flatness: float | None) -> Picture:
+        lowest = np.array([0, 0, 0, opaque], np.float32)
+        picture = jax.tree.map_with_path(
+            lambda path, x: x.clip(lowest, 1) if _is_color(jax.tree_util.keystr(path)) else x,
+            jax.device_get(picture),
+        )
+        return untangled(picture, flatness) if simple and flatness else picture
 
-    point_rate = _POINT_RATE * math.sqrt(width * height / curves)
-    schedule = optax.cosine_decay_schedule(1.0, max(steps, 1))
-    return fit(
+    def rate(path: str) -> float:
+        spacing = math.sqrt(width * height / (curves or _path_count(first)))
+        own = (
+            _COLOR_RATE
+            if _is_color(path)
+            else _POINT_RATE * spacing * path.endswith(".path.points")
+        )
+        is_new = start is None or (curves is not None and path.startswith(".pictures[1]"))
+        return own if is_new else own * _REFINING
+
+    decay = max(round(_DECAY * steps), 1)
+    picture = fit(
         loss,
-        _start(target, curves, key),
+        allowed(first, None),
         steps=steps,
-        optimizer=optax.adam(schedule, _BETA1, _BETA2, eps=_EPSILON / target.size),
-        rates=lambda path: _COLOR_RATE if path == ".paint" else point_rate,
-        project=in_range,
+        optimizer=optax.adam(
+            optax.linear_schedule(1.0, 0.0, decay, max(steps - decay, 0)),
+            _BETA1,
+            _BETA2,
+            eps=_EPSILON / target.size,
+        ),
+        rates=rate,
+        project=OnHost(lambda step, x: allowed(x, None if step % _UNTANGLE_EVERY else _ROUGHLY)),
         callback=callback,
         every=every,
         progress=progress,
     ).params
+    return jax.device_put(allowed(picture, FLATNESS))
 
 
-def _start(image: Image, curves: int, key: Any) -> Fill:
-    """The initial ellipses. If no pixel is fully transparent, the first is a backdrop."""
+def _is_color(path: str) -> bool:
+    return path.endswith((".paint", ".colors"))
+
+
+def _path_count(picture: Picture) -> int:
+    leaves = jax.tree.leaves_with_path(picture)
+    shapes = [x.shape for path, x in leaves if jax.tree_util.keystr(path).endswith(".path.points")]
+    return max(sum(math.prod(shape[:-2]) for shape in shapes), 1)
+
+
+def _ellipses(
+    image: np.ndarray, under: Picture | None, curves: int, opacity: float, arcs: int, key: Any
+) -> Fill:
+    """The initial guess. With nothing under it and no clear pixel, the first is a backdrop."""
+    from arraygfx.raster._vectorizing.blobs import blobs  # imports SciPy
+
     height, width = image.shape[:2]
-    alpha, mean = max(image[..., 3].min(), 0), image.mean((0, 1))
+    alpha, mean = max(image[..., 3].min(), 0) * (under is None), image.mean((0, 1))
     color = np.clip(mean[:3] / mean[3], 0, 1) if alpha else np.zeros(3)
-    backdrop = jnp.asarray(alpha * np.append(color, 1), image.dtype)
-    ellipses, colors = map(np.asarray, blobs(image, backdrop, curves, key))
-    paints = np.pad(colors, ((0, 0), (0, 1)), constant_values=OPACITY)
+    canvas = alpha * np.append(color, 1) if under is None else render(under, width, height)
+    ellipses, colors = blobs(image, np.broadcast_to(canvas, image.shape), curves, opacity, key)
+    paints = np.pad(colors, ((0, 0), (0, 1)), constant_values=opacity)
     if alpha:
         # Radii as long as the sides cover the corners with a margin.
         around = [width / 2, height / 2, math.log(width), math.log(height), 0]
         ellipses = np.vstack([around, ellipses[:-1]])
         paints = np.vstack([[*color, alpha], paints[:-1]])
     x, y, a, b, angle = ellipses.T[..., None]
-    circle = unit_circle(arcs=4)
+    circle = unit_circle(arcs)
     upright = np.exp(a) * circle[:, 0] + 1j * np.exp(b) * circle[:, 1]
     points = x + 1j * y + np.exp(1j * angle) * upright
     return fill(bezier(np.stack([points.real, points.imag], axis=-1), closed=True), paints)

@@ -19,6 +19,8 @@ _STIFFNESS, _CORNER = 0.15, 0.2
 _DAMPING = 0.05
 # The squared contrast below which an edge is more smoothed than fitted.
 _FAINT = 1e-3
+# No loop shrinks below this area, in pixels.
+_SMALLEST = 0.05
 # Points are kept to this many decimal places of a pixel.
 DIGITS = 2
 
@@ -70,10 +72,12 @@ def tiling(boundaries: Boundaries, target: Target) -> Picture:
 
 
 def _untangled(boundaries: Boundaries, points: np.ndarray) -> Boundaries:
-    """With these points, except where that would make edges cross."""
+    """With these points, except where that would make edges cross or a loop vanish."""
     while True:
         moved = boundaries._replace(points=points)
-        is_undone = moved.crossed() & (points != boundaries.points).any(1)
+        is_undone, is_lost = moved.crossed(), moved.areas * np.sign(boundaries.areas) < _SMALLEST
+        is_undone[moved.starts[is_lost[moved.loops.owners]]] = True
+        is_undone &= (points != boundaries.points).any(1)
         if not is_undone.any():
             return moved
         points = np.where(is_undone[:, None], boundaries.points, points)

@@ -50,7 +50,7 @@ def region_polygons(boundaries: Boundaries, stack: Stack, cells: Grid) -> list[P
             Polygon(regions[first], edges[0, own], others[own])
         )
     polygons = []
-    if stack.backdrop is not None:
+    if stack.backdrop != OUTSIDE:
         polygons.append(
             Polygon(stack.backdrop, size * [(0, 0), (1, 0), (1, 1), (0, 1)], np.full(4, OUTSIDE))
         )
