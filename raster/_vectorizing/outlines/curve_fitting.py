@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from arraygfx._paths.cubics import cross
 from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE
 from arraygfx.raster._vectorizing.outlines.curves import Curves
 from arraygfx.raster._vectorizing.outlines.ellipses import as_ellipse
@@ -11,13 +12,18 @@ from arraygfx.raster._vectorizing.outlines.underlaps import HIDDEN, Polygon
 from arraygfx.raster._vectorizing.regions.paints import squared
 
 # An error counts by the edge's contrast, from black against white down to this share of that.
-_FAINTEST = 0.05
+_FAINTEST = 0.15
 # A cubic is worth an error of the tolerance along this many pixels.
 _WORTH = 3
+# An edge at whose ends the outline turns by this many radians counts for this share.
+_TIP, _AT_TIP = 1.0, 0.35
 
 
 def fit_curves(polygons: list[Polygon], target: Target, tolerance: float) -> Curves:
-    weights = [_contrasts(polygon, target) / (_WORTH * tolerance**2) for polygon in polygons]
+    weights = [
+        _contrasts(polygon, target) * _certainties(polygon) / (_WORTH * tolerance**2)
+        for polygon in polygons
+    ]
     forced = [np.roll(p.others == HIDDEN, 1) | (p.others == HIDDEN) for p in polygons]
     loops = {i: arcs for i, p in enumerate(polygons) if (arcs := _ellipse(p, tolerance))}
     pending = [i for i in range(len(polygons)) if i not in loops]
@@ -43,6 +49,14 @@ def _contrasts(polygon: Polygon, target: Target) -> np.ndarray:
     regions = np.full(len(polygon.others), polygon.region)
     contrasts = target.contrasts(regions, polygon.others.clip(OUTSIDE), polygon.points)
     return np.where(polygon.others < 0, 1, np.sqrt(squared(contrasts) / 3).clip(_FAINTEST, 1))
+
+
+def _certainties(polygon: Polygon) -> np.ndarray:
+    """Pixels hardly show the very tip of a corner, so the edges that meet there count less."""
+    edges = np.roll(polygon.points, -1, 0) - polygon.points
+    before, after = np.roll(edges, 1, 0), np.roll(edges, -1, 0)
+    turns = np.abs(np.arctan2(cross(before, after), (before * after).sum(1)))
+    return np.where(turns > _TIP, _AT_TIP, 1)
 
 
 def _ellipse(polygon: Polygon, tolerance: float) -> Curves | None:

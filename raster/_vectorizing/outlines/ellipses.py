@@ -11,7 +11,10 @@ from arraygfx.raster._vectorizing.regions.paints import Points
 _ROUNDER = 1.5
 # An ellipse that is tilted by less than this, in radians, is upright.
 _UPRIGHT = 0.02
+# The greatest ratio of its axes.
 _FLATTEST = 6
+# Pixels hardly show the shape of a dot of under this radius, so it has this tolerance.
+_DOT, _DOT_TOLERANCE = 1.3, 0.2
 
 
 def as_ellipse(points: Points, tolerance: float) -> Float[np.ndarray, "4 3 2"] | None:
@@ -31,6 +34,8 @@ def as_ellipse(points: Points, tolerance: float) -> Float[np.ndarray, "4 3 2"] |
         axes = axes.round()
     radius = np.sqrt(abs(area) / np.pi)
     radii = radius * np.sqrt(variances / np.sqrt(variances.prod()))
+
+    tolerance = max(tolerance, _DOT_TOLERANCE * (radius < _DOT))
 
     def error(axes: np.ndarray, radii: np.ndarray) -> float:
         unit = (2 * a + b) / 3 @ axes / radii

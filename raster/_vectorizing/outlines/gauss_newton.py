@@ -12,12 +12,14 @@ from jaxtyping import Bool, Float
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from arraygfx.raster._vectorizing.regions.paints import Pixels
+from arraygfx.raster._vectorizing.regions.paints import Pixels, squared
 
 # Samples along a pixel's length of edge.
 SAMPLES = 3
 # No point moves further in one step, in pixels, since the Jacobian holds only within a pixel.
 _MAX_STEP = 0.4
+# A pixel is half trusted when its error is this share of the contrast.
+_SUSPECT = 0.7
 
 Matrix = Any  # SciPy's sparse arrays have no types
 
@@ -49,7 +51,7 @@ def step(
     damping: Float[np.ndarray, " points"],
 ) -> Float[np.ndarray, "points 2"]:
     """New points, which lower |residual|² + |A points - b|², where `prior` is (A, b)."""
-    pixels, changes = _pixel_changes(samples.basis @ points, samples.contrasts, residual.shape)
+    pixels, changes = _pixel_changes(samples.basis @ points, samples.contrasts, residual)
     jacobian = changes.T.tocsr() @ along(samples.basis, samples.spans[:, ::-1] * (1, -1))
     rows, wanted = prior
     hessian = (
@@ -69,12 +71,13 @@ def step(
 
 
 def _pixel_changes(
-    places: np.ndarray, contrasts: np.ndarray, shape: tuple[int, ...]
+    places: np.ndarray, contrasts: np.ndarray, residual: Pixels
 ) -> tuple[np.ndarray, Matrix]:
     """The pixels that samples lie in, and how each sample's area changes their channels.
 
     A sample near a pixel's side counts in both pixels, or an edge could never cross that side.
     """
+    shape = residual.shape
     nearest = np.round(places).astype(int)
     beyond = np.clip((places - nearest) * SAMPLES + 0.5, 0, 1)
     (x, y), (right, below) = nearest.T[..., None], beyond.T[..., None]
@@ -82,7 +85,10 @@ def _pixel_changes(
     shares = np.where([0, 1, 0, 1], right, 1 - right) * np.where([0, 0, 1, 1], below, 1 - below)
     sample, corner = np.nonzero(shares)
     pixels, pixel = np.unique((y * shape[1] + x)[sample, corner], return_inverse=True)
-    values = shares[sample, corner, None] * contrasts[sample]
+    # An error much greater than the edge's contrast is not that edge's doing, and must not move it.
+    errors, strengths = squared(residual.reshape(-1, 4)[pixels])[pixel], squared(contrasts)[sample]
+    trust = strengths / (strengths + errors**2 / (_SUSPECT**4 * strengths + 1e-12) + 1e-12)
+    values = (shares[sample, corner] * trust)[:, None] * contrasts[sample]
     entries = sample.repeat(4), (4 * pixel[:, None] + np.arange(4)).ravel()
     changes = sparse.csr_array((values.ravel(), entries), (len(places), 4 * len(pixels)))
     changes.eliminate_zeros()

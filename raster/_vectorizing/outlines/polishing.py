@@ -136,19 +136,25 @@ def _leveled(curves: Curves, is_free: np.ndarray) -> np.ndarray:
     return controls
 
 
-def _untangled(curves: Curves, controls: np.ndarray) -> Curves:
+def _untangled(before: Curves, controls: np.ndarray) -> Curves:
     """With these controls, except around curves that would then cross."""
-    moved, is_kept = (
-        curves._replace(controls=controls).aligned(),
-        np.zeros(len(curves.is_line), bool),
-    )
-    previous = curves.loops.shifted(-1)
-    while (is_crossed := moved.crossed() & ~is_kept).any():
-        is_kept |= is_crossed
-        # A joint goes back with both its handles, so that it stays smooth.
-        at_joint = is_kept | is_kept[previous]
-        is_undone = np.stack([at_joint, at_joint, at_joint[curves.loops.shifted(1)]])
+    previous, following = before.loops.shifted(-1), before.loops.shifted(1)
+
+    def around(is_curve: np.ndarray) -> np.ndarray:
+        """Both joints of these curves, with all their handles, so that the joints stay smooth."""
+        at_joint = is_curve | is_curve[previous]
+        return np.stack([at_joint, at_joint, at_joint[following]])[..., None]
+
+    # Handles are the usual cause. So first they only follow their joints, and then all goes back.
+    moved, shifts = before._replace(controls=controls).aligned(), controls[0] - before.controls[0]
+    following_joints = before.controls + np.stack([shifts, shifts, shifts[following]])
+    moved = moved._replace(
+        controls=np.where(around(moved.crossed()), following_joints, moved.controls)
+    ).aligned()
+    is_undone = np.zeros(len(previous), bool)
+    while (is_crossed := moved.crossed() & ~is_undone).any():
+        is_undone |= is_crossed
         moved = moved._replace(
-            controls=np.where(is_undone[..., None], curves.controls, moved.controls)
+            controls=np.where(around(is_undone), before.controls, moved.controls)
         )
     return moved

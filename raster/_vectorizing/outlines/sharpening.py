@@ -15,8 +15,8 @@ from arraygfx.raster._vectorizing.regions.paints import squared
 
 _STEPS = 5
 # The price of bending, beside that of the pixels. It fades for bends sharper than `_CORNER`.
-_STIFFNESS, _CORNER = 0.15, 0.2
-_DAMPING = 0.05
+_STIFFNESS, _CORNER = 0.3, 0.15
+_DAMPING = 0.02
 # The squared contrast below which an edge is more smoothed than fitted.
 _FAINT = 1e-3
 # No loop shrinks below this area, in pixels.

@@ -13,6 +13,11 @@ _RESTRAINT = 2e-4
 _WIDEST = 2.4
 # Its control polygon is at most this many times as long as the span.
 _SLACK = 1.35
+# The share of a line's error that is measured with its ends held, which bounds how far they move.
+_ANCHORED = 0.01
+# Many rasterizers take four samples across a pixel. A line within this many radians of an axis then
+# has steps, of up to this RMS size in pixels. This share of such an error is forgiven.
+_NEAR_AXIS, _STEPPED, _FORGIVEN = 0.12, 0.085, 0.85
 # With less error than this as a line, a span is not tried as a cubic.
 _STRAIGHT = 0.1
 # Spans are fitted in batches that stay in the cache.
@@ -61,8 +66,10 @@ def _line_error(samples: np.ndarray, end: np.ndarray, weights: np.ndarray) -> np
     total = weights.sum(1, keepdims=True)
     centered = samples - (weights * samples).sum(1, keepdims=True) / total
     free = ((weights * np.abs(centered) ** 2).sum(1) - np.abs((weights * centered**2).sum(1))) / 2
+    is_stepped = np.abs(np.angle(end[:, 0] ** 4)) < 4 * _NEAR_AXIS
+    free -= is_stepped * _FORGIVEN * np.minimum(free, total[:, 0] * _STEPPED**2)
     t = ((samples * end.conj()).real / (np.abs(end) ** 2 + 1e-12)).clip(0, 1)
-    return 0.75 * free + 0.25 * (weights * np.abs(samples - t * end) ** 2).sum(1)
+    return (1 - _ANCHORED) * free + _ANCHORED * (weights * np.abs(samples - t * end) ** 2).sum(1)
 
 
 def _cubic(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import ndimage
 
 from arraygfx._paths.cubics import cross, norm
 from arraygfx.raster._vectorizing.crossings import crossed_segments, distances_to_segments, do_cross
@@ -25,6 +26,8 @@ HIDDEN = -2
 # A hidden line stays this far from the covering shape's edges, in pixels, if there is room. From
 # the junctions at its ends, it leaves them at this slope.
 _CLEARANCE, _SLOPE = 0.9, 0.25
+# Where there is no room for straight lines, the outline runs this far beyond the edge.
+_PARALLEL = 0.4
 # A visible edge runs on this far under the covering shape, if it can.
 _OVERSHOOT = 1.5
 # How far under it a corner of the hidden lines may lie.
@@ -64,9 +67,12 @@ def region_polygons(boundaries: Boundaries, stack: Stack, cells: Grid) -> list[P
                 slice(*np.searchsorted(xs, [x.min() - 2 * _DEPTHS[-1], x.max() + 2 * _DEPTHS[-1]]))
             ]
             walls = edges[:, near[covers[others[near]] & ~covers[regions[near]]]]
-            cover = _Cover(walls, covers, cells, size)
-            extended = [cover.extended(polygon) for polygon in own_polygons]
-            own_polygons = own_polygons if _cross(extended) else extended
+            for has_shortcuts in True, False:
+                cover = _Cover(walls, covers, cells, size)
+                extended = [cover.extended(polygon, has_shortcuts) for polygon in own_polygons]
+                if not _cross(extended):
+                    own_polygons = extended
+                    break
         polygons += own_polygons
     return polygons
 
@@ -99,7 +105,7 @@ class _Cover:
     def __init__(self, walls: np.ndarray, covers: np.ndarray, cells: Grid, size: Points) -> None:
         self.all_walls, self.covers, self.cells, self.size = walls, covers, cells, size
 
-    def extended(self, polygon: Polygon) -> Polygon:
+    def extended(self, polygon: Polygon, has_shortcuts: bool) -> Polygon:
         is_hidden = self.covers[polygon.others]
         start = int((is_hidden < np.roll(is_hidden, 1)).argmax())  # of a visible run, if one is
         points, others, is_hidden = (np.roll(x, -start, 0) for x in (*polygon[1:], is_hidden))
@@ -111,16 +117,32 @@ class _Cover:
                 run = points[np.arange(first, last + 1) % count]
                 before, after = points[[first - 2, (last + 2) % count]]
                 sides = others[[first - 1, last % count]]
-                part = self.replaced(run, before, after, sides, len(cuts) == 2) or part
+                self.run, self.walls = run, _near(self.all_walls, run, 2 * _DEPTHS[-1])
+                lines = has_shortcuts and self.shortcut(before, after, sides, len(cuts) == 2)
+                part = lines or self.parallel()
             parts.append(part)
         return Polygon(polygon.region, *map(np.concatenate, zip(*parts, strict=True)))
 
-    def replaced(
-        self, run: Points, before: Points, after: Points, sides: np.ndarray, is_loop: bool
+    def parallel(self) -> tuple[Points, np.ndarray]:
+        """Points and `others` that follow the run, just under the cover wherever there is room."""
+        points = (self.run + _PARALLEL * self.outward(np.arange(len(self.run)))).round(DIGITS)[1:-1]
+        chunks = np.array_split(points, 1 + len(points) // 256) if len(points) else []
+        room = np.concatenate([[], *(self.clearances(chunk, _PARALLEL) for chunk in chunks)])
+        is_kept = (room > 0.8 * _PARALLEL) & ((points > 0) & (points < self.size)).all(1)
+        # Where there is no room for long, it keeps to the run.
+        is_cramped = ndimage.binary_opening(~is_kept, np.ones(3)) if len(points) else is_kept
+        points = np.where(is_cramped[:, None], self.run[1:-1], points)[is_kept | is_cramped]
+        return np.r_[self.run[:1], points], np.full(1 + len(points), OUTSIDE)
+
+    def outward(self, at: np.ndarray) -> Points:
+        forward = self.run[np.minimum(at + 1, len(self.run) - 1)] - self.run[np.maximum(at - 1, 0)]
+        return forward[:, ::-1] * (1, -1) / np.maximum(norm(forward), 1e-9)[:, None]
+
+    def shortcut(
+        self, before: Points, after: Points, sides: np.ndarray, is_loop: bool
     ) -> tuple[Points, np.ndarray] | None:
-        """Points and `others` in place of a hidden run of edges; or None, if there is no room."""
-        self.run, self.walls = run, _near(self.all_walls, run, 2 * _DEPTHS[-1])
-        last = len(run) - 1
+        """Points and `others` of a few lines in place of the run; or None, if there is no room."""
+        run, last = self.run, len(self.run) - 1
         if is_loop:
             start = self.corner(0, 0, last)
             end, self.junctions = start._replace(beside=last), np.full((1, 2), np.inf)
@@ -169,8 +191,7 @@ class _Cover:
         """The deepest point that lies straight out from one of a few places on the run."""
         at = np.unique(np.linspace(first, last, 5)[[2, 1, 3, 0, 4]].round().astype(int))
         at = at[np.argsort(np.abs(at - (first + last) / 2), kind="stable")]
-        forward = self.run[np.minimum(at + 1, len(self.run) - 1)] - self.run[np.maximum(at - 1, 0)]
-        outward = forward[:, ::-1] * (1, -1) / np.maximum(norm(forward), 1e-9)[:, None]
+        outward = self.outward(at)
         depths = _DEPTHS[1 + reach / 2 > _DEPTHS]
         points = (self.run[at, None] + depths[:, None] * outward[:, None]).round(DIGITS)
         is_inside = ((points >= 0) & (points <= self.size)).all(-1)

@@ -17,7 +17,7 @@ _EDGE, _RIPPLE = 40 * LEVEL, 30 * LEVEL
 _CLEAN, _NOISE = 0.3 * LEVEL, 1.5
 # Chroma has been halved in resolution if its edges are this much softer than the luma's. Halving
 # and doubling it is about a Gaussian blur of this many pixels.
-_SOFTER, _CHROMA_BLUR = 0.7, 1.1
+_SOFTER, _CHROMA_BLUR = 0.75, 1.1
 # The bilateral filter's passes, its reach in pixels, and its range as a multiple of the noise.
 _PASSES, _REACH, _RANGE = 2, 2, 4
 # Halved chroma counts for this much beside luma.

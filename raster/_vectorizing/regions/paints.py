@@ -12,8 +12,12 @@ from arraygfx._textures.color_ramps import linear_gradient, radial_gradient
 Colors = Float[np.ndarray, "... 4"]
 Points = Float[np.ndarray, "... 2"]
 Pixels = Float[np.ndarray, "height width 4"]
+# A pixel's paint where that is sure, and -1 elsewhere.
+Seeds = Int[np.ndarray, "height width"]
 
 LEVEL = 1 / 255
+# A flat patch's pixels differ from their mean by under the first. Colours within the second are one.
+FLAT, SAME = 1.5 * LEVEL, 4 * LEVEL
 # The weights of red, green and blue in JPEG's luma.
 LUMA = (0.299, 0.587, 0.114)
 
@@ -107,3 +111,12 @@ def colors_at(paints: Sequence[Paint], which: Int[np.ndarray, "..."], points: Po
             is_own = which == index
             colors[is_own] = paint.at(points[is_own])
     return colors
+
+
+def matching(image: Pixels, pixels: np.ndarray, paints: list[Paint], within: float) -> np.ndarray:
+    """The nearest paint to each pixel's colour, or -1 if none is `within` this distance."""
+    points, colors = centers(pixels, image.shape[1]), image.reshape(-1, 4)[pixels]
+    errors = np.array(
+        [np.where(p.reaches(points), squared(p.at(points) - colors), np.inf) for p in paints]
+    )
+    return np.where(errors.min(0) < within**2, errors.argmin(0), -1)

@@ -4,8 +4,14 @@ import numpy as np
 from scipy import ndimage
 
 from arraygfx.raster._vectorizing.regions.mixtures import Mixtures, best_mixture
-from arraygfx.raster._vectorizing.regions.paints import LEVEL, Paint, Pixels, centers, colors_at
-from arraygfx.raster._vectorizing.regions.palette import Seeds
+from arraygfx.raster._vectorizing.regions.paints import (
+    LEVEL,
+    Paint,
+    Pixels,
+    Seeds,
+    centers,
+    colors_at,
+)
 from arraygfx.raster._vectorizing.regions.thin_parts import Misses, thin_paints, tolerated_error
 
 # A pixel mixes some of this many paints, which have seeds within this many pixels.
