@@ -92,7 +92,7 @@ def _add_vectorize(commands: Any) -> None:
     flag = {"action": "store_true", "default": None}
     add = parser.add_argument_group("drawings").add_argument
     add("--colors", type=_colors, metavar="N", help="the most to use, or a list: 'navy,#fc0,white'")
-    add("--tolerance", type=float, metavar="PIXELS", help="more gives fewer curves (default: 0.07)")
+    add("--tolerance", type=float, metavar="PIXELS", help="more gives fewer curves (default: 0.05)")
     add("--min-area", type=float, metavar="PIXELS", help="drop smaller regions (default: 1.5)")
     add("--no-gradients", help="use flat colors only", **flag)
     add = parser.add_argument_group("photographs").add_argument

@@ -38,7 +38,7 @@ def vectorize(
         image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`.
         colors: the most colours to use, or a list of them. Transparency does not count as one.
         tolerance: about how far a curve may stray from an edge, in pixels. More gives fewer
-            curves. The default is 0.07, and more for an image that is noisy or not antialiased.
+            curves. The default is 0.05, and more for an image that is noisy or not antialiased.
         min_area: smaller regions join a neighbour. The default is 1.5 pixels, and more with noise.
         gradients: whether a region may have a linear or radial gradient. With `colors`, none has.
         progress: show a bar on standard error.

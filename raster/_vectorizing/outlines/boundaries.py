@@ -16,8 +16,8 @@ from arraygfx.raster._vectorizing.regions.labels import CELLS, Grid
 
 # The region beyond the image's frame.
 OUTSIDE = -1
-# With more half-edges along the cells than this, vertices are up to two pixels apart, to save time.
-_MANY_EDGES = 200_000
+# Vertices are from this to that many cells apart: as close as this number of half-edges allows.
+_SPACINGS, _VERTICES = (2, 6), 50_000
 
 Indices = Int[np.ndarray, " n"]
 
@@ -150,7 +150,7 @@ def _evenly_spaced(fine: Boundaries, is_fixed: np.ndarray) -> np.ndarray:
     chains = Loops(np.diff(np.r_[np.flatnonzero(is_start), len(is_start)]))
     place = np.arange(len(is_start)) - chains.firsts[chains.owners]
     length = chains.counts[chains.owners]
-    spacing = CELLS * np.clip(len(is_start) / _MANY_EDGES, 1, 2)
+    spacing = np.clip(len(is_start) / _VERTICES, *_SPACINGS)
     parts = np.minimum(np.maximum(np.round(length / spacing), 3), length)
     is_chosen = (place * parts % length < parts) & (fine.regions > fine.others)
     return np.bincount(fine.starts[is_chosen], minlength=len(is_fixed)) > 0

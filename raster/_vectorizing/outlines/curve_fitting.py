@@ -7,6 +7,7 @@ from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE
 from arraygfx.raster._vectorizing.outlines.curves import Curves
 from arraygfx.raster._vectorizing.outlines.ellipses import as_ellipse
 from arraygfx.raster._vectorizing.outlines.joints import cheapest_curves
+from arraygfx.raster._vectorizing.outlines.miters import mitered
 from arraygfx.raster._vectorizing.outlines.target import Target
 from arraygfx.raster._vectorizing.outlines.underlaps import HIDDEN, Polygon
 from arraygfx.raster._vectorizing.regions.paints import squared
@@ -16,7 +17,7 @@ _FAINTEST = 0.15
 # A cubic is worth an error of the tolerance along this many pixels.
 _WORTH = 3
 # An edge at whose ends the outline turns by this many radians counts for this share.
-_TIP, _AT_TIP = 1.0, 0.35
+_TIP, _AT_TIP = 1.0, 0.5
 
 
 def fit_curves(polygons: list[Polygon], target: Target, tolerance: float) -> Curves:
@@ -32,7 +33,7 @@ def fit_curves(polygons: list[Polygon], target: Target, tolerance: float) -> Cur
             found = cheapest_curves(
                 *zip(*((polygons[i], weights[i], forced[i]) for i in pending), strict=True)
             )
-            loops |= dict(zip(pending, found, strict=True))
+            loops |= {i: mitered(x, forced[i]) for i, x in zip(pending, found, strict=True)}
         curves = Curves.joined([loops[i] for i in range(len(polygons))]).aligned()
         # Curves that cross are cut in two, if need be down to the polygon's edges, which do not.
         crossed = np.flatnonzero(curves.crossed() & ((curves.edge_counts > 1) | curves.is_exact))
@@ -60,7 +61,8 @@ def _certainties(polygon: Polygon) -> np.ndarray:
 
 
 def _ellipse(polygon: Polygon, tolerance: float) -> Curves | None:
-    if HIDDEN in polygon.others or (arcs := as_ellipse(polygon.points, tolerance)) is None:
+    is_visible = polygon.others.min() > HIDDEN and polygon.others.max() > OUTSIDE
+    if not is_visible or (arcs := as_ellipse(polygon.points, tolerance)) is None:
         return None
     cuts = np.arange(5) * len(polygon.points) // 4
     return Curves.of_loop(polygon.region, arcs, cuts[:-1], np.diff(cuts))._replace(

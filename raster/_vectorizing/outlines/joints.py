@@ -30,7 +30,7 @@ _LINE, _CORNER, _KINK = 0.6, 0.15, 1.0
 _SLIGHT, _SHARP = 0.35, 0.7
 # Errors add up in full along this many pixels. Beyond, they count less, or large shapes would be
 # held to a finer tolerance than small ones.
-_SHORT = 10
+_SHORT = 4
 # The error of turning the end of a line, and of a cubic, as a share of length³ angle².
 _RIGIDITY = np.array([[1.0], [1 / 700]])
 # A line under this share of a cubic's length has too vague a direction to give it.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
 
 from arraygfx.raster._pictures.picture import Fill
 from arraygfx.raster._vectorizing.outlines.boundaries import Boundaries, find_boundaries
@@ -14,12 +15,12 @@ from arraygfx.raster._vectorizing.outlines.stacking import stack_regions
 from arraygfx.raster._vectorizing.outlines.target import Target
 from arraygfx.raster._vectorizing.outlines.underlaps import region_polygons
 from arraygfx.raster._vectorizing.regions.labels import ICON
-from arraygfx.raster._vectorizing.regions.scaling import blur_of
+from arraygfx.raster._vectorizing.regions.scaling import bends
 from arraygfx.raster._vectorizing.regions.segmentation import Options, Segmentation
 
 STAGES = 4
 # The default tolerance for an icon, in pixels, and how it grows with the noise and the blur.
-_TOLERANCE, _BY_NOISE, _BY_BLUR = 0.07, 5, 0.05
+_TOLERANCE, _BY_NOISE, _BY_BLUR = 0.05, 5, 0.05
 # Without antialiasing, a slanted edge is a staircase, which the curves must not follow.
 # That is the tolerance, if this share of the edges is slanted.
 _STAIRCASE, _SLANTED = 0.4, 0.15
@@ -33,7 +34,8 @@ def region_fills(
 ) -> list[Fill]:
     """`size` is that of the original image, in whose pixels the options and the result are."""
     cells = found.regions.cells
-    target = Target(*found.source, blur_of(found.source.image), found.paints, found.regions.paints)
+    creases = ndimage.maximum_filter(bends(found.source.muted), 3)
+    target = Target(*found.source, found.blur, creases, found.paints, found.regions.paints)
     fits_colors = not isinstance(options.colors, np.ndarray)
     zoom, weights = np.divide(size, target.size), pixel_weights(cells, target)
 

@@ -8,14 +8,16 @@ from arraygfx._paths.contours import Contour
 from arraygfx._paths.path import Path
 from arraygfx.raster._pictures.picture import Picture, fill, group
 from arraygfx.raster._vectorizing.outlines import gauss_newton
-from arraygfx.raster._vectorizing.outlines.boundaries import Boundaries
+from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE, Boundaries
 from arraygfx.raster._vectorizing.outlines.gauss_newton import SAMPLES, EdgeSamples, weighted_sums
 from arraygfx.raster._vectorizing.outlines.target import Target
 from arraygfx.raster._vectorizing.regions.paints import squared
 
-_STEPS = 5
+_STEPS = 6
 # The price of bending, beside that of the pixels. It fades for bends sharper than `_CORNER`.
-_STIFFNESS, _CORNER = 0.3, 0.15
+_STIFFNESS, _CORNER = 0.15, 0.12
+# A small price that never fades, or a faint or soft edge would be matched with a sawtooth.
+_SMOOTHING = 0.006
 _DAMPING = 0.02
 # The squared contrast below which an edge is more smoothed than fitted.
 _FAINT = 1e-3
@@ -50,6 +52,7 @@ def sharpened(boundaries: Boundaries, target: Target) -> Boundaries:
         )
         fading = 1 / (1 + squared(bends @ points) / _CORNER**2)
         weights = _STIFFNESS * strengths[starts] * fading ** (1 + is_junction)
+        weights += _SMOOTHING * (~is_junction & (others != OUTSIDE))
         rows = sparse.block_diag([sparse.diags_array(np.sqrt(weights)) @ bends] * 2, "csr")
         residual = target.residual(tiling(boundaries, target))
         prior = rows, np.zeros(rows.shape[0])

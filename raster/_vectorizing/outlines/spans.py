@@ -18,6 +18,8 @@ _ANCHORED = 0.01
 # Many rasterizers take four samples across a pixel. A line within this many radians of an axis then
 # has steps, of up to this RMS size in pixels. This share of such an error is forgiven.
 _NEAR_AXIS, _STEPPED, _FORGIVEN = 0.12, 0.085, 0.85
+# A shorter line than this shows no such steps.
+_LONG = 12
 # With less error than this as a line, a span is not tried as a cubic.
 _STRAIGHT = 0.1
 # Spans are fitted in batches that stay in the cache.
@@ -66,7 +68,7 @@ def _line_error(samples: np.ndarray, end: np.ndarray, weights: np.ndarray) -> np
     total = weights.sum(1, keepdims=True)
     centered = samples - (weights * samples).sum(1, keepdims=True) / total
     free = ((weights * np.abs(centered) ** 2).sum(1) - np.abs((weights * centered**2).sum(1))) / 2
-    is_stepped = np.abs(np.angle(end[:, 0] ** 4)) < 4 * _NEAR_AXIS
+    is_stepped = (np.abs(np.angle(end[:, 0] ** 4)) < 4 * _NEAR_AXIS) & (np.abs(end[:, 0]) > _LONG)
     free -= is_stepped * _FORGIVEN * np.minimum(free, total[:, 0] * _STEPPED**2)
     t = ((samples * end.conj()).real / (np.abs(end) ** 2 + 1e-12)).clip(0, 1)
     return (1 - _ANCHORED) * free + _ANCHORED * (weights * np.abs(samples - t * end) ** 2).sum(1)

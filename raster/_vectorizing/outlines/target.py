@@ -3,17 +3,26 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from scipy import ndimage
 
 from arraygfx.raster._pictures.picture import Picture
 from arraygfx.raster._render import render
 from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE
 from arraygfx.raster._vectorizing.regions.cleaning import saturated
-from arraygfx.raster._vectorizing.regions.paints import Colors, Paint, Pixels, Points, colors_at
+from arraygfx.raster._vectorizing.regions.paints import (
+    Colors,
+    Paint,
+    Pixels,
+    Points,
+    colors_at,
+    squared,
+)
 
 # How far a flattened curve may deviate, in pixels. The default would shrink round shapes.
 _FLATNESS = 0.01
+# An edge shows in the image as a second difference of at least this share of its contrast.
+_VISIBLE = 0.15
 
 
 class Target(NamedTuple):
@@ -21,6 +30,7 @@ class Target(NamedTuple):
     noise: float
     saturation: float  # how far chroma can be trusted, beside luma
     blur: float  # the standard deviation of the image's blur, in pixels
+    bends: Float[np.ndarray, "height width"]  # the greatest second difference around each pixel
     paints: list[Paint]
     region_paints: Int[np.ndarray, " regions"]
 
@@ -38,9 +48,14 @@ class Target(NamedTuple):
         return saturated(self.difference(picture), self.saturation) * max(1, 2 * self.blur)
 
     def contrasts(self, regions: np.ndarray, others: np.ndarray, points: Points) -> Colors:
-        """The colour of each region less that of the other. There is none across the frame."""
+        """The colour of each region less that of the other.
+
+        There is none across the frame, or where the image shows no edge, as between bands of shading.
+        """
         others = np.where(others == OUTSIDE, regions, others)
         inside, outside = (
             colors_at(self.paints, self.region_paints[x], points) for x in (regions, others)
         )
-        return saturated(inside - outside, self.saturation)
+        contrasts = saturated(inside - outside, self.saturation)
+        x, y = points.astype(int).clip(0, np.subtract(self.size, 1)).T
+        return contrasts * (self.bends[y, x] ** 2 > _VISIBLE**2 * squared(contrasts))[:, None]

@@ -23,6 +23,8 @@ _EVALUATIONS = 12
 _WORTHWHILE = 0.7
 # A gradient may leave this share of a flat colour's error.
 _PLAINLY = 0.3
+# A linear one that is within this many radians of an axis is along it.
+_UPRIGHT = 0.005
 
 Geometry = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # numbers to origin and axes
 
@@ -40,6 +42,9 @@ def fitted_gradient(
         if least < noise:
             break
     assert best is not None
+    if len(best.axes) == 1:
+        is_aslant = np.abs(best.axes) > _UPRIGHT * np.abs(best.axes).max()
+        best = best._replace(axes=best.axes * is_aslant)
     paint = _with_fewest_stops(best, points, colors, max(noise, least / _WORTHWHILE**0.5))
     error = _rms(paint.at(points) - colors)
     # Two flat colours that differ little can share a patch, and look like a steep gradient.

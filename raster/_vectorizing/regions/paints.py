@@ -16,7 +16,7 @@ Pixels = Float[np.ndarray, "height width 4"]
 Seeds = Int[np.ndarray, "height width"]
 
 LEVEL = 1 / 255
-# A flat patch's pixels differ from their mean by under the first. Colours within the second are one.
+# A flat patch's pixels are this near to their mean, and colours that are that near are the same.
 FLAT, SAME = 1.5 * LEVEL, 4 * LEVEL
 # The weights of red, green and blue in JPEG's luma.
 LUMA = (0.299, 0.587, 0.114)

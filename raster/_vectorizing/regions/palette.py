@@ -19,7 +19,7 @@ from arraygfx.raster._vectorizing.regions.scaling import STEEP
 from arraygfx.raster._vectorizing.regions.shaded_patches import (
     MAX_GRADIENTS,
     MIN_PIXELS,
-    is_creased,
+    ramp_steps,
     seed_gradients,
 )
 
@@ -42,9 +42,8 @@ def find_palette(
     image: Pixels, steps: np.ndarray, noise: float, gradients: bool
 ) -> tuple[list[Paint], Seeds, float]:
     """Also returns the share of the pixels whose paint matches them closely."""
-    # A steep gradient is smooth too, if it has no crease nearby.
-    is_ramp = gradients and not noise and ~ndimage.maximum_filter(is_creased(image, 0), 5)
-    patches, count = ndimage.label((steps < STEEP + noise) | is_ramp)
+    gentle = np.maximum(ramp_steps(image, steps), STEEP) if gradients and not noise else STEEP
+    patches, count = ndimage.label(steps < gentle + noise)
     pixels = np.flatnonzero(patches)
     patch, colors = patches.ravel()[pixels] - 1, image.reshape(-1, 4)[pixels]
     areas = np.bincount(patch, minlength=count)

@@ -28,6 +28,12 @@ def sharpness(channels: np.ndarray) -> float:
     return second / first if first > 1 else math.inf
 
 
+def bends(image: Pixels) -> np.ndarray:
+    """The size of each pixel's second difference, along its row or its column."""
+    along = (ndimage.correlate1d(image, [1, -2, 1], axis, mode="nearest") for axis in (0, 1))
+    return np.sqrt(np.maximum(*map(squared, along)))
+
+
 def blur_of(image: Pixels) -> float:
     """An edge blurred by s has a sharpness near 1 / (2 s²), and antialiasing adds 0.37 to s²."""
     ratio = sharpness(np.dstack([image[..., :3] @ np.array(LUMA, np.float32), image[..., 3]]))

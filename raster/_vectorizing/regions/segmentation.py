@@ -12,7 +12,7 @@ from arraygfx.raster._vectorizing.regions.labels import CELLS, MIN_AREA, Regions
 from arraygfx.raster._vectorizing.regions.paints import Paint, Pixels, in_levels
 from arraygfx.raster._vectorizing.regions.palette import find_palette, steepest_steps
 from arraygfx.raster._vectorizing.regions.reduction import reduced_palette
-from arraygfx.raster._vectorizing.regions.scaling import STEEP, reduced, sharpening_factor
+from arraygfx.raster._vectorizing.regions.scaling import STEEP, blur_of, reduced, sharpening_factor
 from arraygfx.raster._vectorizing.regions.unmixing import unmix
 
 # An image with more pixels than this is reduced. So is one with more pixels on its edges, or
@@ -20,8 +20,8 @@ from arraygfx.raster._vectorizing.regions.unmixing import unmix
 MAX_PIXELS, MAX_EDGE_PIXELS, MAX_EDGE_LENGTH = 2048**2, 200_000, 100_000
 # Beyond this many regions, the smallest are merged. A photograph gains little from having more.
 MAX_REGIONS, MAX_PHOTOGRAPH_REGIONS = 4_000, 600
-# How the smallest region's area grows with the noise.
-_AREA_BY_NOISE = 100
+# How the smallest region's area grows with the noise, and with the square of the blur.
+_AREA_BY_NOISE, _AREA_BY_BLUR = 100, 10
 # A photograph has over this many regions, and under this share of its pixels matches their paints.
 _MANY, _MATCHED = 50, 0.3
 
@@ -35,6 +35,7 @@ class Options(NamedTuple):
 
 class Segmentation(NamedTuple):
     source: Cleaned  # at the working size
+    blur: float
     paints: list[Paint]
     regions: Regions
     is_aliased: bool
@@ -66,7 +67,8 @@ def _segmented(source: Cleaned, steps: np.ndarray, options: Options, scale: floa
     if options.colors is not None:
         image, paints, mixtures = reduced_palette(image, paints, mixtures, options.colors)
 
-    default = MIN_AREA + _AREA_BY_NOISE * noise
+    blur = blur_of(image)
+    default = MIN_AREA + _AREA_BY_NOISE * noise + _AREA_BY_BLUR * blur**2
     min_area = default if options.min_area is None else options.min_area * scale
     regions = find_regions(mixtures, paints, min_area, noise, rounds=0)
     mixtures = without_blends(image, paints, mixtures, regions, noise / saturation)
@@ -77,7 +79,9 @@ def _segmented(source: Cleaned, steps: np.ndarray, options: Options, scale: floa
     while len(regions.paints) > most:
         min_area, is_photographic = 2 * max(min_area, default), True
         regions = find_regions(mixtures, paints, min_area, noise)
-    return Segmentation(source._replace(image=image), paints, regions, is_aliased, is_photographic)
+    return Segmentation(
+        source._replace(image=image), blur, paints, regions, is_aliased, is_photographic
+    )
 
 
 def _edge_length(regions: Regions) -> float:

@@ -15,19 +15,23 @@ from arraygfx.raster._vectorizing.regions.paints import (
     matching,
     squared,
 )
+from arraygfx.raster._vectorizing.regions.scaling import bends
 
 MAX_GRADIENTS = 48
 # A gradient needs this many pixels to be plain, and is fitted to at most that many.
 MIN_PIXELS, _SAMPLES = 60, 600
 # A crease has a second difference of this much. A patch is split at creases into this many parts.
 _CREASE, _MAX_PARTS = 3.5 * LEVEL, 6
+# Where its stops meet, a gradient may be this many times as steep as it is nearby.
+_STEEPER = 1.3
 # A gradient may also paint thin parts that are within this share of its size from it.
 _BEYOND = 0.2
 
 
-def is_creased(image: Pixels, noise: float) -> np.ndarray:
-    bends = (ndimage.correlate1d(image, [1, -2, 1], axis, mode="nearest") for axis in (0, 1))
-    return np.maximum(*map(squared, bends)) > (_CREASE + noise) ** 2
+def ramp_steps(image: Pixels, steps: np.ndarray) -> np.ndarray:
+    """The step at each pixel that a steep gradient nearby would account for."""
+    is_even = ndimage.maximum_filter(bends(image), 3) < _CREASE
+    return _STEEPER * ndimage.maximum_filter(steps * is_even, 7)
 
 
 def seed_gradients(
@@ -51,9 +55,9 @@ def seed_gradients(
     seeds.flat[whole] = found = _gradient_for(image, pixels_of(inner), paints, FLAT + noise)
     if found >= 0:
         return
-    # Two gradients are one patch if their colours meet anywhere, but there is a crease between them.
+    # Two gradients are one patch if their colours meet anywhere, but a crease parts them.
     parts, count = ndimage.label(
-        ndimage.binary_erosion(patch & ~is_creased(image[box], noise), np.ones((3, 3)))
+        ndimage.binary_erosion(patch & (bends(image[box]) < _CREASE + noise), np.ones((3, 3)))
     )
     areas, known = np.bincount(parts.ravel())[1:], len(paints)
     for part in np.argsort(-areas)[: min((areas >= MIN_PIXELS).sum(), _MAX_PARTS) * (count > 1)]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 
 import arraygfx as ag
 from arraygfx import raster
@@ -44,6 +45,38 @@ def test_clear_parts_stay_clear_and_the_seed_decides_the_start():
 def test_one_curve_covers_a_flat_gray_image():
     picture = raster.trace(np.full((HEIGHT, WIDTH), 0.25), 1, steps=0, progress=False)
     np.testing.assert_allclose(ag.rgb(draw(picture)), 0.25, atol=1e-5)
+
+
+def simple_count(path):
+    rings = np.asarray(path.subdivide(32).curves[..., 0, :])
+    return sum(shapely.LinearRing(ring).is_simple for ring in rings)
+
+
+def test_paths_can_be_kept_opaque_and_from_crossing_themselves():
+    bow_tie = raster.polygon([(4, 4), (44, 28), (44, 4), (4, 28)])
+    image = draw(raster.fill(bow_tie, "navy"), background="wheat")
+    options = {"steps": 90, "opaque": True, "progress": False}
+    picture = raster.trace(image, 4, simple=True, **options)
+    assert simple_count(picture.path) == 4 and (picture.paint[:, 3] == 1).all()
+    assert error(picture, image) < image.var((0, 1)).mean() / 10
+
+
+def test_any_tangle_is_undone():
+    tangles = raster.bezier(np.random.default_rng(0).uniform(0, 32, (30, 12, 2)), closed=True)
+    picture = raster.trace(
+        target(None), start=raster.fill(tangles), simple=True, steps=0, progress=False
+    )
+    assert simple_count(tangles) < 10 and simple_count(picture.path) == 30
+
+
+def test_a_starting_picture_is_refined_and_curves_are_added_over_it():
+    image = target(None)
+    start = raster.fill(raster.polygon([(5, 5), (21, 7), (10, 26)]), "salmon")
+    refined = raster.trace(image, start=start, steps=150, progress=False)
+    np.testing.assert_allclose(refined.path.points, [(4, 4), (22, 7), (9, 27)], atol=0.1)
+    under, over = raster.trace(image, 2, start=refined, steps=0, progress=False).pictures
+    np.testing.assert_array_equal(under.path.points, refined.path.points)
+    assert over.path.points.shape == (2, 12, 2) and over.path.points[0, :, 0].mean() > 27
 
 
 @pytest.mark.parametrize(
