@@ -77,7 +77,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def _colors(text: str) -> int | list[str]:
     """A number, or colours with commas between them, not counting those in brackets."""
-    return int(text) if text.isdecimal() else [x.strip() for x in re.split(r",(?![^(]*\))", text)]
+    return (
+        int(text)
+        if re.fullmatch(r"[-\d.]+", text)
+        else [x.strip() for x in re.split(r",(?![^(]*\))", text)]
+    )
 
 
 def _add_vectorize(commands: Any) -> None:
@@ -92,14 +96,19 @@ def _add_vectorize(commands: Any) -> None:
     flag = {"action": "store_true", "default": None}
     add = parser.add_argument_group("drawings").add_argument
     add("--colors", type=_colors, metavar="N", help="the most to use, or a list: 'navy,#fc0,white'")
-    add("--tolerance", type=float, metavar="PIXELS", help="more gives fewer curves (default: 0.05)")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="PIXELS",
+        help="more gives fewer curves, and 0 keeps square pixels",
+    )
     add("--min-area", type=float, metavar="PIXELS", help="drop smaller regions (default: 1.5)")
     add("--no-gradients", help="use flat colors only", **flag)
     add = parser.add_argument_group("photographs").add_argument
     add("--photo", help="fit overlapping, translucent paths instead", **flag)
     add("--paths", type=int, metavar="N", help="how many (default: 256, or none with --start)")
     add("--steps", type=int, metavar="N", help="of gradient descent (default: 300)")
-    add("--opaque", help="make every path opaque", **flag)
+    add("--opaque", help="make every color opaque", **flag)
     add("--start", metavar="SVG", help="refine this file, and add any --paths over it")
 
 

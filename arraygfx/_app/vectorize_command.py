@@ -22,6 +22,8 @@ _DIGITS = 2
 # A photograph is traced at no more than this many pixels for each path, or this many in all.
 # Finer detail than that would cost time, and the paths could not show it.
 _PIXELS_A_PATH, _MIN_PIXELS = 512, 256**2
+# A starting picture may have finer detail.
+_START_PIXELS = 1024**2
 
 
 def vectorize_file(options: argparse.Namespace) -> None:
@@ -55,6 +57,8 @@ def _check(options: argparse.Namespace) -> None:
     check_suffix(options.output, SUFFIXES)
     if not (folder := Path(options.output).parent).is_dir():
         raise ValueError(f"cannot write {options.output!r}: there is no folder {str(folder)!r}")
+    if Path(options.output).is_dir():
+        raise ValueError(f"cannot write {options.output!r}: it is a folder")
 
 
 def _drawing(image: np.ndarray, options: argparse.Namespace) -> raster.Picture:
@@ -68,15 +72,16 @@ def _drawing(image: np.ndarray, options: argparse.Namespace) -> raster.Picture:
 def _photograph(image: np.ndarray, options: argparse.Namespace) -> raster.Picture:
     from arraygfx.raster._vectorizing.regions.scaling import reduced  # slow to import
 
-    paths = _PATHS if options.paths is None and not options.start else options.paths
+    paths = (0 if options.start else _PATHS) if options.paths is None else options.paths
+    paths = count(paths, "--paths", least=0 if options.start else 1)
     steps = _STEPS if options.steps is None else count(options.steps, "--steps", least=0)
-    most = max(_PIXELS_A_PATH * count(_PATHS if paths is None else paths, "--paths"), _MIN_PIXELS)
+    most = max(_PIXELS_A_PATH * paths, _START_PIXELS if options.start else _MIN_PIXELS)
     small = reduced(image, math.sqrt(image[..., 0].size / most))
     start = raster.load_svg(options.start, *small.shape[1::-1]) if options.start else None
     done = [0]
     picture = raster.trace(
         small,
-        paths,
+        paths or None,
         steps=steps,
         callback=lambda step, *_: done.append(step),
         start=start,

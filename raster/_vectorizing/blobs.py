@@ -10,6 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from arraygfx._base.arguments import float_dtype
 from arraygfx._compiling.programs import program
 from arraygfx.raster._vectorizing.regions.paints import centers
 from arraygfx.raster._vectorizing.regions.scaling import reduced
@@ -40,17 +41,17 @@ def blobs(
     factor = max(1, math.sqrt(width * height / _SEARCH_PIXELS))
     while max(round(width / factor), 1) * max(round(height / factor), 1) > _SEARCH_PIXELS:
         factor *= 1.01
-    target, canvas = (reduced(np.asarray(x, np.float32), factor) for x in (image, canvas))
+    target, canvas = (reduced(np.asarray(x, float_dtype()), factor) for x in (image, canvas))
     rows, columns = target.shape[:2]
     points = centers(np.arange(rows * columns), columns) * (width / columns, height / rows)
 
     def padded(array: np.ndarray, value: float) -> np.ndarray:
-        array = array.reshape(rows * columns, -1).T.astype(np.float32)
+        array = array.reshape(rows * columns, -1).T.astype(float_dtype())
         return np.pad(array, ((0, 0), (0, _SEARCH_PIXELS - rows * columns)), constant_values=value)
 
     # The padding has no error, and lies outside every ellipse.
     target, canvas, points = padded(target, 0), padded(canvas, 0), padded(points, _FAR)
-    sizes = np.log([factor, max(width / 2, height / 2, factor)], dtype=np.float32)
+    sizes = np.log([factor, max(width / 2, height / 2, factor)], dtype=float_dtype())
     seed = (
         int(key) % 2**64
         if isinstance(key, numbers.Integral)
@@ -58,10 +59,10 @@ def blobs(
     )
     random, found = np.random.default_rng(seed), []
     for _ in range(0, n, _BATCH):
-        uniform = random.random((_BATCH, 4, _TRIES), np.float32)
-        normal = random.standard_normal((_BATCH, len(_SPREADS) + 1, _TRIES, 5), np.float32)
+        uniform = random.random((_BATCH, 4, _TRIES), float_dtype())
+        normal = random.standard_normal((_BATCH, len(_SPREADS) + 1, _TRIES, 5), float_dtype())
         canvas, batch = _added(
-            target, canvas, points, sizes, np.array(opacity, np.float32), uniform, normal
+            target, canvas, points, sizes, np.array(opacity, float_dtype()), uniform, normal
         )
         found.append(batch)
     ellipses, colors = (np.concatenate(column)[:n] for column in zip(*found, strict=True))

@@ -1,7 +1,7 @@
 """Photographs to pictures: closed curves, fitted through the rasterizer."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import Numbers, check_type, count, is_traced
 from arraygfx._fitting.fit import OnHost, fit
-from arraygfx.raster._pictures.picture import Fill, Picture, fill, group
+from arraygfx.raster._pictures.picture import Fill, Picture, Transformed, fill, group
 from arraygfx.raster._pictures.shapes import bezier, unit_circle
 from arraygfx.raster._render import render
 from arraygfx.raster._vectorizing.source import known_pixels
@@ -59,24 +59,31 @@ def trace(
         start: a picture whose points and colours are fitted too. The result is then a picture like
             it; or with `curves`, a group of that and the new fill.
         opaque: keep every colour's alpha at 1.
-        simple: no filled contour crosses itself. New ones then have 6 cubics, in place of 4.
+        simple: no filled contour crosses itself, unless it does in `start`. New ones then have 6
+            cubics, in place of 4.
     """
     import optax  # slow to import, as SciPy is
 
     from arraygfx.raster._vectorizing.crossings import FLATNESS
-    from arraygfx.raster._vectorizing.untangling import untangled
+    from arraygfx.raster._vectorizing.untangling import simple_contours, untangled
 
     target, steps = known_pixels(image, "trace"), count(steps, "steps", least=0)
     height, width = target.shape[:2]
     check_type(start, "start", (Picture, type(None)), "a picture, such as vectorize returns")
     if is_traced(start):
         raise TypeError("start must be known, not traced: call trace outside jit, grad or vmap")
-    if start is None or curves is not None:
+    if start is None and curves is None:
+        raise TypeError("trace needs a number of curves, a start to refine, or both")
+    if curves is not None:
         opacity, arcs = 1 if opaque else _OPACITY, _SIMPLE_ARCS if simple else _ARCS
         new = _ellipses(target, start, count(curves, "curves"), opacity, arcs, key)
         first: Picture = new if start is None else group(start, new)
     else:
+        assert start is not None
         first = start
+    if not jax.tree.leaves(first):
+        return first
+    is_simple = simple_contours(jax.device_get(first)) if simple else np.zeros(0, bool)
 
     def loss(picture: Picture) -> Float[Array, ""]:
         return ((render(picture, width, height) - target) ** 2).mean()
@@ -87,14 +94,16 @@ def trace(
             lambda path, x: x.clip(lowest, 1) if _is_color(jax.tree_util.keystr(path)) else x,
             jax.device_get(picture),
         )
-        return untangled(picture, flatness) if simple and flatness else picture
+        return untangled(picture, is_simple, flatness) if simple and flatness else picture
+
+    sizes = dict(_point_leaves(first))
+    spacing = math.sqrt(width * height / (curves or max(sum(n for n, _ in sizes.values()), 1)))
 
     def rate(path: str) -> float:
-        spacing = math.sqrt(width * height / (curves or _path_count(first)))
         own = (
-            _COLOR_RATE
-            if _is_color(path)
-            else _POINT_RATE * spacing * path.endswith(".path.points")
+            _POINT_RATE * spacing / sizes[path][1]
+            if path in sizes
+            else _COLOR_RATE * _is_color(path)
         )
         is_new = start is None or (curves is not None and path.startswith(".pictures[1]"))
         return own if is_new else own * _REFINING
@@ -114,7 +123,7 @@ def trace(
         project=OnHost(lambda step, x: allowed(x, None if step % _UNTANGLE_EVERY else _ROUGHLY)),
         callback=callback,
         every=every,
-        progress=progress,
+        progress=progress and steps > 0,
     ).params
     return jax.device_put(allowed(picture, FLATNESS))
 
@@ -123,10 +132,19 @@ def _is_color(path: str) -> bool:
     return path.endswith((".paint", ".colors"))
 
 
-def _path_count(picture: Picture) -> int:
-    leaves = jax.tree.leaves_with_path(picture)
-    shapes = [x.shape for path, x in leaves if jax.tree_util.keystr(path).endswith(".path.points")]
-    return max(sum(math.prod(shape[:-2]) for shape in shapes), 1)
+def _point_leaves(
+    tree: Any, prefix: str = "", zoom: float = 1
+) -> Iterator[tuple[str, tuple[int, float]]]:
+    """The key path of each array of points, how many paths it has, and the pixels in its unit."""
+    for keys, node in jax.tree.leaves_with_path(tree, lambda x: isinstance(x, Transformed)):
+        path = prefix + jax.tree_util.keystr(keys)
+        if isinstance(node, Transformed):
+            scale = np.sqrt(np.abs(np.linalg.det(np.asarray(node.by.matrix())[..., :2, :2]))).max(
+                initial=0
+            )
+            yield from _point_leaves(node.picture, f"{path}.picture", zoom * (float(scale) or 1))
+        elif path.endswith(".path.points"):
+            yield path, (math.prod(node.shape[:-2]), zoom)
 
 
 def _ellipses(

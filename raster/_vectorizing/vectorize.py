@@ -8,14 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from arraygfx._base.arguments import Numbers, count, positive
+from arraygfx._base.arguments import Numbers, count, scalar
 from arraygfx._base.warnings import warn
 from arraygfx._core.color import Color, rgba
 from arraygfx.raster._pictures.picture import Picture, group
+from arraygfx.raster._vectorizing.regions.paints import MAX_PAINTS
 from arraygfx.raster._vectorizing.source import known_pixels
 
-# Labels are stored in a byte.
-_MAX_GIVEN_COLORS = 255
 PHOTOGRAPH = (
     "image looks like a photograph, or has too much detail for flat regions, so some is lost"
 )
@@ -39,6 +38,7 @@ def vectorize(
         colors: the most colours to use, or a list of them. Transparency does not count as one.
         tolerance: about how far a curve may stray from an edge, in pixels. More gives fewer
             curves. The default is 0.05, and more for an image that is noisy or not antialiased.
+            0 follows the sides of the pixels, as is the default for enlarged pixel art.
         min_area: smaller regions join a neighbour. The default is 1.5 pixels, and more with noise.
         gradients: whether a region may have a linear or radial gradient. With `colors`, none has.
         progress: show a bar on standard error.
@@ -61,6 +61,11 @@ def vectorized(
     sizes = _checked_size(tolerance, "tolerance"), _checked_size(min_area, "min_area")
     options = Options(_checked_colors(colors), *sizes, bool(gradients))
     pixels = known_pixels(image, "vectorize").astype(np.float32).clip(0, 1)
+    if (pixels[..., :3] > pixels[..., 3:] + 0.1).mean() > 0.001:
+        warn(
+            "image has colors above their alpha, so it is taken as straight, and not premultiplied"
+        )
+        pixels[..., :3] *= pixels[..., 3:]
     form = "{desc:<12}{bar}| {elapsed}"
     with tqdm(
         desc="regions", total=1 + STAGES, disable=not progress, bar_format=form, leave=False
@@ -76,8 +81,8 @@ def vectorized(
 
 
 def _checked_size(value: Any, name: str) -> float | None:
-    if value is not None and not math.isfinite(value := float(positive(value, name))):
-        raise ValueError(f"{name} must be finite, got {value}")
+    if value is not None and not 0 <= (value := float(scalar(value, name))) < math.inf:
+        raise ValueError(f"{name} must be finite, and 0 or more, got {value}")
     return value
 
 
@@ -87,9 +92,8 @@ def _checked_colors(colors: Any) -> int | np.ndarray | None:
     if isinstance(colors, numbers.Number):
         return count(colors, "colors")
     given = np.asarray(rgba(colors, "colors"), float)
-    if given.ndim != 2 or not 0 < len(given) <= _MAX_GIVEN_COLORS or not np.isfinite(given).all():
+    if given.ndim != 2 or not 0 < len(given) <= MAX_PAINTS or not np.isfinite(given).all():
         raise ValueError(
-            f"colors must be a number, or a list of 1 to {_MAX_GIVEN_COLORS} colors, "
-            f"got {colors!r:.80}"
+            f"colors must be a number, or a list of 1 to {MAX_PAINTS} colors, got {colors!r:.80}"
         )
     return given.clip(0, 1)

@@ -69,6 +69,7 @@ def test_ctrl_c_keeps_the_earlier_file(files, monkeypatch, options):
         (["--paths", "3"], "--paths needs --photo"),
         (["--photo", "--min-area", "3"], "--min-area does not go with --photo"),
         (["--colors", "0"], "at least 1"),
+        (["--photo", "--paths", "0"], "--paths must be at least 1"),
         (["-o", "a.png"], "must end in .svg"),
         (["-o", "missing/a.svg"], "there is no folder"),
     ],

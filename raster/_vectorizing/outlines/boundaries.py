@@ -16,6 +16,8 @@ from arraygfx.raster._vectorizing.regions.labels import CELLS, Grid
 
 # The region beyond the image's frame.
 OUTSIDE = -1
+# The size of the joint between two pixels that touch at a corner, in pixels.
+_PINCH = 0.02
 # Vertices are from this to that many cells apart: as close as this number of half-edges allows.
 _SPACINGS, _VERTICES = (2, 6), 50_000
 
@@ -103,6 +105,20 @@ def find_boundaries(cells: Grid) -> Boundaries:
             is_near[fine.ends[is_near[fine.starts]]] = True
         is_kept |= is_near if (is_near & ~is_kept).any() else True
     return coarse
+
+
+def pixel_boundaries(cells: Grid) -> Boundaries:
+    """Polygons along the sides of the pixels. A cell that joins two corners all but vanishes."""
+    fine = _along_cells(cells)
+    corners = fine.points.round()
+    edges = fine.points[fine.ends] - fine.points[fine.starts]
+    previous = fine.loops.shifted(-1)
+    is_turning = (np.abs(cross(edges[previous], edges)) > 1e-6) | (
+        fine.others != fine.others[previous]
+    )
+    is_kept = (fine.points == corners).all(1)
+    is_kept[fine.starts[is_turning]] = True
+    return fine._replace(points=corners + _PINCH * CELLS * (fine.points - corners)).only(is_kept)
 
 
 def _along_cells(cells: Grid) -> Boundaries:

@@ -6,11 +6,13 @@ from scipy import ndimage
 from arraygfx.raster._pictures.picture import Picture
 from arraygfx.raster._vectorizing.outlines.target import Target
 from arraygfx.raster._vectorizing.regions.labels import CELLS, Grid
-from arraygfx.raster._vectorizing.regions.paints import Paint, premultiplied
+from arraygfx.raster._vectorizing.regions.paints import Paint, premultiplied, squared
 
 # A pixel counts fully from this deep inside its paint. One on an edge counts so little that it
 # matters only to a paint with no others, so a colour that the image shows exactly is kept.
 _DEPTH, _POWER = 3, 5
+# A pixel that is off by more than this counts less, since it shows some detail that was left out.
+_OUTLIER = 0.1
 
 
 def pixel_weights(cells: Grid, target: Target) -> tuple[np.ndarray, np.ndarray]:
@@ -28,6 +30,7 @@ def pixel_weights(cells: Grid, target: Target) -> tuple[np.ndarray, np.ndarray]:
 def recolored(target: Target, picture: Picture, which: np.ndarray, weights: np.ndarray) -> Target:
     """Each flat colour moves by the weighted mean of its pixels' residuals. Alpha stays."""
     count, residual = len(target.paints), target.difference(picture)
+    weights = weights / (1 + squared(residual).ravel() / _OUTLIER**2)
     totals = np.maximum(np.bincount(which, weights, count), 1e-9)
     steps = np.stack(
         [np.bincount(which, weights * r, count) / totals for r in residual.reshape(-1, 4).T], 1

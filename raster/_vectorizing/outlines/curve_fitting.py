@@ -14,6 +14,8 @@ from arraygfx.raster._vectorizing.regions.paints import squared
 
 # An error counts by the edge's contrast, from black against white down to this share of that.
 _FAINTEST = 0.15
+# Two translucent regions cannot overlap, so any error in their border shows as a gap or a line.
+_SHARED = 10
 # A cubic is worth an error of the tolerance along this many pixels.
 _WORTH = 3
 # An edge at whose ends the outline turns by this many radians counts for this share.
@@ -46,10 +48,28 @@ def fit_curves(polygons: list[Polygon], target: Target, tolerance: float) -> Cur
         pending = np.unique(owners).tolist()
 
 
+def as_lines(polygon: Polygon) -> Curves:
+    """With a joint only where it turns."""
+    edges = np.roll(polygon.points, -1, 0) - polygon.points
+    joints = np.flatnonzero(np.abs(cross(np.roll(edges, 1, 0), edges)) > 1e-9)
+    controls, counts = (
+        polygon.points[joints, None].repeat(3, 1),
+        np.diff(joints, append=joints[0] + len(edges)),
+    )
+    return Curves.of_loop(polygon.region, controls, joints, counts)._replace(is_line=joints >= 0)
+
+
 def _contrasts(polygon: Polygon, target: Target) -> np.ndarray:
     regions = np.full(len(polygon.others), polygon.region)
     contrasts = target.contrasts(regions, polygon.others.clip(OUTSIDE), polygon.points)
-    return np.where(polygon.others < 0, 1, np.sqrt(squared(contrasts) / 3).clip(_FAINTEST, 1))
+    weights = np.where(polygon.others < 0, 1, np.sqrt(squared(contrasts) / 3).clip(_FAINTEST, 1))
+    is_translucent = np.array([not p.is_opaque and not p.is_clear for p in target.paints])[
+        target.region_paints
+    ]
+    is_shared = (
+        is_translucent[regions] & is_translucent[polygon.others.clip(0)] & (polygon.others >= 0)
+    )
+    return np.where(is_shared, _SHARED, weights)
 
 
 def _certainties(polygon: Polygon) -> np.ndarray:

@@ -13,6 +13,8 @@ _ROUNDER = 1.5
 _UPRIGHT = 0.02
 # The greatest ratio of its axes.
 _FLATTEST = 6
+# Whatever the tolerance, an error over this share of the radius is a polygon's.
+_LOOSEST = 0.02
 # Pixels hardly show the shape of a dot of under this radius, so it has this tolerance.
 _DOT, _DOT_TOLERANCE = 1.3, 0.2
 
@@ -35,7 +37,11 @@ def as_ellipse(points: Points, tolerance: float) -> Float[np.ndarray, "4 3 2"] |
     radius = np.sqrt(abs(area) / np.pi)
     radii = radius * np.sqrt(variances / np.sqrt(variances.prod()))
 
-    tolerance = max(tolerance, _DOT_TOLERANCE * (radius < _DOT))
+    tolerance = (
+        _DOT_TOLERANCE
+        if radius < _DOT
+        else min(tolerance, max(_LOOSEST * radius, _DOT_TOLERANCE / 2))
+    )
 
     def error(axes: np.ndarray, radii: np.ndarray) -> float:
         unit = (2 * a + b) / 3 @ axes / radii

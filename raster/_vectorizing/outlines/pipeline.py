@@ -6,9 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from arraygfx.raster._pictures.picture import Fill
-from arraygfx.raster._vectorizing.outlines.boundaries import Boundaries, find_boundaries
+from arraygfx.raster._vectorizing.outlines.boundaries import (
+    Boundaries,
+    find_boundaries,
+    pixel_boundaries,
+)
 from arraygfx.raster._vectorizing.outlines.coloring import pixel_weights, recolored
-from arraygfx.raster._vectorizing.outlines.curve_fitting import fit_curves
+from arraygfx.raster._vectorizing.outlines.curve_fitting import as_lines, fit_curves
+from arraygfx.raster._vectorizing.outlines.curves import Curves
 from arraygfx.raster._vectorizing.outlines.polishing import polished
 from arraygfx.raster._vectorizing.outlines.sharpening import sharpened, tiling
 from arraygfx.raster._vectorizing.outlines.stacking import stack_regions
@@ -23,7 +28,7 @@ STAGES = 4
 _TOLERANCE, _BY_NOISE, _BY_BLUR = 0.05, 5, 0.05
 # Without antialiasing, a slanted edge is a staircase, which the curves must not follow.
 # That is the tolerance, if this share of the edges is slanted.
-_STAIRCASE, _SLANTED = 0.4, 0.15
+_STAIRCASE, _SLANTED = 0.5, 0.15
 
 
 def region_fills(
@@ -39,9 +44,15 @@ def region_fills(
     fits_colors = not isinstance(options.colors, np.ndarray)
     zoom, weights = np.divide(size, target.size), pixel_weights(cells, target)
 
+    if found.edges == "pixels":
+        begin("stacking")
+        boundaries = pixel_boundaries(cells)
+        polygons = region_polygons(boundaries, stack_regions(boundaries, target), cells)
+        return Curves.joined(list(map(as_lines, polygons))).fills(target) if polygons else []
+
     begin("edges")
     boundaries = find_boundaries(cells)
-    default = _default_tolerance(target, boundaries, found.is_aliased)
+    default = _default_tolerance(target, boundaries, found.edges == "aliased")
     tolerance = default if options.tolerance is None else options.tolerance / zoom.max()
     boundaries = sharpened(boundaries, target)
     if fits_colors:

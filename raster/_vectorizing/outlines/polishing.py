@@ -28,55 +28,60 @@ _RIGID = 10.0
 _LEVEL = 0.08
 # A line lies on the image's frame if this share of it does.
 _ON_FRAME = 0.7
+# A curve is worse if the squared error along it grows by this factor, and this much a sample.
+_WORSE, _NEGLIGIBLE = 1.5, 0.01
 
 
-def polished(curves: Curves, polygons: list[Polygon], target: Target) -> Curves:
-    edges = Loops(np.array([len(polygon.others) for polygon in polygons]))
-    all_others = np.concatenate([polygon.others for polygon in polygons])
-    counts = np.ceil(SAMPLES * norm(np.diff(curves.cubics, axis=0)).sum(0)).astype(int).clip(4)
+def polished(before: Curves, polygons: list[Polygon], target: Target) -> Curves:
+    counts = np.ceil(SAMPLES * norm(np.diff(before.cubics, axis=0)).sum(0)).astype(int).clip(4)
     curve, part = expand_counts(counts)
-    t, loop = (part + 0.5) / counts[curve], curves.loops.owners[curve]
-    edge = curves.first_edges[curve] + (t * curves.edge_counts[curve]).astype(int)
-    others = all_others[edges.firsts[loop] + edge % edges.counts[loop]]
-    contrasts = target.contrasts(
-        curves.regions[curve], others.clip(OUTSIDE), position(curves.cubics[:, curve], t)
-    )
-    is_framed = curves.is_line & (np.bincount(curve, others == OUTSIDE) > _ON_FRAME * counts)
+    t = (part + 0.5) / counts[curve]
+    others, places = _others(before, polygons, curve, t), position(before.cubics[:, curve], t)
+    contrasts = target.contrasts(before.regions[curve], others.clip(OUTSIDE), places)
     strengths = np.bincount(curve, squared(contrasts)) / counts
     strengths = (
-        np.tile(np.maximum(strengths, strengths[curves.loops.shifted(-1)]), 3)
-        + 1e-3
-        + 10 * target.noise**2
+        np.tile(np.maximum(strengths, strengths[before.loops.shifted(-1)]), 3) + target.faintest
     )
+    is_framed = before.is_line & (np.bincount(curve, others == OUTSIDE) > _ON_FRAME * counts)
+    curves, is_free = _against_frame(before, is_framed, target.size)
 
-    untouched = curves
-    curves, is_free = _against_frame(curves, is_framed, target.size)
-    to_cubics, initial = _cubic_rows(curves), curves.controls.reshape(-1, 2)
-    is_seen = contrasts.any(1)
-    curve, t, contrasts = curve[is_seen], t[is_seen], contrasts[is_seen]
+    to_cubics, tether = (
+        _cubic_rows(curves),
+        sparse.diags_array(np.tile(np.sqrt(_TETHER * strengths), 2)),
+    )
+    home = tether @ curves.controls.reshape(-1, 2).T.ravel()
+    curve, t, places, contrasts = (x[contrasts.any(1)] for x in (curve, t, places, contrasts))
     columns = curve[:, None] + len(counts) * np.arange(4)
     basis = weighted_sums(np.stack(bernstein(t), 1), columns, 4 * len(counts)) @ to_cubics
-    tether = sparse.diags_array(np.tile(np.sqrt(_TETHER * strengths), 2))
-
+    residual = first_residual = target.residual(curves.picture(target))
     for _ in range(_STEPS):
         spans = velocity(curves.cubics[:, curve], t) / counts[curve, None]
-        residual = target.residual(curves.picture(target))
-        rigid = _smoothness(curves, to_cubics)
-        prior = (
-            sparse.vstack([tether, rigid], "csr"),
-            np.r_[tether @ initial.T.ravel(), np.zeros(rigid.shape[0])],
-        )
+        samples, rigid = EdgeSamples(basis, spans, contrasts), _smoothness(curves, to_cubics)
+        prior = sparse.vstack([tether, rigid], "csr"), np.r_[home, np.zeros(rigid.shape[0])]
         points = curves.controls.reshape(-1, 2)
-        moved = gauss_newton.step(
-            points,
-            is_free,
-            EdgeSamples(basis, spans, contrasts),
-            residual,
-            prior,
-            _DAMPING * strengths,
-        )
-        curves = curves._replace(controls=moved.reshape(3, -1, 2)).aligned()
-    return _untangled(untouched, _leveled(curves, is_free))
+        points = gauss_newton.step(points, is_free, samples, residual, prior, _DAMPING * strengths)
+        curves = curves._replace(controls=points.reshape(3, -1, 2)).aligned()
+        residual = target.residual(curves.picture(target))
+
+    # A curve that uncovers something other than its neighbour is led the wrong way.
+    x, y = target.pixels_at(np.stack([places, position(curves.cubics[:, curve], t)]))
+    old, new = (
+        np.bincount(curve, squared(r[y, x]).sum(0), len(counts)) for r in (first_residual, residual)
+    )
+    return _untangled(before, _leveled(curves, is_free), new > _WORSE * old + _NEGLIGIBLE * counts)
+
+
+def _others(
+    curves: Curves, polygons: list[Polygon], curve: np.ndarray, t: np.ndarray
+) -> np.ndarray:
+    """The region across each of these curves, at each t."""
+    edges, loop = (
+        Loops(np.array([len(polygon.others) for polygon in polygons])),
+        curves.loops.owners[curve],
+    )
+    edge = curves.first_edges[curve] + (t * curves.edge_counts[curve]).astype(int)
+    others = np.concatenate([polygon.others for polygon in polygons])
+    return others[edges.firsts[loop] + edge % edges.counts[loop]]
 
 
 def _cubic_rows(curves: Curves) -> Matrix:
@@ -136,8 +141,8 @@ def _leveled(curves: Curves, is_free: np.ndarray) -> np.ndarray:
     return controls
 
 
-def _untangled(before: Curves, controls: np.ndarray) -> Curves:
-    """With these controls, except around curves that would then cross."""
+def _untangled(before: Curves, controls: np.ndarray, is_worse: np.ndarray) -> Curves:
+    """With these controls, except around curves that are worse for them, or would then cross."""
     previous, following = before.loops.shifted(-1), before.loops.shifted(1)
 
     def around(is_curve: np.ndarray) -> np.ndarray:
@@ -152,8 +157,8 @@ def _untangled(before: Curves, controls: np.ndarray) -> Curves:
         controls=np.where(around(moved.crossed()), following_joints, moved.controls)
     ).aligned()
     is_undone = np.zeros(len(previous), bool)
-    while (is_crossed := moved.crossed() & ~is_undone).any():
-        is_undone |= is_crossed
+    while (is_bad := (moved.crossed() | is_worse) & ~is_undone).any():
+        is_undone |= is_bad
         moved = moved._replace(
             controls=np.where(around(is_undone), before.controls, moved.controls)
         )

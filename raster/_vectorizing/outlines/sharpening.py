@@ -19,8 +19,6 @@ _STIFFNESS, _CORNER = 0.15, 0.12
 # A small price that never fades, or a faint or soft edge would be matched with a sawtooth.
 _SMOOTHING = 0.006
 _DAMPING = 0.02
-# The squared contrast below which an edge is more smoothed than fitted.
-_FAINT = 1e-3
 # No loop shrinks below this area, in pixels.
 _SMALLEST = 0.05
 # Points are kept to this many decimal places of a pixel.
@@ -34,7 +32,7 @@ def sharpened(boundaries: Boundaries, target: Target) -> Boundaries:
     contrasts = target.contrasts(regions, others, boundaries.points[starts])
     strengths = np.zeros(count)
     np.maximum.at(strengths, starts, squared(contrasts))
-    strengths += _FAINT + 10 * target.noise**2
+    strengths += target.faintest
 
     edges = np.flatnonzero(regions > others).repeat(SAMPLES)
     t = np.resize(np.arange(SAMPLES) + 0.5, len(edges)) / SAMPLES

@@ -23,6 +23,7 @@ from arraygfx.raster._vectorizing.regions.paints import (
 _FLATNESS = 0.01
 # An edge shows in the image as a second difference of at least this share of its contrast.
 _VISIBLE = 0.15
+_FAINT = 1e-3
 
 
 class Target(NamedTuple):
@@ -38,6 +39,14 @@ class Target(NamedTuple):
     def size(self) -> tuple[int, int]:
         return self.image.shape[1], self.image.shape[0]
 
+    @property
+    def faintest(self) -> float:
+        """The squared contrast below which an edge is more smoothed than fitted."""
+        return _FAINT + 10 * self.noise**2
+
+    def pixels_at(self, points: Points) -> Int[np.ndarray, "2 ..."]:
+        return np.moveaxis(points.astype(int).clip(0, np.subtract(self.size, 1)), -1, 0)
+
     def difference(self, picture: Picture) -> Pixels:
         """The image less the picture, which is drawn by the exact rasterizer and blurred alike."""
         drawn = np.asarray(render(picture, *self.size, tolerance=_FLATNESS))
@@ -50,12 +59,12 @@ class Target(NamedTuple):
     def contrasts(self, regions: np.ndarray, others: np.ndarray, points: Points) -> Colors:
         """The colour of each region less that of the other.
 
-        There is none across the frame, or where the image shows no edge, as between bands of shading.
+        There is none across the frame, or where the image shows no edge, as in banded shading.
         """
         others = np.where(others == OUTSIDE, regions, others)
         inside, outside = (
             colors_at(self.paints, self.region_paints[x], points) for x in (regions, others)
         )
         contrasts = saturated(inside - outside, self.saturation)
-        x, y = points.astype(int).clip(0, np.subtract(self.size, 1)).T
+        x, y = self.pixels_at(points)
         return contrasts * (self.bends[y, x] ** 2 > _VISIBLE**2 * squared(contrasts))[:, None]

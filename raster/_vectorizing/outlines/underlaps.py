@@ -84,6 +84,11 @@ def _near(edges: Edges, points: Points, reach: float) -> Edges:
     return edges[:, (high[0] > left) & (low[0] < right) & (high[1] > top) & (low[1] < bottom)]
 
 
+def _in_parts(points: Points) -> list[Points]:
+    """Each is compared only with the walls near it."""
+    return np.array_split(points, 1 + len(points) // 256)
+
+
 def _cross(polygons: list[Polygon]) -> bool:
     loops = Loops(np.array([len(polygon.points) for polygon in polygons]))
     points = np.concatenate([polygon.points for polygon in polygons])
@@ -125,14 +130,31 @@ class _Cover:
 
     def parallel(self) -> tuple[Points, np.ndarray]:
         """Points and `others` that follow the run, just under the cover wherever there is room."""
-        points = (self.run + _PARALLEL * self.outward(np.arange(len(self.run)))).round(DIGITS)[1:-1]
-        chunks = np.array_split(points, 1 + len(points) // 256) if len(points) else []
-        room = np.concatenate([[], *(self.clearances(chunk, _PARALLEL) for chunk in chunks)])
-        is_kept = (room > 0.8 * _PARALLEL) & ((points > 0) & (points < self.size)).all(1)
-        # Where there is no room for long, it keeps to the run.
-        is_cramped = ndimage.binary_opening(~is_kept, np.ones(3)) if len(points) else is_kept
-        points = np.where(is_cramped[:, None], self.run[1:-1], points)[is_kept | is_cramped]
-        return np.r_[self.run[:1], points], np.full(1 + len(points), OUTSIDE)
+        run, at = self.run, np.arange(len(self.run))
+        beside = (run + _PARALLEL * self.outward(at)).round(DIGITS)
+        room = np.concatenate([self.clearances(part, _PARALLEL) for part in _in_parts(beside)])
+        is_beside = (room > 0.8 * _PARALLEL) & ((beside > 0) & (beside < self.size)).all(1)
+        is_beside[[0, -1]] = False
+        # It cuts across a point or two that have no room, and otherwise keeps to the run there.
+        is_on_run = ndimage.binary_opening(~is_beside, np.ones(3)) | np.isin(at, at[[0, -1]])
+        while True:
+            kept = np.flatnonzero(is_beside | is_on_run)
+            points = np.where(is_on_run[:, None], run, beside)[kept]
+            line = np.searchsorted(kept, [at - 1, at], "right").clip(1, len(kept) - 1) - 1
+            is_astray = self.leaves_cover(points)[line].any(0) & ~is_on_run
+            if not is_astray.any():
+                return points[:-1], np.full(len(points) - 1, OUTSIDE)
+            is_on_run |= is_astray
+
+    def leaves_cover(self, points: Points) -> np.ndarray:
+        """Whether each line from one point to the next crosses a wall."""
+        lines = zip(_in_parts(points[:-1]), _in_parts(points[1:]), strict=True)
+        return np.concatenate(
+            [
+                do_cross(a[:, None], b[:, None], *_near(self.walls, np.r_[a, b], 0.1)).any(1)
+                for a, b in lines
+            ]
+        )
 
     def outward(self, at: np.ndarray) -> Points:
         forward = self.run[np.minimum(at + 1, len(self.run) - 1)] - self.run[np.maximum(at - 1, 0)]
@@ -162,6 +184,8 @@ class _Cover:
                 third = (b.beside - a.beside + 2) // 3
                 pending.append(self.corner(a.beside + third, b.beside - third, b.beside - a.beside))
         points = np.array([corner.point for corner in corners])
+        if self.leaves_cover(points).any():
+            return None
         self.all_walls = np.concatenate([self.all_walls, [points[:-1], points[1:]]], 1)
         on_frame = (points[:-1] == points[1:]) & ((points[1:] == 0) | (points[1:] == self.size))
         others = np.where(on_frame.any(1), OUTSIDE, HIDDEN)
@@ -184,7 +208,9 @@ class _Cover:
         junction = self.run[at]
         direction = (junction - behind) / max(norm(junction - behind), 1e-9)
         point = (junction + _OVERSHOOT * direction).round(DIGITS).clip(0, self.size)
-        has_room = len(self.run) > 4 and self.clearances(point, _OVERSHOOT) > _OVERSHOOT / 2
+        shares = np.array([0.2, 0.4, 0.7, 1])
+        room = self.clearances(junction + shares[:, None] * (point - junction), _OVERSHOOT)
+        has_room = len(self.run) > 4 and (room > shares * _OVERSHOOT / 2).all()
         return _Corner(at, point if has_room and self.is_covered(point) else junction, np.inf)
 
     def corner(self, first: int, last: int, reach: int) -> _Corner:

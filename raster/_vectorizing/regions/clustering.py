@@ -3,9 +3,10 @@
 import numpy as np
 
 from arraygfx.raster._vectorizing.regions.mixtures import best_mixture
-from arraygfx.raster._vectorizing.regions.paints import LEVEL, Colors, squared
+from arraygfx.raster._vectorizing.regions.paints import Colors, color_keys, squared
 
-MAX_COLORS = 48
+# Past the first of these many colours, only those that fill large flat patches are added.
+MAX_COLORS, _MAX_FLAT_COLORS, _LARGE = 48, 200, 30
 # A colour from a flat patch goes before one from shading, unless that is this many times as common.
 _LEVEL_FIRST = 1000
 # A tint has up to this share of another colour, give or take this many times the noise, and is in
@@ -20,13 +21,18 @@ def clustered(
 
     Each must remove `gain` of the squared error. Also returns the nearest to each of `colors`.
     """
-    keys = np.round(colors.clip(0, 1) / LEVEL).astype(np.uint8, order="C").view(np.uint32)[:, 0]
-    _, first, inverse, counts = np.unique(keys, True, True, True)
+    _, first, inverse, counts = np.unique(color_keys(colors), True, True, True)
     colors, radii = colors[first], np.bincount(inverse, radii) / counts
     priority = counts * (1 + _LEVEL_FIRST * np.bincount(inverse, is_level) / counts)
     distances, nearest = np.full(len(colors), 4.0), np.zeros(len(colors), int)
     taken: list[Colors] = []
-    while (is_far := (distances > radii**2) & (priority > 0)).any() and len(taken) < MAX_COLORS:
+    while (is_far := (distances > radii**2) & (priority > 0)).any() and len(
+        taken
+    ) < _MAX_FLAT_COLORS:
+        if len(taken) == MAX_COLORS:
+            priority[priority < _LEVEL_FIRST * _LARGE] = 0
+            if not (is_far := is_far & (priority > 0)).any():
+                break
         best = np.argmax(priority * np.sqrt(distances) * is_far)
         own = squared(colors - colors[best])
         if counts @ np.maximum(distances - own, 0) < gain:

@@ -1,5 +1,6 @@
 """Regions: the connected areas of one paint, on a grid that is finer than the pixels."""
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +34,18 @@ class Regions(NamedTuple):
 
 
 def find_regions(
-    mixtures: Mixtures, paints: list[Paint], min_area: float, noise: float, rounds: int = _ROUNDS
+    mixtures: Mixtures,
+    paints: list[Paint],
+    min_area: float,
+    noise: float,
+    *,
+    rounds: int = _ROUNDS,
+    most: int = sys.maxsize,
 ) -> Regions:
-    """No region touches itself at a corner, so each one's outlines are simple."""
+    """No region touches itself at a corner, so each one's outlines are simple.
+
+    Specks are merged in `rounds`, and so are all but the `most` largest regions.
+    """
     labels = _subdivided(mixtures)
     rarity = np.argsort(
         np.argsort(-np.bincount(mixtures.paints[..., 0].ravel(), minlength=len(paints)))
@@ -45,7 +55,7 @@ def find_regions(
         regions = _connected(labels)
         if (
             round_ == rounds
-            or (merged := _without_specks(regions, paints, min_area, noise)) is None
+            or (merged := _without_specks(regions, paints, min_area, noise, most)) is None
         ):
             break
         labels = merged.astype(np.uint8)[regions.cells]
@@ -120,7 +130,7 @@ def contacts(regions: Regions) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.n
 
 
 def _without_specks(
-    regions: Regions, paints: list[Paint], min_area: float, noise: float
+    regions: Regions, paints: list[Paint], min_area: float, noise: float, most: int
 ) -> np.ndarray | None:
     """Each region's paint, after specks take a larger neighbour's. None, if there are no specks."""
     (own, other, lengths, points), areas = contacts(regions), regions.areas
@@ -129,9 +139,10 @@ def _without_specks(
     shares = lengths / np.bincount(own, lengths)[own]
     # More is asked of one in a large image that lies between others, as debris along an edge does.
     zoom = max(max(regions.cells.shape) / CELLS / ICON, 1) ** np.where(shares < 1, 1.5, 0.5)
-    noticeable = (_NOTICEABLE + _BY_NOISE * noise) * zoom * max(min_area / MIN_AREA, 1)
+    noticeable = (_NOTICEABLE + _BY_NOISE * noise) * zoom * min_area / MIN_AREA
     is_speck = (areas[own] < min_area) | (areas[own] * contrasts < noticeable * (shares > _BESIDE))
     size = np.argsort(np.argsort(areas))
+    is_speck |= size[own] < len(size) - min(most, len(size))
     options = np.flatnonzero(is_speck & (size[other] > size[own]))
     if not len(options):
         return None

@@ -16,6 +16,8 @@ Pixels = Float[np.ndarray, "height width 4"]
 Seeds = Int[np.ndarray, "height width"]
 
 LEVEL = 1 / 255
+# A paint's number is stored in a byte, with room for one that is clear.
+MAX_PAINTS = 255
 # A flat patch's pixels are this near to their mean, and colours that are that near are the same.
 FLAT, SAME = 1.5 * LEVEL, 4 * LEVEL
 # The weights of red, green and blue in JPEG's luma.
@@ -41,6 +43,11 @@ def in_levels(colors: Colors) -> Colors:
 
 def squared(vectors: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i", vectors, vectors)
+
+
+def color_keys(colors: Colors) -> Int[np.ndarray, "..."]:
+    """One number for each colour of 8 bits a channel."""
+    return np.round(colors.clip(0, 1) / LEVEL).astype(np.uint8, order="C").view(np.uint32)[..., 0]
 
 
 def centers(pixels: Int[np.ndarray, " n"], width: int) -> Float[np.ndarray, "n 2"]:

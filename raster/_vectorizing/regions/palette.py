@@ -42,7 +42,7 @@ def find_palette(
     image: Pixels, steps: np.ndarray, noise: float, gradients: bool
 ) -> tuple[list[Paint], Seeds, float]:
     """Also returns the share of the pixels whose paint matches them closely."""
-    gentle = np.maximum(ramp_steps(image, steps), STEEP) if gradients and not noise else STEEP
+    gentle = np.maximum(ramp_steps(image, steps), STEEP) if not noise else STEEP
     patches, count = ndimage.label(steps < gentle + noise)
     pixels = np.flatnonzero(patches)
     patch, colors = patches.ravel()[pixels] - 1, image.reshape(-1, 4)[pixels]

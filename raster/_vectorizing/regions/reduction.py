@@ -20,17 +20,24 @@ def reduced_palette(
     found, is_clear = _colors(paints), np.array([paint.is_clear for paint in paints])
     if isinstance(colors, int):
         areas = np.bincount(mixtures.paints.ravel(), mixtures.shares.ravel(), len(paints))
-        chosen = [paints[i] for i in _survivors(found, areas, np.flatnonzero(~is_clear), colors)]
+        kept = _survivors(found, areas, np.flatnonzero(~is_clear), colors)
+        wanted = [
+            paints[kept[squared(found[kept] - x).argmin()]] if x[3] else p
+            for p, x in zip(paints, found, strict=True)
+        ]
     else:
-        chosen = [Paint(color[None]) for color in colors]
-    distances = squared(found[:, None] - _colors(chosen))
-    if is_clear.any():
-        chosen.append(paints[is_clear.argmax()])
-        distances = np.c_[distances, np.where(found[:, 3] < 0.5, squared(found), np.inf)]
-    nearest = distances.argmin(1)
+        wanted = [paint if paint.is_clear else _nearest_listed(paint, colors) for paint in paints]
+    _, first, nearest = np.unique(_colors(wanted), return_index=True, return_inverse=True, axis=0)
+    chosen, nearest = [wanted[i] for i in first], nearest.ravel()
     changes = (_colors(chosen)[nearest] - found).astype(np.float32)
     image = image + np.einsum("...i,...ic->...c", mixtures.shares, changes[mixtures.paints])
     return image, chosen, mixtures._replace(paints=nearest[mixtures.paints])
+
+
+def _nearest_listed(paint: Paint, colors: Float[np.ndarray, "n 4"]) -> Paint:
+    """A translucent paint stays so, even if the listed colour is opaque."""
+    color = colors[squared(colors - paint.colors).argmin()]
+    return Paint(np.r_[color[:3], paint.colors[0, 3] if color[3] == 1 else color[3]][None])
 
 
 def _colors(paints: list[Paint]) -> Colors:

@@ -1,7 +1,7 @@
 """An image as regions, each of one paint, at a size at which the work is bounded."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -9,8 +9,9 @@ from jaxtyping import Float
 from arraygfx.raster._vectorizing.regions.blends import without_blends
 from arraygfx.raster._vectorizing.regions.cleaning import Cleaned, cleaned, saturated
 from arraygfx.raster._vectorizing.regions.labels import CELLS, MIN_AREA, Regions, find_regions
-from arraygfx.raster._vectorizing.regions.paints import Paint, Pixels, in_levels
+from arraygfx.raster._vectorizing.regions.paints import MAX_PAINTS, Paint, Pixels, in_levels
 from arraygfx.raster._vectorizing.regions.palette import find_palette, steepest_steps
+from arraygfx.raster._vectorizing.regions.pixel_art import exact_mixtures, is_pixel_art
 from arraygfx.raster._vectorizing.regions.reduction import reduced_palette
 from arraygfx.raster._vectorizing.regions.scaling import STEEP, blur_of, reduced, sharpening_factor
 from arraygfx.raster._vectorizing.regions.unmixing import unmix
@@ -25,6 +26,9 @@ _AREA_BY_NOISE, _AREA_BY_BLUR = 100, 10
 # A photograph has over this many regions, and under this share of its pixels matches their paints.
 _MANY, _MATCHED = 50, 0.3
 
+# Edges are antialiased; or are staircases that stand for curves; or are the sides of the pixels.
+Edges = Literal["smooth", "aliased", "pixels"]
+
 
 class Options(NamedTuple):
     colors: int | Float[np.ndarray, "n 4"] | None
@@ -38,11 +42,20 @@ class Segmentation(NamedTuple):
     blur: float
     paints: list[Paint]
     regions: Regions
-    is_aliased: bool
+    edges: Edges
     is_photographic: bool
 
 
 def segment(original: Pixels, options: Options) -> Segmentation:
+    if options.tolerance == 0 or (options.tolerance is None and is_pixel_art(original)):
+        if exact := _as_pixel_art(original, options):
+            return exact
+        if options.tolerance == 0:
+            raise ValueError(
+                "tolerance 0 follows the sides of the pixels, so image must have at most "
+                f"{MAX_PAINTS} colors, {MAX_REGIONS:,} regions, {MAX_EDGE_LENGTH:,} pixels of "
+                f"edges, and {MAX_PIXELS:,} pixels"
+            )
     pixels = original[..., 0].size
     source = cleaned(reduced(original, math.sqrt(pixels / MAX_PIXELS)))
     factor, is_photographic = sharpening_factor(source.image), False
@@ -75,13 +88,23 @@ def _segmented(source: Cleaned, steps: np.ndarray, options: Options, scale: floa
     regions = find_regions(mixtures, paints, min_area, noise)
     is_aliased = (mixtures.shares[..., 0] < 0.9).sum() < _edge_length(regions) / 20
     is_photographic = matched < _MATCHED and len(regions.paints) > _MANY
-    most = MAX_PHOTOGRAPH_REGIONS if is_photographic else MAX_REGIONS
-    while len(regions.paints) > most:
-        min_area, is_photographic = 2 * max(min_area, default), True
-        regions = find_regions(mixtures, paints, min_area, noise)
-    return Segmentation(
-        source._replace(image=image), blur, paints, regions, is_aliased, is_photographic
-    )
+    if len(regions.paints) > (most := MAX_PHOTOGRAPH_REGIONS if is_photographic else MAX_REGIONS):
+        regions, is_photographic = find_regions(mixtures, paints, min_area, noise, most=most), True
+    edges: Edges = "aliased" if is_aliased else "smooth"
+    return Segmentation(source._replace(image=image), blur, paints, regions, edges, is_photographic)
+
+
+def _as_pixel_art(image: Pixels, options: Options) -> Segmentation | None:
+    """None, if it is past the limits."""
+    if image[..., 0].size > MAX_PIXELS or not (exact := exact_mixtures(image)):
+        return None
+    paints, mixtures = exact
+    if options.colors is not None:
+        image, paints, mixtures = reduced_palette(image, paints, mixtures, options.colors)
+    regions = find_regions(mixtures, paints, options.min_area or 0, 0)
+    if len(regions.paints) > MAX_REGIONS or _edge_length(regions) > MAX_EDGE_LENGTH:
+        return None
+    return Segmentation(Cleaned(image), 0, paints, regions, "pixels", False)
 
 
 def _edge_length(regions: Regions) -> float:

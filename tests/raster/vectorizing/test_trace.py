@@ -1,9 +1,11 @@
+import jax
 import numpy as np
 import pytest
 import shapely
 
 import arraygfx as ag
 from arraygfx import raster
+from arraygfx.raster._vectorizing.untangling import untangled
 
 WIDTH, HEIGHT = 48, 32
 
@@ -63,19 +65,32 @@ def test_paths_can_be_kept_opaque_and_from_crossing_themselves():
 
 def test_any_tangle_is_undone():
     tangles = raster.bezier(np.random.default_rng(0).uniform(0, 32, (30, 12, 2)), closed=True)
-    picture = raster.trace(
-        target(None), start=raster.fill(tangles), simple=True, steps=0, progress=False
-    )
+    picture = untangled(jax.device_get(raster.fill(tangles)), np.ones(30, bool), 0.004)
     assert simple_count(tangles) < 10 and simple_count(picture.path) == 30
+
+
+def test_a_start_that_crosses_itself_is_left_so():
+    star = raster.fill(raster.path("M16 2L24 28 3 12 29 12 8 28Z M40 4L46 4L46 4L46 9Z"))
+    picture = raster.trace(draw(star), start=star, simple=True, steps=0)
+    np.testing.assert_array_equal(picture.path.points, star.path.points)
+
+
+@pytest.mark.slow
+def test_with_x64():
+    with jax.enable_x64():
+        assert raster.trace(np.zeros((8, 8)), 2, steps=0).path.points.dtype == np.float64
 
 
 def test_a_starting_picture_is_refined_and_curves_are_added_over_it():
     image = target(None)
-    start = raster.fill(raster.polygon([(5, 5), (21, 7), (10, 26)]), "salmon")
+    corners = np.array([(5, 5), (21, 7), (10, 26)])
+    start = raster.fill(raster.polygon(corners / 100), "salmon").scale(100)
     refined = raster.trace(image, start=start, steps=150, progress=False)
-    np.testing.assert_allclose(refined.path.points, [(4, 4), (22, 7), (9, 27)], atol=0.1)
+    np.testing.assert_allclose(
+        100 * refined.picture.path.points, [(4, 4), (22, 7), (9, 27)], atol=0.1
+    )
     under, over = raster.trace(image, 2, start=refined, steps=0, progress=False).pictures
-    np.testing.assert_array_equal(under.path.points, refined.path.points)
+    np.testing.assert_array_equal(under.picture.path.points, refined.picture.path.points)
     assert over.path.points.shape == (2, 12, 2) and over.path.points[0, :, 0].mean() > 27
 
 

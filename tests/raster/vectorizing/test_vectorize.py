@@ -3,7 +3,7 @@
 import io
 from pathlib import Path
 
-import matplotlib
+import matplotlib.colors
 import numpy as np
 import PIL.Image
 import pytest
@@ -189,6 +189,33 @@ def test_a_staircase_is_a_line():
     assert distance(picture.pictures[1].path.points, corners) < 0.4
 
 
+@pytest.mark.parametrize(("colors", "block", "tolerance"), [(2, 1, None), (5, 3, None), (5, 1, 0)])
+def test_pixel_art_keeps_its_squares(colors, block, tolerance):
+    random = np.random.default_rng(0)
+    image = random.integers(0, 256, (colors, 3), np.uint8)[random.integers(0, colors, (9, 9))]
+    picture = raster.vectorize(image.repeat(block, 0).repeat(block, 1), tolerance=tolerance)
+    drawn = draw(picture.scale(4 / block), size=(36, 36))[..., :3]
+    np.testing.assert_allclose(drawn, image.repeat(4, 0).repeat(4, 1) / 255, atol=0.03)
+    assert all(set(x.path.degrees) == {1} and is_simple(x.path) for x in picture.pictures)
+
+
+def test_straight_alpha_is_recognized():
+    image = draw(raster.fill(raster.polygon(square(20)), RED))
+    image[..., :3] = matplotlib.colors.to_rgb(RED)
+    with pytest.warns(UserWarning, match="taken as straight"):
+        assert colors_of(raster.vectorize(image)) == [RED]
+
+
+def test_a_listed_color_keeps_a_regions_alpha():
+    image = draw(raster.fill(raster.circle((24, 24), 9), (0.9, 0, 0.1, 0.4)))
+    assert colors_of(raster.vectorize(image, colors=["red", "black"])) == ["#ff000066"]
+
+
+def test_a_wide_tolerance_leaves_a_square_its_corners():
+    (fill,) = raster.vectorize(draw(raster.fill(raster.polygon(square(20)))), tolerance=3).pictures
+    assert fill.path.degrees == (1, 1, 1, 1)
+
+
 def test_colors_may_be_a_number_or_a_list():
     spot = raster.fill(raster.circle((24, 12), 4), "#d04020")
     image = draw(*badge(), spot)
@@ -244,7 +271,7 @@ def test_noise_keeps_to_the_limits_and_suggests_trace(monkeypatch):
     monkeypatch.setitem(vars(segmentation), "MAX_EDGE_PIXELS", 1000)
     with pytest.warns(UserWarning, match="raster.trace"):
         picture = raster.vectorize(image)
-    assert len(picture.pictures) <= 50
+    assert len(picture.pictures) <= 10
     np.testing.assert_allclose(picture.pictures[0].path.bounds, [(0, 0), (40, 40)])
 
 
@@ -255,7 +282,8 @@ def test_noise_keeps_to_the_limits_and_suggests_trace(monkeypatch):
         ({"colors": 0}, "colors must be at least 1"),
         ({"colors": "red"}, "colors must be a number, or a list"),
         ({"colors": ["red", "reddish"]}, "reddish"),
-        ({"tolerance": 0}, "tolerance must be above 0"),
+        ({"tolerance": -1}, "tolerance must be finite, and 0 or more"),
+        ({"image": np.random.default_rng(0).random((20, 20, 3)), "tolerance": 0}, "at most 255"),
         ({"min_area": np.inf}, "min_area must be finite"),
     ],
 )
