@@ -14,8 +14,8 @@ from arraygfx._paths.cubics import cross
 from arraygfx.raster._vectorizing.crossings import crossed_segments
 from arraygfx.raster._vectorizing.regions.labels import CELLS, Grid
 
-# The region beyond the image's frame.
-OUTSIDE = -1
+# The region beyond the image's frame; and what stands for the region across an edge that is hidden.
+OUTSIDE, HIDDEN = -1, -2
 # The size of the joint between two pixels that touch at a corner, in pixels.
 _PINCH = 0.02
 # Vertices are from this to that many cells apart: as close as this number of half-edges allows.

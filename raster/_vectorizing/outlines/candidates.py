@@ -16,7 +16,7 @@ Spans = Int[np.ndarray, "2 spans"]  # the first and the last point of each
 # Likely joints are those that Douglas and Peucker's algorithm keeps at each of these tolerances.
 LEVELS = (0.08, 0.3, 1.5)
 # A span may end at any of this many candidates after its start: at first, and when refining.
-_REACH, _REFINED_REACH = 8, 12
+_REACH, _REFINED_REACH = 6, 10
 # Refining tries joints this share of a span away from those that were chosen.
 _NEAR = 0.1
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from arraygfx._paths.cubics import cross
-from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE
+from arraygfx.raster._vectorizing.outlines.boundaries import HIDDEN, OUTSIDE
 from arraygfx.raster._vectorizing.outlines.curves import Curves
 from arraygfx.raster._vectorizing.outlines.ellipses import as_ellipse
 from arraygfx.raster._vectorizing.outlines.joints import cheapest_curves
 from arraygfx.raster._vectorizing.outlines.miters import mitered
 from arraygfx.raster._vectorizing.outlines.target import Target
-from arraygfx.raster._vectorizing.outlines.underlaps import HIDDEN, Polygon
+from arraygfx.raster._vectorizing.outlines.underlaps import Polygon
 from arraygfx.raster._vectorizing.regions.paints import squared
 
 # An error counts by the edge's contrast, from black against white down to this share of that.

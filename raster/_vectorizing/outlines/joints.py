@@ -14,11 +14,11 @@ from jaxtyping import Bool, Float
 
 from arraygfx._paths.cubics import norm
 from arraygfx.raster._vectorizing.outlines import candidates
-from arraygfx.raster._vectorizing.outlines.boundaries import Indices, Loops
+from arraygfx.raster._vectorizing.outlines.boundaries import HIDDEN, Indices, Loops
 from arraygfx.raster._vectorizing.outlines.candidates import Spans
 from arraygfx.raster._vectorizing.outlines.curves import Curves
 from arraygfx.raster._vectorizing.outlines.spans import Polyline, fit_spans
-from arraygfx.raster._vectorizing.outlines.underlaps import HIDDEN, Polygon
+from arraygfx.raster._vectorizing.outlines.underlaps import Polygon
 from arraygfx.raster._vectorizing.regions.paints import squared
 
 Flags = Bool[np.ndarray, " n"]

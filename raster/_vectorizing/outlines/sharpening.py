@@ -13,7 +13,8 @@ from arraygfx.raster._vectorizing.outlines.gauss_newton import SAMPLES, EdgeSamp
 from arraygfx.raster._vectorizing.outlines.target import Target
 from arraygfx.raster._vectorizing.regions.paints import squared
 
-_STEPS = 6
+# A drawing with over this many vertices takes fewer steps, since the first few do most of the work.
+_STEPS, _FEWER_STEPS, _MANY = 6, 4, 25_000
 # The price of bending, beside that of the pixels. It fades for bends sharper than `_CORNER`.
 _STIFFNESS, _CORNER = 0.15, 0.12
 # A small price that never fades, or a faint or soft edge would be matched with a sawtooth.
@@ -43,7 +44,7 @@ def sharpened(boundaries: Boundaries, target: Target) -> Boundaries:
     # At a junction, only a boundary that runs straight through it should pull on it.
     is_junction = others != others[loops.shifted(-1)]
 
-    for _ in range(_STEPS):
+    for _ in range(_STEPS if count < _MANY else _FEWER_STEPS):
         points = boundaries.points
         samples = EdgeSamples(
             basis, (points[ends] - points[starts])[edges] / SAMPLES, contrasts[edges]

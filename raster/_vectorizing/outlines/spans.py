@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from arraygfx._jax.threads import in_parallel
+
 # Each span is fitted at this many points, by this many Gauss-Newton steps.
 _SAMPLES, _STEPS = 16, 2
 # The weight that keeps handles near a third of the way along, where the samples hardly care.
@@ -23,7 +25,7 @@ _LONG = 12
 # With less error than this as a line, a span is not tried as a cubic.
 _STRAIGHT = 0.1
 # Spans are fitted in batches that stay in the cache.
-_BATCH = 1 << 10
+_BATCH = 1 << 11
 
 Indices = Int[np.ndarray, " spans"]
 
@@ -42,7 +44,7 @@ class Fits(NamedTuple):
 
 def fit_spans(line: Polyline, first: Indices, last: Indices) -> Fits:
     batches = zip(*(np.array_split(x, 1 + len(x) // _BATCH) for x in (first, last)), strict=True)
-    handles, errors = zip(*(_fitted(line, *batch) for batch in batches), strict=True)
+    handles, errors = zip(*in_parallel(lambda batch: _fitted(line, *batch), batches), strict=True)
     return Fits(np.concatenate(handles), np.concatenate(errors, 1))
 
 

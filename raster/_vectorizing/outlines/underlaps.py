@@ -5,33 +5,17 @@ a few straight lines under that region replace it. They also need fewer segments
 """
 
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import ndimage
 
-from arraygfx._paths.cubics import cross, norm
-from arraygfx.raster._vectorizing.crossings import crossed_segments, distances_to_segments, do_cross
+from arraygfx.raster._vectorizing.crossings import crossed_segments
 from arraygfx.raster._vectorizing.outlines.boundaries import OUTSIDE, Boundaries, Loops
-from arraygfx.raster._vectorizing.outlines.sharpening import DIGITS
+from arraygfx.raster._vectorizing.outlines.cover import REACH, Cover
 from arraygfx.raster._vectorizing.outlines.stacking import Stack
 from arraygfx.raster._vectorizing.regions.labels import CELLS, Grid
-from arraygfx.raster._vectorizing.regions.paints import Points, squared
-
-Edges = Float[np.ndarray, "2 n 2"]  # their starts and their ends
-
-# In place of the region across an edge, if the edge is hidden.
-HIDDEN = -2
-# A hidden line stays this far from the covering shape's edges, in pixels, if there is room. From
-# the junctions at its ends, it leaves them at this slope.
-_CLEARANCE, _SLOPE = 0.9, 0.25
-# Where there is no room for straight lines, the outline runs this far beyond the edge.
-_PARALLEL = 0.4
-# A visible edge runs on this far under the covering shape, if it can.
-_OVERSHOOT = 1.5
-# How far under it a corner of the hidden lines may lie.
-_DEPTHS = 0.2 * 1.5 ** np.arange(11)
 
 
 class Polygon(NamedTuple):
@@ -63,188 +47,56 @@ def region_polygons(boundaries: Boundaries, stack: Stack, cells: Grid) -> list[P
         covers, own_polygons = stack.covering(region), plain[region]
         if any(covers[polygon.others].any() for polygon in own_polygons):
             x = np.concatenate([polygon.points[:, 0] for polygon in own_polygons])
-            near = by_x[
-                slice(*np.searchsorted(xs, [x.min() - 2 * _DEPTHS[-1], x.max() + 2 * _DEPTHS[-1]]))
-            ]
+            near = by_x[slice(*np.searchsorted(xs, [x.min() - REACH, x.max() + REACH]))]
             walls = edges[:, near[covers[others[near]] & ~covers[regions[near]]]]
-            for has_shortcuts in True, False:
-                cover = _Cover(walls, covers, cells, size)
-                extended = [cover.extended(polygon, has_shortcuts) for polygon in own_polygons]
-                if not _cross(extended):
-                    own_polygons = extended
-                    break
+            own_polygons = _extended(own_polygons, Cover(walls, covers, cells, size))
         polygons += own_polygons
     return polygons
 
 
-def _near(edges: Edges, points: Points, reach: float) -> Edges:
-    """Those that come within `reach` of the box around the points."""
-    (left, top), (right, bottom) = points.min(0) - reach, points.max(0) + reach
-    low, high = np.minimum(*edges).T, np.maximum(*edges).T
-    return edges[:, (high[0] > left) & (low[0] < right) & (high[1] > top) & (low[1] < bottom)]
-
-
-def _in_parts(points: Points) -> list[Points]:
-    """Each is compared only with the walls near it."""
-    return np.array_split(points, 1 + len(points) // 256)
-
-
-def _cross(polygons: list[Polygon]) -> bool:
-    loops = Loops(np.array([len(polygon.points) for polygon in polygons]))
-    points = np.concatenate([polygon.points for polygon in polygons])
-    is_crossed = crossed_segments(points, np.arange(len(points)), loops.shifted(1))
-    return bool(loops.counts.min() < 3 or is_crossed.any())
-
-
-class _Corner(NamedTuple):
-    """A corner of the hidden lines."""
-
-    beside: int  # the nearest point of the edge that they replace
-    point: Points
-    depth: float
-
-
-class _Cover:
-    """What covers one region. Its walls are the edges of that area."""
-
-    def __init__(self, walls: np.ndarray, covers: np.ndarray, cells: Grid, size: Points) -> None:
-        self.all_walls, self.covers, self.cells, self.size = walls, covers, cells, size
-
-    def extended(self, polygon: Polygon, has_shortcuts: bool) -> Polygon:
-        is_hidden = self.covers[polygon.others]
-        start = int((is_hidden < np.roll(is_hidden, 1)).argmax())  # of a visible run, if one is
-        points, others, is_hidden = (np.roll(x, -start, 0) for x in (*polygon[1:], is_hidden))
-        count, parts = len(points), []
-        cuts = [0, *np.flatnonzero(np.diff(is_hidden)) + 1, count]
-        for first, last in itertools.pairwise(cuts):
-            part = points[first:last], others[first:last]
-            if is_hidden[first]:
-                run = points[np.arange(first, last + 1) % count]
-                before, after = points[[first - 2, (last + 2) % count]]
-                sides = others[[first - 1, last % count]]
-                self.run, self.walls = run, _near(self.all_walls, run, 2 * _DEPTHS[-1])
-                lines = has_shortcuts and self.shortcut(before, after, sides, len(cuts) == 2)
-                part = lines or self.parallel()
-            parts.append(part)
-        return Polygon(polygon.region, *map(np.concatenate, zip(*parts, strict=True)))
-
-    def parallel(self) -> tuple[Points, np.ndarray]:
-        """Points and `others` that follow the run, just under the cover wherever there is room."""
-        run, at = self.run, np.arange(len(self.run))
-        beside = (run + _PARALLEL * self.outward(at)).round(DIGITS)
-        room = np.concatenate([self.clearances(part, _PARALLEL) for part in _in_parts(beside)])
-        is_beside = (room > 0.8 * _PARALLEL) & ((beside > 0) & (beside < self.size)).all(1)
-        is_beside[[0, -1]] = False
-        # It cuts across a point or two that have no room, and otherwise keeps to the run there.
-        is_on_run = ndimage.binary_opening(~is_beside, np.ones(3)) | np.isin(at, at[[0, -1]])
-        while True:
-            kept = np.flatnonzero(is_beside | is_on_run)
-            points = np.where(is_on_run[:, None], run, beside)[kept]
-            line = np.searchsorted(kept, [at - 1, at], "right").clip(1, len(kept) - 1) - 1
-            is_astray = self.leaves_cover(points)[line].any(0) & ~is_on_run
-            if not is_astray.any():
-                return points[:-1], np.full(len(points) - 1, OUTSIDE)
-            is_on_run |= is_astray
-
-    def leaves_cover(self, points: Points) -> np.ndarray:
-        """Whether each line from one point to the next crosses a wall."""
-        lines = zip(_in_parts(points[:-1]), _in_parts(points[1:]), strict=True)
-        return np.concatenate(
-            [
-                do_cross(a[:, None], b[:, None], *_near(self.walls, np.r_[a, b], 0.1)).any(1)
-                for a, b in lines
+def _extended(polygons: list[Polygon], cover: Cover) -> list[Polygon]:
+    """Each run of edges takes the first of its outlines with which the polygons do not cross."""
+    runs = [list(_runs(polygon, cover)) for polygon in polygons]
+    choices = [outlines for own in runs for outlines in own]
+    current = [next(outlines) for outlines in choices]
+    while True:
+        points, others = map(np.concatenate, zip(*current, strict=True))
+        parts = Loops(np.array([len(part[0]) for part in current]))
+        loops = Loops(np.add.reduceat(parts.counts, Loops(np.array(list(map(len, runs)))).firsts))
+        is_crossed = crossed_segments(points, np.arange(len(points)), loops.shifted(1))
+        is_crossed |= loops.counts[loops.owners] < 3
+        changes = {
+            i: found
+            for i in np.unique(parts.owners[is_crossed])
+            if (found := next(choices[i], None))
+        }
+        if not changes:
+            return [
+                Polygon(polygons[0].region, *x)
+                for x in zip(loops.split(points), loops.split(others), strict=True)
             ]
-        )
+        current = [changes.get(i, part) for i, part in enumerate(current)]
 
-    def outward(self, at: np.ndarray) -> Points:
-        forward = self.run[np.minimum(at + 1, len(self.run) - 1)] - self.run[np.maximum(at - 1, 0)]
-        return forward[:, ::-1] * (1, -1) / np.maximum(norm(forward), 1e-9)[:, None]
 
-    def shortcut(
-        self, before: Points, after: Points, sides: np.ndarray, is_loop: bool
-    ) -> tuple[Points, np.ndarray] | None:
-        """Points and `others` of a few lines in place of the run; or None, if there is no room."""
-        run, last = self.run, len(self.run) - 1
-        if is_loop:
-            start = self.corner(0, 0, last)
-            end, self.junctions = start._replace(beside=last), np.full((1, 2), np.inf)
-        else:
-            self.junctions = run[[0, -1]]
-            start, end = self.overshoot(0, before), self.overshoot(last, after)
-        corners, pending = [start], [end]
-        while pending:
-            a, b = corners[-1], pending[-1]
-            if b.beside - a.beside < 2 or self.is_hidden(a, b):
-                corners.append(pending.pop())
-                while len(corners) > 2 and self.is_hidden(corners[-3], corners[-1]):
-                    del corners[-2]
-                if len(corners) > 5 + b.beside / 6:  # curves along the edge would be fewer
-                    return None
-            else:
-                third = (b.beside - a.beside + 2) // 3
-                pending.append(self.corner(a.beside + third, b.beside - third, b.beside - a.beside))
-        points = np.array([corner.point for corner in corners])
-        if self.leaves_cover(points).any():
-            return None
-        self.all_walls = np.concatenate([self.all_walls, [points[:-1], points[1:]]], 1)
-        on_frame = (points[:-1] == points[1:]) & ((points[1:] == 0) | (points[1:] == self.size))
-        others = np.where(on_frame.any(1), OUTSIDE, HIDDEN)
-        if is_loop:
-            return points[:-1], others
-        points, others = np.r_[run[:1], points], np.r_[sides[0], others, sides[1]]
-        is_long = (points != np.r_[points[1:], run[-1:]]).any(1)
-        return points[is_long], others[is_long]
+def _runs(polygon: Polygon, cover: Cover) -> Iterator[Iterator[tuple[np.ndarray, np.ndarray]]]:
+    """For each run of visible or of hidden edges, the points and `others` that could draw it."""
+    is_hidden = cover.covers[polygon.others]
+    start = int((is_hidden < np.roll(is_hidden, 1)).argmax())  # of a visible run, if there is one
+    points, others, is_hidden = (np.roll(x, -start, 0) for x in (*polygon[1:], is_hidden))
+    count = len(points)
 
-    def clearances(self, points: Points, reach: float) -> np.ndarray:
-        walls = _near(self.walls, points.reshape(-1, 2), reach)
-        return distances_to_segments(points[..., None, :], *walls).min(-1, initial=reach)
+    def outlines(first: int, last: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        if is_hidden[first]:
+            cover.follow(run := points[np.arange(first, last + 1) % count])
+            before, after = points[[first - 2, (last + 2) % count]]
+            if lines := cover.shortcut(
+                before, after, others[[first - 1, last % count]], last - first == count
+            ):
+                yield lines
+            cover.follow(run)
+            yield cover.parallel()
+        yield points[first:last], others[first:last]
 
-    def is_covered(self, points: Points) -> np.ndarray:
-        """Right to within a cell, since the boundaries have moved from the cells' sides."""
-        x, y = np.moveaxis((points * CELLS).clip(0, self.size * CELLS - 1).astype(int), -1, 0)
-        return self.covers[self.cells[y, x]]
-
-    def overshoot(self, at: int, behind: Points) -> _Corner:
-        junction = self.run[at]
-        direction = (junction - behind) / max(norm(junction - behind), 1e-9)
-        point = (junction + _OVERSHOOT * direction).round(DIGITS).clip(0, self.size)
-        shares = np.array([0.2, 0.4, 0.7, 1])
-        room = self.clearances(junction + shares[:, None] * (point - junction), _OVERSHOOT)
-        has_room = len(self.run) > 4 and (room > shares * _OVERSHOOT / 2).all()
-        return _Corner(at, point if has_room and self.is_covered(point) else junction, np.inf)
-
-    def corner(self, first: int, last: int, reach: int) -> _Corner:
-        """The deepest point that lies straight out from one of a few places on the run."""
-        at = np.unique(np.linspace(first, last, 5)[[2, 1, 3, 0, 4]].round().astype(int))
-        at = at[np.argsort(np.abs(at - (first + last) / 2), kind="stable")]
-        outward = self.outward(at)
-        depths = _DEPTHS[1 + reach / 2 > _DEPTHS]
-        points = (self.run[at, None] + depths[:, None] * outward[:, None]).round(DIGITS)
-        is_inside = ((points >= 0) & (points <= self.size)).all(-1)
-        is_inside &= self.is_covered(points) | (depths < 2 / CELLS)
-        # Each point's clearance reaches past the next, so that no wall lies between them.
-        steps = np.cumprod(
-            is_inside & (self.clearances(points, depths[-1]) > 0.55 * depths), 1
-        ).sum(1)
-        best = steps.argmax()
-        if not steps[best]:
-            return _Corner(at[best], self.run[at[best]], 0)
-        return _Corner(at[best], points[best, steps[best] - 1], depths[steps[best] - 1])
-
-    def is_hidden(self, a: _Corner, b: _Corner) -> bool:
-        """Whether a line from `a` to `b` adds only covered area, and keeps clear of the walls."""
-        gained = np.r_[[a.point, b.point], self.run[a.beside : b.beside + 1][::-1]]
-        following = np.roll(gained, -1, 0)
-        if cross(gained, following).sum() <= 0:
-            return False
-        walls = _near(self.walls, gained, _CLEARANCE)
-        if do_cross(a.point, b.point, *walls).any():
-            return False
-        needed = _SLOPE * np.sqrt(squared(walls[0, :, None] - self.junctions).min(1))
-        needed = np.minimum(needed, min(_CLEARANCE, a.depth / 2, b.depth / 2))
-        if (distances_to_segments(walls[0], a.point, b.point) < needed).any():
-            return False
-        # No wall is crossed, but a whole island might be enclosed. Test just inside each wall.
-        probes = walls.mean(0) - 1e-3 * (walls[1] - walls[0])[:, ::-1] * (1, -1)
-        probes = probes[((probes > gained.min(0)) & (probes < gained.max(0))).all(1)][::3, None]
-        return not (do_cross(probes, probes + (1e5, 0.123), gained, following).sum(1) % 2).any()
+    return itertools.starmap(
+        outlines, itertools.pairwise([0, *np.flatnonzero(np.diff(is_hidden)) + 1, count])
+    )

@@ -1,5 +1,6 @@
 """Regions: the connected areas of one paint, on a grid that is finer than the pixels."""
 
+import itertools
 import sys
 from typing import NamedTuple
 
@@ -91,9 +92,9 @@ def _join_diagonals(labels: Grid, rarity: np.ndarray) -> None:
     """Where a paint meets itself only at a corner, the rarer paint there takes one more cell."""
     while True:
         changes = 0
-        for grid in labels, labels[:, ::-1]:
-            a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]
-            at = np.nonzero((a == d) & (a != b) & (a != c))
+        for near, far in itertools.permutations([slice(-1), slice(1, None)]):
+            a, b, c, d = labels[:-1, near], labels[:-1, far], labels[1:, near], labels[1:, far]
+            at = np.unravel_index(np.flatnonzero((a == d) & (a != b) & (a != c)), a.shape)
             gains = rarity[a[at]] > rarity[b[at]]
             b[at[0][gains], at[1][gains]] = a[at][gains]
             a[at[0][~gains], at[1][~gains]] = b[at][~gains]
