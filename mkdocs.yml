@@ -49,6 +49,7 @@ nav:
       - paths.md
       - paints.md
       - svg.md
+      - vectorizing.md
   - Both:
       - textures.md
       - noise.md

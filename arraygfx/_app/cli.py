@@ -107,7 +107,7 @@ def _add_vectorize(commands: Any) -> None:
     add = parser.add_argument_group("photographs").add_argument
     add("--photo", help="fit overlapping, translucent paths instead", **flag)
     add("--paths", type=int, metavar="N", help="how many (default: 256, or none with --start)")
-    add("--steps", type=int, metavar="N", help="of gradient descent (default: 300)")
+    add("--steps", type=int, metavar="N", help="of gradient descent (default: 200)")
     add("--opaque", help="make every color opaque", **flag)
     add("--start", metavar="SVG", help="refine this file, and add any --paths over it")
 

@@ -1,6 +1,7 @@
 """The `vectorize` command."""
 
 import argparse
+import gzip
 import math
 import sys
 import warnings
@@ -16,7 +17,7 @@ from arraygfx.raster._vectorizing.vectorize import PHOTOGRAPH, vectorized
 
 _DRAWING_OPTIONS = "colors", "tolerance", "min_area", "no_gradients"
 _PHOTO_OPTIONS = "paths", "steps", "opaque", "start"
-_PATHS, _STEPS = 256, 300
+_PATHS, _STEPS = 256, 200
 # Decimal places of a pixel.
 _DIGITS = 2
 # A photograph is traced at no more than this many pixels for each path, or this many in all.
@@ -27,8 +28,6 @@ _START_PIXELS = 1024**2
 
 
 def vectorize_file(options: argparse.Namespace) -> None:
-    from arraygfx.raster._svg.save import as_svg  # slow to import
-
     _check(options)
     with warnings.catch_warnings(record=True, action="always") as caught:
         image = np.asarray(load(options.input))
@@ -37,12 +36,14 @@ def vectorize_file(options: argparse.Namespace) -> None:
         print(f"arraygfx: warning: {warning.message}", file=sys.stderr)
     height, width = image.shape[:2]
     # On a layer, it shares the compiled code of the fit.
-    error = np.asarray(raster.render(raster.group(picture, opacity=1), width, height)) - image
+    drawn = raster.render(raster.group(picture, opacity=1), width, height, tolerance=0.01)
+    error = np.asarray(drawn) - image
     squares = np.square(error[..., : 3 if image[..., 3].min() == 1 else 4]).mean()
     psnr = -10 * math.log10(squares) if squares else math.inf
-    data, _ = as_svg(picture, width, height, _DIGITS)
     raster.save_svg(options.output, picture, width, height, digits=_DIGITS)
-    paths, size = data.count(b"<path "), Path(options.output).stat().st_size
+    data = Path(options.output).read_bytes()
+    is_zipped = check_suffix(options.output, SUFFIXES) == ".svgz"
+    paths, size = (gzip.decompress(data) if is_zipped else data).count(b"<path "), len(data)
     print(
         f"{options.output}: {paths:,} path{'s' * (paths != 1)}, {size:,} bytes, PSNR {psnr:.1f} dB"
     )

@@ -156,7 +156,7 @@ def _ellipses(
     height, width = image.shape[:2]
     alpha, mean = max(image[..., 3].min(), 0) * (under is None), image.mean((0, 1))
     color = np.clip(mean[:3] / mean[3], 0, 1) if alpha else np.zeros(3)
-    canvas = alpha * np.append(color, 1) if under is None else render(under, width, height)
+    canvas = alpha * np.r_[color, 1.0] if under is None else render(under, width, height)
     ellipses, colors = blobs(image, np.broadcast_to(canvas, image.shape), curves, opacity, key)
     paints = np.pad(colors, ((0, 0), (0, 1)), constant_values=opacity)
     if alpha:
