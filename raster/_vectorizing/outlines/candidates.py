@@ -17,8 +17,6 @@ Spans = Int[np.ndarray, "2 spans"]  # the first and the last point of each
 LEVELS = (0.08, 0.3, 1.5)
 # A span may end at any of this many candidates after its start: at first, and when refining.
 _REACH, _REFINED_REACH = 6, 10
-# Refining tries joints this share of a span away from those that were chosen.
-_NEAR = 0.1
 
 
 def importances(
@@ -51,10 +49,10 @@ def likely_spans(importance: Float[np.ndarray, " n"], twice: Loops) -> Spans:
     return np.concatenate([_spans(importance > level, twice, _REACH) for level in LEVELS], 1)
 
 
-def spans_near(chosen: Spans, twice: Loops) -> Spans:
-    """Those chosen, and others whose ends are in their middles or near their ends."""
+def spans_near(chosen: Spans, twice: Loops, share: float) -> Spans:
+    """Those chosen, and others whose ends are in their middles or this share from their ends."""
     first, last = chosen
-    step = np.ceil((last - first) * _NEAR).astype(int)
+    step = np.ceil((last - first) * share).astype(int)
     base, size = twice.firsts[twice.owners[first]], twice.counts[twice.owners[first]] // 2
     near = base + (np.stack([first, first + step, (first + last) // 2, last - step]) - base) % size
     is_near = np.bincount(np.r_[near, near + size].ravel(), minlength=twice.counts.sum()) > 0

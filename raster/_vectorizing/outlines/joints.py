@@ -32,9 +32,12 @@ _SLIGHT, _SHARP = 0.35, 0.7
 # held to a finer tolerance than small ones.
 _SHORT = 4
 # The error of turning the end of a line, and of a cubic, as a share of length³ angle².
-_RIGIDITY = np.array([[1.0], [1 / 700]])
+_RIGIDITY = np.array([[1.0], [1 / 2500]])
 # A line under this share of a cubic's length has too vague a direction to give it.
 _STUB = 0.06
+# Each refinement tries joints this share of a curve from the last ones. With very many points,
+# there is time only for the first.
+_REFINEMENTS, _MANY = (0.12, 0.2, 0.05), 10_000
 # A likely joint draws as many samples as this many pixels of length do.
 _DETAIL = 10
 
@@ -84,9 +87,10 @@ def cheapest_curves(
         return list(map(_cheapest_chain, map(options.only, rows), starts, twice.counts // 2))
 
     chains = cheapest(candidates.likely_spans(importance, twice), starts)
-    chosen = np.concatenate([[chain.first, chain.last] for chain in chains], 1)
-    starts = np.array([_surest_joint(chain, is_forced) for chain in chains])
-    chains = cheapest(candidates.spans_near(chosen, twice), starts)
+    for share in _REFINEMENTS if len(points) < _MANY else _REFINEMENTS[:1]:
+        chosen = np.concatenate([[chain.first, chain.last] for chain in chains], 1)
+        starts = np.array([_surest_joint(chain, is_forced) for chain in chains])
+        chains = cheapest(candidates.spans_near(chosen, twice, share), starts)
     return [
         Curves.of_loop(
             polygon.region,
@@ -106,9 +110,10 @@ def _polyline(points: np.ndarray, prices: Numbers, likely: Indices) -> Polyline:
 
 
 def _surest_joint(chain: _Options, is_forced: Flags) -> int:
-    """A forced joint, or a sharp corner. The search starts from the far side of the last start."""
+    """A forced joint, a corner, or the start of a long line; or else the one across the loop."""
     smooth, corner = chain.joint_costs()
     sureness = np.where(is_forced[chain.first], np.inf, (smooth > corner) / corner)
+    sureness += chain.is_line * chain.length / (2 * chain.length.max())
     order = np.roll(np.arange(len(sureness)), len(sureness) // 2)
     return chain.first[order[sureness[order].argmax()]]
 

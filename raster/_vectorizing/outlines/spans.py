@@ -15,6 +15,9 @@ _RESTRAINT = 2e-4
 _WIDEST = 2.4
 # Its control polygon is at most this many times as long as the span.
 _SLACK = 1.35
+# An RMS error of over this many pixels, plus this share of the span, would cut off corners.
+# Whatever the tolerance, it pays this fine.
+_SLOPPY, _SLOPPY_SHARE, _FINE = 0.35, 0.003, 10
 # The share of a line's error that is measured with its ends held, which bounds how far they move.
 _ANCHORED = 0.01
 # Many rasterizers take four samples across a pixel. A line within this many radians of an axis then
@@ -62,6 +65,7 @@ def _fitted(line: Polyline, first: Indices, last: Indices) -> Fits:
     bent = np.flatnonzero((errors[0] > _STRAIGHT) & (last - first > 2))
     handles[bent], error = _cubic(*(x[bent] for x in (samples, end, t, weights / totals, length)))
     errors[1, bent] = error * totals[bent, 0]
+    errors += _FINE * (errors > (totals * (_SLOPPY + _SLOPPY_SHARE * length) ** 2).T)
     return Fits((handles + z[first, None])[..., None].view(float), errors)
 
 
