@@ -38,6 +38,7 @@ def vectorize_file(options: argparse.Namespace) -> None:
     # On a layer, it shares the compiled code of the fit.
     drawn = raster.render(raster.group(picture, opacity=1), width, height, tolerance=0.01)
     error = np.asarray(drawn) - image
+    # In NumPy, since `ag.psnr` would compile for this size.
     squares = np.square(error[..., : 3 if image[..., 3].min() == 1 else 4]).mean()
     psnr = -10 * math.log10(squares) if squares else math.inf
     raster.save_svg(options.output, picture, width, height, digits=_DIGITS)

@@ -62,6 +62,14 @@ def ratio(a: Any, b: Any, is_defined: Any) -> Any:
     return xp.where(is_defined, a / xp.where(is_defined, b, 1), 0)
 
 
+def distances_to_segments(points: Points, a: Points, b: Points) -> Times:
+    """From points to segments ab, which broadcast and may have no length. In NumPy only."""
+    (x, y), (dx, dy) = ((p[..., 0] - a[..., 0], p[..., 1] - a[..., 1]) for p in (points, b))
+    t = (x * dx + y * dy) / np.maximum(dx * dx + dy * dy, _SMALLEST_DIVISOR)
+    t = np.minimum(np.maximum(t, 0), 1)
+    return np.sqrt((x - t * dx) ** 2 + (y - t * dy) ** 2)
+
+
 def elevated(controls: Float[Any, "4 ..."], degree: Any) -> Float[Any, "4 ..."]:
     """Curves of any degree as cubics, given each one's first two and last two control points."""
     start, after, before, end = controls

@@ -10,7 +10,15 @@ from jaxtyping import Float
 
 from arraygfx._jax.padding import expand_counts
 from arraygfx._paths.contours import Contour, Contours, curves_of, point_ranges
-from arraygfx._paths.cubics import bernstein, cubics_of, norm, position, ratio, velocity
+from arraygfx._paths.cubics import (
+    bernstein,
+    cubics_of,
+    distances_to_segments,
+    norm,
+    position,
+    ratio,
+    velocity,
+)
 
 Polyline = Float[np.ndarray, "n 2"]
 
@@ -95,13 +103,13 @@ class _Simplifier:
 
     def farthest_joint(self, first: int, last: int) -> int:
         starts, ends = self.cubics[::3, self.run(first, last)]
-        return first + 1 + int(_to_segment(starts[1:], starts[0], ends[-1]).argmax())
+        return first + 1 + int(distances_to_segments(starts[1:], starts[0], ends[-1]).argmax())
 
     def fitted(self, first: int, last: int) -> Polyline | None:
         """One curve in place of a run, with no more points than it; or None."""
         run = self.run(first, last)
         samples = self.samples(run)
-        if _to_segment(samples, samples[0], samples[-1]).max() <= self.tolerance:
+        if distances_to_segments(samples, samples[0], samples[-1]).max() <= self.tolerance:
             return samples[[0, -1]]
         if len(run) == 1:
             return self.controls[run[0], [*range(self.degrees[run[0]]), 3]]
@@ -127,12 +135,6 @@ def _unit(v: Polyline) -> Polyline:
 
 def _lengths_along(points: Polyline) -> np.ndarray:
     return np.cumsum(np.r_[0, norm(np.diff(points, axis=0))])
-
-
-def _to_segment(points: Polyline, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    squared = (b - a) @ (b - a)
-    share = np.clip(ratio((points - a) @ (b - a), squared, squared > 0), 0, 1)
-    return norm(points - a - share[:, None] * (b - a))
 
 
 def _cubic(

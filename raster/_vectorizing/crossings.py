@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from arraygfx._jax.padding import expand_counts
-from arraygfx._paths.cubics import cross, norm, position, velocity
+from arraygfx._paths.cubics import cross, distances_to_segments, norm, position, velocity
 
 Ends = Float[np.ndarray, "n 2"]
 Indices = Int[np.ndarray, " n"]
@@ -17,12 +17,6 @@ FLATNESS = 0.004
 _MARGIN = 2 * FLATNESS
 # At a cusp, a curve's speed falls below this share of its mean.
 _CUSP = 0.06
-
-
-def distances_to_segments(points: Ends, a: Ends, b: Ends) -> Float[np.ndarray, " n"]:
-    (x, y), (dx, dy) = ((p[..., 0] - a[..., 0], p[..., 1] - a[..., 1]) for p in (points, b))
-    t = np.minimum(np.maximum((x * dx + y * dy) / (dx * dx + dy * dy + 1e-12), 0), 1)
-    return np.sqrt((x - t * dx) ** 2 + (y - t * dy) ** 2)
 
 
 def do_cross(

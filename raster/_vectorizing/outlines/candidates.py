@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from arraygfx._jax.padding import expand_counts
-from arraygfx.raster._vectorizing.crossings import distances_to_segments
+from arraygfx._paths.cubics import distances_to_segments
 from arraygfx.raster._vectorizing.outlines.boundaries import Indices, Loops
 from arraygfx.raster._vectorizing.regions.paints import Points
 

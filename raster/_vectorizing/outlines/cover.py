@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from arraygfx._paths.cubics import cross, norm
-from arraygfx.raster._vectorizing.crossings import crossed_segments, distances_to_segments, do_cross
+from arraygfx._paths.cubics import cross, distances_to_segments, norm
+from arraygfx.raster._vectorizing.crossings import crossed_segments, do_cross
 from arraygfx.raster._vectorizing.outlines.boundaries import HIDDEN, OUTSIDE
 from arraygfx.raster._vectorizing.outlines.sharpening import DIGITS
 from arraygfx.raster._vectorizing.regions.labels import CELLS, Grid
@@ -147,7 +147,7 @@ class Cover:
 
     def corner(self, first: int, last: int, reach: int) -> _Corner:
         """The deepest point that lies straight out from one of a few places on the run."""
-        at = np.unique(np.linspace(first, last, 5)[[2, 1, 3, 0, 4]].round().astype(int))
+        at = np.unique(np.linspace(first, last, 5).round().astype(int))
         at = at[np.argsort(np.abs(at - (first + last) / 2), kind="stable")]
         outward = self.outward(at)
         depths = _DEPTHS[1 + reach / 2 > _DEPTHS]

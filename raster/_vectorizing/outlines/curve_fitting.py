@@ -23,8 +23,12 @@ _TIP, _AT_TIP = 1.0, 0.5
 
 
 def fit_curves(polygons: list[Polygon], target: Target, tolerance: float) -> Curves:
+    is_translucent = np.array([not (p.is_opaque or p.is_clear) for p in target.paints])
+    is_translucent = is_translucent[target.region_paints]
     weights = [
-        _contrasts(polygon, target) * _certainties(polygon) / (_WORTH * tolerance**2)
+        _contrasts(polygon, target, is_translucent)
+        * _certainties(polygon)
+        / (_WORTH * tolerance**2)
         for polygon in polygons
     ]
     forced = [np.roll(p.others == HIDDEN, 1) | (p.others == HIDDEN) for p in polygons]
@@ -59,13 +63,10 @@ def as_lines(polygon: Polygon) -> Curves:
     return Curves.of_loop(polygon.region, controls, joints, counts)._replace(is_line=joints >= 0)
 
 
-def _contrasts(polygon: Polygon, target: Target) -> np.ndarray:
+def _contrasts(polygon: Polygon, target: Target, is_translucent: np.ndarray) -> np.ndarray:
     regions = np.full(len(polygon.others), polygon.region)
     contrasts = target.contrasts(regions, polygon.others.clip(OUTSIDE), polygon.points)
     weights = np.where(polygon.others < 0, 1, np.sqrt(squared(contrasts) / 3).clip(_FAINTEST, 1))
-    is_translucent = np.array([not p.is_opaque and not p.is_clear for p in target.paints])[
-        target.region_paints
-    ]
     is_shared = (
         is_translucent[regions] & is_translucent[polygon.others.clip(0)] & (polygon.others >= 0)
     )

@@ -41,8 +41,6 @@ def region_fills(
     cells = found.regions.cells
     creases = ndimage.maximum_filter(bends(found.source.muted), 3)
     target = Target(*found.source, found.blur, creases, found.paints, found.regions.paints)
-    fits_colors = not isinstance(options.colors, np.ndarray)
-    zoom, weights = np.divide(size, target.size), pixel_weights(cells, target)
 
     if found.edges == "pixels":
         begin("stacking")
@@ -50,6 +48,8 @@ def region_fills(
         polygons = region_polygons(boundaries, stack_regions(boundaries, target), cells)
         return Curves.joined(list(map(as_lines, polygons))).fills(target) if polygons else []
 
+    fits_colors = not isinstance(options.colors, np.ndarray)
+    zoom, weights = np.divide(size, target.size), pixel_weights(cells, target)
     begin("edges")
     boundaries = find_boundaries(cells)
     default = _default_tolerance(target, boundaries, found.edges == "aliased")

@@ -22,7 +22,7 @@ from arraygfx.raster._vectorizing.regions.paints import squared
 _STEPS = 4
 # Beside the squared contrast: the price of a step, and of straying from the first guess.
 _DAMPING, _TETHER = 0.02, 0.005
-# The weight of a smooth joint's angle, or of a level line's slope. It is all but a constraint.
+# The weight of a smooth joint's angle. It is all but a constraint.
 _RIGID = 10.0
 # A line is made exactly level or upright if its ends are this near to being so, in pixels.
 _LEVEL = 0.08

@@ -19,6 +19,7 @@ _STEPS, _FEWER_STEPS, _MANY = 6, 4, 25_000
 _STIFFNESS, _CORNER = 0.15, 0.12
 # A small price that never fades, or a faint or soft edge would be matched with a sawtooth.
 _SMOOTHING = 0.006
+# The price of a step, beside the squared contrast.
 _DAMPING = 0.02
 # No loop shrinks below this area, in pixels.
 _SMALLEST = 0.05

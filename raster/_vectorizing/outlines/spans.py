@@ -9,7 +9,7 @@ from arraygfx._jax.threads import in_parallel
 
 # Each span is fitted at this many points, by this many Gauss-Newton steps.
 _SAMPLES, _STEPS = 16, 2
-# The weight that keeps handles near a third of the way along, where the samples hardly care.
+# The weight that keeps handles near their first guess, where the samples hardly care.
 _RESTRAINT = 2e-4
 # A cubic turns by no more than this, in radians, beyond which it cannot be round.
 _WIDEST = 2.4

@@ -23,6 +23,7 @@ from arraygfx.raster._vectorizing.regions.paints import (
 _FLATNESS = 0.01
 # An edge shows in the image as a second difference of at least this share of its contrast.
 _VISIBLE = 0.15
+# The squared contrast of the faintest edge that is fitted, in an image with no noise.
 _FAINT = 1e-3
 
 

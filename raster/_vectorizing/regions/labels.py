@@ -143,7 +143,7 @@ def _without_specks(
     noticeable = (_NOTICEABLE + _BY_NOISE * noise) * zoom * min_area / MIN_AREA
     is_speck = (areas[own] < min_area) | (areas[own] * contrasts < noticeable * (shares > _BESIDE))
     size = np.argsort(np.argsort(areas))
-    is_speck |= size[own] < len(size) - min(most, len(size))
+    is_speck |= size[own] < len(size) - most
     options = np.flatnonzero(is_speck & (size[other] > size[own]))
     if not len(options):
         return None
