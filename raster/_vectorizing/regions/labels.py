@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from arraygfx.raster._vectorizing.regions.mixtures import FAINTEST, Mixtures
-from arraygfx.raster._vectorizing.regions.paints import Paint, centers, colors_at, squared
+from arraygfx.raster._vectorizing.regions.paints import Paint, Points, centers, colors_at, squared
 
 # Cells along a pixel's side.
 CELLS = 3
@@ -20,6 +20,8 @@ _NOTICEABLE, _BY_NOISE = 0.02, 2
 ICON, _BESIDE = 128, 0.2
 # The smallest region by default, in pixels.
 MIN_AREA = 1.5
+# Paints are compared at this many places in a region, since gradients may agree along its edge.
+_PLACES = 16
 # Rounds of merging. Each may leave smaller regions that merged with one another.
 _ROUNDS = 3
 # A line between two other paints is not thickened, unless it covers nearly all of its pixels.
@@ -130,13 +132,31 @@ def contacts(regions: Regions) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.n
     return pairs // count, pairs % count, lengths / CELLS, centers(here[one], width) / CELLS
 
 
+def _places(regions: Regions, which: np.ndarray, known: Points) -> Points:
+    """`_PLACES` points spread over each of these regions. A small one repeats its `known` point."""
+    step = max(max(regions.cells.shape) // ICON, 1)
+    coarse = regions.cells[::step, ::step]
+    order = np.argsort(coarse, axis=None, kind="stable")
+    first, last = (
+        np.searchsorted(coarse.flat[order], which[:, None], side) for side in ("left", "right")
+    )
+    # At random, since even steps through a rectangle's cells may stay in one column.
+    at = first + ((last - first) * np.random.default_rng(0).random(_PLACES)).astype(int)
+    cells = (centers(order.take(at, mode="clip"), coarse.shape[1]) - 0.5) * step + 0.5
+    return np.where((last > first)[..., None], cells / CELLS, known[:, None])
+
+
 def _without_specks(
     regions: Regions, paints: list[Paint], min_area: float, noise: float, most: int
 ) -> np.ndarray | None:
     """Each region's paint, after specks take a larger neighbour's. None, if there are no specks."""
     (own, other, lengths, points), areas = contacts(regions), regions.areas
-    inside, outside = (colors_at(paints, regions.paints[side], points) for side in (own, other))
-    contrasts = squared(inside - outside)
+    points = points[:, None] if all(p.is_flat for p in paints) else _places(regions, own, points)
+    inside, outside = (
+        colors_at(paints, regions.paints[side, None].repeat(points.shape[1], 1), points)
+        for side in (own, other)
+    )
+    contrasts = squared(inside - outside).mean(1)
     shares = lengths / np.bincount(own, lengths)[own]
     # More is asked of one in a large image that lies between others, as debris along an edge does.
     zoom = max(max(regions.cells.shape) / CELLS / ICON, 1) ** np.where(shares < 1, 1.5, 0.5)

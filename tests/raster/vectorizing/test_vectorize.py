@@ -161,6 +161,15 @@ def test_a_gradient_is_found(paint):
     assert len(set(colors_of(raster.vectorize(image, gradients=False)))) > 3
 
 
+@pytest.mark.parametrize("x", [28.2, 28.5])
+def test_a_gradient_that_starts_from_its_neighbors_color_is_kept(x):
+    paint = ag.linear_gradient((x + 4, 0), (48, 0), [NAVY, RED])
+    left, right = raster.rect(0, 8, x, 32), raster.rect(x, 8, 48 - x, 32)
+    image = draw(raster.fill(left, NAVY), raster.fill(right, paint), background=WHITE)
+    error = draw(raster.vectorize(image)) - image
+    assert np.abs(error[10:38, 31:]).max() < 0.03
+
+
 def test_two_close_colors_are_no_gradient():
     halves = raster.fill(raster.rect([0, 24], 0, 24, 48), ["#808080", "#848484"])
     assert sorted(colors_of(raster.vectorize(draw(halves)))) == ["#808080", "#848484"]
