@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arraygfx.raster._svg import values
-from arraygfx.raster._svg.cascade import Cascade
+from arraygfx.raster._svg.css.cascade import Cascade
+from arraygfx.raster._svg.css.style import INITIAL, CssStyle, check_invalid, computed
 from arraygfx.raster._svg.limits import (
     MAX_DEPTH,
     MAX_ELEMENTS,
@@ -23,7 +24,6 @@ from arraygfx.raster._svg.limits import (
 from arraygfx.raster._svg.origins import is_far
 from arraygfx.raster._svg.parts import Fragment, combined
 from arraygfx.raster._svg.source import XmlNode, href, tag_of
-from arraygfx.raster._svg.style import INITIAL, CssStyle, check_invalid, computed
 from arraygfx.raster._svg.values import Length, Matrix3, Rect
 
 _ALONG_X = {"x", "x1", "x2", "cx", "rx", "fx", "dx", "width", "refX", "markerWidth"}

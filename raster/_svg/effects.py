@@ -4,11 +4,11 @@ from typing import Any
 
 from arraygfx.raster._pictures.picture import Fill
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.css.style import CssStyle
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.filters import filtered
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode
-from arraygfx.raster._svg.style import CssStyle
 from arraygfx.raster._svg.values import Length, Matrix3, Rect, from_unit_square, translation
 
 _SIDES = {"left": 0, "top": 0, "center": 50, "right": 100, "bottom": 100}

@@ -9,12 +9,15 @@ from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.pictures import Element
 from arraygfx.raster._svg.shapes import shape
 from arraygfx.raster._svg.source import XmlNode, href, tag_of
-from arraygfx.raster._svg.text import text
+from arraygfx.raster._svg.text.labels import label
+from arraygfx.raster._svg.text.layout import text
 from arraygfx.raster._svg.values import Rect, translation
 
 _DRAWN = {*SHAPES, "g", "a", "switch", "svg", "use", "image", "text", "foreignObject", "flowRoot"}
 _IN_CLIPS = {*SHAPES, "use", "text"}
 _LANGUAGE = "en"
+# What a `foreignObject` draws if it is no label. A `switch` then goes on to its next choice.
+_REFUSED = Fragment()
 
 
 def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
@@ -34,8 +37,10 @@ def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
     if name == "use":
         offset = translation(scope.length(node, "x"), scope.length(node, "y"))
         part = with_effects(_used(node, scope.through(offset)), scope).moved(offset)
+    elif (part := _content(node, name, scope, user)) is _REFUSED:
+        return part
     else:
-        part = with_effects(_content(node, name, scope, user), scope)
+        part = with_effects(part, scope)
     part = part.moved(transform_of(style, scope, part))
     if part.picture and not outer.is_clip and (id := node.get("id")):
         return part._replace(picture=Element((part.picture,), id=id))
@@ -69,10 +74,14 @@ def _content(node: XmlNode, name: str, scope: Scope, user: XmlNode | None) -> Fr
     if name == "switch":
         drawable = (x for x in node if tag_of(x) in _DRAWN and _applies(x))
         # Editors follow these with ordinary text, as a fallback for readers that lack them.
-        choices = sorted(drawable, key=lambda x: tag_of(x) in ("foreignObject", "flowRoot"))
-        return draw(choices[0], scope) if choices else Fragment()
-    if name in ("foreignObject", "flowRoot"):
-        scope.loading.unsupported(f"the element {name}")
+        for choice in (x for x in drawable if tag_of(x) != "flowRoot"):
+            if (part := draw(choice, scope)) is not _REFUSED:
+                return part
+        return Fragment()
+    if name == "foreignObject":
+        return label(node, scope) or _REFUSED
+    if name == "flowRoot":
+        scope.loading.unsupported("the element flowRoot")
         return Fragment()
     if name == "image":
         return image(node, scope)

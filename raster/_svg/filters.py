@@ -8,12 +8,12 @@ import re
 from arraygfx.raster._pictures.picture import blur, drop_shadow, fill
 from arraygfx.raster._pictures.shapes import rect
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.css.style import CSS_BLENDS
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.limits import Cost, check_limit
 from arraygfx.raster._svg.paints import color_of
 from arraygfx.raster._svg.parts import Fragment, combined
 from arraygfx.raster._svg.source import XmlNode, tag_of
-from arraygfx.raster._svg.style import CSS_BLENDS
 from arraygfx.raster._svg.values import Rgba, translation
 
 _MAX_STEPS = 64

@@ -4,11 +4,11 @@ import numpy as np
 
 from arraygfx._paths.contours import curves_of
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.css.style import MARKERS
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.geometry import Geometry
 from arraygfx.raster._svg.parts import Fragment, combined
 from arraygfx.raster._svg.source import XmlNode
-from arraygfx.raster._svg.style import MARKERS
 
 
 def markers(outline: Geometry, scope: Scope) -> Fragment:

@@ -14,12 +14,12 @@ from arraygfx._textures.texture import Texture
 from arraygfx.raster._pictures.picture import Picture
 from arraygfx.raster._render import render
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.css.style import CssStyle, SvgPaint
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.limits import MAX_ELEMENTS, MAX_TEXELS
 from arraygfx.raster._svg.origins import is_far
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode, tag_of
-from arraygfx.raster._svg.style import CssStyle, SvgPaint
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, Rgba, from_unit_square, is_usable
 
 # Makes a fill or a stroke, from its paint.

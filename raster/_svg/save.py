@@ -29,6 +29,7 @@ from arraygfx.raster._pictures.picture import (
 )
 from arraygfx.raster._render import render
 from arraygfx.raster._stroke_path import outlines
+from arraygfx.raster._svg.css.style import CSS_BLENDS
 from arraygfx.raster._svg.markup import (
     Markup,
     color,
@@ -41,7 +42,6 @@ from arraygfx.raster._svg.markup import (
 from arraygfx.raster._svg.pictures import SUFFIXES, Element, Svg
 from arraygfx.raster._svg.save_paints import paint_server, set_rendering
 from arraygfx.raster._svg.source import XmlNode
-from arraygfx.raster._svg.style import CSS_BLENDS
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, is_usable
 from arraygfx.raster._viewing.blur import corners_of
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from arraygfx._paths.path import Path
 from arraygfx.raster._pictures.picture import MAX_DASH_LENGTHS, Picture, fill, stroke
+from arraygfx.raster._svg.css.style import MARKERS
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.geometry import Geometry
 from arraygfx.raster._svg.limits import Cost
 from arraygfx.raster._svg.markers import markers
 from arraygfx.raster._svg.paints import moved, painted
 from arraygfx.raster._svg.parts import Extent, Fragment, combined
-from arraygfx.raster._svg.style import MARKERS
 from arraygfx.raster._svg.values import is_usable
 
 

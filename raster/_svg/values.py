@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +66,15 @@ def lengths(text: str) -> tuple[Length, ...] | None:
 def length(text: str) -> Length | None:
     found = lengths(text)
     return found[0] if found and len(found) == 1 else None
+
+
+def size(text: str) -> Length | None:
+    found = length(text)
+    return found if found and found.value >= 0 else None
+
+
+def keyword(*words: str) -> Callable[[str], str | None]:
+    return lambda text: text.lower() if text.lower() in words else None
 
 
 def numbers(text: str) -> list[float] | None:

@@ -12,7 +12,6 @@ import numpy as np
 
 from arraygfx._paths.contours import Contour
 from arraygfx.raster._pictures.text import Font, Glyph, read_font, shaped
-from arraygfx.raster._svg import fonts as _fonts
 from arraygfx.raster._svg import values as _values
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.geometry import Geometry
@@ -20,6 +19,7 @@ from arraygfx.raster._svg.limits import MAX_NUMBER
 from arraygfx.raster._svg.parts import Fragment, combined
 from arraygfx.raster._svg.shapes import shape
 from arraygfx.raster._svg.source import XmlNode, tag_of
+from arraygfx.raster._svg.text import fonts as _fonts
 
 _LISTS = ("x", "y", "dx", "dy", "rotate")
 _ANCHORS = {"start": 0, "middle": 0.5, "end": 1}

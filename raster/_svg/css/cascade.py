@@ -1,18 +1,16 @@
 """The CSS cascade: an element's declarations, from attributes, style sheets and `style`."""
 
 import functools
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import cssselect2
 import tinycss2
 
+from arraygfx.raster._svg.css import text_properties
+from arraygfx.raster._svg.css.style import ATTRIBUTES, MARKERS, Declared
 from arraygfx.raster._svg.limits import MAX_CSS, MAX_MATCHING, MAX_SELECTORS, check_limit
 from arraygfx.raster._svg.source import XML, XmlNode, tag_of
-from arraygfx.raster._svg.style import ATTRIBUTES, MARKERS, Declared
-
-_FONT = re.compile(r"((?:[\w-]+\s+){0,4}?)([\d.]+(?:[a-z]+|%))(?:\s*/\s*\S+)?\s+(.+)", re.DOTALL)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -29,10 +27,8 @@ def _declarations(text: str) -> tuple[Declared, Declared]:
 def _longhands(name: str, text: str) -> Declared:
     if name == "marker":
         return [(marker, text) for marker in MARKERS]
-    if name == "font" and (match := _FONT.fullmatch(text)):
-        keywords = "normal", *match[1].split()
-        words = [(x, word) for word in keywords for x in ("font-style", "font-weight")]
-        return [*words, ("font-size", match[2]), ("font-family", match[3])]
+    if (parts := text_properties.longhands(name, text)) is not None:
+        return parts
     return [("background-color" if name == "background" else name, text)]
 
 
@@ -43,6 +39,7 @@ class Cascade:
         check_limit(sum(map(len, sheets)), MAX_CSS, "characters of style sheets")
         check_limit(sum(sheet.count("{") for sheet in sheets), MAX_SELECTORS, "selectors")
         self.matcher, self.selectors, self.steps = cssselect2.Matcher(), 0, 0
+        self.font_faces: list[dict[str, str]] = []  # the descriptors of each @font-face
         for sheet in sheets:
             self._add(sheet, unsupported)
         whole = self._wrapper().from_xml_root(root).iter_subtree() if self.selectors else ()
@@ -69,6 +66,10 @@ class Cascade:
 
     def _add(self, sheet: str, unsupported: Callable[[str], None]) -> None:
         for rule in tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True):
+            if rule.type == "at-rule" and rule.lower_at_keyword == "font-face":
+                self.font_faces.append(
+                    dict(_declarations(tinycss2.serialize(rule.content or ()))[0])
+                )
             if rule.type == "at-rule" and rule.lower_at_keyword not in ("charset", "keyframes"):
                 unsupported(f"the CSS rule @{rule.lower_at_keyword:.40}")
             if rule.type != "qualified-rule":

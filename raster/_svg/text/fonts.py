@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fontTools.ttLib import TTFont
 
-from arraygfx.raster._svg.style import CssStyle
+from arraygfx.raster._svg.css.style import CssStyle
 
 _SUFFIXES = (".ttf", ".otf", ".ttc", ".woff")
 _INSTALLED = (

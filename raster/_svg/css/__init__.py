@@ -1,0 +1,1 @@
+"""CSS: style sheets, the cascade, and the computed value of each property."""

@@ -1,0 +1,1 @@
+"""Text: `text` elements, and labels written in HTML."""
