@@ -3,15 +3,13 @@
 from typing import Any
 
 from arraygfx.raster._pictures.picture import Fill
-from arraygfx.raster._svg import values
+from arraygfx.raster._svg.css import transforms
 from arraygfx.raster._svg.css.style import CssStyle
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.filters import filtered
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode
-from arraygfx.raster._svg.values import Length, Matrix3, Rect, from_unit_square, translation
-
-_SIDES = {"left": 0, "top": 0, "center": 50, "right": 100, "bottom": 100}
+from arraygfx.raster._svg.values import Matrix3, from_unit_square
 
 
 def with_effects(part: Fragment, scope: Scope) -> Fragment:
@@ -30,21 +28,8 @@ def with_effects(part: Fragment, scope: Scope) -> Fragment:
 
 def transform_of(style: CssStyle, scope: Scope, part: Fragment | None = None) -> Matrix3 | None:
     """The transform about `transform-origin`, which may refer to the box of `part`."""
-    matrix, words = style["transform"], style["transform-origin"].split()[:2]
-    box: Rect | None = (0, 0, *scope.viewport)
-    if matrix is None or not (words or style["transform-box"] != "view-box"):
-        return matrix
-    if style["transform-box"] in ("fill-box", "content-box", "stroke-box", "border-box"):
-        box = part and part.box()
-    words = [*words, "center"][:2] if words else ["0", "0"]
-    if words[0] in ("top", "bottom") or words[1] in ("left", "right"):
-        words.reverse()
-    across, down = (Length(_SIDES[x], "%") if x in _SIDES else values.length(x) for x in words)
-    if not box or not across or not down:
-        return matrix
-    x = box[0] + across.pixels(box[2], style["font-size"])
-    y = box[1] + down.pixels(box[3], style["font-size"])
-    return translation(x, y) @ matrix @ translation(-x, -y)
+    box = part.box() if part and style["transform-box"] != "view-box" else None
+    return transforms.transform_of(style, scope.viewport, box)
 
 
 def _referenced(address: str, name: str, scope: Scope) -> XmlNode | None:

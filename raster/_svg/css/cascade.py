@@ -70,7 +70,7 @@ class Cascade:
                 self.font_faces.append(
                     dict(_declarations(tinycss2.serialize(rule.content or ()))[0])
                 )
-            if rule.type == "at-rule" and rule.lower_at_keyword not in ("charset", "keyframes"):
+            elif rule.type == "at-rule" and rule.lower_at_keyword not in ("charset", "keyframes"):
                 unsupported(f"the CSS rule @{rule.lower_at_keyword:.40}")
             if rule.type != "qualified-rule":
                 continue

@@ -82,7 +82,10 @@ _NOT_INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
     "opacity": (values.fraction, 1.0),
     "transform": (values.transform, None),
     "transform-origin": (str.lower, ""),
-    "transform-box": (str.lower, "view-box"),
+    "transform-box": (
+        keyword("view-box", "fill-box", "content-box", "stroke-box", "border-box"),
+        "view-box",
+    ),
     "clip-path": (_reference, ""),
     "mask": (_reference, ""),
     "mask-type": (keyword("luminance", "alpha"), "luminance"),
