@@ -4,15 +4,18 @@ import collections
 import dataclasses
 import functools
 import math
-import operator
 import urllib.parse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.census import Census, Count
+from arraygfx.raster._svg.css import unknown
 from arraygfx.raster._svg.css.cascade import Cascade
+from arraygfx.raster._svg.css.sheets import Sheets
 from arraygfx.raster._svg.css.style import INITIAL, CssStyle, check_invalid, computed
+from arraygfx.raster._svg.css.substitution import Environment, substituted
 from arraygfx.raster._svg.limits import (
     MAX_DEPTH,
     MAX_ELEMENTS,
@@ -33,7 +36,19 @@ _MAX_HREF_CHAIN = 32
 # A marker's content is rebuilt for each context paint, up to this many elements in all.
 _MAX_REDRAWN = 10_000
 _TYPICAL_PATH = 200  # characters
-_TEXTS = ("text", "tspan", "a")
+# What is not understood in these is reported by their content, if they have any.
+_CONTAINERS = {"svg", "g", "a", "switch", "use", "defs", "symbol", "marker", "pattern", "clipPath"}
+_CONTAINERS |= {"mask", "filter", "linearGradient", "radialGradient", "foreignObject"}
+_GRAPHICS = {"path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "image"}
+_KNOWN = {*_CONTAINERS, *_GRAPHICS, "stop", "text", "tspan", "textPath"}
+# The properties that override each element's attributes.
+_GEOMETRY = {
+    "circle": ("cx", "cy", "r"),
+    "ellipse": ("cx", "cy", "rx", "ry"),
+    "rect": ("x", "y", "width", "height", "rx", "ry"),
+    **dict.fromkeys(("image", "foreignObject"), ("x", "y", "width", "height")),
+}
+_FROM_CONTEXT = ("context-fill", "context-stroke")
 
 
 @dataclasses.dataclass
@@ -61,57 +76,30 @@ class Loading:
         check_limit(self.spent[what], limit, what)
 
 
-class Count(NamedTuple):
-    elements: int = 1
-    path_data: int = 0
-    text: int = 0
-
-
-class Census:
-    """Counts what a document holds once `use` is expanded, without expanding it."""
-
-    def __init__(self, find: Callable[[str], XmlNode | None]) -> None:
-        self.find, self.visits = find, 0
-        self.counts: dict[XmlNode, Count | None] = {}  # None while it is being counted
-        self.cyclic: set[XmlNode] = set()  # `use` elements that lead back to themselves
-
-    def of(self, node: XmlNode, depth: int = 0) -> Count | None:
-        """The totals under `node`, or None if it holds an element that is still being counted."""
-        self.visits += 1
-        check_limit(self.visits, 4 * MAX_ELEMENTS, "references to follow")
-        if node in self.counts:
-            return self.counts[node]
-        check_limit(depth, MAX_DEPTH, "levels of nesting")
-        self.counts[node], name = None, tag_of(node)
-        words = (node.text, *(child.tail for child in node)) if name in _TEXTS else ()
-        path_data = node.get("d") or node.get("points", "")
-        total = Count(1, len(path_data), sum(map(len, filter(None, words))))
-        target = self.find(href(node)) if name == "use" else None
-        for inner in node if target is None else (target,):
-            if count := self.of(inner, depth + 1):
-                total = Count(*map(operator.add, total, count))
-            elif target is None:
-                del self.counts[node]
-                return None
-            else:
-                self.cyclic.add(node)
-        self.counts[node] = total
-        return total
-
-
 class Document:
     def __init__(
-        self, root: XmlNode, loading: Loading, base: Path | None, folder: Path | None
+        self,
+        root: XmlNode,
+        loading: Loading,
+        base: Path | None,
+        folder: Path | None,
+        viewport: tuple[float, float] = values.DEFAULT_SIZE,
     ) -> None:
         self.root, self.loading, self.base, self.folder = root, loading, base, folder
         self.ids = {x.get("id"): x for x in reversed(root.xpath("//*[@id]")) if tag_of(x)}
         self.census = Census(self.find)
-        elements, path_data, text = self.census.of(root) or Count()
+        elements, path_data, text = self.census.total(root)
         loading.spend(elements, MAX_ELEMENTS, "elements, once `use` is expanded")
         loading.spend(path_data, MAX_PATH_DATA, "characters of path data")
         loading.spend(text, MAX_TEXT, "characters of text")
-        self.has_context = root.xpath("boolean((//@* | //text())[contains(., 'context-')])")
-        self.cascade = Cascade(root, loading.unsupported)
+        sheets = Sheets(root, viewport, loading.report, base, folder)
+        self.has_context = any("context-" in sheet for sheet in sheets.texts) or root.xpath(
+            "boolean(//@*[contains(., 'context-')])"
+        )
+        self.cascade = Cascade(root, sheets)
+        if self.census.has_uses:
+            self.cascade.remember()
+        self.environment = Environment(viewport)
         self.style_at = functools.cache(self._style_at)
         self.cache: dict[Any, Any] = {}
 
@@ -119,11 +107,14 @@ class Document:
         """The element that an address names, if it is one of `kinds`."""
         file, _, name = address.partition("#")
         if file:
-            what = "a CSS shape or image" if "(" in file else "a reference to another file"
-            self.loading.unsupported(f"{what} ({file!r:.60})")
+            self.loading.unsupported(f"a reference to another file ({file!r:.60})")
             return None
         node = self.ids.get(name, self.ids.get(urllib.parse.unquote(name)))
-        return node if node is not None and (not kinds or tag_of(node) in kinds) else None
+        if node is None or not kinds or tag_of(node) in kinds:
+            return node
+        if "pattern" in kinds and tag_of(node) not in _KNOWN and not tag_of(node).startswith("fe"):
+            self.loading.unsupported(f"the element {tag_of(node):.40}, as a paint,")
+        return None
 
     def redraw(self, node: XmlNode) -> None:
         elements, path_data, text = self.census.of(node) or Count()
@@ -131,11 +122,32 @@ class Document:
         self.loading.spend(amount, _MAX_REDRAWN, "elements to draw again for a context's paint")
 
     def styled(self, node: XmlNode, parent: CssStyle) -> CssStyle:
-        return computed(self.cascade.declared(node), parent, self.loading.unsupported)
+        style = computed(self.cascade.declared(node), parent)
+        if style["unknown"] or style["color-interpolation"] == "linearrgb":
+            self._report_unknown(node, style)
+        return style
+
+    def _report_unknown(self, node: XmlNode, style: CssStyle) -> None:
+        name, is_root = tag_of(node), node is self.root
+        if name in ("stop", "mask") and style["color-interpolation"] == "linearrgb":
+            self.loading.unsupported("color-interpolation: linearRGB")
+        if style["display"] == "none" or (name in _CONTAINERS and not is_root):
+            return
+        is_text = not (is_root or name in _GRAPHICS or name == "stop" or name.startswith("fe"))
+        for property, message in style["unknown"].items():
+            if unknown.matters(property, is_root=is_root, is_text=is_text):
+                self.loading.unsupported(message)
 
     def _style_at(self, node: XmlNode | None) -> CssStyle:
         """The style that an element has at its own position in the document."""
-        return INITIAL if node is None else self.styled(node, self.style_at(node.getparent()))
+        if node is None:
+            return INITIAL | {"environment": self.environment}
+        parent = self.style_at(node.getparent())
+        if node is not self.root:
+            return self.styled(node, parent)
+        # The root's font size is the `rem` for everything but itself.
+        size = self.environment.rem = computed(self.cascade.declared(node), parent)["font-size"]
+        return self.styled(node, parent) | {"font-size": size}
 
     def chain(self, node: XmlNode | None, *kinds: str) -> list[XmlNode]:
         """An element, and those that it inherits from through `href`."""
@@ -163,15 +175,36 @@ class Scope(NamedTuple):
 
     def pixels(self, length: Length, name: str = "") -> float:
         """A length in user units. The attribute's `name` decides what a percentage refers to."""
+        if not length.unit:
+            return length.value
+        if size := self.document.environment.unit(length.unit):
+            return values.bounded(length.value * size)
         width, height = self.viewport
         diagonal = math.hypot(width, height) / 2**0.5
         whole = width if name in _ALONG_X else height if name in _ALONG_Y else diagonal
         return length.pixels(whole, self.style["font-size"])
 
     def length(self, node: XmlNode, name: str, default: str = "0") -> float:
-        if not (given := values.length(text := node.get(name, ""))):
+        """An attribute in user units; or the property of that name, for the element being drawn."""
+        given = self.style.get(name)
+        if (
+            given is None
+            or node is not self.open[-1]
+            or name not in _GEOMETRY.get(tag_of(node), ())
+        ):
+            given = self.attribute(node, name)
+        if not isinstance(given, Length):
+            given = values.length(default) or Length(0)
+        return self.pixels(given, name)
+
+    def attribute(self, node: XmlNode, name: str) -> Length | None:
+        if not (text := node.get(name)):
+            return None
+        if "(" in text:
+            text = substituted(text, self.style) or ""
+        if not (given := values.length(text)):
             check_invalid(text, self.loading.unsupported)
-        return self.pixels(given or values.length(default) or Length(0), name)
+        return given
 
     def region(self, node: XmlNode, *defaults: str, within: Rect | None = None) -> Rect:
         """An element's x, y, width and height; as fractions of a box, if it is `within` one."""
@@ -185,15 +218,20 @@ class Scope(NamedTuple):
     def styled(self, node: XmlNode) -> CssStyle:
         """A child's style, with the paints that it takes from its context."""
         style = self.document.styled(node, self.style)
-        for name in ("fill", "stroke"):
-            if (keyword := style[name].color) in ("context-fill", "context-stroke"):
+        for name in ("fill", "stroke") if self.document.has_context else ():
+            if (keyword := style[name].color) in _FROM_CONTEXT:
                 source = keyword.removeprefix("context-")
                 style[name] = self.context[source] if self.context else INITIAL["stroke"]
         return style
 
     def entered(self, node: XmlNode, **changes: Any) -> "Scope":
-        check_limit(len(self.open), MAX_DEPTH, "levels of nesting")
-        return self._replace(open=(*self.open, node), **changes)
+        return self.inside(node, self.style)._replace(**changes)
+
+    def inside(self, node: XmlNode, style: CssStyle) -> "Scope":
+        document, _, viewport, to_pixels, open, is_clip, context = self  # `_replace` is slow
+        if len(open) > MAX_DEPTH:
+            check_limit(len(open), MAX_DEPTH, "levels of nesting")
+        return Scope(document, style, viewport, to_pixels, (*open, node), is_clip, context)
 
     def through(self, matrix: Matrix3 | None) -> "Scope":
         if matrix is None:

@@ -2,14 +2,17 @@
 
 from typing import Any
 
-from arraygfx.raster._pictures.picture import Fill
+from arraygfx.raster._pictures.picture import Fill, fill
 from arraygfx.raster._svg.css import transforms
+from arraygfx.raster._svg.css.basic_shapes import BasicShape
 from arraygfx.raster._svg.css.style import CssStyle
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.filters import filtered
+from arraygfx.raster._svg.geometry import path_geometry
+from arraygfx.raster._svg.limits import MAX_PATH_DATA, Cost
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode
-from arraygfx.raster._svg.values import Matrix3, from_unit_square
+from arraygfx.raster._svg.values import Matrix3, Rect, from_unit_square
 
 
 def with_effects(part: Fragment, scope: Scope) -> Fragment:
@@ -17,7 +20,8 @@ def with_effects(part: Fragment, scope: Scope) -> Fragment:
     style = scope.style
     if scope.is_clip:
         return _clipped(part, style, scope)
-    part = _masked(_clipped(filtered(part, scope), style, scope), style, scope)
+    if style["filter"] or style["clip-path"] or style["mask"]:
+        part = _masked(_clipped(filtered(part, scope), style, scope), style, scope)
     options: dict[str, Any] = {}
     if style["opacity"] < 1 or style["isolation"] == "isolate":
         options["opacity"] = style["opacity"]
@@ -28,8 +32,19 @@ def with_effects(part: Fragment, scope: Scope) -> Fragment:
 
 def transform_of(style: CssStyle, scope: Scope, part: Fragment | None = None) -> Matrix3 | None:
     """The transform about `transform-origin`, which may refer to the box of `part`."""
-    box = part.box() if part and style["transform-box"] != "view-box" else None
+    box = part and _reference_box(style["transform-box"], part, style, scope)
     return transforms.transform_of(style, scope.viewport, box)
+
+
+def _reference_box(kind: str, part: Fragment, style: CssStyle, scope: Scope) -> Rect | None:
+    """A stroke's box is taken to reach half the element's own stroke width past the fill's."""
+    if kind == "view-box":
+        return (0, 0, *scope.viewport)
+    box, is_stroked = part.box(), style["stroke"][:2] != (None, "none")
+    if not box or not is_stroked or kind in ("fill-box", "content-box", "padding-box"):
+        return box
+    width = scope.pixels(style["stroke-width"])
+    return box[0] - width / 2, box[1] - width / 2, box[2] + width, box[3] + width
 
 
 def _referenced(address: str, name: str, scope: Scope) -> XmlNode | None:
@@ -37,7 +52,19 @@ def _referenced(address: str, name: str, scope: Scope) -> XmlNode | None:
     return None if node in scope.open else node
 
 
+def _cut(part: Fragment, shape: BasicShape, style: CssStyle, scope: Scope) -> Fragment:
+    if not (box := _reference_box(shape.box, part, style, scope)):
+        return part.hidden()
+    scope.loading.spend(len(shape.arguments), MAX_PATH_DATA // 32, "characters of CSS shapes")
+    if not (outline := path_geometry(shape.path_data(box[2], box[3], style["font-size"]))):
+        return part.hidden()
+    path = outline._replace(points=outline.points + box[:2]).path()
+    return part.clipped(Fragment(fill(path, rule=shape.rule), cost=Cost(1, len(outline.points))))
+
+
 def _clipped(part: Fragment, style: CssStyle, scope: Scope) -> Fragment:
+    if isinstance(style["clip-path"], BasicShape):
+        return _cut(part, style["clip-path"], style, scope)
     if not part.picture or (node := _referenced(style["clip-path"], "clipPath", scope)) is None:
         return part
     own, clip = scope.document.style_at(node), scope.content(node, is_clip=True)

@@ -1,21 +1,24 @@
 """The walk through a document: what each kind of element draws."""
 
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.css.transforms import has_transform
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.effects import transform_of, with_effects
-from arraygfx.raster._svg.geometry import SHAPES, geometry_of
+from arraygfx.raster._svg.geometry import SHAPES, Geometry, geometry_of
 from arraygfx.raster._svg.images import image
+from arraygfx.raster._svg.limits import MAX_NUMBER
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.pictures import Element
 from arraygfx.raster._svg.shapes import shape
 from arraygfx.raster._svg.source import XmlNode, href, tag_of
 from arraygfx.raster._svg.text.labels import label
 from arraygfx.raster._svg.text.layout import text
-from arraygfx.raster._svg.values import Rect, translation
+from arraygfx.raster._svg.values import Length, Rect, translation
 
 _DRAWN = {*SHAPES, "g", "a", "switch", "svg", "use", "image", "text", "foreignObject", "flowRoot"}
 _IN_CLIPS = {*SHAPES, "use", "text"}
 _LANGUAGE = "en"
+_CONDITIONS = {"systemLanguage", "requiredExtensions"}
 # What a `foreignObject` draws if it is no label. A `switch` then goes on to its next choice.
 _REFUSED = Fragment()
 
@@ -30,10 +33,11 @@ def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
     style = outer.styled(node)
     if style["display"] == "none" and name != "symbol":
         return Fragment()
-    scope = outer.entered(node, style=style)
-    scope = scope.through(transform_of(style, scope))
-    if not values.is_usable(scope.to_pixels):
-        return Fragment()
+    scope, matrix = outer.inside(node, style), None
+    if has_transform(style):
+        scope = scope.through(matrix := transform_of(style, scope))
+        if not values.is_usable(scope.to_pixels):
+            return Fragment()
     if name == "use":
         offset = translation(scope.length(node, "x"), scope.length(node, "y"))
         part = with_effects(_used(node, scope.through(offset)), scope).moved(offset)
@@ -41,27 +45,28 @@ def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
         return part
     else:
         part = with_effects(part, scope)
-    part = part.moved(transform_of(style, scope, part))
+    if matrix is not None:
+        is_final = style["transform-box"] == "view-box"
+        part = part.moved(matrix if is_final else transform_of(style, scope, part))
     if part.picture and not outer.is_clip and (id := node.get("id")):
         return part._replace(picture=Element((part.picture,), id=id))
     return part
 
 
 def _applies(node: XmlNode) -> bool:
+    if _CONDITIONS.isdisjoint(node.keys()):
+        return True
     languages = node.get("systemLanguage", _LANGUAGE).split(",")
     is_spoken = any(x.strip().partition("-")[0].lower() == _LANGUAGE for x in languages)
     return is_spoken and node.get("requiredExtensions") is None
 
 
 def _content(node: XmlNode, name: str, scope: Scope, user: XmlNode | None) -> Fragment:
-    is_sized = name in ("rect", "image")
-    if is_sized and {"width", "height"} & dict(scope.document.cascade.declared(node)).keys():
-        scope.loading.unsupported("a width or height as a property")
     if name in SHAPES:
-        if node.get("pathLength") and scope.style["stroke-dasharray"]:
-            scope.loading.unsupported("the attribute pathLength")
         if not (outline := geometry_of(node, scope)):
             return Fragment()
+        if scope.style["stroke-dasharray"]:
+            scope = _in_path_lengths(node, outline, scope)
         return shape(outline, scope, has_markers=True)
     if name in ("svg", "symbol"):
         x, y, width, height = scope.region(node, "0", "0", "100%", "100%")
@@ -88,6 +93,18 @@ def _content(node: XmlNode, name: str, scope: Scope, user: XmlNode | None) -> Fr
     return text(node, scope) if name == "text" else scope.children(node)
 
 
+def _in_path_lengths(node: XmlNode, outline: Geometry, scope: Scope) -> Scope:
+    """Scales dashes by the ratio of the outline's length to its `pathLength`."""
+    given = values.size(node.get("pathLength", ""))
+    if not given or given.unit:
+        return scope
+    ratio = outline.length() / max(given.value, 1 / MAX_NUMBER)
+    lengths = scope.style["stroke-dashoffset"], *scope.style["stroke-dasharray"]
+    offset, *dashes = (Length(values.bounded(scope.pixels(x) * ratio)) for x in lengths)
+    changes = {"stroke-dashoffset": offset, "stroke-dasharray": tuple(dashes)}
+    return scope._replace(style=scope.style | changes)
+
+
 def viewport(
     node: XmlNode, scope: Scope, box: Rect, aspect: str | None, own: Rect | None = None
 ) -> Fragment:
@@ -96,7 +113,8 @@ def viewport(
         return Fragment()
     view = values.view_box(node.get("viewBox")) or own or (0, 0, *box[2:])
     matrix = values.fitted(view, box, aspect)
-    return scope._replace(viewport=view[2:]).through(matrix).children(node).moved(matrix)
+    scope = scope._replace(viewport=view[2:]).through(matrix)
+    return scope.children(node).moved(matrix) if values.is_usable(scope.to_pixels) else Fragment()
 
 
 def _used(node: XmlNode, scope: Scope) -> Fragment:

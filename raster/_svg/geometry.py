@@ -12,12 +12,13 @@ from arraygfx._paths.path_data import parse_path_data
 from arraygfx.raster._pictures.shapes import rounded_rect, unit_circle
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Scope
-from arraygfx.raster._svg.limits import MAX_NUMBER
+from arraygfx.raster._svg.limits import MAX_NUMBER, MAX_PATH_DATA
 from arraygfx.raster._svg.source import XmlNode, tag_of
 from arraygfx.raster._svg.values import Matrix3
 
 SHAPES = ("path", "rect", "circle", "ellipse", "line", "polyline", "polygon")
 
+_CHORDS = 64  # for the length of a curve: a quarter circle's is then within 0.003%
 _ARCS = 4  # cubics in an ellipse, or in the four corners of a rectangle
 
 
@@ -47,23 +48,34 @@ class Geometry(NamedTuple):
         """The curves as cubics, `[4, curves, 2]`."""
         return cubics_of(*self)
 
+    def length(self) -> float:
+        t = np.linspace(0, 1, _CHORDS + 1)[:, None]
+        bernstein = (1, 3, 3, 1) * t ** np.arange(4) * (1 - t) ** np.arange(3, -1, -1)
+        return float(np.abs(np.diff(bernstein @ (self.cubics() @ (1, 1j)), axis=0)).sum())
+
     def extent(self, matrix: Matrix3) -> np.ndarray:
         """The points that bound the curves after `matrix`: their ends, and extrema in x or y."""
         with np.errstate(all="ignore"):
             return extreme_points(self.cubics() @ matrix[:2, :2].T + matrix[:2, 2])
 
 
+def path_geometry(data: str) -> Geometry | None:
+    points, contours = parse_path_data(data, as_far_as_valid=True)
+    has_curves = any(contour.degrees for contour in contours)
+    return Geometry(points.clip(-MAX_NUMBER, MAX_NUMBER), contours) if has_curves else None
+
+
 def geometry_of(node: XmlNode, scope: Scope) -> Geometry | None:
     """A shape element's path, or None if it draws nothing."""
-    name = tag_of(node)
+    if (name := tag_of(node)) == "path":
+        if (data := scope.style["d"]) is None:
+            return path_geometry(node.get("d", ""))
+        scope.loading.spend(len(data), MAX_PATH_DATA, "characters of path data")
+        return path_geometry(data)
 
     def lengths(*names: str) -> list[float]:
         return [scope.length(node, name) for name in names]
 
-    if name == "path":
-        points, contours = parse_path_data(node.get("d", ""), as_far_as_valid=True)
-        has_curves = any(contour.degrees for contour in contours)
-        return Geometry(points.clip(-MAX_NUMBER, MAX_NUMBER), contours) if has_curves else None
     if name == "line":
         return _polyline(lengths("x1", "y1", "x2", "y2"), closed=False)
     if name in ("polyline", "polygon"):

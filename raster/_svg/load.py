@@ -22,12 +22,10 @@ from arraygfx.raster._svg.paints import color_of
 from arraygfx.raster._svg.parts import Fragment, combined
 from arraygfx.raster._svg.pictures import Svg
 from arraygfx.raster._svg.source import NAMESPACE, XmlNode, parse, unzipped
-from arraygfx.raster._svg.values import IDENTITY, Rect
+from arraygfx.raster._svg.values import DEFAULT_SIZE, IDENTITY, Rect
 
 Sides = tuple[float, float]
 
-# What browsers give a file that says nothing of its size.
-_DEFAULT_SIZE = (300.0, 150.0)
 _DYNAMIC = ("script", "animate", "animateTransform", "animateMotion", "animateColor", "set")
 
 
@@ -55,7 +53,7 @@ def load(
 
     def read() -> tuple[Picture | None, Sides, Loading]:
         loading = Loading(draw, _embedded, strict, font_files)
-        scope = _opened(data, loading, base, allowed or base)
+        scope = _opened(data, loading, base, allowed or base, wanted)
         size = _canvas(_own_size(scope), *wanted)
         return _root(scope, (0, 0, *size)).picture, size, loading
 
@@ -72,18 +70,33 @@ def load(
     return picture, [f"{name}: {message}" for message in loading.left_out]
 
 
-def _opened(data: bytes | str, loading: Loading, base: Path | None, folder: Path | None) -> Scope:
+def _opened(
+    data: bytes | str,
+    loading: Loading,
+    base: Path | None,
+    folder: Path | None,
+    wanted: Sequence[int | None] = (None, None),
+) -> Scope:
     data, encoding = (data.encode(), "utf-8") if isinstance(data, str) else (unzipped(data), None)
     loading.spend(len(data), MAX_BYTES, "bytes")
     root = parse(data, encoding)
     for node in root.iter(*(f"{{{NAMESPACE}}}{name}" for name in _DYNAMIC)):
         loading.unsupported("a script" if node.tag.endswith("script") else "animation")
-    document = Document(root, loading, base, folder)
-    return Scope(document, document.style_at(root), _DEFAULT_SIZE, IDENTITY, (root,))
+    document = Document(root, loading, base, folder, _window(root, *wanted))
+    return Scope(document, document.style_at(root), DEFAULT_SIZE, IDENTITY, (root,))
+
+
+def _window(root: XmlNode, width: int | None, height: int | None) -> Sides:
+    """What `@media` and viewport units refer to: the file's two sides, or else the canvas."""
+    given = (values.length(root.get(name, "")) for name in ("width", "height"))
+    across, down = (max(x.pixels(0, 16), 0) if x and x.unit != "%" else None for x in given)
+    view = values.view_box(root.get("viewBox"))
+    own = _completed(view[2:] if view else DEFAULT_SIZE, across, down)
+    return own if (across and down) or not (width or height) else _completed(own, width, height)
 
 
 def _absolute_length(root: XmlNode, scope: Scope, name: str) -> float | None:
-    length = values.length(root.get(name, ""))
+    length = scope.attribute(root, name)
     return scope.pixels(length) if length and length.unit != "%" and length.value > 0 else None
 
 
@@ -94,7 +107,7 @@ def _own_size(scope: Scope) -> Sides:
         return _completed(view[2:], width, height)
     if not (width and height) and (box := scope.children(root).area_box()):
         width, height = width or max(box[0] + box[2], 1), height or max(box[1] + box[3], 1)
-    return width or _DEFAULT_SIZE[0], height or _DEFAULT_SIZE[1]
+    return width or DEFAULT_SIZE[0], height or DEFAULT_SIZE[1]
 
 
 def _completed(own: Sides, width: float | None, height: float | None) -> Sides:

@@ -7,28 +7,42 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import tinycss2.color4
+import tinycss2
 
-from arraygfx._core.color import srgb_of
-from arraygfx.raster._svg.limits import MAX_NUMBER
+from arraygfx.raster._svg import calc, colors
+from arraygfx.raster._svg.calc import Quantity
+from arraygfx.raster._svg.limits import MAX_NUMBER, check_limit
 
 # 3 x 3, to be composed by `@`.
 Matrix3 = np.ndarray
 Rect = tuple[Any, ...]  # x, y, width and height
-Rgba = tuple[float, ...]
+Rgba = colors.Rgba
 
 IDENTITY = np.eye(3)
+# What browsers give a file that says nothing of its size.
+DEFAULT_SIZE = (300.0, 150.0)
 # A matrix's offset is a coordinate times a zoom. Up to this, float64 resolves it within a pixel.
 _MAX_OFFSET = 1e14
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _DIMENSION = re.compile(rf"[\s,]*({_NUMBER})(%|[a-zA-Z]*)", re.ASCII)
+_PLAIN_NUMBER = re.compile(_NUMBER, re.ASCII)
 _HEX = re.compile("#[0-9a-fA-F]{6}")
-_FUNCTION = re.compile(r"[\s,]*([\w-]{1,20})\s*\(((?:[^()]|\([^()]*\))*+)\)")
+_CALL = re.compile(r"[\s,]*([\w-]{1,20})\s*\(")
+_PARENTHESIS = re.compile(r"""[()]|"[^"]*+"|'[^']*+'""")
+_WORD = re.compile(r"\s*+([^\s(]*+)(\(?)")
 _URL = re.compile(r"""url\(\s*+("[^"]*"|'[^']*'|[^"')]*+)\s*+\)(.*)""", re.IGNORECASE | re.DOTALL)
 
+
+def viewport_units(width: float, height: float) -> dict[str, float]:
+    sides = {"w": width, "i": width, "h": height, "b": height}
+    sides |= {"min": min(width, height), "max": max(width, height)}
+    return {f"{x}v{name}": side / 100 for name, side in sides.items() for x in ("", *"sld")}
+
+
 _PIXELS = {"": 1, "px": 1, "in": 96, "cm": 96 / 2.54, "mm": 9.6 / 2.54, "q": 2.4 / 2.54}
-_PIXELS |= {"pt": 96 / 72, "pc": 16, "rem": 16}
+_PIXELS |= {"pt": 96 / 72, "pc": 16}
+_PIXELS |= {"rem": 16, **viewport_units(*DEFAULT_SIZE)}  # a document puts in its own sizes
 _EMS = {"em": 1, "ex": 0.5, "ch": 0.5}
 _DEGREES = {"": 1, "deg": 1, "grad": 0.9, "rad": 180 / math.pi, "turn": 360}
 
@@ -36,12 +50,40 @@ _DEGREES = {"": 1, "deg": 1, "grad": 0.9, "rad": 180 / math.pi, "turn": 360}
 class Length(NamedTuple):
     value: float
     unit: str = ""
+    # For a `calc()` that mixes units: its pixels, given what a percentage is of and an em.
+    formula: Callable[[float, float], float] | None = None
 
     def pixels(self, whole: float, em: float) -> float:
         """`whole` is what a percentage is of."""
+        if self.formula:
+            return self.formula(whole, em)
         if self.unit == "%":
             return bounded(self.value * whole / 100)
         return bounded(self.value * (_PIXELS.get(self.unit) or em * _EMS[self.unit]))
+
+
+def quantities(percent: Quantity, em: float | None) -> dict[str, Quantity]:
+    """What one of each unit is, in a formula."""
+    sizes = _PIXELS | ({} if em is None else {name: em * share for name, share in _EMS.items()})
+    units = {name: Quantity(size, "px") for name, size in sizes.items()}
+    return units | {name: Quantity(size, "deg") for name, size in _DEGREES.items()} | {"%": percent}
+
+
+@functools.lru_cache(maxsize=1024)
+def _calculated(text: str) -> Length | None:
+    check_limit(len(text), calc.MAX_FORMULA, "characters in a formula")
+    token = tinycss2.parse_one_component_value(text)
+    if found := calc.evaluated(token, quantities(Quantity(1, "%"), None)):
+        return Length(*found)
+
+    @functools.lru_cache(maxsize=16)
+    def formula(whole: float, em: float) -> float:
+        found = calc.evaluated(token, quantities(Quantity(whole / 100, "px"), em))
+        return found.value if found else 0.0
+
+    sample = calc.evaluated(token, quantities(Quantity(1, "px"), 1))
+    is_length = sample and sample.unit == "px"
+    return Length(1, "%" if "%" in text else "em", formula) if is_length else None
 
 
 def bounded(value: float, largest: float = MAX_NUMBER) -> float:
@@ -51,9 +93,18 @@ def bounded(value: float, largest: float = MAX_NUMBER) -> float:
 def dimensions(text: str) -> tuple[list[Length], bool]:
     """The numbers with units at the start of `text`, and whether they are all of it."""
     found, position = [], 0
-    while match := _DIMENSION.match(text, position):
-        found.append(Length(bounded(float(match[1])), match[2].lower()))
-        position = match.end()
+    while True:
+        if match := _DIMENSION.match(text, position):
+            found.append(Length(bounded(float(match[1])), match[2].lower()))
+            position = match.end()
+        elif (match := _CALL.match(text, position)) and match[1].lower() in calc.FUNCTIONS:
+            end = _closed(text, match.end())
+            if not (end and (given := _calculated(text[match.start(1) : end]))):
+                break
+            found.append(given)
+            position = end
+        else:
+            break
     return found, not text[position:].strip(" ,\t\r\n")
 
 
@@ -63,13 +114,18 @@ def lengths(text: str) -> tuple[Length, ...] | None:
     return tuple(found) if is_valid else None
 
 
+@functools.lru_cache(maxsize=1024)
 def length(text: str) -> Length | None:
+    if _PLAIN_NUMBER.fullmatch(text):
+        return Length(bounded(float(text)))
     found = lengths(text)
     return found[0] if found and len(found) == 1 else None
 
 
 def size(text: str) -> Length | None:
-    found = length(text)
+    """A length that is not negative. A formula is clipped to that."""
+    if (found := length(text)) and (formula := found.formula):
+        return found._replace(formula=lambda whole, em: max(formula(whole, em), 0))
     return found if found and found.value >= 0 else None
 
 
@@ -101,17 +157,11 @@ def _radians(given: Length) -> float | None:
 def color(text: str) -> Rgba | str | None:
     """Straight sRGB and alpha, or "currentcolor"."""
     if _HEX.fullmatch(text):  # a large file has many of these
-        return *(level / 255 for level in bytes.fromhex(text[1:])), 1.0
+        red, green, blue = bytes.fromhex(text[1:])
+        return red / 255, green / 255, blue / 255, 1.0
     # A colour may be followed by an ICC colour for printers, which is ignored.
-    found = tinycss2.color4.parse_color(text.partition(" icc-color")[0][:200])
-    if not isinstance(found, tinycss2.color4.Color):
-        return found and "currentcolor"
-    if found.space not in ("srgb", "hsl", "hwb"):
-        return None
-    try:
-        return srgb_of(found)
-    except (ArithmeticError, ValueError):  # an infinite hue
-        return None
+    text = text.partition(" icc-color")[0][: calc.MAX_FORMULA]
+    return colors.parsed(tinycss2.parse_one_component_value(text, skip_comments=True))
 
 
 def url(text: str) -> tuple[str, str] | None:
@@ -120,13 +170,32 @@ def url(text: str) -> tuple[str, str] | None:
     return (match[1].strip().strip("\"'"), match[2].strip()) if match else None
 
 
+def _closed(text: str, position: int) -> int | None:
+    """The position after the parenthesis that closes one opened just before `position`."""
+    depth = 1
+    for match in _PARENTHESIS.finditer(text, position):
+        depth += (match[0] == "(") - (match[0] == ")")
+        if not depth:
+            return match.end()
+    return None
+
+
 def functions(text: str) -> list[tuple[str, str]] | None:
     """Each name and its arguments, in a list such as `a(1) b(2 3)`."""
     found, position = [], 0
-    while match := _FUNCTION.match(text, position):
-        found.append((match[1].lower(), match[2]))
-        position = match.end()
+    while (match := _CALL.match(text, position)) and (end := _closed(text, match.end())):
+        found.append((match[1].lower(), text[match.end() : end - 1]))
+        position = end
     return None if text[position:].strip(" ,\t\r\n") else found
+
+
+def words(text: str) -> list[str]:
+    """The parts of `text` between the spaces that are outside parentheses."""
+    found, position = [], 0
+    while (match := _WORD.match(text, position)) and (match[1] or match[2]):
+        position = (_closed(text, match.end()) or len(text)) if match[2] else match.end()
+        found.append(text[match.start(1) : position])
+    return found
 
 
 def affine(a: float, b: float, c: float, d: float, x: float = 0, y: float = 0) -> Matrix3:
@@ -156,22 +225,54 @@ def is_usable(matrix: Matrix3) -> bool:
     return abs(a * d - b * c) > MAX_NUMBER**-3 and is_bounded
 
 
-def transform(text: str) -> Matrix3 | None:
-    """A transform list, in SVG's syntax or CSS's."""
+def composed(outer: Matrix3, inner: Matrix3) -> Matrix3:
+    return (outer @ inner).clip(-(MAX_NUMBER**2), MAX_NUMBER**2)
+
+
+def transform(text: str, box: tuple[float, float] | None = None, em: float = 16) -> Matrix3 | None:
+    """A transform list, in SVG's syntax or CSS's. Percentages and ems need the size of a `box`."""
     matrix, steps = IDENTITY, [] if text == "none" else functions(text)
     for name, arguments in steps or ():
         given, is_whole = dimensions(arguments)
-        if not is_whole or (step := _step(name, given)) is None:
+        numbers = [_argument(name, i, x, box, em) for i, x in enumerate(given)]
+        known = [number for number in numbers if number is not None]
+        if not is_whole or len(known) < len(given) or (step := _step(name, known)) is None:
             return None
-        matrix = np.clip(matrix @ step, -(MAX_NUMBER**2), MAX_NUMBER**2)
+        matrix = step if matrix is IDENTITY else composed(matrix, step)
     return None if steps is None else matrix
 
 
-def _step(name: str, given: list[Length]) -> Matrix3 | None:
-    angles = 2 if name == "skew" else int(name.startswith(("rotate", "skew")))
-    rest = (x.value * _PIXELS[x.unit] if x.unit in _PIXELS else None for x in given[angles:])
-    values = [*map(_radians, given[:angles]), *rest]
-    match name, [value for value in values if value is not None] if None not in values else []:
+def _argument(
+    name: str, index: int, given: Length, box: tuple[float, float] | None, em: float
+) -> float | None:
+    is_turn = name.startswith("rotate") and index == (3 if name == "rotate3d" else 0)
+    if is_turn or name.startswith("skew"):
+        return _radians(given)
+    if given.unit in _PIXELS:
+        return given.value * _PIXELS[given.unit]
+    if name.startswith("scale") and given.unit == "%":
+        return given.value / 100
+    if box and name.startswith("translate") and (given.unit == "%" or given.unit in _EMS):
+        return given.pixels(box[index > 0 or name == "translatey"], em)
+    return None
+
+
+def _step(name: str, given: list[float]) -> Matrix3 | None:
+    """One function. Those in 3D count only if they keep the plane parallel to the screen."""
+    match name, given:
+        case "matrix3d", [a, b, 0, 0, c, d, 0, 0, _, _, _, _, x, y, _, 1]:
+            return affine(a, b, c, d, x, y)
+        case ("translatez" | "scalez", [_]):
+            return IDENTITY
+        case ("translate3d" | "scale3d", [x, y, _]):
+            return _step(name[:-2], [x, y])
+        case ("rotatex" | "rotatey" | "rotatez", [turn]):
+            return _step("rotate3d", [*(float(name[-1] == axis) for axis in "xyz"), turn])
+        case "rotate3d", [0, 0, z, turn]:
+            return rotation(turn * np.sign(z))
+        case "rotate3d", [x, y, 0, turn] if abs(math.sin(turn)) < 1e-9:  # a flip, or a whole turn
+            axis = rotation(math.atan2(y, x))
+            return axis @ affine(1, 0, 0, math.cos(turn)) @ axis.T
         case "matrix", [_, _, _, _, _, _] as entries:
             return affine(*entries)
         case ("translate" | "translatex", [x]):

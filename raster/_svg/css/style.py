@@ -1,153 +1,165 @@
-"""CSS properties: their parsers, their initial values, and inheritance."""
+"""An element's computed style, from its declarations and its parent's style."""
 
 import functools
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from arraygfx.raster._svg import values
-from arraygfx.raster._svg.css import text_properties
-from arraygfx.raster._svg.values import Length, keyword, size
+from arraygfx.raster._svg.css import text_properties, unknown
+from arraygfx.raster._svg.css.properties import (
+    CSS_BLENDS,
+    INHERITED,
+    INITIAL,
+    MARKERS,
+    NOT_INHERITED,
+    PROPERTIES,
+    CssStyle,
+    SvgPaint,
+)
+from arraygfx.raster._svg.css.substitution import has_variable, needs_style, substituted, variables
+from arraygfx.raster._svg.values import Length
 
-CssStyle = dict[str, Any]
+__all__ = ["CSS_BLENDS", "INITIAL", "MARKERS", "CssStyle", "SvgPaint", "computed", "substituted"]
+
 # Names and values, from the weakest to the strongest.
 Declared = list[tuple[str, str]]
 
-CSS_BLENDS = """multiply screen overlay darken lighten color-dodge color-burn hard-light soft-light
-    difference exclusion hue saturation color luminosity""".split()
-MARKERS = ("marker-start", "marker-mid", "marker-end")
+_OWN_INITIAL = {name: INITIAL[name] for name in NOT_INHERITED}
+_RENAMED = {"mask-image": "mask"}
+_FOR_ANY_PROPERTY = ("inherit", "initial", "unset", "revert")
 
 
-class SvgPaint(NamedTuple):
-    server: str | None  # the address of a gradient or a pattern
-    color: Any  # or the fallback: channels, or a keyword
-    # For the paint of a `use`: the extent that it refers to, and the matrix to pixels.
-    context: Any = None
+class _Special(NamedTuple):
+    """What a declaration holds, if not a plain value."""
+
+    kind: str  # one of `_FOR_ANY_PROPERTY`, "relative" to its element, or "unknown"
+    text: str = ""
 
 
-def _paint(text: str) -> SvgPaint | None:
-    server, text = values.url(text) or (None, text)
-    word = keyword("none", "context-fill", "context-stroke")(text or "none")
-    color = word or values.color(text)
-    return SvgPaint(server, color) if color else None
+def longhands(name: str, text: str) -> Declared:
+    """The declarations that one stands for. A shorthand with variables waits for its element."""
+    if name == "marker":
+        return [(marker, text) for marker in MARKERS]
+    if name == "all":
+        return [(each, text) for each in PROPERTIES if text.lower() in _FOR_ANY_PROPERTY]
+    if name == "background" and not has_variable(text):
+        words = values.words(text)
+        colors = [word for word in words if values.color(word) or needs_style(word)]
+        images = [("background-image", x) for x in words if "(" in x and x not in colors]
+        return [("background-color", x) for x in colors or ["transparent"]] + images
+    parts = text_properties.longhands(name, text)
+    return [(_RENAMED.get(name, name), text)] if parts is None or has_variable(text) else parts
 
 
-def _reference(text: str) -> str | None:
-    """A URL, or "" for none. Another function, such as a CSS shape, is left as it is."""
-    found = values.url(text)
-    return found[0] if found else "" if text == "none" else text if "(" in text else None
+def _meaning(name: str, text: str) -> Any:
+    """A value with nothing left to substitute. It is None if a browser, too, would ignore it."""
+    is_known = name in PROPERTIES
+    if not is_known and unknown.is_harmless(name, text):
+        return None
+    if cause := unknown.doubt_in(text):
+        return _Special("unknown", cause)
+    if not is_known:
+        is_invalid = name == "font" and unknown.is_invalid(text)
+        return None if is_invalid else _Special("unknown", f"the property {name:.60}")
+    if (word := text.lower()) in _FOR_ANY_PROPERTY:
+        return _Special(word)
+    if (value := PROPERTIES[name][0](text)) is not None or unknown.is_invalid(text):
+        return value
+    return _Special("unknown", f"the value {text!r:.80} of {name}")
 
 
-def _dashes(text: str) -> tuple[Length, ...] | None:
-    found = () if text == "none" else values.lengths(text)
-    return () if found and min(x.value for x in found) < 0 else found
-
-
-def _miter_limit(text: str) -> float | None:
-    found = values.numbers(text)
-    return found[0] if found and found[0] >= 1 else None
-
-
-def _paint_order(text: str) -> tuple[str, ...] | None:
-    given, usual = [] if text == "normal" else text.split(), ("fill", "stroke", "markers")
-    is_valid = len(set(given)) == len(given) and set(given) <= set(usual)
-    return tuple(dict.fromkeys([*given, *usual])) if is_valid else None
-
-
-_RULE, _BLACK = keyword("nonzero", "evenodd"), (0.0, 0.0, 0.0, 1.0)
-# Each property's parser and initial value.
-_INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
-    "color": (values.color, _BLACK),
-    "fill": (_paint, SvgPaint(None, _BLACK)),
-    "fill-opacity": (values.fraction, 1.0),
-    "fill-rule": (_RULE, "nonzero"),
-    "clip-rule": (_RULE, "nonzero"),
-    "stroke": (_paint, SvgPaint(None, "none")),
-    "stroke-opacity": (values.fraction, 1.0),
-    "stroke-width": (size, Length(1)),
-    "stroke-linecap": (keyword("butt", "round", "square"), "butt"),
-    "stroke-linejoin": (keyword("miter", "round", "bevel", "miter-clip", "arcs"), "miter"),
-    "stroke-miterlimit": (_miter_limit, 4.0),
-    "stroke-dasharray": (_dashes, ()),
-    "stroke-dashoffset": (values.length, Length(0)),
-    **dict.fromkeys(MARKERS, (_reference, "")),
-    "paint-order": (_paint_order, _paint_order("normal")),
-    "visibility": (keyword("visible", "hidden", "collapse"), "visible"),
-    "image-rendering": (str.lower, "auto"),
-    "color-interpolation-filters": (keyword("auto", "srgb", "linearrgb"), "linearrgb"),
-    **text_properties.INHERITED,
-}
-_NOT_INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
-    "display": (str.lower, "inline"),
-    "opacity": (values.fraction, 1.0),
-    "transform": (values.transform, None),
-    "transform-origin": (str.lower, ""),
-    "transform-box": (
-        keyword("view-box", "fill-box", "content-box", "stroke-box", "border-box"),
-        "view-box",
-    ),
-    "clip-path": (_reference, ""),
-    "mask": (_reference, ""),
-    "mask-type": (keyword("luminance", "alpha"), "luminance"),
-    "filter": (lambda text: [] if text == "none" else values.functions(text), []),
-    "mix-blend-mode": (keyword("normal", "plus-lighter", *CSS_BLENDS), "normal"),
-    "isolation": (keyword("auto", "isolate"), "auto"),
-    "overflow": (keyword("visible", "auto", "hidden", "scroll", "clip"), "hidden"),
-    "vector-effect": (str.lower, "none"),
-    "background-color": (values.color, (0.0, 0.0, 0.0, 0.0)),
-    **dict.fromkeys(("stop-color", "flood-color"), (values.color, _BLACK)),
-    **dict.fromkeys(("stop-opacity", "flood-opacity"), (values.fraction, 1.0)),
-    "lighting-color": (values.color, (1.0, 1.0, 1.0, 1.0)),
-    **text_properties.NOT_INHERITED,
-}
-_UNSUPPORTED = text_properties.UNSUPPORTED | dict.fromkeys(
-    """d x y cx cy r rx ry rotate scale translate animation animation-name mask-image
-    backdrop-filter text-decoration-line text-transform""".split(),
-    ("none",),
-)
-# CSS functions and units that browsers accept and these parsers do not.
-_UNSUPPORTED_CSS = re.compile(
-    r"\b(?:var|calc|color|color-mix|(?:ok)?l(?:ab|ch)|\w{1,9}3d)(?=\()|(?<=\d)v(?:w|h|min|max)\b"
-)
-_PROPERTIES = _INHERITED | _NOT_INHERITED
-_OWN_INITIAL = {name: initial for name, (_, initial) in _NOT_INHERITED.items()}
-INITIAL: CssStyle = {name: initial for name, (_, initial) in _PROPERTIES.items()}
-_ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box"}
-_ONLY_IN_CSS |= text_properties.ONLY_IN_CSS
-ATTRIBUTES = (_PROPERTIES.keys() - _ONLY_IN_CSS) | text_properties.UNSUPPORTED.keys()
+_final = functools.lru_cache(maxsize=4096)(_meaning)
 
 
 @functools.lru_cache(maxsize=4096)
 def _parsed(name: str, text: str) -> Any:
-    return _PROPERTIES[name][0](text)
+    if name[:2] == "--":
+        return _Special("variable", text)
+    is_read = name in PROPERTIES or not unknown.is_harmless(name, text)
+    if is_read and text[:1] != "#" and needs_style(text):
+        return _Special("relative", text)
+    return _meaning(name, text)
+
+
+def is_supported(name: str, text: str) -> bool | None:
+    """Whether a browser accepts a declaration, or None if that is not known."""
+    value = _parsed(name, text)
+    if type(value) is _Special and value.kind == "unknown":
+        return None
+    return value is not None or (False if name in PROPERTIES else None)
 
 
 def check_invalid(text: str, unsupported: Callable[[str], None]) -> None:
-    if found := _UNSUPPORTED_CSS.search(text):
-        unsupported(f"CSS's {found[0]}" + "()" * text.startswith("(", found.end()))
+    """Reports an attribute's value that a parser has refused, unless a browser refuses it too."""
+    if not unknown.is_invalid(text):
+        unsupported(f"the value {text!r:.80}")
 
 
-def computed(declared: Declared, parent: CssStyle, unsupported: Callable[[str], None]) -> CssStyle:
-    """An element's computed style. An invalid value is skipped, so that a weaker one applies."""
-    style, given = parent | _OWN_INITIAL, CssStyle()
+def computed(
+    declared: Declared, parent: CssStyle, unsupported: Callable[[str], None] | None = None
+) -> CssStyle:
+    """An element's computed style. An invalid value is skipped, so that a weaker one applies.
+
+    What is not understood is kept under "unknown", and is passed to `unsupported` if given.
+    """
+    style, given, is_plain = parent | _OWN_INITIAL, CssStyle(), not parent["unknown"]
     for name, text in declared:
-        if name in _UNSUPPORTED and text not in (*_UNSUPPORTED[name], "inherit", "initial"):
-            unsupported(f"the property {name}")
-        elif name not in _PROPERTIES:
-            continue
-        elif (word := text.lower()) in ("inherit", "initial", "unset"):
-            inherits = word == "inherit" or (word == "unset" and name in _INHERITED)
-            style[name] = (parent if inherits else INITIAL)[name]
-            given.pop(name, None)
-        elif (value := _parsed(name, text)) is not None:
+        if type(value := _parsed(name, text)) is _Special:
+            is_plain = False
+            break
+        if value is not None:
             given[name] = value
-        elif name == "transform" and re.search(r"\d(%|e[mx])", text):
-            unsupported("a transform in percentages or ems")
-        else:
-            check_invalid(text, unsupported)
+    if not is_plain:
+        given = _resolved(declared, style, parent)
     text_properties.resolve(given, style, parent)
     for name, value in given.items():
-        if isinstance(value, Length) and value.unit != "%":
+        if type(value) is Length and value.unit != "%":
             value = Length(value.pixels(0, style["font-size"]))
         style[name] = parent[name] if name == "color" and value == "currentcolor" else value
+    if unsupported:
+        for message in style["unknown"].values():
+            unsupported(message)
     return style
+
+
+def _resolved(declared: Declared, style: CssStyle, parent: CssStyle) -> CssStyle:
+    """The values that the declarations give. Those that need no more work go into `style`."""
+    if custom := {name: text for name, text in declared if name[:2] == "--"}:
+        style["variables"] = variables(custom, parent)
+    # The scheme comes first, since `light-dark()` in the others depends on it.
+    ordered = sorted(declared, key=lambda pair: pair[0] != "color-scheme")
+    given, doubts = CssStyle(), dict[str, str]()
+    settled = set[str]()
+    for name, value in (x for pair in ordered for x in _meanings(*pair, style)):
+        if type(value) is _Special and value.kind == "unknown":
+            doubts[name] = value.text
+            continue
+        doubts.pop(name, None)
+        settled.add(name)
+        if type(value) is _Special:
+            inherits = value.kind == "inherit" or (value.kind != "initial" and name in INHERITED)
+            style[name] = (parent if inherits else INITIAL)[name]
+            given.pop(name, None)
+        elif name == "color-scheme":
+            style[name] = value
+        elif value is not None:
+            given[name] = value
+    kept = {k: x for k, x in parent["unknown"].items() if k not in settled or k not in INHERITED}
+    style["unknown"] = kept | doubts
+    return given
+
+
+def _meanings(name: str, text: str, style: CssStyle) -> list[tuple[str, Any]]:
+    value = _parsed(name, text)
+    if type(value) is not _Special or value.kind not in ("relative", "variable"):
+        # A property that is not read is overridden by a harmless value of itself.
+        return [] if value is None and name in PROPERTIES else [(name, value)]
+    if value.kind == "variable":
+        return []
+    final = substituted(text, style, ems=False)
+    parts = [(name, final)] if name in PROPERTIES or not final else longhands(name, final)
+    found = [(part, _final(part, words) if words else None) for part, words in parts]
+    # With variables, a value is found invalid too late for a weaker one to apply.
+    if has_variable(text) and name in PROPERTIES and found[0][1] is None:
+        return [(name, _Special("unset"))]
+    return [pair for pair in found if pair[1] is not None]

@@ -1,11 +1,53 @@
-"""An element's matrix, from its transform properties."""
+"""An element's matrix, from `transform`, `translate`, `rotate`, `scale` and their origin."""
 
+import functools
 from typing import Any
 
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.values import Length, Matrix3, Rect, translation
 
+# A matrix; or a transform list, if that has percentages or ems and so waits for its element.
+Transform = Matrix3 | str
+
 _SIDES = {"left": 0, "top": 0, "center": 50, "right": 100, "bottom": 100}
+_AXES = {"x": "1 0 0", "y": "0 1 0", "z": "0 0 1"}
+
+
+def transform(text: str) -> Transform | None:
+    if (matrix := values.transform(text)) is not None:
+        return matrix
+    return None if values.transform(text, (1, 1), 1) is None else text
+
+
+def translate(text: str) -> Transform | None:
+    name = "translate3d" if len(values.lengths(text) or ()) == 3 else "translate"
+    return transform(text if text == "none" else f"{name}({text})")
+
+
+def scale(text: str) -> Transform | None:
+    name = "scale3d" if len(values.lengths(text) or ()) == 3 else "scale"
+    return transform(text if text == "none" else f"{name}({text})")
+
+
+def rotate(text: str) -> Transform | None:
+    words = sorted(text.lower().split(), key=lambda word: word[-1].isalpha() and word not in _AXES)
+    axis = " ".join(_AXES.get(word, word) for word in words[:-1]) or _AXES["z"]
+    return transform(text if text in ("none", "") else f"rotate3d({axis} {words[-1]})")
+
+
+def position(text: str) -> tuple[Length, Length] | None:
+    """One or two keywords or lengths, as offsets from the top left corner. A depth is ignored."""
+    words = [*values.words(text.lower())[:2], "center"][:2]
+    if words[0] in ("top", "bottom") or words[1] in ("left", "right"):
+        words.reverse()
+    across, down = (Length(_SIDES[x], "%") if x in _SIDES else values.length(x) for x in words)
+    return (across, down) if text and across and down else None
+
+
+def has_transform(style: dict[str, Any]) -> bool:
+    return not (
+        style["transform"] is style["translate"] is style["rotate"] is style["scale"] is None
+    )
 
 
 def transform_of(
@@ -20,17 +62,16 @@ def transform_of(
     `gradientTransform`, which serves unless the `transform` property is set.
     """
     matrix = matrix if style["transform"] is None else style["transform"]
-    words = style["transform-origin"].split()[:2]
-    if matrix is None or not (words or style["transform-box"] != "view-box"):
-        return matrix
-    if style["transform-box"] == "view-box":
-        box = (0, 0, *viewport)
-    words = [*words, "center"][:2] if words else ["0", "0"]
-    if words[0] in ("top", "bottom") or words[1] in ("left", "right"):
-        words.reverse()
-    across, down = (Length(_SIDES[x], "%") if x in _SIDES else values.length(x) for x in words)
-    if not box or not across or not down:
-        return matrix
-    x = box[0] + across.pixels(box[2], style["font-size"])
-    y = box[1] + down.pixels(box[3], style["font-size"])
-    return translation(x, y) @ matrix @ translation(-x, -y)
+    given = [
+        x for x in (style["translate"], style["rotate"], style["scale"], matrix) if x is not None
+    ]
+    if not given:
+        return None
+    x, y, width, height = (
+        (0, 0, *viewport) if style["transform-box"] == "view-box" else box or (0,) * 4
+    )
+    em, (across, down) = style["font-size"], style["transform-origin"]
+    steps = (values.transform(t, (width, height), em) if isinstance(t, str) else t for t in given)
+    whole = functools.reduce(values.composed, (step for step in steps if step is not None))
+    x, y = x + across.pixels(width, em), y + down.pixels(height, em)
+    return translation(x, y) @ whole @ translation(-x, -y) if x or y else whole

@@ -132,20 +132,11 @@ def test_images_come_from_data_and_from_beside_the_file(tmp_path):
 @pytest.mark.parametrize(
     ("body", "named"),
     [
-        (
-            '<filter id="f"><feTurbulence/></filter><path d="M0 0h9v9z" filter="url(#f)"/>',
-            "feTurbulence",
-        ),
-        ("<foreignObject/>", "foreignObject"),
         ("<script>draw()</script>", "script"),
         ('<g><animate attributeName="x"/></g>', "animation"),
-        ('<path d="M0 0h9v9z" fill="var(--ink)"/>', "var()"),
-        ('<g style="transform:translate(25%,0)"/>', "percentages"),
-        ('<rect width="50vw" height="9"/>', "vw"),
-        ('<rect style="width:9px;height:9px"/>', "width or height"),
         ("<style>@import url(more.css);</style>", "@import"),
         ('<use href="icons.svg#star"/>', "icons.svg"),
-        ('<text text-decoration="underline"/>', "text-decoration"),
+        ('<text style="text-emphasis:dot"/>', "text-emphasis"),
     ],
 )
 def test_what_is_left_out_gives_one_warning_or_an_error(body, named):
@@ -183,12 +174,12 @@ def test_different_files_share_compiled_code(compilations):
 
 def test_the_command_line_draws_a_file(tmp_path, capsys):
     (file := tmp_path / "FLAG.SVG").write_text(
-        svg('<rect width="20" height="30" fill="red"/><foreignObject/>').read()
+        svg('<rect width="20" height="30" fill="red"/><script/>').read()
     )
     arguments = ["render", str(file), "-o", str(tmp_path / "flag.png")]
     assert main([*arguments, "--size", "80x60"]) == 0
     np.testing.assert_allclose(ag.load(tmp_path / "flag.png").sum((0, 1)), (2400, 0, 0, 2400))
-    assert capsys.readouterr().err.count("foreignObject") == 1
+    assert capsys.readouterr().err.count("a script") == 1
     assert main([*arguments, "--strict"]) == 1
 
 
