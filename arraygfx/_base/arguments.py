@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._base.jax_state import is_staging
+from arraygfx._base.jax_state import is_staging, put_on_device
 
 # Anything that `asarray` accepts: numbers, nested lists, NumPy or JAX arrays, and tracers.
 Numbers = Any
@@ -46,6 +46,8 @@ def namespace(*values: Any) -> ModuleType:
 
 def floats(value: Numbers, name: str) -> Any:
     """`value` as a float array: a tracer if any of it is traced, and otherwise a NumPy array."""
+    if type(value) is float or (type(value) is np.ndarray and value.dtype.kind == "f"):
+        return np.asarray(value, float_dtype())  # the common case, quickly
     if isinstance(value, jax.core.Tracer) and value.dtype == float_dtype() and not value.weak_type:
         return value  # under an eager `grad`, `asarray` can compile for each new shape
     try:
@@ -60,12 +62,13 @@ def floats(value: Numbers, name: str) -> Any:
 
 def leaf(value: Numbers, name: str) -> Float[Array, "..."]:
     """`value` as a JAX float array, to be a pytree leaf of a scene object."""
-    if isinstance(value, jax.Array) and value.dtype == float_dtype() and not value.weak_type:
+    is_jax = type(value) is not np.ndarray and isinstance(value, jax.Array)  # which is slow to ask
+    if is_jax and value.dtype == float_dtype() and not value.weak_type:
         return value  # `floats` would copy it to the host
     array = floats(value, name)
     if isinstance(array, np.ndarray) and not is_staging():
         # `asarray` would compile for each new shape. Copy, since `device_put` may alias.
-        return jax.device_put(array.copy())
+        return put_on_device(array.copy())
     return jnp.asarray(array)
 
 
@@ -121,6 +124,8 @@ def corners(value: Numbers, name: str) -> Any:
 
 def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
     """The broadcast of the named arguments' batch shapes."""
+    if not any(shapes.values()):
+        return ()
     try:
         return np.broadcast_shapes(*shapes.values())
     except ValueError:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src import config, core, xla_bridge
 from jax._src.interpreters.batching import BatchTrace
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace
@@ -50,6 +51,8 @@ def is_tracing() -> bool:
 
 def is_staging() -> bool:
     """Whether operations are being staged into a jaxpr, as under `jit` or `scan`, and not run."""
+    if not is_tracing():
+        return False
     traces = core.unsafe_get_trace_stack(core.trace_ctx.trace)
     return any(isinstance(trace, DynamicJaxprTrace) for trace in traces)
 
@@ -73,6 +76,22 @@ def has_started() -> bool:
 def default_device() -> Any:
     chosen = config.default_device.value
     return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str | None) else chosen
+
+
+def put_on_device(array: np.ndarray) -> jax.Array:
+    """`jax.device_put(array)`, four times as fast for the small arrays that fill a large scene."""
+    is_plain = config.transfer_guard_host_to_device.value is None and get_concrete_mesh().empty
+    if not is_plain or is_tracing():
+        return jax.device_put(array)
+    kind, sharding, devices = _placement(array.shape, array.dtype, config.default_device.value)
+    return xla_client.batched_device_put(kind, sharding, [array], devices, False)  # uncommitted
+
+
+@functools.lru_cache(maxsize=4096)
+def _placement(shape: tuple[int, ...], dtype: np.dtype, chosen: Any) -> tuple[Any, ...]:
+    """The type, sharding and devices of such an array, while `chosen` is the default device."""
+    sharding = jax.sharding.make_single_device_sharding(device := default_device())
+    return core.ShapedArray(shape, dtype), sharding, [device]
 
 
 @functools.cache

@@ -22,7 +22,10 @@ Contours = tuple[Contour, ...]
 
 
 def point_count(contours: Contours) -> int:
-    return sum(sum(map(int, degrees)) + (not closed) for degrees, closed in contours)
+    return sum(
+        len(degrees) + degrees.count("2") + 2 * degrees.count("3") + (not closed)
+        for degrees, closed in contours
+    )
 
 
 class CurveTable(NamedTuple):
@@ -37,8 +40,7 @@ class CurveTable(NamedTuple):
     closed: Bool[np.ndarray, " curves"]
 
 
-@functools.lru_cache(maxsize=4096)
-def curves_of(contours: Contours, *, filled: bool) -> CurveTable:
+def tabulated(contours: Contours, *, filled: bool) -> CurveTable:
     """If `filled`, a line closes each open contour."""
     digits = [c.degrees + "1" * (filled and not c.closed) for c in contours]
     degrees = np.frombuffer("".join(digits).encode(), np.uint8).astype(int) - ord("0")
@@ -53,6 +55,9 @@ def curves_of(contours: Contours, *, filled: bool) -> CurveTable:
     # JAX remembers the type that it gave a cached int64 array, which fails if x64 is then switched.
     controls = controls.astype(np.int32)
     return CurveTable(controls, degrees, before, counts[contour] - 1 - before, closed[contour])
+
+
+curves_of = functools.lru_cache(maxsize=4096)(tabulated)
 
 
 def _starts(lengths: np.ndarray) -> np.ndarray:

@@ -19,7 +19,8 @@ from arraygfx._jax.host import aligned
 from arraygfx._jax.padding import capacity, padded_length
 from arraygfx._textures.color_ramps import linear_gradient, radial_gradient
 from arraygfx._textures.palettes import Palette
-from arraygfx.raster._lowering.layers import Skeleton, structure_of
+from arraygfx.raster._lowering.layers import structure_of
+from arraygfx.raster._lowering.skeleton import Skeleton
 from arraygfx.raster._lowering.structure import LUMINANCE, Clips, FillCurves, Structure
 
 # The smallest standard capacities. Up to this many layers, a window's cells need no extra memory.

@@ -1,20 +1,24 @@
 """Splits a picture into tables of its arrays, and a hashable skeleton of everything else."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 from arraygfx._base.arguments import namespace
+from arraygfx._base.garbage import paused_collector
 from arraygfx._base.jax_state import is_tracing
 from arraygfx._jax.host import is_eager
 from arraygfx._jax.padding import pack_rows
 from arraygfx._paths.path import Path
 from arraygfx._textures.texture import Sampled, Texture
 from arraygfx.raster._lowering.capacity import Lengths, own_layout, shared_layout, shared_palettes
-from arraygfx.raster._lowering.layers import (
+from arraygfx.raster._lowering.skeleton import (
+    Columns,
+    FillRun,
     GroupNode,
     PathNode,
     Skeleton,
@@ -29,8 +33,11 @@ from arraygfx.raster._pictures.picture import Fill, Group, Interleaved, Picture,
 _ROWS = {"points": (2,), "colors": (4,), "matrices": (2, 3), "scalars": ()}
 _LEADING = {name: slice(-len(row) or None) for name, row in _ROWS.items()}
 _WHITE, _ALPHA = 0, np.eye(4)[3]
+# Fewer fills than this are as quick to lower one by one.
+_MIN_RUN = 8
 
 
+@paused_collector()
 def lower(picture: Picture, *, may_share: bool = False) -> tuple[Structure, Tables]:
     """The flat form of `picture`. If `may_share`, an eager call pads it to standard sizes."""
     collector = _Collector()
@@ -55,6 +62,26 @@ def lower(picture: Picture, *, may_share: bool = False) -> tuple[Structure, Tabl
     scalars = packed("scalars") if structure.stroked else None
     tables = Tables(packed("points"), packed("colors"), packed("matrices"), scalars, palettes)
     return structure, tables
+
+
+def _ungrouped(pictures: tuple[Picture, ...]) -> Iterator[Picture]:
+    """`pictures`, with each group that has no options replaced by its own."""
+    pending: list[Any] = list(reversed(pictures))
+    while pending:
+        kind = type(node := pending.pop())
+        if issubclass(kind, Group) and not issubclass(kind, Interleaved) and not node._is_layer:
+            pending += reversed(node.pictures)
+        else:
+            yield node
+
+
+def _plain_rule(node: Picture) -> str | None:
+    """The fill rule, if this is one path filled with one colour, and no blend."""
+    if type(node) is not Fill:
+        return None
+    own = vars(node)  # quicker than its attributes
+    is_flat = getattr(own["paint"], "shape", None) == (4,) and own["blend"] == "over"
+    return own["rule"] if is_flat and len(own["path"].points.shape) == 2 else None
 
 
 @dataclasses.dataclass
@@ -109,10 +136,18 @@ class _Collector:
             columns = (("color", self.add("colors", paint)),)
         return self.outline(node.path, columns, node.blend, style)
 
-    def outline(self, path: Path, *rest: Any) -> PathNode:
-        return PathNode(path._contours, self.add("points", path.points, in_runs=True), *rest)
+    def outline(
+        self, path: Path, columns: Columns, blend: str, style: str | StrokeSpec
+    ) -> PathNode:
+        points = self.add("points", path.points, in_runs=True)
+        given = [("points", points), *columns]
+        if isinstance(style, StrokeSpec):
+            given += [("width", style.width), *style.columns]
+        shapes = [rows.batch_shape for _, rows in given]
+        batch_shape = np.broadcast_shapes(*shapes) if any(shapes) else ()
+        return PathNode(path._contours, points, columns, blend, style, batch_shape)
 
-    def texture(self, paint: Texture) -> tuple[tuple[str, TableSlice], ...]:
+    def texture(self, paint: Texture) -> Columns:
         base, matrix = paint._unmoved()
         palette = self.palettes.setdefault(base._kind, _PaletteRows(len(self.palettes) + 1))
         if id(base) not in palette.textures:
@@ -132,8 +167,29 @@ class _Collector:
         )
         return StrokeSpec(width, tapers, columns, node.cap, node.join)
 
+    def children(self, node: Group) -> list[int]:
+        """Enqueues a group's pictures, with each long run of plain fills as one node."""
+        children = []
+        for rule, same in itertools.groupby(_ungrouped(node.pictures), _plain_rule):
+            pictures = list(same)
+            if rule and len(pictures) >= _MIN_RUN:
+                children.append(self.enqueue(self.run(pictures, rule)))
+            else:
+                children += map(self.enqueue, pictures)
+        return children
+
+    def run(self, fills: list[Any], rule: str) -> FillRun:
+        paths, firsts = [x.path for x in fills], (self.lengths["points"], self.lengths["colors"])
+        points = [path.points for path in paths]
+        counts = tuple(x.shape[0] for x in points)
+        self.arrays["points"] += points
+        self.arrays["colors"] += [x.paint for x in fills]
+        self.lengths["points"] += sum(counts)
+        self.lengths["colors"] += len(fills)
+        return FillRun(tuple(path._contours for path in paths), counts, *firsts, rule)
+
     def group(self, node: Group) -> GroupNode:
-        children, clip, outline = list(map(self.enqueue, node.pictures)), node.clip, None
+        children, clip, outline = self.children(node), node.clip, None
         if isinstance(clip, Path):
             outline, clip = self.outline(clip, (), "over", "nonzero"), None
         # A single clip path is the mask of the group's end. A batch is painted, to get its union.

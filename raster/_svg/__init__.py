@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import IO
 
 from arraygfx._base.atomic import File
+from arraygfx._base.garbage import paused_collector
 from arraygfx.raster._pictures.picture import Picture
 from arraygfx.raster._svg.pictures import Svg
 
@@ -36,7 +37,8 @@ def load_svg(
 
     if isinstance(file, str) and file.lstrip().startswith("<"):
         raise ValueError("file must be a name or an open file: give SVG text as io.StringIO(text)")
-    picture, left_out = load(file, width, height, strict=strict, fonts=fonts, folder=folder)
+    with paused_collector():
+        picture, left_out = load(file, width, height, strict=strict, fonts=fonts, folder=folder)
     for message in left_out:
         warnings.warn(message, stacklevel=2)
     return picture

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from arraygfx._base.arguments import leaf
 from arraygfx._core.color import rgba
 from arraygfx._textures.bitmap import bitmap
 from arraygfx._textures.color_ramps import SPREADS, linear_gradient, radial_gradient
 from arraygfx._textures.texture import Texture
-from arraygfx.raster._pictures.picture import Picture
+from arraygfx.raster._pictures.picture import Paint, Picture
 from arraygfx.raster._render import render
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.css.style import CssStyle, SvgPaint
@@ -23,8 +24,9 @@ from arraygfx.raster._svg.source import XmlNode, tag_of
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, Rgba, from_unit_square, is_usable
 
 # Makes a fill or a stroke, from its paint.
-Painter = Callable[[Any], Picture]
+Painter = Callable[[Paint], Picture]
 
+BLACK = np.array([0.0, 0.0, 0.0, 1.0])
 _GRADIENTS = ("linearGradient", "radialGradient")
 # A pattern that would take more shapes than this is drawn once, into a bitmap of at most this side.
 _MAX_TILED_SHAPES, _MAX_TILE_SIDE = 4096, 1024
@@ -57,7 +59,8 @@ def painted(name: str, make: Painter, target: Fragment, scope: Scope, reach: flo
             return part
     if isinstance(color, str) and color != "currentcolor":
         return Fragment()
-    return Fragment(make(np.array(color_of(scope.style, color, opacity))), cost=target.cost)
+    paint = np.array(color_of(scope.style, color, opacity))
+    return Fragment(make(leaf(paint, name)), cost=target.cost)
 
 
 def moved(paint: Any, matrix: Matrix3) -> Any:
@@ -152,7 +155,7 @@ def _pattern(
     indices = np.stack(np.meshgrid(*map(np.arange, first, last + 1)), -1).reshape(-1, 2)
     matrices = [matrix @ values.translation(i * width, j * height) for i, j in indices]
     copies = content.cropped(tile).copied(np.array(matrices))
-    return copies.grouped(target, clip=make("black"), disjoint=True)
+    return copies.grouped(target, clip=make(leaf(BLACK, "clip")), disjoint=True)
 
 
 def _repeated(content: Fragment, tile: Rect, matrix: Matrix3, scope: Scope) -> Texture:

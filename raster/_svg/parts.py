@@ -6,14 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arraygfx._base.arguments import leaf
+from arraygfx._core.nodes import unchecked
 from arraygfx._core.transform import Affine
-from arraygfx.raster._pictures.picture import Picture, Transformed, group
+from arraygfx.raster._pictures.picture import Group, Picture, Transformed, group
 from arraygfx.raster._pictures.shapes import rect
 from arraygfx.raster._svg.limits import Cost
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, is_usable
 
 # Takes a matrix, and gives points whose bounding box is that of the transformed geometry.
 Extent = Callable[[Matrix3], np.ndarray]
+
+# Costs are summed after this many parts, or after one of more shapes than this.
+_FEW = 16
 
 
 def _nowhere(matrix: Matrix3) -> np.ndarray:
@@ -22,7 +26,9 @@ def _nowhere(matrix: Matrix3) -> np.ndarray:
 
 def _transformed(picture: Picture | None, matrix: Matrix3) -> Picture | None:
     # Not `picture.transform`: Equinox walks the whole picture to bind a method.
-    return picture and Transformed(picture, Affine(leaf(matrix[..., :2, :], "transform")))
+    if picture is None:
+        return None
+    return unchecked(Transformed, picture, unchecked(Affine, leaf(matrix[..., :2, :], "transform")))
 
 
 class Fragment(NamedTuple):
@@ -68,16 +74,25 @@ class Fragment(NamedTuple):
 
 
 def combined(parts: Iterable[Fragment]) -> Fragment:
-    """The fragments in order. The cost is checked after each, so an excess is never built."""
-    pictures, extents, cost = [], [], Cost()
-    for part in parts:
-        pictures += [part.picture] if part.picture else []
-        extents.append(part.extent)
-        cost = Cost.of(cost, part.cost)
+    """The fragments in order. The cost is checked as they come, so an excess is never built."""
+    pictures, extents, costs = [], [], [Cost()]
+    for picture, own_extent, own_cost in parts:
+        if picture is not None:
+            pictures.append(picture)
+        extents.append(own_extent)
+        costs.append(own_cost)
+        if own_cost.shapes > _FEW or len(costs) > _FEW:
+            costs = [Cost.of(*costs)]
 
     def extent(matrix: Matrix3) -> np.ndarray:
         return np.concatenate([_nowhere(matrix), *(x(matrix) for x in extents)])
 
-    if len(pictures) > 1:
-        return Fragment(group(*pictures), extent, Cost.of(cost, deeper=1))
-    return Fragment(pictures[0] if pictures else None, extent, cost)
+    cost = Cost.of(*costs, deeper=len(pictures) > 1)
+    if len(pictures) < 2:
+        return Fragment(pictures[0] if pictures else None, extent, cost)
+    if cost.depth > 1:
+        return Fragment(group(*pictures), extent, cost)
+    # The same, quickly: it is too shallow to need flattening.
+    return Fragment(
+        unchecked(Group, tuple(pictures), None, None, None, "over", False), extent, cost
+    )
