@@ -1,51 +1,28 @@
-"""Text as a path. HarfBuzz chooses and places the glyphs, and fontTools reads their outlines."""
+"""Text as a path. HarfBuzz chooses and places the glyphs, and reads their outlines."""
 
-import dataclasses
-import functools
-import io
+import difflib
+import numbers
 import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path as FilePath
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from arraygfx._base.arguments import Numbers, check_type, choice, floats, leaf
 from arraygfx._base.atomic import File
-from arraygfx._base.extras import optional
-from arraygfx._paths.contours import Contour
 from arraygfx._paths.path import Path
-from arraygfx._paths.pen import PathPen
+from arraygfx.raster._fonts import faces
+from arraygfx.raster._fonts.families import Families
+from arraygfx.raster._fonts.font import Font, tables_of
+from arraygfx.raster._fonts.matching import WEIGHTS, WIDTHS, Request, Setting, distance, setting_for
 from arraygfx.raster._pictures.bidi import runs_of
 
 # The fraction of a line's width that lies left of the origin.
 _ALIGNMENTS = {"left": 0, "center": 0.5, "right": 1}
 # Tab stops are this many spaces apart.
 _TAB = 8
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Font:
-    shaper: Any
-    glyphs: Any
-    names: list[str]
-    units: int  # per em
-    line_height: float  # in ems
-    rows: tuple[float, float]  # the top and bottom of a letter's cell
-
-    def has(self, letter: str) -> bool:
-        return bool(self.shaper.get_nominal_glyph(ord(letter)))
-
-
-class Glyph(NamedTuple):
-    """A shaped glyph, in ems from the pen's position, with y down."""
-
-    points: np.ndarray
-    contours: list[Contour]
-    advance: float
-    cluster: int  # the index of its first character
-    is_missing: bool
+_MAX_STYLE = 1000  # CSS's heaviest weight, and far more than any width
 
 
 def text(
@@ -57,84 +34,101 @@ def text(
     line_height: Numbers = None,
     direction: str | None = None,
     features: Mapping[str, bool | int] | None = None,
+    weight: float | str | None = None,
+    stretch: float | str | None = None,
+    italic: bool | None = None,
+    variations: Mapping[str, float] | None = None,
 ) -> Path:
     """The outlines of `string`, as one path. The first line's baseline is y = 0.
 
     Args:
-        font: a TrueType or OpenType file; of a collection, the first font.
+        font: an installed family's name, such as `"Helvetica"` or `"serif"`; or a TrueType,
+            OpenType, WOFF or WOFF2 file, or a collection.
         size: the height of an em.
         align: which part of each line is at x = 0: `"left"`, `"center"` or `"right"`.
         line_height: from one baseline to the next, in ems. By default the font's own.
         direction: `"ltr"` or `"rtl"`, for the order of runs in a line that mixes both. By default
             it is that of the line's first letter.
         features: OpenType features to switch, such as `{"liga": False}`.
+        weight: from 1 to 1000, `"normal"` (400) or `"bold"` (700). With `stretch` and `italic`, it
+            chooses the nearest face and sets a variable font's axes. If none of the three is
+            given, a file's first face is drawn as it is.
+        stretch: a percentage of the normal width, or a name of CSS's such as `"condensed"`.
+        italic: whether the letters slope. A slope or a bold that the font lacks is synthesized.
+        variations: values for a variable font's axes, such as `{"opsz": 32}`.
     """
     check_type(string, "string", str, "a string")
     fraction = _ALIGNMENTS[choice(align, "align", _ALIGNMENTS)]
     direction = direction and choice(direction, "direction", ("ltr", "rtl"))
-    face = read_font(font)
-    points, lines, contours, missing = [np.zeros((0, 2))], [np.zeros(0)], [], ""
+    style = {
+        "weight": _level(weight, "weight", WEIGHTS),
+        "width": _level(stretch, "stretch", WIDTHS),
+    }
+    slope = None if italic is None else "italic" if italic else "normal"
+    face = _chosen(font, {**style, "slope": slope}, dict(variations or {}))
+    points, lines, contours, missing, colored = [np.zeros((0, 2))], [np.zeros(0)], [], "", ""
     for number, line in enumerate(re.split("\r\n|[\n\r\v\f\x85\u2028\u2029]", string)):
-        line = line.expandtabs(_TAB)
-        glyphs = shaped(face, line, direction, dict(features or {}))
+        line, glyphs = line.expandtabs(_TAB), []
+        for start, length, is_rtl in runs_of(line, direction):
+            run = range(start, start + length)
+            glyphs += face.shaped(line, run, "rtl" if is_rtl else "ltr", features or {})
         pen = -fraction * sum(glyph.advance for glyph in glyphs)
         for glyph in glyphs:
-            points.append(glyph.points + (pen, 0))
-            lines.append(np.full(len(glyph.points), number))
-            contours += glyph.contours
-            missing += line[glyph.cluster] * glyph.is_missing
+            outline = face.outline(glyph.id)
+            points.append(outline.points + glyph.offset + (pen, 0))
+            lines.append(np.full(len(outline.points), number))
+            contours += outline.contours
+            missing += line[glyph.cluster] * (not glyph.id)
+            colored += line[glyph.cluster] * face.is_colored(glyph.id)
             pen += glyph.advance
-    if missing:
-        listed = ", ".join(f"{c!r} (U+{ord(c):04X})" for c in dict.fromkeys(missing))
-        warnings.warn(f"{str(font)!r} has no glyph for {listed}", stacklevel=2)
+    problems = {"has no glyph for": missing, "has colors, which a path cannot hold, for": colored}
+    for problem, letters in problems.items():
+        if listed := ", ".join(f"{c!r} (U+{ord(c):04X})" for c in dict.fromkeys(letters)):
+            warnings.warn(f"{str(font)!r} {problem} {listed}", stacklevel=2)
     spacing = floats(face.line_height if line_height is None else line_height, "line_height")
     downwards = np.outer(np.concatenate(lines), (0, 1))
     ems = np.concatenate(points) + spacing[..., None, None] * downwards
     return Path(leaf(floats(size, "size")[..., None, None] * ems, "size"), tuple(contours))
 
 
-def read_font(file: File) -> Font:
-    if isinstance(file, str) and not FilePath(file).suffix and not FilePath(file).exists():
-        raise FileNotFoundError(f"font must be a file, such as a .ttf, and not a name: {file!r}")
-    return _font(FilePath(file).read_bytes(), str(file))
+def _level(value: float | str | None, name: str, named: dict[str, float]) -> float | None:
+    if value is None or isinstance(value, str):
+        return None if value is None else named[choice(value, name, named)]
+    check_type(value, name, numbers.Real, "a plain number or a name")
+    if not 1 <= value <= _MAX_STYLE:
+        raise ValueError(f"{name} must be from 1 to {_MAX_STYLE}, but it is {value}")
+    return float(value)
 
 
-@functools.lru_cache(maxsize=8)
-def _font(data: bytes, name: str) -> Font:
-    from fontTools.ttLib import TTFont  # slow to import
-
-    harfbuzz = _harfbuzz()
+def _chosen(font: File, style: dict, variations: dict[str, float]) -> Font:
+    given = {name: value for name, value in style.items() if value is not None}
+    path, wanted = FilePath(font), Request(**given)
+    looks_like_file = path.suffix.lower() in faces.SUFFIXES or path.name != font
+    is_file = looks_like_file or path.is_file()
     try:
-        tables, unpacked = TTFont(io.BytesIO(data), fontNumber=0), io.BytesIO()
-        glyphs, units, metrics = tables.getGlyphSet(), tables["head"].unitsPerEm, tables["hhea"]
-        if tables.flavor:  # HarfBuzz does not unpack a web font
-            tables.flavor = None
-            tables.save(unpacked)
-        height = (metrics.ascent - metrics.descent + metrics.lineGap) / units
-        rows = -metrics.ascent / units, -metrics.descent / units
-        shaper = harfbuzz.Font(harfbuzz.Face(unpacked.getvalue() or data))
-        tables.ensureDecompiled(recurse=False)
-        return Font(shaper, glyphs, tables.getGlyphOrder(), units, height, rows)
-    except Exception as error:  # fontTools lets through whatever its parsing trips on
-        raise ValueError(f"cannot read the font {name!r}: {error}") from error
+        found = faces.faces_of(path) if is_file else _family(str(font))
+        if is_file and not given:
+            face, setting = found[0], Setting()
+        else:
+            face = min(found, key=lambda face: distance(face.styles, wanted))
+            setting = setting_for(face.styles, wanted)
+        tables = tables_of(face)
+    except ValueError as error:
+        raise ValueError(f"cannot read the font {str(font)!r}: {error}") from error
+    axes = faces.axes_of(tables)
+    if unknown := variations.keys() - axes.keys():
+        raise ValueError(f"variations has {sorted(unknown)}, but the font's axes are {list(axes)}")
+    setting = setting._replace(variations=(*setting.variations, *variations.items()))
+    return Font(face, tables, setting)
 
 
-def _harfbuzz() -> Any:
-    return optional("uharfbuzz", feature="text", install='"arraygfx[text]"')
-
-
-def shaped(font: Font, line: str, direction: str | None, features: dict[str, Any]) -> list[Glyph]:
-    """The glyphs of one line, from left to right."""
-    harfbuzz, glyphs = _harfbuzz(), []
-    for start, length, is_rtl in runs_of(line, direction):
-        buffer = harfbuzz.Buffer()
-        buffer.add_codepoints(list(map(ord, line)), start, length)
-        buffer.direction = "rtl" if is_rtl else "ltr"
-        buffer.guess_segment_properties()
-        harfbuzz.shape(font.shaper, buffer, features)
-        for glyph, place in zip(buffer.glyph_infos, buffer.glyph_positions, strict=True):
-            font.glyphs[font.names[glyph.codepoint]].draw(pen := PathPen(font.glyphs))
-            points = np.reshape(pen.points, (-1, 2)) + (place.x_offset, place.y_offset)
-            outline = points * (1, -1) / font.units, pen.contours, place.x_advance / font.units
-            glyphs.append(Glyph(*outline, glyph.cluster, not glyph.codepoint))
-    return glyphs
+def _family(name: str) -> list[faces.Face]:
+    families = Families(faces.installed())
+    if found := families.meant_by(name.strip().lower()):
+        return found[0]
+    known = {family for face in families.faces for family in face.families}
+    close = difflib.get_close_matches(name.lower(), known)
+    hint = f"; the nearest are {close}" if close else ""
+    raise FileNotFoundError(
+        f"font must be a file or an installed family, but {name!r} is neither{hint}"
+    )

@@ -33,7 +33,7 @@ DISC = raster.circle((0, 0), 1)
         (lambda: raster.Svg((), size=[8, 8]), "size must be a tuple"),
         (lambda: sdf.Voxels(IMAGE, IMAGE[0], ["cubic"]), "interpolation must be one of"),
         (lambda: raster.load_svg("<svg/>"), "io.StringIO"),
-        (lambda: raster.text("Hi", "DejaVu Sans", 9), "must be a file"),
+        (lambda: raster.text("Hi", "No Such Sans", 9), "must be a file"),
     ],
 )
 def test_the_error_says_what_to_do(mistake, advice, tmp_path, monkeypatch):

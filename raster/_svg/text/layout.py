@@ -1,172 +1,138 @@
-"""`text` and `tspan`: lays out characters, and turns them into glyphs."""
+"""The `text` element: places its clusters by SVG 2's text layout algorithm.
 
-import dataclasses
-import functools
+It works in the frame of the line: x runs along it, and y towards its underside. Vertical text is
+turned onto the page at the end.
+"""
+
+import bisect
+import cmath
 import itertools
 import math
-import unicodedata
-from collections.abc import Iterator
-from typing import NamedTuple
 
-import numpy as np
-
-from arraygfx._paths.contours import Contour
-from arraygfx.raster._pictures.text import Font, Glyph, read_font, shaped
-from arraygfx.raster._svg import values as _values
+from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Scope
-from arraygfx.raster._svg.geometry import Geometry
-from arraygfx.raster._svg.limits import MAX_NUMBER
-from arraygfx.raster._svg.parts import Fragment, combined
-from arraygfx.raster._svg.shapes import shape
+from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode, tag_of
-from arraygfx.raster._svg.text import fonts as _fonts
+from arraygfx.raster._svg.text.characters import Content, content_of
+from arraygfx.raster._svg.text.drawing import drawn
+from arraygfx.raster._svg.text.shaping import Cluster, clusters_of, graphemes
+from arraygfx.raster._svg.text.spans import Character, Span
+from arraygfx.raster._svg.text.text_path import text_path
 
-_LISTS = ("x", "y", "dx", "dy", "rotate")
 _ANCHORS = {"start": 0, "middle": 0.5, "end": 1}
-# How far each baseline is above the alphabetic one, in ems of a typical font.
-_BASELINES = {"central": 0.35, "middle": 0.27, "hanging": 0.72, "mathematical": 0.45}
-_BASELINES |= {"text-before-edge": 0.92, "text-top": 0.92}
-_BASELINES |= {"text-after-edge": -0.23, "ideographic": -0.23}
-_SHIFTS = {"sub": _values.Length(-0.2, "em"), "super": _values.Length(0.35, "em")}
 
-
-@dataclasses.dataclass
-class _Character:
-    letter: str
-    span: Scope
-    rise: float
-    given: dict[str, float] = dataclasses.field(default_factory=dict)  # from `_LISTS`
-
-
-class _PlacedGlyph(NamedTuple):
-    span: Scope
-    cell: np.ndarray
-    points: np.ndarray
-    contours: list[Contour]
+# Text from one absolute position to the next, in the order that it is seen. It is anchored as one.
+Chunk = list[Cluster]
 
 
 def text(node: XmlNode, scope: Scope) -> Fragment:
-    characters: list[_Character] = []
-    _collect(node, scope, 0, characters)
-    while characters and characters[-1].letter == " " and not _keeps_spaces(characters[-1].span):
-        characters.pop()
-    starts = [i for i, c in enumerate(characters) if not i or c.given.keys() & {"x", "y"}]
-    pen, placed = np.zeros(2), []
     try:
-        for start, end in itertools.pairwise([*starts, len(characters)]):
-            placed += _chunk(characters[start:end], pen)
+        content = content_of(node, scope)
+        chunks = _chunks(content)
     except ImportError as error:
         scope.loading.report(f"its text is not drawn: {error}")
         return Fragment()
-    # Text's extent is that of its letters' cells.
-    cells = np.reshape([glyph.cell for glyph in placed], (-1, 2))
-
-    def extent(matrix: _values.Matrix3) -> np.ndarray:
-        return cells @ matrix[:2, :2].T + matrix[:2, 2]
-
-    parts = []
-    for _, run in itertools.groupby(placed, lambda glyph: id(glyph.span)):
-        (span, *_), _, points, contours = zip(*run, strict=True)
-        clipped = np.clip(np.concatenate(points), -MAX_NUMBER, MAX_NUMBER)
-        outline = Geometry(clipped, tuple(itertools.chain(*contours)))
-        style = span.style | {"fill-rule": "nonzero", "clip-rule": "nonzero"}
-        inner = span._replace(style=style)
-        part = shape(outline, inner, unit=extent) if outline.contours else Fragment()
-        is_faded = span is not scope and style["opacity"] < 1
-        parts.append(part.grouped(opacity=style["opacity"]) if is_faded else part)
-    return combined(parts)._replace(extent=extent)
-
-
-def _keeps_spaces(span: Scope) -> bool:
-    return bool(span.style["white-space"].startswith("pre"))
-
-
-def _collect(node: XmlNode, span: Scope, rise: float, characters: list[_Character]) -> None:
-    style, first = span.style, len(characters)
-    shift = _SHIFTS.get(style["baseline-shift"]) or _values.length(style["baseline-shift"])
-    if shift and tag_of(node) != "text":
-        rise += shift.pixels(style["font-size"], style["font-size"])
-    if node.get("textLength"):
-        span.loading.unsupported("the attribute textLength")
-
-    def add(words: str | None) -> None:
-        for letter in (words or "").translate({9: 32, 10: 32, 13: 32}):
-            follows_space = not characters or characters[-1].letter == " "
-            if letter != " " or not follows_space or _keeps_spaces(span):
-                characters.append(_Character(letter, span, rise))
-
-    add(node.text)
-    for child in node:
-        if tag_of(child) in ("tspan", "a"):
-            inner = span.entered(child, style=span.styled(child))
-            if inner.style["display"] != "none":
-                _collect(child, inner, rise, characters)
-        elif tag_of(child) in ("textPath", "tref", "altGlyph"):
-            span.loading.unsupported(f"the element {tag_of(child)}")
-        add(child.tail)
-    for name in _LISTS:
-        values = [span.pixels(x, name) for x in _values.lengths(node.get(name, "")) or ()]
-        values = (_values.numbers(node.get(name, "")) or []) if name == "rotate" else values
-        rest = itertools.repeat(values[-1]) if values and name == "rotate" else ()
-        given = itertools.chain(values, rest)
-        for character, value in zip(characters[first:], given, strict=False):
-            character.given.setdefault(name, value)
+    _fit_lengths(chunks, content)
+    # The page's directions of the line's x and y.
+    turn = math.pi / 2 * content.is_vertical * (-1 if _runs_upwards(scope) else 1)
+    axes = round(math.cos(turn)), round(math.sin(turn))
+    pen, placed = 0j, []
+    for holder, group in itertools.groupby(chunks, lambda chunk: _path_holder(chunk[0].span)):
+        clusters, along = [], 0j if holder else pen
+        for chunk in group:
+            along = _place(chunk, content.characters, along, complex(*axes), holder is not None)
+            clusters += chunk
+        if holder is None:
+            pen = along
+            for cluster in clusters:
+                origin = complex(cluster.x, cluster.y) * complex(*axes)
+                cluster.x, cluster.y, cluster.angle = origin.real, origin.imag, cluster.angle + turn
+            placed += clusters
+        elif (path := text_path(holder)) and (clusters := path.bend(clusters)):
+            last = clusters[-1]
+            end = complex(last.x, last.y) + cmath.rect(last.advance, last.angle)
+            pen = end / complex(*axes)
+            placed += clusters
+    return drawn(placed)
 
 
-def _chunk(characters: list[_Character], pen: np.ndarray) -> list[_PlacedGlyph]:
-    """Lays out one text chunk, from an absolute position to the next, and advances `pen`."""
-    first, placed = characters[0], []
-    pen[:] = first.given.get("x", pen[0]), first.given.get("y", pen[1])
-    start = pen[0] + first.given.get("dx", 0)
-    for character, glyphs, font in _clusters(characters):
-        span, given, style = character.span, character.given, character.span.style
-        pen += given.get("dx", 0), given.get("dy", 0)
-        size, along = style["font-size"], 0.0
-        turn = size * _values.rotation(math.radians(given.get("rotate", 0)))[:2, :2].T
-        origin = pen + (0, size * _BASELINES.get(style["dominant-baseline"], 0) - character.rise)
-        for glyph in glyphs:
-            cell = np.column_stack([(0, glyph.advance), font.rows])
-            cell, points = (origin + (x + (along, 0)) @ turn for x in (cell, glyph.points))
-            placed.append(_PlacedGlyph(span, cell, points, glyph.contours))
-            along += glyph.advance
-        # Arabic letters are joined, so they take no spacing.
-        spaces = ["letter-spacing"] * (unicodedata.bidirectional(character.letter) != "AL")
-        spaces += ["word-spacing"] * (character.letter == " ")
-        pen[0] += along * size + sum(style[name].pixels(size, size) for name in spaces)
-    fraction = _ANCHORS[first.span.style["text-anchor"]]
-    back = (pen[0] - start) * (1 - fraction if first.span.style["direction"] == "rtl" else fraction)
-    pen[0] -= back
-    return [x._replace(cell=x.cell - (back, 0), points=x.points - (back, 0)) for x in placed]
+def _runs_upwards(scope: Scope) -> bool:
+    return bool(scope.style["writing-mode"] == "sideways-lr")
 
 
-def _clusters(characters: list[_Character]) -> Iterator[tuple[_Character, list[Glyph], Font]]:
-    """Each character that starts a cluster, with its glyphs and font, from left to right."""
-    fonts = [_font_for(character) for character in characters]
-    for font, run in itertools.groupby(zip(fonts, characters, strict=True), lambda pair: pair[0]):
-        if font is None:
+def _path_holder(span: Span) -> Span | None:
+    return next((x for x in span.lineage if tag_of(x.node) == "textPath"), None)
+
+
+def _chunks(content: Content) -> list[Chunk]:
+    characters = content.characters
+    starts = {0, len(characters)}
+    starts |= {i for i, character in enumerate(characters) if character.given.keys() & {"x", "y"}}
+    for span, own in content.ranges.items():
+        if tag_of(span.node) == "textPath":
+            starts |= {min(end, len(characters)) for end in (own.start, own.stop)}
+    # A mark stays with its base, whatever position it is given.
+    starts &= {len(characters), *(own.start for own in graphemes(characters))}
+    chunks = []
+    for start, end in itertools.pairwise(sorted(starts)):
+        chunks.append(clusters_of(characters[start:end], is_vertical=content.is_vertical))
+        for cluster in chunks[-1]:
+            cluster.index += start
+    return list(filter(None, chunks))
+
+
+def _fit_lengths(chunks: list[Chunk], content: Content) -> None:
+    """Applies each `textLength`, from the innermost out. A span that is fitted stays as it is."""
+    seen = {cluster: rank for rank, cluster in enumerate(itertools.chain(*chunks))}
+    in_order = sorted(seen, key=lambda cluster: cluster.index)
+    indices, fitted_by = [cluster.index for cluster in in_order], dict[Cluster, Span]()
+    for span, own in content.ranges.items():
+        if not (given := values.size(span.node.get("textLength", ""))):
             continue
-        own = [character for _, character in run]
-        style, line = own[0].span.style, "".join(character.letter for character in own)
-        kern, liga = style["font-kerning"] != "none", not style["letter-spacing"].value
-        glyphs = shaped(font, line, style["direction"], {"kern": kern, "liga": liga})
-        for cluster, parts in itertools.groupby(glyphs, lambda glyph: glyph.cluster):
-            yield own[cluster], list(parts), font
+        first, last = (bisect.bisect_left(indices, end) for end in (own.start, own.stop))
+        clusters = sorted(in_order[first:last], key=seen.__getitem__)
+        name, shift = ("y", "dy") if content.is_vertical else ("x", "dx")
+        shifts = sum(x.given.get(shift, 0) for x in content.characters[own.start + 1 : own.stop])
+        excess = span.scope.pixels(given, name) - shifts - sum(x.advance for x in clusters)
+        if span.node.get("lengthAdjust") == "spacingAndGlyphs":
+            free = [cluster for cluster in clusters if cluster not in fitted_by]
+            natural = sum(cluster.advance for cluster in free)
+            for cluster in free if natural > 0 else ():
+                cluster.stretch = values.bounded(max(1 + excess / natural, 0))
+        else:
+            pairs = itertools.pairwise(clusters)
+            gaps = [a for a, b in pairs if fitted_by.get(a, a) is not fitted_by.get(b, b)]
+            for cluster in gaps:
+                cluster.spacing += excess / len(gaps) / (cluster.stretch or 1)
+        fitted_by |= dict.fromkeys(clusters, span)
 
 
-def _font_for(character: _Character) -> Font | None:
-    """The best font that has the character, or else the best font."""
-    span, known = character.span, character.span.document.cache
-    key = "fonts", *(span.style[f"font-{name}"] for name in ("family", "weight", "style"))
-    if "faces" not in known:
-        known["faces"] = _fonts.available(span.loading.fonts)
-        known["read"] = functools.cache(read_font)
-    if key not in known:
-        known[key], is_met = _fonts.ranked(known["faces"], span.style)
-        if not is_met or not known[key]:
-            span.loading.report(f"the font {key[1]!r:.60} is not installed; give it by fonts=")
-    fonts = (known["read"](face.file) for face in known[key])
-    found = next((font for font in fonts if font.has(character.letter)), None)
-    if found is None and known[key]:
-        span.loading.report("no font has a glyph for some of its text")
-        return known["read"](known[key][0].file)
-    return found
+def _place(
+    chunk: Chunk, characters: list[Character], pen: complex, along: complex, is_on_path: bool
+) -> complex:
+    """Places a chunk's clusters from `pen`, and returns where it ends.
+
+    Points are complex numbers. `along` is the line's direction on the page.
+    """
+    in_order = sorted(chunk, key=lambda cluster: cluster.index)
+    first = characters[in_order[0].index]
+    on_page = pen * along
+    start = complex(first.given.get("x", on_page.real), first.given.get("y", on_page.imag)) / along
+    start = complex(start.real, pen.imag) if is_on_path else start
+    for cluster, x in zip(chunk, itertools.accumulate((x.advance for x in chunk), initial=0)):  # noqa: B905
+        cluster.x = x
+    # Shifts add up in the order of the characters, those within a ligature included.
+    done = in_order[0].index
+    for cluster in in_order:
+        for character in characters[done : cluster.index + 1]:
+            start += complex(character.given.get("dx", 0), character.given.get("dy", 0)) / along
+        done = cluster.index + 1
+        cluster.x, cluster.y = cluster.x + start.real, start.imag - cluster.span.rise
+        cluster.angle = math.radians(characters[cluster.index].given.get("rotate", 0))
+    left, right = chunk[0].x, chunk[-1].x + chunk[-1].advance
+    style = first.span.style
+    share = _ANCHORS[style["text-anchor"]]
+    back = (right - left) * (1 - share if style["direction"] == "rtl" else share)
+    for cluster in chunk:
+        cluster.x -= back
+    return complex(right, start.imag)

@@ -13,7 +13,7 @@ from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
 from arraygfx import raster
-from arraygfx.raster._pictures import text
+from arraygfx.raster._fonts import font
 from arraygfx.raster._pictures.bidi import runs_of
 
 FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
@@ -143,7 +143,7 @@ def test_a_missing_or_broken_font_is_named(tmp_path, monkeypatch):
         (tmp_path / "broken.ttf").write_bytes(data)
         with pytest.raises(ValueError, match=r"broken\.ttf"):
             raster.text("a", tmp_path / "broken.ttf", 10)
-    text._font.cache_clear()
+    font._tables.cache_clear()
     monkeypatch.setitem(sys.modules, "uharfbuzz", None)
     with pytest.raises(ImportError, match=r"arraygfx\[text\]"):
         raster.text("a", FONT, 10)

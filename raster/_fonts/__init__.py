@@ -1,0 +1,1 @@
+"""Fonts: finding them, choosing among them, and their glyphs. HarfBuzz reads the tables."""
