@@ -59,11 +59,11 @@ def _meaning(name: str, text: str) -> Any:
     if cause := unknown.doubt_in(text):
         return _Special("unknown", cause)
     if not is_known:
-        is_invalid = name == "font" and unknown.is_invalid(text)
+        is_invalid = name == "font" and unknown.is_invalid(text, name)
         return None if is_invalid else _Special("unknown", f"the property {name:.60}")
     if (word := text.lower()) in _FOR_ANY_PROPERTY:
         return _Special(word)
-    if (value := PROPERTIES[name][0](text)) is not None or unknown.is_invalid(text):
+    if (value := PROPERTIES[name][0](text)) is not None or unknown.is_invalid(text, name):
         return value
     return _Special("unknown", f"the value {text!r:.80} of {name}")
 

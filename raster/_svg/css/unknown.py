@@ -39,9 +39,8 @@ _HARMLESS = _names(
 )
 # These paint the root's box, and nothing else in SVG.
 _OF_THE_ROOT = _names("background* border* padding* box-shadow zoom")
-_OF_TEXT = _names(
-    "font* text-* letter-* word-* white-space* writing-mode unicode-bidi direction *baseline*"
-)
+_TEXT = "font* text-* letter-* word-* white-space* writing-mode unicode-bidi direction *baseline*"
+_OF_TEXT, _COMBINING = _names(_TEXT), _names(_TEXT, "mask clip-path overflow")
 # With one of these values a property does nothing, or what it does when it is not set.
 _NEUTRAL = _names(
     """none normal auto initial inherit unset revert* visible transparent 0(px|%|em)? solid mixed
@@ -84,11 +83,11 @@ def matters(name: str, *, is_root: bool, is_text: bool) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def is_invalid(text: str) -> bool:
+def is_invalid(text: str, name: str = "") -> bool:
     """Whether a browser, too, would drop a value that a property's parser has refused.
 
     The parsers know all of a property's keywords and plain forms. CSS grows by new functions, new
-    units and new combinations of words, so a value that has none of those is a mistake.
+    units and, in some properties, new combinations of words. Any other value is a mistake.
     """
     if len(text) > _MAX_EXAMINED:
         return False
@@ -96,8 +95,9 @@ def is_invalid(text: str) -> bool:
     inner = list(_flattened(tokens))
     if any(x.type == "error" or x in (";", ":", "!") for x in inner):
         return True
-    has_words = any(x.type in ("ident", "url") for x in tokens)
-    return not (has_words and len(tokens) > 1) and all(map(_is_familiar, inner))
+    has_words = any(x.type in ("ident", "url") and x.value not in _UNITS for x in tokens)
+    is_combination = has_words and len(tokens) > 1 and _COMBINING.fullmatch(name)
+    return not is_combination and all(map(_is_familiar, inner))
 
 
 def _flattened(tokens: Sequence[Token]) -> Iterator[Token]:
