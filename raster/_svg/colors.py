@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from tinycss2 import color4
+from tinycss2 import color4, serialize
 
 from arraygfx._core.color import srgb_of
 from arraygfx.raster._svg.calc import Token, significant, split
@@ -33,6 +33,23 @@ _CONES_TO_OKLAB = np.array([
 ])  # fmt: skip
 # Each polar space's rectangular form, and the chroma below which its hue means nothing.
 _POLAR = {"lch": ("lab", 2e-2), "oklch": ("oklab", 2e-4)}
+# The system's colours, as Chromium has them in the light scheme.
+_SYSTEM = {
+    "#000": """buttonborder buttontext canvastext fieldtext marktext activeborder captiontext
+        inactiveborder infotext menutext threeddarkshadow threedhighlight threedlightshadow
+        threedshadow windowframe windowtext""",
+    "#fff": """canvas field highlighttext selecteditemtext activecaption appworkspace background
+        inactivecaption infobackground menu scrollbar window accentcolortext""",
+    "#efefef": "buttonface buttonhighlight buttonshadow threedface",
+    "#808080": "graytext inactivecaptiontext",
+    "#1967d2": "selecteditem accentcolor",
+    "#0041c6cc": "highlight",
+    "#0000ee": "linktext",
+    "#551a8b": "visitedtext",
+    "#f00": "activetext",
+    "#ff0": "mark",
+}
+_NAMED = {name: color for color, names in _SYSTEM.items() for name in names.split()}
 
 
 def _from_primaries(*xy: float, white: tuple[float, ...] = color4.D65) -> np.ndarray:
@@ -81,8 +98,28 @@ def parsed(token: Token) -> Rgba | str | None:
 
 
 def _color(token: Token) -> color4.Color | str | None:
-    is_mix = token.type == "function" and token.lower_name == "color-mix"
-    return _mix(token.arguments) if is_mix else color4.parse_color(token)
+    if token.type != "function":
+        return color4.parse_color(
+            _NAMED.get(token.lower_value, token) if token.type == "ident" else token
+        )
+    if token.lower_name == "color-mix":
+        return _mix(token.arguments)
+    color = color4.parse_color(token) or color4.parse_color(_simplified(token))
+    if color and color.space in _POLAR and (color.coordinates[1] or 0) < 0:
+        return color4.Color(color.space, (color[0], 0, color[2]), color.alpha)
+    return color
+
+
+def _simplified(function: Token) -> str:
+    """Without what tinycss2 lacks: an alpha of `none`, and percentages among numbers in `rgb()`."""
+    channels, *alpha = split(significant(function.arguments), "/")
+    is_modern_rgb = function.lower_name.startswith("rgb") and "," not in channels
+    words = [
+        str(x.value * 2.55) if is_modern_rgb and x.type == "percentage" else serialize([x])
+        for x in channels
+    ]
+    words += ["/ " + serialize(part).replace("none", "0") for part in alpha]
+    return f"{function.name}({' '.join(words)})"
 
 
 def _xyz(color: color4.Color) -> np.ndarray:
@@ -108,7 +145,8 @@ def _coordinates(color: color4.Color, space: str) -> np.ndarray:
         return np.array(adapted.to("lab").coordinates)
     curve, matrix = _SPACES[space]
     linear = np.linalg.solve(matrix, _xyz(color))
-    return np.sign(linear) * {_decoded: _encoded, np.abs: np.abs}[curve](np.abs(linear))
+    inverses: dict[_Curve, _Curve] = {_decoded: _encoded, np.abs: np.abs}
+    return np.sign(linear) * inverses[curve](np.abs(linear))
 
 
 def _mix(arguments: list[Token]) -> color4.Color | None:

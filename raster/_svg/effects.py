@@ -9,7 +9,7 @@ from arraygfx.raster._svg.css.style import CssStyle
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.filters import filtered
 from arraygfx.raster._svg.geometry import path_geometry
-from arraygfx.raster._svg.limits import MAX_PATH_DATA, Cost
+from arraygfx.raster._svg.limits import MAX_CSS, Cost
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode
 from arraygfx.raster._svg.values import Matrix3, Rect, from_unit_square
@@ -55,7 +55,7 @@ def _referenced(address: str, name: str, scope: Scope) -> XmlNode | None:
 def _cut(part: Fragment, shape: BasicShape, style: CssStyle, scope: Scope) -> Fragment:
     if not (box := _reference_box(shape.box, part, style, scope)):
         return part.hidden()
-    scope.loading.spend(len(shape.arguments), MAX_PATH_DATA // 32, "characters of CSS shapes")
+    scope.loading.spend(len(shape.arguments), MAX_CSS, "characters of path data in CSS")
     if not (outline := path_geometry(shape.path_data(box[2], box[3], style["font-size"]))):
         return part.hidden()
     path = outline._replace(points=outline.points + box[:2]).path()

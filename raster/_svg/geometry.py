@@ -12,7 +12,7 @@ from arraygfx._paths.path_data import parse_path_data
 from arraygfx.raster._pictures.shapes import rounded_rect, unit_circle
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Scope
-from arraygfx.raster._svg.limits import MAX_NUMBER, MAX_PATH_DATA
+from arraygfx.raster._svg.limits import MAX_CSS, MAX_NUMBER
 from arraygfx.raster._svg.source import XmlNode, tag_of
 from arraygfx.raster._svg.values import Matrix3
 
@@ -70,7 +70,7 @@ def geometry_of(node: XmlNode, scope: Scope) -> Geometry | None:
     if (name := tag_of(node)) == "path":
         if (data := scope.style["d"]) is None:
             return path_geometry(node.get("d", ""))
-        scope.loading.spend(len(data), MAX_PATH_DATA, "characters of path data")
+        scope.loading.spend(len(data), MAX_CSS, "characters of path data in CSS")
         return path_geometry(data)
 
     def lengths(*names: str) -> list[float]:

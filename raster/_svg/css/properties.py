@@ -138,7 +138,7 @@ NOT_INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
 PROPERTIES = INHERITED | NOT_INHERITED
 INITIAL: CssStyle = {name: initial for name, (_, initial) in PROPERTIES.items()}
 # Beside its properties, a style has its custom ones, and a message for each that is not understood.
-INITIAL |= {"variables": {}, "unknown": {}, "environment": Environment()}
+INITIAL |= {"variables": (), "unknown": {}, "environment": Environment()}
 
 _ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box", "color-scheme"}
 _ONLY_IN_CSS |= {"translate", "rotate", "scale", "d", *GEOMETRY, *text_properties.ONLY_IN_CSS}

@@ -19,20 +19,21 @@ _ALWAYS = ":not(:hover)"
 # Other pseudo-elements select nothing in SVG.
 _PARTS_OF_TEXT = ("first-letter", "first-line")
 # Past this many pseudo-classes that are not understood, a rule is taken to match everything.
-_MAX_UNKNOWN = 4
+_MAX_UNKNOWN = 3
 
 
 class Matcher:
     def __init__(self, root: XmlNode, rules: Sequence[Rule]) -> None:
         self.local, self.others, self.steps = cssselect2.Matcher(), cssselect2.Matcher(), 0
         self.wrapper = self._wrapper()
-        self.known: dict[Any, Block] = {}
+        self.known: dict[Any, tuple[Block, int]] = {}
         check_limit(sum(1 + x.selectors.count(",") for x in rules), MAX_SELECTORS, "selectors")
         for order, rule in enumerate(rules):
             matcher = self.local if _LOCAL.fullmatch(rule.selectors) else self.others
+            scans = "-of-type" in rule.selectors.lower()
             for selector, doubt in _compiled(rule):
                 block = _in_doubt(rule.block, doubt) if doubt else rule.block
-                selector.test = functools.partial(self._test, selector.test)
+                selector.test = functools.partial(self._test, selector.test, scans)
                 matcher.add_selector(selector, (rule.layer, selector.specificity, order, block))
         self.local_matches: dict[Any, list[Any]] = {}
         whole = self.wrapper.from_xml_root(root).iter_subtree() if self.others.order else ()
@@ -44,8 +45,9 @@ class Matcher:
         if self.steps > MAX_MATCHING:
             check_limit(self.steps, MAX_MATCHING, "steps to match its selectors")
 
-    def _test(self, test: Callable[[Any], Any], element: Any) -> Any:
-        self._step(1)
+    def _test(self, test: Callable[[Any], Any], scans: bool, element: Any) -> Any:
+        """Some selectors scan an element's siblings, at about 16 a step."""
+        self._step(1 + scans * len(element.etree_siblings) // 16)
         return test(element)
 
     def _wrapper(self) -> Any:
@@ -76,12 +78,16 @@ class Matcher:
             matches = self.local_matches[key] = self.local.match(self.wrapper.from_xml_root(node))
         if self.wrappers and (others := self.others.match(self.wrappers[node])):
             matches, key = matches + others, (key, *(match[1] for match in others))
-        if (block := self.known.get(key)) is None:
+        if key not in self.known:
             found = sorted((match[3] for match in matches), key=lambda x: x[:3])
             normal = [pair for *_, block in found for pair in block[0]]
             found.sort(key=lambda x: x[0], reverse=True)  # for `!important`, early layers win
-            block = self.known[key] = normal, [pair for *_, block in found for pair in block[1]]
-        self._step((len(block[0]) + len(block[1])) // 4)
+            important = [pair for *_, block in found for pair in block[1]]
+            # Thousands of declarations overflow the parsers' caches, so each then costs more.
+            count = sum(name[:2] != "--" for name, _ in normal + important)
+            self.known[key] = (normal, important), count // 4 + count**2 // 512
+        block, steps = self.known[key]
+        self._step(steps)
         return block
 
 

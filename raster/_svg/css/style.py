@@ -40,8 +40,6 @@ def longhands(name: str, text: str) -> Declared:
     """The declarations that one stands for. A shorthand with variables waits for its element."""
     if name == "marker":
         return [(marker, text) for marker in MARKERS]
-    if name == "all":
-        return [(each, text) for each in PROPERTIES if text.lower() in _FOR_ANY_PROPERTY]
     if name == "background" and not has_variable(text):
         words = values.words(text)
         colors = [word for word in words if values.color(word) or needs_style(word)]
@@ -144,6 +142,7 @@ def _resolved(declared: Declared, style: CssStyle, parent: CssStyle) -> CssStyle
             style[name] = value
         elif value is not None:
             given[name] = value
+    style["environment"].step((len(parent["unknown"]) + len(declared)) // 8 + len(doubts))
     kept = {k: x for k, x in parent["unknown"].items() if k not in settled or k not in INHERITED}
     style["unknown"] = kept | doubts
     return given

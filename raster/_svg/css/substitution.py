@@ -1,6 +1,5 @@
 """Custom properties, and the parts of a value that depend on its element, such as `var()`."""
 
-import collections
 import dataclasses
 import functools
 import re
@@ -13,10 +12,13 @@ from arraygfx.raster._svg import calc, values
 from arraygfx.raster._svg.calc import Quantity, Token
 from arraygfx.raster._svg.limits import MAX_DEPTH, check_limit
 
+# The custom properties that an element and its ancestors declare, from the nearest.
+Variables = tuple[dict[str, str | None], ...]
+
 # Variables can double a value at each step. These bound one value, and a document's long ones.
 _MAX_VALUE, _MAX_EXPANDED, _SHORT = 1 << 16, 1 << 19, 64
-# Four for each element of the largest file.
-_MAX_SUBSTITUTIONS = 1_000_000
+# A step, such as a variable or two characters of a formula, takes a few microseconds.
+_MAX_STEPS = 1_000_000
 
 _VIEWPORT_UNIT = r"[sld]?v(?:w|h|i|b|min|max)"
 _CALL = rf"(?<![\w-])(?:light-dark|{'|'.join(sorted(calc.FUNCTIONS))})\("
@@ -30,14 +32,21 @@ class Environment:
 
     viewport: tuple[float, float] = values.DEFAULT_SIZE
     rem: float = 16.0
-    substitutions: int = 0
+    steps: int = 0
     expanded: int = 0
     seen: set[str] = dataclasses.field(default_factory=set)
+    folded: dict[Any, str] = dataclasses.field(default_factory=dict)
 
     def unit(self, name: str) -> float | None:
         return _units(self.viewport, self.rem).get(name)
 
+    def step(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > _MAX_STEPS:
+            check_limit(self.steps, _MAX_STEPS, "steps to resolve its styles")
+
     def spend(self, text: str) -> None:
+        self.step(len(text) >> 10)
         if len(text) > _SHORT and text not in self.seen:
             self.seen.add(text)
             self.expanded += len(text)
@@ -49,12 +58,18 @@ def _units(viewport: tuple[float, float], rem: float) -> dict[str, float]:
     return values.viewport_units(*viewport) | {"rem": rem}
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_foldable(text: str) -> bool:
+    return text[:1] != "#" and bool(_FOLDABLE.search(text))
+
+
+@functools.lru_cache(maxsize=1024)
 def has_variable(text: str) -> bool:
     return bool(_VARIABLE.search(text))
 
 
 def needs_style(text: str) -> bool:
-    return bool(_VARIABLE.search(text) or _FOLDABLE.search(text))
+    return has_variable(text) or _is_foldable(text)
 
 
 def substituted(text: str, style: dict[str, Any], *, ems: bool = True) -> str | None:
@@ -64,14 +79,23 @@ def substituted(text: str, style: dict[str, Any], *, ems: bool = True) -> str | 
     ems if not `ems`, is left for `values.length`.
     """
     environment = style["environment"]
+    environment.step(1 + len(text) // 16)
     if has_variable(text):
-        if (expanded := _filled(_template(text), style["variables"].get, environment)) is None:
+        if (
+            expanded := _filled(
+                _template(text), functools.partial(_inherited, style["variables"]), environment
+            )
+        ) is None:
             return None
         text = expanded
-    if not _FOLDABLE.search(text):
+    if not _is_foldable(text):
         return text
     em = style["font-size"] if ems else None
-    return _folded(text, style["color-scheme"], environment.viewport, environment.rem, em)
+    if (key := (text, style["color-scheme"], environment.rem, em)) not in environment.folded:
+        check_limit(len(text), calc.MAX_FORMULA, "characters in a formula")
+        environment.step(len(text) // 2)
+        environment.folded[key] = _folded(*key, environment.viewport)
+    return environment.folded[key]
 
 
 class _Variable(NamedTuple):
@@ -107,8 +131,7 @@ def _filled(
     template: _Template, lookup: Callable[[str], str | None], environment: Environment
 ) -> str | None:
     parts, length = [], 0
-    environment.substitutions += 1 + len(template) // 16
-    check_limit(environment.substitutions, _MAX_SUBSTITUTIONS, "substitutions of variables")
+    environment.step(1 + len(template) // 8)
     for piece in template:
         value = piece if isinstance(piece, str) else lookup(piece.name)
         if value is None and isinstance(piece, _Variable) and piece.fallback is not None:
@@ -123,7 +146,14 @@ def _filled(
     return text
 
 
-def variables(declared: dict[str, str], parent: dict[str, Any]) -> Any:
+def _inherited(levels: Variables, name: str) -> str | None:
+    for level in levels:
+        if name in level:
+            return level[name]
+    return None
+
+
+def variables(declared: dict[str, str], parent: dict[str, Any]) -> Variables:
     """An element's custom properties. Those in a cycle, or with a missing variable, are None."""
     own: dict[str, str | None] = {}
     inherited, pending, cyclic = parent["variables"], list[str](), set[str]()
@@ -133,7 +163,7 @@ def variables(declared: dict[str, str], parent: dict[str, Any]) -> Any:
         if name in own:
             return own[name]
         if text.lower() in ("inherit", "unset", "revert"):
-            return inherited.get(name)
+            return _inherited(inherited, name)
         if name in pending:
             cyclic.update(pending[pending.index(name) :])
             return None
@@ -145,16 +175,15 @@ def variables(declared: dict[str, str], parent: dict[str, Any]) -> Any:
         own[name] = None if name in cyclic or text.lower() == "initial" else value
         return own[name]
 
+    parent["environment"].step(len(declared))
     for name in declared:
         lookup(name)
-    return collections.ChainMap(own, *getattr(inherited, "maps", ()))
+    return own, *inherited
 
 
-@functools.lru_cache(maxsize=4096)
 def _folded(
-    text: str, scheme: str, viewport: tuple[float, float], rem: float, em: float | None
+    text: str, scheme: str, rem: float, em: float | None, viewport: tuple[float, float]
 ) -> str:
-    check_limit(len(text), calc.MAX_FORMULA, "characters in a formula")
     relative = _units(viewport, rem)
     units = values.quantities(Quantity(1, "%"), em)
     units |= {name: Quantity(size, "px") for name, size in relative.items()}

@@ -30,18 +30,21 @@ def scale(text: str) -> Transform | None:
 
 
 def rotate(text: str) -> Transform | None:
-    words = sorted(text.lower().split(), key=lambda word: word[-1].isalpha() and word not in _AXES)
-    axis = " ".join(_AXES.get(word, word) for word in words[:-1]) or _AXES["z"]
-    return transform(text if text in ("none", "") else f"rotate3d({axis} {words[-1]})")
+    """An angle, before or after an axis if there is one."""
+    *axis, angle = sorted(
+        text.lower().split() or [""], key=lambda x: x[-1:].isalpha() and x not in _AXES
+    )
+    vector = " ".join(_AXES.get(word, word) for word in axis or ["z"])
+    return transform(text if text == "none" else f"rotate3d({vector} {angle})")
 
 
 def position(text: str) -> tuple[Length, Length] | None:
     """One or two keywords or lengths, as offsets from the top left corner. A depth is ignored."""
-    words = [*values.words(text.lower())[:2], "center"][:2]
+    words = [*(values.words(text.lower()) or [""]), "center"][:2]
     if words[0] in ("top", "bottom") or words[1] in ("left", "right"):
         words.reverse()
     across, down = (Length(_SIDES[x], "%") if x in _SIDES else values.length(x) for x in words)
-    return (across, down) if text and across and down else None
+    return (across, down) if across and down else None
 
 
 def has_transform(style: dict[str, Any]) -> bool:
@@ -71,6 +74,7 @@ def transform_of(
         (0, 0, *viewport) if style["transform-box"] == "view-box" else box or (0,) * 4
     )
     em, (across, down) = style["font-size"], style["transform-origin"]
+    style["environment"].step(sum(len(t) for t in given if isinstance(t, str)) // 4)
     steps = (values.transform(t, (width, height), em) if isinstance(t, str) else t for t in given)
     whole = functools.reduce(values.composed, (step for step in steps if step is not None))
     x, y = x + across.pixels(width, em), y + down.pixels(height, em)

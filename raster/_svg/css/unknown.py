@@ -71,7 +71,8 @@ def doubt_in(text: str) -> str | None:
 
 def is_harmless(name: str, text: str) -> bool:
     """Whether a property that is not read can be left out."""
-    return bool(_HARMLESS.fullmatch(name) or _NEUTRAL.fullmatch(text.lower() or "none"))
+    is_neutral = name != "all" and _NEUTRAL.fullmatch(text.lower() or "none")  # `all` sets others
+    return bool(is_neutral or _HARMLESS.fullmatch(name))
 
 
 @functools.lru_cache(maxsize=1024)
