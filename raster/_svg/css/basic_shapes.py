@@ -33,12 +33,12 @@ class BasicShape(NamedTuple):
             y, right, bottom, x = _pixels(sides, (height, width), em)
             across, down = right - x, bottom - y
         elif self.function == "inset":
-            y, right, bottom, x = _pixels(_four(sides), (height, width), em)
+            y, right, bottom, x = _four(sides, (height, width), em)
             across, down = width - right - x, height - bottom - y
         else:
             raise ValueError
         first, _, second = (corners or "0").partition(" / ")
-        rx, ry = _pixels(_four(first), (width,), em), _pixels(_four(second or first), (height,), em)
+        rx, ry = _four(first, (width,), em), _four(second or first, (height,), em)
         return _rounded((x, y, across, down), rx, ry)
 
 
@@ -63,10 +63,12 @@ def _pixels(text: str, wholes: tuple[float, ...], em: float) -> list[float]:
     return [x.pixels(wholes[i % len(wholes)], em) for i, x in enumerate(given)]
 
 
-def _four(text: str) -> str:
+def _four(text: str, wholes: tuple[float, ...], em: float) -> list[float]:
     """Four sides or corners, from CSS's shorthand for them."""
-    words = values.words(text)
-    return " ".join([*words, words[1]] if len(words) == 3 else (words * 4)[:4])
+    if not 0 < len(given := values.lengths(text) or ()) <= 4:
+        raise ValueError
+    four = [*given, given[1]] if len(given) == 3 else (given * 4)[:4]
+    return [x.pixels(wholes[i % len(wholes)], em) for i, x in enumerate(four)]
 
 
 def _ellipse(

@@ -142,7 +142,4 @@ INITIAL |= {"variables": (), "unknown": {}, "environment": Environment()}
 
 _ONLY_IN_CSS = {"mix-blend-mode", "isolation", "background-color", "transform-box", "color-scheme"}
 _ONLY_IN_CSS |= {"translate", "rotate", "scale", "d", *GEOMETRY, *text_properties.ONLY_IN_CSS}
-# SVG 2's presentation attributes for text, whether or not they are read.
-_OF_TEXT = """alignment-baseline baseline-shift font-size-adjust font-stretch font-variant
-    text-decoration unicode-bidi writing-mode""".split()
-ATTRIBUTES = (PROPERTIES.keys() - _ONLY_IN_CSS) | set(_OF_TEXT)
+ATTRIBUTES = PROPERTIES.keys() - _ONLY_IN_CSS

@@ -107,6 +107,8 @@ def _compiled(rule: Rule) -> Iterator[tuple[Any, str | None]]:
             break
         except (SyntaxError, MemoryError):  # it compiles them to Python
             text, doubt = "*", f"the selector {rule.selectors:.60}"
+        except AttributeError:  # it fails so on a namespace with no name after it
+            return
         except cssselect2.SelectorError as error:
             if error.args[0] != "Unknown pseudo-class" or error.args[1].startswith("-"):
                 return  # a browser drops the rule too

@@ -57,8 +57,7 @@ def _meaning(name: str, text: str) -> Any:
     if cause := unknown.doubt_in(text):
         return _Special("unknown", cause)
     if not is_known:
-        is_invalid = name == "font" and unknown.is_invalid(text, name)
-        return None if is_invalid else _Special("unknown", f"the property {name:.60}")
+        return _Special("unknown", f"the property {name:.60}")
     if (word := text.lower()) in _FOR_ANY_PROPERTY:
         return _Special(word)
     if (value := PROPERTIES[name][0](text)) is not None or unknown.is_invalid(text, name):
@@ -156,9 +155,9 @@ def _meanings(name: str, text: str, style: CssStyle) -> list[tuple[str, Any]]:
     if value.kind == "variable":
         return []
     final = substituted(text, style, ems=False)
-    parts = [(name, final)] if name in PROPERTIES or not final else longhands(name, final)
-    found = [(part, _final(part, words) if words else None) for part, words in parts]
+    parts = longhands(name, final) if final else []
+    found = [(part, x) for part, words in parts if (x := _final(part, words)) is not None]
+    if found or name not in PROPERTIES or not has_variable(text):
+        return found
     # With variables, a value is found invalid too late for a weaker one to apply.
-    if has_variable(text) and name in PROPERTIES and found[0][1] is None:
-        return [(name, _Special("unset"))]
-    return [pair for pair in found if pair[1] is not None]
+    return [(part, _Special("unset")) for part, _ in longhands(name, "unset")]

@@ -27,24 +27,26 @@ _HARMLESS = _names(
     "*-rendering will-change contain* font-smooth* font-display text-size-adjust",
     # What browsers do not have: vendors' own, editors' own, and those dropped from SVG
     """-* _* mso-* inkscape-* enable-background solid-* shape-* block-progression color-profile
-    stroke-(alignment|align|position) viewport-fill* kerning glyph-orientation-* src title""",
+    stroke-(alignment|align|position) viewport-fill* glyph-orientation-* src title""",
     # The layout of boxes. SVG's elements have none, and an HTML label reads its own.
     """position top right bottom left inset* z-index float clear margin* (min|max)-* box-sizing
     aspect-ratio flex* grid* gap *-gap order align-* justify-* place-* vertical-align object-*
     (inline|block)-size column* list-style* table-layout overflow-* clip perspective*
-    transform-style backface-visibility line-* word-(wrap|break) hyphens tab-size content quotes
-    text-(align*|indent|overflow|wrap*|justify) counter-*
+    transform-style backface-visibility line-* hyphens tab-size content quotes
+    text-(align*|overflow|wrap*|justify) counter-*
     background-(repeat|size|position*|attachment|origin|clip)
     border-(collapse|spacing) border*-(color|width)""",
 )
 # These paint the root's box, and nothing else in SVG.
 _OF_THE_ROOT = _names("background* border* padding* box-shadow zoom")
-_TEXT = "font* text-* letter-* word-* white-space* writing-mode unicode-bidi direction *baseline*"
-_OF_TEXT, _COMBINING = _names(_TEXT), _names(_TEXT, "mask clip-path overflow")
+_OF_TEXT = _names(
+    "font* text-* letter-* word-* line-* white-space* writing-mode unicode-bidi *baseline*"
+)
+_COMBINING = _names("mask clip-path overflow text-* white-space*")
 # With one of these values a property does nothing, or what it does when it is not set.
 _NEUTRAL = _names(
-    """none normal auto initial inherit unset revert* visible transparent 0(px|%|em)? solid mixed
-    currentcolor baseline lr lr-tb horizontal-tb match-source"""
+    "none normal auto initial inherit unset revert* visible transparent currentcolor 0(px|%|em)?",
+    "match-source",
 )
 # The functions that are read in every form, so that what their parsers refuse is invalid.
 _COMPLETE = _names(

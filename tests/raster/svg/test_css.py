@@ -46,6 +46,7 @@ SAME = [
     (f'<g fill="lime">{styled("--a: 3px; fill: red; fill: var(--a)")}</g>', LIME),
     (f'<g fill="lime">{styled("fill: red; fill: var(--no)")}</g>', LIME),
     (styled("--a: 5; x: var(--a)px"), BLACK),
+    (styled("--f: 4px serif; font-size: 9px; font: var(--f); x: 1em"), box('x="4"')),
     # Formulas and units
     (box('x="calc(50% - 2 * (3px + 1px))"'), box('x="12"')),
     (styled("x: min(25%, 2em); y: clamp(1px, 50%, 0.5em)"), box('x="10" y="5"')),
