@@ -45,9 +45,11 @@ _KNOWN = {*_CONTAINERS, *_GRAPHICS, "stop", "text", "tspan", "textPath"}
 _GEOMETRY = {
     "circle": ("cx", "cy", "r"),
     "ellipse": ("cx", "cy", "rx", "ry"),
+    "use": ("x", "y"),
     "rect": ("x", "y", "width", "height", "rx", "ry"),
     **dict.fromkeys(("image", "foreignObject"), ("x", "y", "width", "height")),
 }
+_WHITE = (1.0, 1.0, 1.0, 1.0)
 _FROM_CONTEXT = ("context-fill", "context-stroke")
 
 
@@ -145,9 +147,11 @@ class Document:
         parent = self.style_at(node.getparent())
         if node is not self.root:
             return self.styled(node, parent)
-        # The root's font size is the `rem` for everything but itself.
-        size = self.environment.rem = computed(self.cascade.declared(node), parent)["font-size"]
-        return self.styled(node, parent) | {"font-size": size}
+        # The root's font size is the `rem` for everything but itself, and its scheme sets `color`.
+        first = computed(self.cascade.declared(node), parent)
+        self.environment.rem = first["font-size"]
+        parent = parent | {"color": _WHITE} if first["color-scheme"] == "dark" else parent
+        return self.styled(node, parent) | {"font-size": first["font-size"]}
 
     def chain(self, node: XmlNode | None, *kinds: str) -> list[XmlNode]:
         """An element, and those that it inherits from through `href`."""

@@ -1,6 +1,8 @@
 """The walk through a document: what each kind of element draws."""
 
+from arraygfx._core.nodes import unchecked
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.css.style import computed
 from arraygfx.raster._svg.css.transforms import has_transform
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.effects import transform_of, with_effects
@@ -33,6 +35,10 @@ def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
     style = outer.styled(node)
     if style["display"] == "none" and name != "symbol":
         return Fragment()
+    if style["display"] == "contents":  # a container without its own effects; else nothing
+        if name not in ("g", "use", "svg"):
+            return Fragment()
+        style = computed([], style)
     scope, matrix = outer.inside(node, style), None
     if has_transform(style):
         scope = scope.through(matrix := transform_of(style, scope))
@@ -49,7 +55,8 @@ def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
         is_final = style["transform-box"] == "view-box"
         part = part.moved(matrix if is_final else transform_of(style, scope, part))
     if part.picture and not outer.is_clip and (id := node.get("id")):
-        return part._replace(picture=Element((part.picture,), id=id))
+        named = unchecked(Element, (part.picture,), None, None, None, "over", False, id)
+        return Fragment(named, *part[1:])
     return part
 
 

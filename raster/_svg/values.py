@@ -4,25 +4,49 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import tinycss2
 
 from arraygfx.raster._svg import calc, colors
 from arraygfx.raster._svg.calc import Quantity
-from arraygfx.raster._svg.limits import MAX_NUMBER, check_limit
+from arraygfx.raster._svg.limits import check_limit
+from arraygfx.raster._svg.matrices import (
+    IDENTITY,
+    Matrix3,
+    Rect,
+    affine,
+    bounded,
+    composed,
+    corners,
+    fitted,
+    from_unit_square,
+    is_usable,
+    rotation,
+    transform_function,
+    translation,
+)
 
-# 3 x 3, to be composed by `@`.
-Matrix3 = np.ndarray
-Rect = tuple[Any, ...]  # x, y, width and height
+# Callers find the matrices here too, beside the parsers that make them.
+__all__ = [
+    "IDENTITY",
+    "Matrix3",
+    "Rect",
+    "affine",
+    "bounded",
+    "composed",
+    "corners",
+    "fitted",
+    "from_unit_square",
+    "is_usable",
+    "rotation",
+    "translation",
+]
+
 Rgba = colors.Rgba
 
-IDENTITY = np.eye(3)
 # What browsers give a file that says nothing of its size.
 DEFAULT_SIZE = (300.0, 150.0)
-# A matrix's offset is a coordinate times a zoom. Up to this, float64 resolves it within a pixel.
-_MAX_OFFSET = 1e14
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _DIMENSION = re.compile(rf"[\s,]*({_NUMBER})(%|[a-zA-Z]*)", re.ASCII)
@@ -84,10 +108,6 @@ def _calculated(text: str) -> Length | None:
     sample = calc.evaluated(token, quantities(Quantity(1, "px"), 1))
     is_length = sample and sample.unit == "px"
     return Length(1, "%" if "%" in text else "em", formula) if is_length else None
-
-
-def bounded(value: float, largest: float = MAX_NUMBER) -> float:
-    return max(-largest, min(value, largest))
 
 
 def dimensions(text: str) -> tuple[list[Length], bool]:
@@ -198,45 +218,18 @@ def words(text: str) -> list[str]:
     return found
 
 
-def affine(a: float, b: float, c: float, d: float, x: float = 0, y: float = 0) -> Matrix3:
-    return np.array([[a, c, x], [b, d, y], [0, 0, 1]], float)
-
-
-def translation(x: float, y: float) -> Matrix3:
-    return affine(1, 0, 0, 1, x, y)
-
-
-def rotation(angle: float) -> Matrix3:
-    return affine(math.cos(angle), math.sin(angle), -math.sin(angle), math.cos(angle))
-
-
-def from_unit_square(box: Rect) -> Matrix3:
-    return affine(box[2], 0, 0, box[3], box[0], box[1])
-
-
-def corners(box: Rect, matrix: Matrix3) -> np.ndarray:
-    return (matrix @ from_unit_square(box) @ [[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])[:2].T
-
-
-def is_usable(matrix: Matrix3) -> bool:
-    """Whether a matrix is far enough from singular, and small enough, to draw with."""
-    (a, c, x), (b, d, y), _ = matrix.tolist()
-    is_bounded = max(map(abs, (a, b, c, d))) <= MAX_NUMBER and max(abs(x), abs(y)) <= _MAX_OFFSET
-    return abs(a * d - b * c) > MAX_NUMBER**-3 and is_bounded
-
-
-def composed(outer: Matrix3, inner: Matrix3) -> Matrix3:
-    return (outer @ inner).clip(-(MAX_NUMBER**2), MAX_NUMBER**2)
-
-
 def transform(text: str, box: tuple[float, float] | None = None, em: float = 16) -> Matrix3 | None:
     """A transform list, in SVG's syntax or CSS's. Percentages and ems need the size of a `box`."""
-    matrix, steps = IDENTITY, [] if text == "none" else functions(text)
+    matrix, steps = IDENTITY, [] if text.lower() == "none" else functions(text)
     for name, arguments in steps or ():
         given, is_whole = dimensions(arguments)
         numbers = [_argument(name, i, x, box, em) for i, x in enumerate(given)]
         known = [number for number in numbers if number is not None]
-        if not is_whole or len(known) < len(given) or (step := _step(name, known)) is None:
+        if (
+            not is_whole
+            or len(known) < len(given)
+            or (step := transform_function(name, known)) is None
+        ):
             return None
         matrix = step if matrix is IDENTITY else composed(matrix, step)
     return None if steps is None else matrix
@@ -257,65 +250,8 @@ def _argument(
     return None
 
 
-def _step(name: str, given: list[float]) -> Matrix3 | None:
-    """One function. Those in 3D count only if they keep the plane parallel to the screen."""
-    match name, given:
-        case "matrix3d", [a, b, 0, 0, c, d, 0, 0, _, _, _, _, x, y, _, 1]:
-            return affine(a, b, c, d, x, y)
-        case ("translatez" | "scalez", [_]):
-            return IDENTITY
-        case ("translate3d" | "scale3d", [x, y, _]):
-            return _step(name[:-2], [x, y])
-        case ("rotatex" | "rotatey" | "rotatez", [turn]):
-            return _step("rotate3d", [*(float(name[-1] == axis) for axis in "xyz"), turn])
-        case "rotate3d", [0, 0, z, turn]:
-            return rotation(turn * np.sign(z))
-        case "rotate3d", [x, y, 0, turn] if abs(math.sin(turn)) < 1e-9:  # a flip, or a whole turn
-            axis = rotation(math.atan2(y, x))
-            return axis @ affine(1, 0, 0, math.cos(turn)) @ axis.T
-        case "matrix", [_, _, _, _, _, _] as entries:
-            return affine(*entries)
-        case ("translate" | "translatex", [x]):
-            return translation(x, 0)
-        case "translatey", [y]:
-            return translation(0, y)
-        case "translate", [x, y]:
-            return translation(x, y)
-        case "scale", ([_] | [_, _]) as factors:
-            return affine(factors[0], 0, 0, factors[-1])
-        case "scalex", [x]:
-            return affine(x, 0, 0, 1)
-        case "scaley", [y]:
-            return affine(1, 0, 0, y)
-        case "rotate", [turn]:
-            return rotation(turn)
-        case "rotate", [turn, x, y]:
-            return translation(x, y) @ rotation(turn) @ translation(-x, -y)
-        case ("skewx" | "skew", [x]):
-            return affine(1, 0, math.tan(x), 1)
-        case "skewy", [y]:
-            return affine(1, math.tan(y), 0, 1)
-        case "skew", [x, y]:
-            return affine(1, math.tan(y), math.tan(x), 1)
-    return None
-
-
 def view_box(text: str | None) -> Rect | None:
     match numbers(text or ""):
         case [x, y, width, height] if width > 0 and height > 0:
             return x, y, width, height
     return None
-
-
-def fitted(view: Rect, box: Rect, aspect: str | None) -> Matrix3:
-    """The matrix that fits `view` to `box`, following a `preserveAspectRatio`."""
-    x, y = box[2] / view[2], box[3] / view[3]
-    match = re.search(r"none|x(Min|Mid|Max)Y(Min|Mid|Max)(\s+slice)?", aspect or "")
-    across, down, slices = match.groups("Min") if match else ("Mid", "Mid", "")
-    if not match or match[0] != "none":
-        x = y = max(x, y) if "slice" in slices else min(x, y)
-    shares = {"Min": 0, "Mid": 0.5, "Max": 1}
-    left = box[0] + shares[across] * (box[2] - x * view[2]) - x * view[0]
-    top = box[1] + shares[down] * (box[3] - y * view[3]) - y * view[1]
-    offset = bounded(left, _MAX_OFFSET), bounded(top, _MAX_OFFSET)
-    return affine(bounded(x), 0, 0, bounded(y), *offset)

@@ -42,5 +42,6 @@ class Cascade:
 
 
 def _is_transform(node: XmlNode, text: str) -> bool:
-    """The attribute does not gain CSS's new functions, so one that is not understood is invalid."""
-    return tag_of(node) not in _WITHOUT_TRANSFORM and bool(is_supported("transform", text))
+    """The attribute takes neither CSS's percentages nor its new functions."""
+    is_read = "%" not in text and is_supported("transform", text)
+    return bool(is_read) and tag_of(node) not in _WITHOUT_TRANSFORM

@@ -48,7 +48,8 @@ def _filters(text: str) -> list[tuple[str, str]] | None:
 
 
 def _or_auto(parser: Callable[[str], Any]) -> Callable[[str], Any]:
-    return lambda text: "auto" if text.lower() == "auto" else parser(text)
+    words = "auto", "min-content", "max-content", "fit-content"
+    return lambda text: "auto" if text.lower() in words else parser(text)
 
 
 def _path(text: str) -> str | None:

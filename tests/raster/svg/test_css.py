@@ -73,6 +73,7 @@ SAME = [
         box('fill="lime" stroke="#01020300"'),
     ),
     (box('fill="ButtonFace"'), box('fill="#efefef"')),
+    (box('fill="currentColor"', "svg { color-scheme: dark }"), box('fill="white"')),
     # At-rules and selectors
     (under("@media screen and (min-width: 40px) and (orientation: landscape)"), LIME),
     (under("@media print, (20px &lt; height &lt;= 2em)"), LIME),
@@ -99,7 +100,11 @@ SAME = [
         '<path d="M0 9h30" stroke="red" pathLength="10" stroke-dasharray="1 2"/>',
         '<path d="M0 9h30" stroke="red" stroke-dasharray="3 6"/>',
     ),
+    (f'{BLACK}<use href="#i" style="x: 9px"/>', f'{BLACK}<use href="#i" x="9"/>'),
+    (f'<g style="display: contents; opacity: .2" fill="lime">{BLACK}</g>', LIME),
     # Transforms
+    (box('transform="scale(2)" style="Transform: NONE"'), BLACK),
+    (moved("translate(25%)"), BLACK),
     (styled("transform: translate(25%, 1em)"), moved("translate(10 10)")),
     (styled("transform: translateY(50%); transform-box: fill-box"), moved("translate(0 5)")),
     (styled("transform: translate3d(1px, 2px, 0) scale3d(2, 1, 1)"), moved("matrix(2 0 0 1 1 2)")),
