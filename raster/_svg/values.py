@@ -52,6 +52,7 @@ _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _DIMENSION = re.compile(rf"[\s,]*({_NUMBER})(%|[a-zA-Z]*)", re.ASCII)
 _PLAIN_NUMBER = re.compile(_NUMBER, re.ASCII)
 _HEX = re.compile("#[0-9a-fA-F]{6}")
+_RGB = re.compile(r"rgb\((\d{1,3}), ?(\d{1,3}), ?(\d{1,3})\)", re.ASCII)
 _CALL = re.compile(r"[\s,]*([\w-]{1,20})\s*\(")
 _PARENTHESIS = re.compile(r"""[()]|"[^"]*+"|'[^']*+'""")
 _WORD = re.compile(r"\s*+([^\s(]*+)(\(?)")
@@ -179,6 +180,8 @@ def color(text: str) -> Rgba | str | None:
     if _HEX.fullmatch(text):  # a large file has many of these
         red, green, blue = bytes.fromhex(text[1:])
         return red / 255, green / 255, blue / 255, 1.0
+    if match := _RGB.fullmatch(text):  # or of these
+        return *(min(int(level), 255) / 255 for level in match.groups()), 1.0
     # A colour may be followed by an ICC colour for printers, which is ignored.
     text = text.partition(" icc-color")[0][: calc.MAX_FORMULA]
     return colors.parsed(tinycss2.parse_one_component_value(text, skip_comments=True))

@@ -20,6 +20,8 @@ _ALWAYS = ":not(:hover)"
 _PARTS_OF_TEXT = ("first-letter", "first-line")
 # Past this many pseudo-classes that are not understood, a rule is taken to match everything.
 _MAX_UNKNOWN = 3
+# A selector is compiled to one Python expression, which is slow to compile if it is long.
+_MAX_SELECTOR = 10_000
 
 
 class Matcher:
@@ -99,6 +101,7 @@ def _in_doubt(block: Block, cause: str) -> Block:
 def _compiled(rule: Rule) -> Iterator[tuple[Any, str | None]]:
     """Each selector, and what is not understood about where it applies."""
     text, doubt = rule.selectors, rule.doubt
+    check_limit(max(map(len, text.split(","))), _MAX_SELECTOR, "characters in a selector")
     for attempt in range(_MAX_UNKNOWN + 1):
         try:
             selectors = cssselect2.compile_selector_list(

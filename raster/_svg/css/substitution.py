@@ -79,7 +79,7 @@ def substituted(text: str, style: dict[str, Any], *, ems: bool = True) -> str | 
     ems if not `ems`, is left for `values.length`.
     """
     environment = style["environment"]
-    environment.step(1 + len(text) // 16)
+    environment.step(1 + len(text) // 8)
     if has_variable(text):
         if (
             expanded := _filled(

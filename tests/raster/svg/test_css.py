@@ -74,6 +74,7 @@ SAME = [
     ),
     (box('fill="ButtonFace"'), box('fill="#efefef"')),
     (box('fill="currentColor"', "svg { color-scheme: dark }"), box('fill="white"')),
+    (box('fill="rgb(0, 300,51)"'), box('fill="#0f3"')),
     # At-rules and selectors
     (under("@media screen and (min-width: 40px) and (orientation: landscape)"), LIME),
     (under("@media print, (20px &lt; height &lt;= 2em)"), LIME),
@@ -244,6 +245,7 @@ def chain(count, uses):
         (styled(chain(500, 1)), "nesting"),
         (styled(f"x: calc({'(' * 200}1px{')' * 200})"), "nesting"),
         (box(f'x="calc({"1% + " * 9000}1px)"'), "formula"),
+        (box(sheet=".a" * 6000 + "{ fill: red }"), "selector"),
         (box(sheet="@media all {" * 200), "nesting"),
         (box(sheet="a {" + "&amp; &amp; &amp; &amp; {" * 15), "nested selectors"),
     ],
