@@ -213,12 +213,11 @@ NOT_INHERITED: dict[str, tuple[Parser, Any]] = {
     **{name: (functools.partial(_shorthand, name), None) for name in _SHORTHANDS},
 }
 _ATTRIBUTES = """font-family font-size font-size-adjust font-style font-weight font-stretch
-    font-variant font-kerning kerning letter-spacing word-spacing text-anchor text-decoration
+    font-variant kerning letter-spacing word-spacing text-anchor text-decoration
     text-rendering dominant-baseline alignment-baseline baseline-shift direction unicode-bidi
     writing-mode glyph-orientation-vertical white-space""".split()
 # Those that cannot be given as attributes.
 ONLY_IN_CSS: set[str] = {*INHERITED, *NOT_INHERITED} - {*_ATTRIBUTES}
-UNSUPPORTED: dict[str, tuple[str, ...]] = {}
 # A key of a computed style: the lines that an element or any of its ancestors declares.
 LINES_IN_EFFECT = "text decorations in effect"
 

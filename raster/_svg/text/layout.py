@@ -93,10 +93,12 @@ def _fit_lengths(chunks: list[Chunk], content: Content) -> None:
         clusters = sorted(in_order[first:last], key=seen.__getitem__)
         name, shift = ("y", "dy") if content.is_vertical else ("x", "dx")
         shifts = sum(x.given.get(shift, 0) for x in content.characters[own.start + 1 : own.stop])
-        excess = span.scope.pixels(given, name) - shifts - sum(x.advance for x in clusters)
+        trailing = sum(x.spacing * x.stretch for x in clusters[-1:])
+        length = shifts + sum(x.advance for x in clusters) - trailing
+        excess = span.scope.pixels(given, name) - length
         if span.node.get("lengthAdjust") == "spacingAndGlyphs":
             free = [cluster for cluster in clusters if cluster not in fitted_by]
-            natural = sum(cluster.advance for cluster in free)
+            natural = sum(cluster.advance for cluster in free) - trailing * (clusters[-1:] == free[-1:])
             for cluster in free if natural > 0 else ():
                 cluster.stretch = values.bounded(max(1 + excess / natural, 0))
         else:
@@ -129,10 +131,11 @@ def _place(
         done = cluster.index + 1
         cluster.x, cluster.y = cluster.x + start.real, start.imag - cluster.span.rise
         cluster.angle = math.radians(characters[cluster.index].given.get("rotate", 0))
-    left, right = chunk[0].x, chunk[-1].x + chunk[-1].advance
+    last = chunk[-1]  # whose spacing, at the end of a line, is not anchored (CSS Text 3)
+    left, right = chunk[0].x, last.x + last.width * last.stretch
     style = first.span.style
     share = _ANCHORS[style["text-anchor"]]
     back = (right - left) * (1 - share if style["direction"] == "rtl" else share)
     for cluster in chunk:
         cluster.x -= back
-    return complex(right, start.imag)
+    return complex(last.x + last.advance + back, start.imag)

@@ -188,9 +188,9 @@ def _shaped(
 
 
 def _spacing(letter: str, span: Span) -> float:
-    style, size = span.style, span.style["font-size"]
+    style = span.style
     lengths = [style["word-spacing"]] * (letter in _WORD_SEPARATORS)
     lengths += [x for x in (style["letter-spacing"], style["kerning"]) if x != "auto" and x.value]
     if not lengths or script(letter) in _CURSIVE or unicodedata.category(letter) == "Cf":
         return 0
-    return sum(length.pixels(size, size) for length in lengths)
+    return sum(map(span.scope.pixels, lengths))
