@@ -26,7 +26,7 @@ class Content(NamedTuple):
 def content_of(node: XmlNode, scope: Scope) -> Content:
     content = Content([], {}, scope.style["writing-mode"] in _VERTICAL)
     root = Span(node, scope)
-    root.with_own_lines(scope, scope.style.get(LINES_IN_EFFECT, frozenset()))
+    root.decorate((), scope.style.get(LINES_IN_EFFECT, frozenset()), scope)
     _collect(root, content)
     characters = content.characters
     while characters and characters[-1].letter == " " and collapses_spaces(characters[-1].span):
@@ -52,7 +52,7 @@ def _collect(span: Span, content: Content) -> None:
         for child in node:
             if _is_span(child, span) and (style := scope.styled(child))["display"] != "none":
                 inner = Span(child, scope.entered(child, style=style), span)
-                inner.with_own_lines(inner.scope, style["text-decoration-line"])
+                inner.decorate(span.decorations, style["text-decoration-line"], inner.scope)
                 _collect(inner, content)
             add(child.tail)
     content.ranges[span] = range(first, len(content.characters))
@@ -64,7 +64,7 @@ def _is_span(node: XmlNode, parent: Span) -> bool:
 
 
 def _referenced_text(node: XmlNode, scope: Scope) -> str:
-    if (target := scope.document.find(href(node))) is None:
+    if (target := scope.document.find(href(node))) is None or not tag_of(target):
         return ""
     words = "".join(target.itertext())
     visited = len(words) + int(target.xpath("count(.//*)"))

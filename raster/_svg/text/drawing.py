@@ -75,12 +75,12 @@ def _parts(clusters: list[Cluster], depth: int, extent: Extent) -> Iterator[Frag
         for part in _parts(own, depth + 1, extent):
             parts.append(part)
             cost = Cost.of(cost, part.cost)
-        if _has_effects(spans[0]):
+        if has_effects(spans[0]):
             parts = [with_effects(combined(parts)._replace(extent=extent), spans[0].scope)]
         yield from parts
 
 
-def _has_effects(span: Span) -> bool:
+def has_effects(span: Span) -> bool:
     style = span.style
     is_blended = style["opacity"] < 1 or style["mix-blend-mode"] != "normal"
     return bool(is_blended or style["filter"] or style["clip-path"] or style["mask"])

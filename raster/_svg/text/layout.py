@@ -5,7 +5,6 @@ turned onto the page at the end.
 """
 
 import bisect
-import cmath
 import itertools
 import math
 
@@ -48,11 +47,9 @@ def text(node: XmlNode, scope: Scope) -> Fragment:
                 origin = complex(cluster.x, cluster.y) * complex(*axes)
                 cluster.x, cluster.y, cluster.angle = origin.real, origin.imag, cluster.angle + turn
             placed += clusters
-        elif (path := text_path(holder)) and (clusters := path.bend(clusters)):
-            last = clusters[-1]
-            end = complex(last.x, last.y) + cmath.rect(last.advance, last.angle)
-            pen = end / complex(*axes)
-            placed += clusters
+        elif path := text_path(holder):
+            placed += path.bend(clusters)
+            pen = path.end / complex(*axes)
     return drawn(placed)
 
 
@@ -98,7 +95,9 @@ def _fit_lengths(chunks: list[Chunk], content: Content) -> None:
         excess = span.scope.pixels(given, name) - length
         if span.node.get("lengthAdjust") == "spacingAndGlyphs":
             free = [cluster for cluster in clusters if cluster not in fitted_by]
-            natural = sum(cluster.advance for cluster in free) - trailing * (clusters[-1:] == free[-1:])
+            natural = sum(cluster.advance for cluster in free) - trailing * (
+                clusters[-1:] == free[-1:]
+            )
             for cluster in free if natural > 0 else ():
                 cluster.stretch = values.bounded(max(1 + excess / natural, 0))
         else:

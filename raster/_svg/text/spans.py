@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from arraygfx.raster._fonts.font import Metrics
@@ -60,9 +61,8 @@ class Span:
         is_adjusted = aspect != "none" and font.x_height > 0
         return bounded(size * aspect / font.x_height) if is_adjusted else size
 
-    def with_own_lines(self, painter: Scope, lines: frozenset[str]) -> None:
-        """Takes its parent's decorations, and adds `lines`, which replace those alike."""
-        outer = self.parent.decorations if self.parent else ()
+    def decorate(self, outer: Sequence[Decoration], lines: frozenset[str], painter: Scope) -> None:
+        """Takes the `outer` decorations, and adds `lines`, which replace those alike."""
         own = (Decoration(line, painter) for line in sorted(lines - {"blink"}))
         self.decorations = (*(x for x in outer if x.line not in lines), *own)
 

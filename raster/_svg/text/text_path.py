@@ -26,6 +26,12 @@ class TextPath(NamedTuple):
     start: float  # how far along it the text begins
     is_reversed: bool
 
+    @property
+    def end(self) -> complex:
+        """Where the text that follows it begins."""
+        curves = self.geometry.cubics()
+        return complex(*(curves[0, 0] if self.is_reversed else curves[-1, -1]))
+
     def bend(self, clusters: list[Cluster]) -> list[Cluster]:
         """Takes x as a distance along the path, and y as one from it. Returns those that fit."""
         widths = np.array([cluster.width * cluster.stretch for cluster in clusters])
