@@ -20,6 +20,7 @@ class Nesting(NamedTuple):
     nodes: int = 1  # in its subtree, counting a shared node at each use
 
 
+_LEAF = Nesting()
 # Keyed by `id`, since an attribute would become part of the node's pytree structure.
 _known: dict[int, tuple[Any, Nesting]] = {}
 
@@ -39,8 +40,7 @@ def nesting_of(tree: Any) -> Nesting:
         if unknown := [child for child in inside if id(child) not in _known]:
             pending += [node, *unknown]
             continue
-        deepest = max((_known[id(child)][1] for child in inside), default=Nesting())
-        nesting = Nesting(deepest.depth + node._levels, node._copies, deepest.limit)
-        nodes = 1 + sum(_known[id(child)][1].nodes for child in inside)
-        remember(node, nesting._replace(nodes=nodes))
-    return _known[id(tree)][1] if tree._levels else Nesting()
+        below = [_known[id(child)][1] for child in inside]
+        deepest, nodes = max(below, default=_LEAF), 1 + sum(x.nodes for x in below)
+        remember(node, Nesting(deepest.depth + node._levels, node._copies, deepest.limit, 0, nodes))
+    return _known[id(tree)][1] if tree._levels else _LEAF

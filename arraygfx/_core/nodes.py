@@ -14,6 +14,9 @@ import equinox as eqx
 
 T = TypeVar("T")
 
+# Attribute access without Equinox's hooks, which are slow, and without making a `__dict__`.
+field_of, _set = object.__getattribute__, object.__setattr__
+
 
 @functools.cache
 def field_names(kind: Any) -> tuple[str, ...]:
@@ -23,7 +26,8 @@ def field_names(kind: Any) -> tuple[str, ...]:
 def unchecked(kind: type[T], *values: Any) -> T:
     """`kind(*values)`, skipping the constructor and its checks."""
     node = object.__new__(kind)
-    vars(node).update(zip(field_names(cast(Any, kind)), values, strict=True))
+    for name, value in zip(field_names(cast(Any, kind)), values, strict=True):
+        _set(node, name, value)
     return node
 
 

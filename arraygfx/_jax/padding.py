@@ -1,5 +1,6 @@
 """Tables are padded to a few lengths, so that one compiled program serves many scenes."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ _MIN_LENGTH = 256
 # Past this, doubling wastes more memory than the reuse is worth.
 _MAX_STEP = 1 << 20
 _GROWTH = 4
+# For this many, making a NumPy view of each takes longer than one more copy of them all.
+_MANY_ARRAYS = 256
 
 
 def padded_length(length: int, shortest: int = _MIN_LENGTH) -> int:
@@ -45,11 +48,21 @@ def pack_rows(arrays: Sequence[Any], *row: int, length: int | None = None) -> An
         length = padded_length(sum(array.size for array in arrays) // math.prod(row))
     concatenate = _Concatenation((length, *row))
     if not is_traced(arrays):
-        return concatenate.value(list(map(np.asarray, arrays)))
+        return concatenate.value(_on_host(arrays))
     if not is_eager(arrays) or is_staging():  # `fit` turns the traced form into one gather
         return concatenate.traced(arrays)
     dtype = float_dtype()
     return concatenate([x if x.dtype == dtype else x.astype(dtype) for x in arrays])
+
+
+def _on_host(arrays: Sequence[Any]) -> Arrays:
+    """NumPy arrays with the same values in the same order. Many small ones are joined."""
+    if len(arrays) >= _MANY_ARRAYS:
+        dtype = float_dtype()
+        alike: Any = [x if x.dtype == dtype else np.asarray(x, dtype) for x in arrays]
+        with contextlib.suppress(BufferError, TypeError):  # unless all are in the host's memory
+            return [np.frombuffer(b"".join(alike), dtype)]
+    return list(map(np.asarray, arrays))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 from arraygfx._base.arguments import namespace
 from arraygfx._base.garbage import paused_collector
 from arraygfx._base.jax_state import is_tracing
+from arraygfx._core.nodes import field_of
 from arraygfx._jax.host import is_eager
 from arraygfx._jax.padding import pack_rows
 from arraygfx._paths.path import Path
@@ -79,9 +80,10 @@ def _plain_rule(node: Picture) -> str | None:
     """The fill rule, if this is one path filled with one colour, and no blend."""
     if type(node) is not Fill:
         return None
-    own = vars(node)  # quicker than its attributes
-    is_flat = getattr(own["paint"], "shape", None) == (4,) and own["blend"] == "over"
-    return own["rule"] if is_flat and len(own["path"].points.shape) == 2 else None
+    is_flat = getattr(field_of(node, "paint"), "shape", None) == (4,)
+    is_one = len(field_of(field_of(node, "path"), "points").shape) == 2
+    is_plain = is_flat and is_one and field_of(node, "blend") == "over"
+    return field_of(node, "rule") if is_plain else None
 
 
 @dataclasses.dataclass
@@ -179,14 +181,15 @@ class _Collector:
         return children
 
     def run(self, fills: list[Any], rule: str) -> FillRun:
-        paths, firsts = [x.path for x in fills], (self.lengths["points"], self.lengths["colors"])
-        points = [path.points for path in paths]
+        firsts = self.lengths["points"], self.lengths["colors"]
+        paths = [field_of(x, "path") for x in fills]
+        points = [field_of(path, "points") for path in paths]
         counts = tuple(x.shape[0] for x in points)
         self.arrays["points"] += points
-        self.arrays["colors"] += [x.paint for x in fills]
+        self.arrays["colors"] += [field_of(x, "paint") for x in fills]
         self.lengths["points"] += sum(counts)
         self.lengths["colors"] += len(fills)
-        return FillRun(tuple(path._contours for path in paths), counts, *firsts, rule)
+        return FillRun(tuple(field_of(path, "_contours") for path in paths), counts, *firsts, rule)
 
     def group(self, node: Group) -> GroupNode:
         children, clip, outline = self.children(node), node.clip, None

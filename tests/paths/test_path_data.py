@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from fontTools.svgLib.path import parse_path
 
 from arraygfx import raster
+from arraygfx._paths.path_data import parse_path_data
+from arraygfx._paths.pen import PathPen
 
 
 def area(data):
@@ -52,3 +55,21 @@ def test_a_shared_point_is_stored_once():
 def test_broken_data_is_refused(data):
     with pytest.raises(ValueError, match="path data"):
         raster.path(data)
+
+
+def test_random_commands_give_the_points_that_fonttools_finds():
+    rng = np.random.default_rng(0)
+    sizes = dict(zip("ZHVMLTSQCA", (0, 1, 1, 2, 2, 2, 4, 4, 6, 7), strict=True))
+    for _ in range(300):
+        data = "M1 2"
+        for command in rng.choice([*sizes, *map(str.lower, sizes)], 8):
+            numbers = rng.uniform(-9, 9, (rng.integers(1, 4), sizes[command.upper()])).round(2)
+            words = numbers.astype(str)
+            if command in "Aa":
+                words[:, 3:5] = rng.choice(["0", "1"], 2)
+                words[:, :2] = (1 + np.abs(numbers[:, :2])).astype(str)
+            data += command + " ".join(words.ravel()).replace(" -", "-")
+        parse_path(data, pen := PathPen())
+        points, contours = parse_path_data(data)
+        assert contours == tuple(pen.contours), data
+        np.testing.assert_allclose(points, pen.points, atol=1e-9, err_msg=data)
