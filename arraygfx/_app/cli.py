@@ -57,6 +57,14 @@ def _parser() -> argparse.ArgumentParser:
         add("--steps", type=int, metavar="N", help="in 3D, the most that a ray takes")
         add("--bounces", type=int, metavar="N", help="in 3D, how often it is mirrored or refracted")
         add("--strict", action="store_true", help="fail if an SVG uses what is not supported")
+        add(
+            "--fonts",
+            action="append",
+            default=[],
+            metavar="PATH",
+            help="a font file or a folder of them, for an SVG's text; may be repeated",
+        )
+        add("--folder", help="where an SVG's linked images may lie (default: its own folder)")
         return add
 
     add = command(
@@ -65,13 +73,19 @@ def _parser() -> argparse.ArgumentParser:
         "a .png, .jpg, .ppm or .pgm file; with --frames, a .gif, .apng, .mp4 or name%%04d.png",
         _RENDER_HELP,
     )
-    add("--samples", type=int, default=1, metavar="N", help="N x N for each pixel (default: 1)")
+    add("--samples", type=int, metavar="N", help="N x N for each pixel (default: 1)")
+    add(
+        "--seamless",
+        action="store_true",
+        help="for maps and traced art: let no background show between shapes that abut. "
+        "It tests points, up to 8 x 8 a pixel unless --samples is given",
+    )
     add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
     add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
     _add_vectorize(commands)
-    parser.set_defaults(samples=1, frames=None)
+    parser.set_defaults(samples=None, seamless=False, frames=None)
     return parser
 
 

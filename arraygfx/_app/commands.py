@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import math
 import signal
 import sys
 import traceback
@@ -18,7 +19,7 @@ import arraygfx as ag  # `ag.sdf` is imported lazily, so an SVG file does not wa
 from arraygfx import Texture, raster
 from arraygfx._app.notebook import image_tag
 from arraygfx._app.vectorize_command import vectorize_file
-from arraygfx._base.arguments import count, image_size
+from arraygfx._base.arguments import MAX_PIXELS, MAX_SIDE, count, image_size
 from arraygfx._compiling import disk_cache
 from arraygfx._core.image import Image
 from arraygfx._io.animation import DEFAULT_FPS, save_animation
@@ -33,6 +34,8 @@ Size = tuple[int, int]
 _DEFAULT_SIZE = (640, 480)
 # Enough for a few hundred compiled scenes. The least recently used are evicted.
 _JAX_CACHE_BYTES = 1 << 28
+# For --seamless: the range of points along a pixel, and about how many in all take a second.
+_POINTS_A_SIDE, _POINTS = (4, 8), 1 << 24
 
 
 def _run_script(name: str, source: bytes) -> dict[str, Any]:
@@ -113,8 +116,20 @@ def _ray_options(options: argparse.Namespace) -> dict[str, Any]:
 
 def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
     if not _is_2d(scene):
-        return ag.sdf.render(scene, *size, samples=options.samples, **_ray_options(options))
-    return raster.render(scene, *size, samples=options.samples)
+        if options.seamless:
+            raise ValueError("--seamless is for an SVG file or a 2D picture, not a 3D scene")
+        return ag.sdf.render(scene, *size, samples=options.samples or 1, **_ray_options(options))
+    if not options.seamless:
+        return raster.render(scene, *size, samples=options.samples or 1)
+    # Each point is in one shape or its neighbour. Adding areas would fail where shapes overlap.
+    samples = options.samples or _points_a_side(size)
+    return raster.render(scene, *size, samples=samples, resolve="points")
+
+
+def _points_a_side(size: Size) -> int:
+    fewest, most = _POINTS_A_SIDE
+    wanted = min(max(math.isqrt(_POINTS // math.prod(size)), fewest), most)
+    return min(wanted, MAX_SIDE // max(size), math.isqrt(MAX_PIXELS // math.prod(size)))
 
 
 def _page(scene: Any, size: Size, title: str, options: argparse.Namespace) -> Page:
@@ -160,7 +175,8 @@ def _warn(messages: Iterable[Any]) -> None:
 
 def _svg(name: str, options: argparse.Namespace) -> tuple[raster.Picture, Size]:
     with warnings.catch_warnings(record=True, action="always") as left_out:
-        picture = raster.load_svg(name, *options.size or (), strict=options.strict)
+        given = {"strict": options.strict, "fonts": options.fonts, "folder": options.folder}
+        picture = raster.load_svg(name, *options.size or (), **given)
     _warn(warning.message for warning in left_out or ())
     # Unlike an `Svg`, a group is not padded to share code with other files, so it compiles sooner.
     return raster.group(picture), picture.size
@@ -169,7 +185,7 @@ def _svg(name: str, options: argparse.Namespace) -> tuple[raster.Picture, Size]:
 def _check(options: argparse.Namespace, is_svg: bool) -> None:
     """Rejects bad options before the script runs."""
     width, height = options.size or (1, 1)
-    image_size(width, height, options.samples)
+    image_size(width, height, 1 if options.samples is None else options.samples)
     if options.command == "view":
         check_suffix(options.output, PAGE_SUFFIXES)
     elif options.frames is not None:

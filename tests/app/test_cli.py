@@ -189,3 +189,25 @@ def test_version_is_the_packages(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"{ag.__version__}\n"
+
+
+def test_seamless_hides_the_background_between_shapes_and_keeps_their_order(tmp_path):
+    shapes = """<path d="M0 0H16L0 16Z" fill="red"/><path d="M16 16H0L16 0Z" fill="red"/>
+        <rect x="4.5" y="4" width="8" height="8" fill="blue"/>"""
+    (tmp_path / "map.svg").write_text(f'<svg width="16" height="16">{shapes}</svg>')
+    arguments = ["render", str(tmp_path / "map.svg"), "-o", str(tmp_path / "a.png")]
+    assert main([*arguments, "--seamless"]) == 0
+    image = np.asarray(ag.load(tmp_path / "a.png"))
+    np.testing.assert_array_equal(image[..., 3], 1)
+    np.testing.assert_allclose(image[8, 3:6, :3], [(1, 0, 0), (0.5, 0, 0.5), (0, 0, 1)], atol=0.01)
+
+
+def test_folder_and_fonts_reach_the_loader(tmp_path, capsys):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "b.svg").write_text('<svg width="4" height="4"><path d="M0 0H4V4H0"/></svg>')
+    (tmp_path / "in/a.svg").write_text('<svg width="4" height="4"><image href="../b.svg"/></svg>')
+    arguments = ["render", str(tmp_path / "in/a.svg"), "-o", str(tmp_path / "a.png"), "--strict"]
+    assert main(arguments) == 1
+    assert "outside" in capsys.readouterr().err
+    assert main([*arguments, "--folder", str(tmp_path), "--fonts", str(tmp_path / "in")]) == 0
+    np.testing.assert_array_equal(ag.load(tmp_path / "a.png")[..., 3], 1)
