@@ -1,12 +1,14 @@
 """Dashes: which parts of each curve are drawn."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from arraygfx._base.arguments import namespace
 from arraygfx._core.transform import stretch
 from arraygfx._jax.kernels import clamp, fast_max, fast_min, fusion_barrier, take
 from arraygfx._jax.loops import iota, segmented_cumsum
@@ -24,10 +26,17 @@ from arraygfx.raster._lowering.structure import Dashes, Structure, Tables
 
 # A curve is measured in this many steps, which places a dash within 1/2000 of its length.
 _STEPS = 32
-# A pattern is drawn as its average opacity if its dashes are closer than this many pixels,
+# A pattern is drawn as its average opacity if its dashes are closer than this many pixels.
 _MIN_SPACING = 0.25
-# or if its stroke has more dashes than the first of these, and all such strokes than the second.
-_MANY_DASHES, _MAX_DASHES = 1 << 12, 1 << 18
+# So is one closer than this, if the picture's dashes are more work than `_MAX_WORK`.
+FINE_SPACING = 1
+# So is a stroke of more dashes than this, if all such strokes together are more work than that.
+MANY_DASHES = 1 << 12
+# In thin, straight dashes, which take about 6 microseconds each.
+_MAX_WORK = 1 << 18
+# A curved dash is this many times the work. Each of these pixels of width adds as much again, up
+# to a width that is mostly off the canvas.
+_CURVED_WORK, _WIDE, _WIDEST = 4, 128, 1024
 # How much longer each kind of cap makes a dash on average, in half widths.
 _CAP_LENGTHS = (0, math.pi / 2, 2)
 
@@ -38,6 +47,16 @@ def _step_lengths(controls: Controls) -> Float[Array, "steps n"]:
     times = ((np.arange(_STEPS)[:, None] + 0.5 + side / 12**0.5) / _STEPS for side in (-1, 1))
     speeds = (length(velocity(legs, jnp.asarray(t, legs.dtype))) for t in times)
     return fusion_barrier(sum(speeds) / (2 * _STEPS))
+
+
+def dash_work(is_curved: Any, width: Any) -> Any:
+    """The time to draw a dash `width` pixels wide, over that of a thin, straight one."""
+    seen = namespace(width).minimum(width, _WIDEST)
+    return (1 + (_CURVED_WORK - 1) * is_curved) * (1 + seen / _WIDE)
+
+
+def _is_too_much(work: Array, chosen: Array) -> Bool[Array, ""]:
+    return jnp.where(chosen, work, 0).sum() > _MAX_WORK
 
 
 def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Strokes, PerCurve]:
@@ -59,10 +78,13 @@ def dashed(structure: Structure, tables: Tables, strokes: Strokes) -> tuple[Stro
     spacing, none = period / fast_max(pairs, 1), jnp.zeros_like(period)
     zoom = fast_max(*stretch(jnp.moveaxis(pens.to_pixels, -1, 0)).T)
     counts = jnp.where(pattern[-1] > 0, none.at[layer].add(lengths) / spacing, 0)
-    is_seen = spacing * zoom >= _MIN_SPACING
-    is_many = is_seen & (counts > _MANY_DASHES)
-    is_drawable = is_seen & ~(is_many & (jnp.where(is_many, counts, 0).sum() > _MAX_DASHES))
     half = none.at[layer].max(jnp.where(links.is_drawn, spines.controls[0, 2], 0))
+    is_curved = jnp.zeros_like(pairs).at[layer].max(stroked.degree) > 1
+    work = counts * dash_work(is_curved, 2 * half * zoom)
+    is_drawable = spacing * zoom >= _MIN_SPACING
+    is_drawable &= ~(_is_too_much(work, is_drawable) & (spacing * zoom < FINE_SPACING))
+    is_many = is_drawable & (counts > MANY_DASHES)
+    is_drawable &= ~(is_many & _is_too_much(work, is_many))
     caps = jnp.array(_CAP_LENGTHS)[styles.cap] * half
     share = (given[::2] + fast_min(given[1::2], caps[None])).sum(0) / period
     fade = jnp.where(is_drawable | (pattern[-1] == 0), 1, share) + 0 * pattern[-1]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from arraygfx._paths.contours import curves_of
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.css.style import MARKERS
 from arraygfx.raster._svg.document import Scope
-from arraygfx.raster._svg.geometry import Geometry
+from arraygfx.raster._svg.geometry import SHAPES, Geometry
 from arraygfx.raster._svg.parts import Fragment, combined
-from arraygfx.raster._svg.source import XmlNode
+from arraygfx.raster._svg.source import XmlNode, tag_of
+from arraygfx.raster._svg.vertices import ends_of
 
 
 def markers(outline: Geometry, scope: Scope) -> Fragment:
@@ -23,21 +23,17 @@ def markers(outline: Geometry, scope: Scope) -> Fragment:
 
 def _vertices(outline: Geometry) -> tuple[np.ndarray, np.ndarray]:
     """The vertices as complex numbers, and the angle at each, bisecting the two tangents."""
-    curves, (p0, p1, p2, p3) = curves_of(outline.contours, filled=False), outline.cubics() @ (1, 1j)
-    leaving = np.select([p1 != p0, p2 != p0], [p1 - p0, p2 - p0], p3 - p0)
-    arriving = np.select([p3 != p2, p3 != p1], [p3 - p2, p3 - p1], p3 - p0)
-    index, is_first = np.arange(len(p0)), curves.before == 0
-    following = np.where(curves.after > 0, index + 1, index - curves.before)
-    out = np.where((curves.after > 0) | curves.closed, leaving[following], 0)
-    into = np.where(curves.closed, arriving[index + curves.after], 0)
+    ends = ends_of(*outline)
+    starts, first = np.flatnonzero(ends.is_first), _bisector(ends.before, ends.leaving)
+    points = np.insert(ends.end, starts, ends.start[starts])
+    return points, np.insert(_bisector(ends.arriving, ends.after), starts, first[starts])
 
-    def bisector(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        a, b = np.where(a == 0, b, a), np.where(b == 0, a, b)
-        return np.angle(a) + np.angle(b * a.conj()) / 2
 
-    starts = np.flatnonzero(is_first)
-    points = np.insert(p3, starts, p0[starts])
-    return points, np.insert(bisector(arriving, out), starts, bisector(into, leaving)[starts])
+def _bisector(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The angle between two directions. At a reversal, where either side would do, their mean."""
+    a, b = np.where(a == 0, b, a), np.where(b == 0, a, b)
+    mean = (np.angle(a) + np.angle(b)) / 2
+    return np.where(np.isclose(a, -b), mean, np.angle(a + b))
 
 
 def _placed(
@@ -51,7 +47,9 @@ def _placed(
         return Fragment()
     inner = values.fitted(view or box, box, node.get("preserveAspectRatio"))
     context = {name: scope.style[name]._replace(context=None) for name in ("fill", "stroke")}
-    part = scope.content(node, context=context).moved(inner)
+    # Its content is kept for other shapes, so it must not lack one that happens to be open now.
+    others = (node if tag_of(x) in SHAPES else x for x in scope.open)
+    part = scope._replace(open=tuple(others)).content(node, context=context).moved(inner)
     if scope.document.style_at(node)["overflow"] not in ("visible", "auto"):
         part = part.cropped(box)
     if orient == "auto-start-reverse":

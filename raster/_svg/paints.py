@@ -16,11 +16,13 @@ from arraygfx.raster._pictures.picture import Paint, Picture
 from arraygfx.raster._render import render
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.css.style import CssStyle, SvgPaint
+from arraygfx.raster._svg.css.transforms import transform_of
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.limits import MAX_ELEMENTS, MAX_TEXELS
 from arraygfx.raster._svg.origins import is_far
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode, tag_of
+from arraygfx.raster._svg.tiles import is_aligned, tiled
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, Rgba, from_unit_square, is_usable
 
 # Makes a fill or a stroke, from its paint.
@@ -71,8 +73,10 @@ def _attributes(chain: list[XmlNode]) -> Any:
     return collections.ChainMap(*(dict(node.items()) for node in chain))
 
 
-def _own_transform(given: Any, name: str) -> Matrix3:
-    matrix = values.transform(given.get(name, "none"))
+def _own_transform(chain: list[XmlNode], name: str, scope: Scope) -> Matrix3:
+    """The attribute `name` or the `transform` property, about any `transform-origin`."""
+    given = values.transform(_attributes(chain).get(name, "none"))
+    matrix = transform_of(scope.document.style_at(chain[0]), scope.viewport, None, given)
     return IDENTITY if matrix is None else matrix
 
 
@@ -96,7 +100,7 @@ def _gradient(
     """The gradient's fill or stroke, or None to use the fallback colour."""
     chain = scope.document.chain(node, *_GRADIENTS)
     given, stops = _attributes(chain), _stops(chain, scope)
-    matrix = _own_transform(given, "gradientTransform")
+    matrix = _own_transform(chain, "gradientTransform", scope)
     if given.get("gradientUnits") != "userSpaceOnUse":
         if not (box := target.area_box()):
             return None
@@ -134,7 +138,7 @@ def _pattern(
     if holder is None or holder in scope.open or ((in_box or content_in_box) and not box):
         return None
     x, y, width, height = scope.region(given, *"0000", within=box if in_box else None)
-    matrix = _own_transform(given, "patternTransform") @ values.translation(x, y)
+    matrix = _own_transform(chain, "patternTransform", scope) @ values.translation(x, y)
     if width <= 0 or height <= 0 or not is_usable(matrix):
         return None
     tile, inner = (0.0, 0.0, width, height), IDENTITY
@@ -149,12 +153,19 @@ def _pattern(
     (left, top), (right, bottom) = corners.min(0) - reach, corners.max(0) + reach
     reached = [[left, right, right, left], [top, top, bottom, bottom], [1] * 4]
     covered = np.linalg.solve(matrix, reached)
-    first, last = (np.floor(f(covered[:2], axis=1) / (width, height)) for f in (np.min, np.max))
-    if not np.prod(last - first + 1) * content.cost.shapes <= _MAX_TILED_SHAPES:
+    to_pixels = scope.to_pixels @ matrix
+    # A pixel on the shape's edge must be filled on both sides of it, as that edge is the clip.
+    pixel = 0 if is_aligned(to_pixels, tile) else np.abs(np.linalg.pinv(to_pixels[:2, :2])).sum(1)
+    for margin in (pixel, 0):
+        low, high = covered[:2].min(1) - margin, covered[:2].max(1) + margin
+        first, last = np.floor(low / tile[2:]), np.floor(high / tile[2:])
+        if np.prod(last - first + 1) * content.cost.shapes <= _MAX_TILED_SHAPES:
+            break
+    else:
         return Fragment(make(_repeated(content, tile, matrix, scope)), cost=target.cost)
     indices = np.stack(np.meshgrid(*map(np.arange, first, last + 1)), -1).reshape(-1, 2)
     matrices = [matrix @ values.translation(i * width, j * height) for i, j in indices]
-    copies = content.cropped(tile).copied(np.array(matrices))
+    copies = tiled(content, tile, np.array(matrices), to_pixels)
     return copies.grouped(target, clip=make(leaf(BLACK, "clip")), disjoint=True)
 
 

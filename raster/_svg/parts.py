@@ -10,6 +10,7 @@ from arraygfx._core.nodes import unchecked
 from arraygfx._core.transform import Affine
 from arraygfx.raster._pictures.picture import Group, Picture, Transformed, group
 from arraygfx.raster._pictures.shapes import rect
+from arraygfx.raster._svg.bounds import bounds_of, loosened
 from arraygfx.raster._svg.limits import Cost
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, is_usable
 
@@ -18,6 +19,10 @@ Extent = Callable[[Matrix3], np.ndarray]
 
 # Costs are summed after this many parts, or after one of more shapes than this.
 _FEW = 16
+# Even with a transform and an id at each level of the file, this is far from `MAX_NESTING`.
+_FEW_LEVELS = 8
+# Measuring a shape takes longer than loading it, so a large drawing is clipped as it is.
+_MAX_MEASURED = 256
 
 
 def _nowhere(matrix: Matrix3) -> np.ndarray:
@@ -66,7 +71,10 @@ class Fragment(NamedTuple):
         cost = Cost.of(self.cost, *(part.cost for part in uses), deeper=1)
         return self._replace(picture=self.picture and group(self.picture, **options), cost=cost)
 
-    def cropped(self, box: Rect) -> "Fragment":
+    def cropped(self, box: Rect, pixel: float = 0) -> "Fragment":
+        """Clipped to `box`. `pixel` is the size of one, if that is known."""
+        if self.picture and (pixel or self.cost.shapes <= _MAX_MEASURED):
+            box = loosened(box, bounds_of(self.picture), pixel)
         return self.grouped(clip=rect(*box))
 
     def clipped(self, by: "Fragment", option: str = "clip") -> "Fragment":
@@ -90,7 +98,7 @@ def combined(parts: Iterable[Fragment]) -> Fragment:
     cost = Cost.of(*costs, deeper=len(pictures) > 1)
     if len(pictures) < 2:
         return Fragment(pictures[0] if pictures else None, extent, cost)
-    if cost.depth > 1:
+    if cost.depth > _FEW_LEVELS:
         return Fragment(group(*pictures), extent, cost)
     # The same, quickly: it is too shallow to need flattening.
     return Fragment(
