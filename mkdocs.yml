@@ -48,7 +48,9 @@ nav:
       - raster.md
       - paths.md
       - paints.md
+      - filters.md
       - svg.md
+      - css.md
       - vectorizing.md
   - Both:
       - textures.md

@@ -6,9 +6,11 @@ That fraction is exact, except in a pixel where edges of one path cross or overl
 from arraygfx._paths.path import Path
 from arraygfx._paths.path_data import path
 from arraygfx._paths.penalties import crossing_penalty, smoothness_penalty
+from arraygfx.raster import filters
 from arraygfx.raster._as_texture import texture
 from arraygfx.raster._coverage import segment_coverage, signed_area
 from arraygfx.raster._explain import Stages, explain
+from arraygfx.raster._filters.pictures import filtered
 from arraygfx.raster._pictures.picture import (
     Picture,
     blur,
@@ -52,6 +54,8 @@ __all__ = [
     "ellipse",
     "explain",
     "fill",
+    "filtered",
+    "filters",
     "flatten",
     "group",
     "interleave",

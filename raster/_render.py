@@ -39,7 +39,7 @@ from arraygfx.raster._lowering.structure import Structure, Tables
 from arraygfx.raster._pictures.picture import Picture, fill, flattened
 from arraygfx.raster._pictures.shapes import rect
 from arraygfx.raster._pipeline import Lowered, draw
-from arraygfx.raster._viewing.blur import MAX_BLURRED_DEPTH, baked, has_blur
+from arraygfx.raster._viewing import effects
 from arraygfx.raster._viewing.precision import hidden_magnitude, is_coarse, warn_of_rounding
 from arraygfx.raster._viewing.sampling import FILTERS, RESOLVES, SUBPIXELS, Sampling
 from arraygfx.raster._viewing.view import measured_from, view_of
@@ -121,13 +121,12 @@ def _rendered(
     hidden: float,
     channels: int = 4,
 ) -> Array:
-    """Replaces blurs by bitmaps, lowers the picture, and draws it."""
-    if has_blur(picture):
-        if nesting_of(picture).depth > MAX_BLURRED_DEPTH:
-            picture = flattened(picture, MAX_BLURRED_DEPTH)
-        given: Any = {"tolerance": tolerance, "mesh": mesh, "hidden": hidden}
-        own = functools.partial(_rendered, sampling=Sampling(), background=None, **given)
-        picture = baked(picture, matrix, sampling.grid(*size), own)
+    """Replaces blurs and filters by bitmaps, lowers the picture, and draws it."""
+    if effects.has_effect(picture):
+        if nesting_of(picture).depth > effects.MAX_EFFECT_DEPTH:
+            picture = flattened(picture, effects.MAX_EFFECT_DEPTH)
+        target = effects.target_of(sampling.grid(*size), sampling.per_pixel, matrix)
+        picture = _without_effects(picture, target, sampling.resolve, tolerance, mesh, hidden)
         matrix = floats(np.eye(2, 3), "view")
     background = one_rgba(_CLEAR if background is None else background, "background")
     options = matrix, tolerance, background
@@ -137,6 +136,16 @@ def _rendered(
     if lowered.structure.is_shared and default_device().platform == "cpu":
         return draw_in_blocks(lowered, size, sampling, channels)
     return draw(lowered, size, sampling, channels, workers_for(mesh, lowered))
+
+
+def _without_effects(picture: Picture, target: effects.Target, resolve: str, *rest: Any) -> Picture:
+    def on_canvas(picture: Picture, own: effects.Target, is_blurred: bool) -> Image:
+        sampling, matrix = Sampling(resolve="area" if is_blurred else resolve), own.to_image
+        if effects.has_effect(picture):
+            picture, matrix = _without_effects(picture, own, sampling.resolve, *rest), np.eye(2, 3)
+        return _rendered(picture, floats(matrix, "view"), own.size, sampling, None, *rest)
+
+    return effects.baked(picture, target, functools.partial(effects.as_bitmap, draw=on_canvas))
 
 
 def coverage(

@@ -1,6 +1,7 @@
 """resvg, as the reference for what a file looks like."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -32,3 +33,41 @@ def assert_matches(image, reference):
 
 def svg(body, attributes='width="40" height="30"'):
     return io.StringIO(f'<svg xmlns="http://www.w3.org/2000/svg" {attributes}>{body}</svg>')
+
+
+def mutated(text, rng):
+    odd = [
+        "",
+        "0",
+        "-1",
+        "1e30",
+        "-1e999",
+        "1e-40",
+        "nan",
+        "50%",
+        "none",
+        "inherit",
+        "url(#",
+        "(",
+        "é",
+        "1 2 3",
+        "auto",
+    ]
+    for _ in range(rng.randint(1, 4)):
+        pattern = rng.choice(
+            [
+                r"-?[\d.]+",
+                r'(?<==")[^"]*',
+                r"(?<=[a-z]:)[^;\"/]+",
+                r"(?<= )[\w:-]+(?==)",
+                r"(?<=#)\w+",
+            ]
+        )
+        found = list(re.finditer(pattern, text)) or list(re.finditer(r"\w+", text))
+        match = rng.choice(found)
+        text = (
+            text[: match.start()]
+            + rng.choice([rng.choice(odd), rng.choice(found)[0]])
+            + text[match.end() :]
+        )
+    return text if rng.random() < 0.95 else text[: rng.randrange(len(text))]

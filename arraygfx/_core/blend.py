@@ -1,10 +1,12 @@
 """Compositors: Porter and Duff's, the W3C's blend modes, and Gezira's subtract and invert.
 
 The formulas are those of the W3C's Compositing and Blending Level 1. Colours here have their
-channels first; `s` is the source and `b` the backdrop.
+channels first; `s` is the source and `b` the backdrop. Those that SVG's filters have also run in
+NumPy.
 """
 
 import functools
+import operator
 from collections.abc import Callable
 
 import jax
@@ -13,6 +15,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import Numbers, broadcast_batches, choice, coordinates
+from arraygfx._base.arrays import array_module, where
 from arraygfx._jax.kernels import fast_max, fast_min
 
 Premultiplied = Float[Array, "4 *pixels"]
@@ -52,13 +55,14 @@ def _porter_duff(source: Callable, backdrop: Callable, s: Array, b: Array) -> Pr
 
 
 def _ratio(a: Array, b: Array, otherwise: Array | float) -> Array:
-    return jnp.where(b > _TINY, a / jnp.where(b > _TINY, b, 1), otherwise)
+    return where(b > _TINY, a / where(b > _TINY, b, 1), otherwise)
 
 
 def _blended(mix: Callable[[Straight, Straight], Straight], s: Array, b: Array) -> Premultiplied:
     """Each side where it is alone, and `mix` of their straight colours where they overlap."""
     both = mix(_ratio(s[:3], s[3:], 0), _ratio(b[:3], b[3:], 0))
-    overlap = s[3:] * b[3:] * jnp.concatenate([both, jnp.ones_like(s[3:])])
+    xp = array_module(both)
+    overlap = s[3:] * b[3:] * xp.concatenate([both, xp.ones_like(s[3:])])
     return _porter_duff(_OUT, _OUT, s, b) + overlap
 
 
@@ -67,16 +71,16 @@ def _screen(s: Straight, b: Straight) -> Straight:
 
 
 def _hard_light(s: Straight, b: Straight) -> Straight:
-    return jnp.where(s <= 0.5, 2 * s * b, _screen(2 * s - 1, b))
+    return where(s <= 0.5, 2 * s * b, _screen(2 * s - 1, b))
 
 
 def _soft_light(s: Straight, b: Straight) -> Straight:
-    lighter = jnp.where(b <= 0.25, ((16 * b - 12) * b + 4) * b, jnp.sqrt(fast_max(b, 0.25)))
-    return b + (2 * s - 1) * jnp.where(s <= 0.5, b * (1 - b), lighter - b)
+    lighter = where(b <= 0.25, ((16 * b - 12) * b + 4) * b, array_module(b).sqrt(fast_max(b, 0.25)))
+    return b + (2 * s - 1) * where(s <= 0.5, b * (1 - b), lighter - b)
 
 
 def _dodge(s: Straight, b: Straight) -> Straight:
-    return fast_min(_ratio(b, 1 - s, jnp.where(b > _TINY, 1.0, 0.0)), 1)
+    return fast_min(_ratio(b, 1 - s, (b > _TINY).astype(b.dtype)), 1)
 
 
 def _luminosity(c: Straight) -> Array:
@@ -100,7 +104,7 @@ def _with_saturation(c: Straight, of: Straight) -> Straight:
 
 
 _MIXES: dict[str, Callable[[Straight, Straight], Straight]] = {
-    "multiply": jnp.multiply,
+    "multiply": operator.mul,
     "screen": _screen,
     "overlay": lambda s, b: _hard_light(b, s),
     "darken": fast_min,
@@ -109,7 +113,7 @@ _MIXES: dict[str, Callable[[Straight, Straight], Straight]] = {
     "color-burn": lambda s, b: 1 - _dodge(1 - s, 1 - b),
     "hard-light": _hard_light,
     "soft-light": _soft_light,
-    "difference": lambda s, b: jnp.abs(s - b),
+    "difference": lambda s, b: abs(s - b),
     "exclusion": lambda s, b: s + b - 2 * s * b,
     "hue": lambda s, b: _with_luminosity(_with_saturation(s, b), b),
     "saturation": lambda s, b: _with_luminosity(_with_saturation(b, s), b),

@@ -10,6 +10,7 @@ import tinycss2.color4
 from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import floats, is_traced, leaf, namespace
+from arraygfx._base.arrays import array_module
 
 # Straight sRGB: 3 or 4 floats, a CSS string, or an array or list of either.
 Color = Any
@@ -113,14 +114,14 @@ def straight(color: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
 
 
 def _power(base: Float[Array, "*shape"], exponent: float) -> Float[Array, "*shape"]:
-    # exp and log vectorize on a CPU, and pow does not.
-    return jnp.exp(jnp.log(base) * exponent)
+    xp = array_module(base)
+    return xp.exp(xp.log(base) * exponent)  # exp and log vectorize on a CPU, and pow does not
 
 
 def to_linear(encoded: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    knee = _KNEE * _SLOPE
-    curve = _power((jnp.maximum(encoded, knee) + _OFFSET) / (1 + _OFFSET), _GAMMA)
-    return jnp.where(encoded <= knee, encoded / _SLOPE, curve)
+    xp, knee = array_module(encoded), _KNEE * _SLOPE
+    curve = _power((xp.maximum(encoded, knee) + _OFFSET) / (1 + _OFFSET), _GAMMA)
+    return xp.where(encoded <= knee, encoded / _SLOPE, curve)
 
 
 def linear_light(color: Float[Array, "... channels"]) -> Float[Array, "... 3"]:
@@ -130,5 +131,6 @@ def linear_light(color: Float[Array, "... channels"]) -> Float[Array, "... 3"]:
 
 
 def to_encoded(linear: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    power = _power(jnp.maximum(linear, _KNEE), 1 / _GAMMA)
-    return jnp.where(linear <= _KNEE, linear * _SLOPE, (1 + _OFFSET) * power - _OFFSET)
+    xp = array_module(linear)
+    power = _power(xp.maximum(linear, _KNEE), 1 / _GAMMA)
+    return xp.where(linear <= _KNEE, linear * _SLOPE, (1 + _OFFSET) * power - _OFFSET)

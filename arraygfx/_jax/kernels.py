@@ -11,6 +11,7 @@ from jax.extend.core import ClosedJaxpr, Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
+from arraygfx._base.arrays import where
 from arraygfx._jax.outlining import outlined
 
 
@@ -41,11 +42,11 @@ def _one_call(traced: ClosedJaxpr) -> list[Array]:
 
 
 def fast_min(a: Any, b: Any) -> Array:
-    return jnp.where(b < a, b, a)
+    return where(b < a, b, a)
 
 
 def fast_max(a: Any, b: Any) -> Array:
-    return jnp.where(b > a, b, a)
+    return where(b > a, b, a)
 
 
 def clamp(x: Any, low: Any, high: Any) -> Array:

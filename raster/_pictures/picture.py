@@ -71,7 +71,7 @@ class Picture(Displayed, FastModule, eqx.Module, Movable["Picture"]):
 
     def _moved(self, transform: Transform) -> "Picture":
         broadcast_batches(picture=self._batch_shape, transform=transform.batch_shape)
-        return _within_limit(Transformed(self, transform))
+        return within_limit(Transformed(self, transform))
 
     def translate(self, offset: Numbers) -> "Picture":
         """Moved by `offset`, which is `(x, y)`."""
@@ -145,15 +145,20 @@ class Interleaved(Group):
     order: tuple[int, ...] = eqx.field(static=True, default=())
 
 
-@stored_as("raster.blur")
-class Blur(Picture):
+class Effect(Picture):
+    """A function of another picture's image."""
+
     _levels: ClassVar[int] = 3
     picture: Picture
-    sigma: Float[Array, "2"]
 
     @property
     def _children(self) -> tuple[Picture, ...]:
         return (self.picture,)
+
+
+@stored_as("raster.blur")
+class Blur(Effect):
+    sigma: Float[Array, "2"]
 
 
 @stored_as("raster.drop_shadow")
@@ -189,7 +194,7 @@ class Transformed(Picture):
         return (self.picture,)
 
 
-def _within_limit(picture: Any) -> Any:
+def within_limit(picture: Any) -> Any:
     nesting = nesting_of(picture)
     is_kept = nesting.depth <= nesting.limit or nesting.nodes > _MAX_FLATTENED
     return picture if is_kept else flattened(picture, MAX_NESTING)
@@ -197,7 +202,7 @@ def _within_limit(picture: Any) -> Any:
 
 def flattened(picture: Picture, deepest: int) -> Picture:
     """The same picture, with transforms multiplied out and groups without options merged."""
-    if isinstance(picture, Blur):
+    if isinstance(picture, Effect):
         flat: Picture = dataclasses.replace(picture, picture=_flat((picture.picture,)))
     elif isinstance(picture, Group):
         flat = dataclasses.replace(picture, pictures=(_flat(picture.pictures),))
@@ -207,7 +212,8 @@ def flattened(picture: Picture, deepest: int) -> Picture:
     if nesting.depth > deepest:
         raise ValueError(
             f"picture is nested {nesting.depth} levels deep, and the limit is {deepest}: a group "
-            "with options counts as 2 levels, a blur as 3, and a transform between them as 1"
+            "with options counts as 2 levels, a blur as 3, a filter as 4, and a transform between "
+            "them as 1"
         )
     remember(flat, nesting._replace(limit=min(nesting.depth + _SHALLOW, MAX_NESTING)))
     return flat
@@ -358,7 +364,7 @@ def group(
         _check(mask, "mask")
     opacity = None if opacity is None else scalar(opacity, "opacity")
     options = opacity, clip, mask, choice(blend, "blend", BLENDS), bool(disjoint)
-    return _within_limit(Group(pictures, *options))
+    return within_limit(Group(pictures, *options))
 
 
 def interleave(*pictures: Picture, order: Numbers = None) -> Picture:
@@ -390,7 +396,7 @@ def interleave(*pictures: Picture, order: Numbers = None) -> Picture:
 def blur(picture: Picture, sigma: Numbers) -> Picture:
     """`picture` under a Gaussian blur, of standard deviation `sigma`: one number, or `(x, y)`."""
     _check(picture, "picture")
-    return _within_limit(Blur(picture, one_vector(sigma, "sigma", 2)))
+    return within_limit(Blur(picture, one_vector(sigma, "sigma", 2)))
 
 
 def drop_shadow(
@@ -399,4 +405,4 @@ def drop_shadow(
     """`picture`, over its own silhouette in `color`, moved by `offset` and blurred by `sigma`."""
     _check(picture, "picture")
     vectors = one_vector(sigma, "sigma", 2), one_vector(offset, "offset", 2)
-    return _within_limit(DropShadow(picture, *vectors, one_rgba(color, "color")))
+    return within_limit(DropShadow(picture, *vectors, one_rgba(color, "color")))

@@ -121,7 +121,9 @@ class Document:
     def redraw(self, node: XmlNode) -> None:
         elements, path_data, text = self.census.of(node) or Count()
         amount = elements + path_data // _TYPICAL_PATH + text
-        self.loading.spend(amount, _MAX_REDRAWN, "elements to draw again for a context's paint")
+        self.loading.spend(
+            amount, _MAX_REDRAWN, "elements to draw again for context paints or feImage"
+        )
 
     def styled(self, node: XmlNode, parent: CssStyle) -> CssStyle:
         style = computed(self.cascade.declared(node), parent)

@@ -16,7 +16,7 @@ from arraygfx._paths.path import Path
 from arraygfx._textures.color_ramps import Gradient
 from arraygfx._textures.texture import Texture
 from arraygfx.raster._pictures.members import Member, members
-from arraygfx.raster._pictures.picture import Blur, Fill, Group, Paint, Painted, Picture, Stroke
+from arraygfx.raster._pictures.picture import Effect, Fill, Group, Paint, Painted, Picture, Stroke
 
 # The fields of a stroke that are lengths.
 _LENGTHS = ("width", "widths", "dash", "dash_offset")
@@ -99,8 +99,8 @@ def _walk(
         node, matrix = member.untransformed(picture)
         if getattr(node, "blend", "over") != "over":
             left_out.add("a blend mode")
-        if isinstance(node, Blur):
-            left_out.add("a blur or shadow")
+        if isinstance(node, Effect):
+            left_out.add("a blur, shadow or filter")
             node = Group((node.picture,))
         if isinstance(node, Painted):
             yield _Placed(node, member, outer @ matrix, opacity, id)

@@ -15,6 +15,11 @@ MAX_CSS, MAX_SELECTORS, MAX_MATCHING = 2 << 20, 20_000, 2_000_000
 MAX_TEXELS = 1 << 24
 # For the canvas: 1 GB as an image.
 MAX_PIXELS = 1 << 26
+# Filters, blurs and shadows in all; the steps of one filter; and the numbers in one attribute.
+MAX_FILTERS, MAX_FILTER_STEPS, MAX_FILTER_TABLE = 1024, 64, 1024
+# For filters' canvases: the pixels held at once, at 16 bytes each; and pixels times passes, at
+# about 10 ns each. Each limit is a number, or a multiple of the file's own canvas if that is more.
+FILTER_MEMORY, FILTER_WORK = (1 << 25, 32), (1 << 28, 512)
 # Numbers are clipped to this, so that their products stay finite in float32.
 MAX_NUMBER = 1e9
 
@@ -42,6 +47,6 @@ class Cost(NamedTuple):
         total = Cost._make([*(copies * sum(x) for x in amounts), max(depths) + deeper])
         check_limit(total.shapes, 2 * MAX_ELEMENTS, "shapes, once its references are followed")
         check_limit(total.points, MAX_PATH_DATA // 4, "points, once its references are followed")
-        check_limit(total.blurs, 256, "blurs")
+        check_limit(total.blurs, MAX_FILTERS, "blurs and other filters")
         check_limit(total.depth, MAX_DEPTH, "levels of nesting")
         return total

@@ -16,6 +16,7 @@ from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Document, Loading, Scope
 from arraygfx.raster._svg.effects import transform_of, with_effects
 from arraygfx.raster._svg.elements import draw, viewport
+from arraygfx.raster._svg.filter_budget import check_filters
 from arraygfx.raster._svg.limits import MAX_BYTES, MAX_PIXELS, LoadError, check_limit
 from arraygfx.raster._svg.origins import with_near_origins
 from arraygfx.raster._svg.paints import color_of
@@ -55,7 +56,9 @@ def load(
         loading = Loading(draw, _embedded, strict, font_files)
         scope = _opened(data, loading, base, allowed or base, wanted)
         size = _canvas(_own_size(scope), *wanted)
-        return _root(scope, (0, 0, *size)).picture, size, loading
+        whole = _root(scope, (0, 0, *size))
+        check_filters(whole, (math.ceil(size[0]), math.ceil(size[1])))
+        return whole.picture, size, loading
 
     try:
         content, size, loading = read()

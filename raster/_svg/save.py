@@ -16,10 +16,10 @@ from arraygfx._io.images import check_suffix
 from arraygfx._paths.path import Path
 from arraygfx._textures.bitmap import Bitmap
 from arraygfx._textures.texture import Texture
+from arraygfx.raster._filters.pictures import Filtered, as_filtered
 from arraygfx.raster._pictures.members import Member, members
 from arraygfx.raster._pictures.picture import (
-    Blur,
-    DropShadow,
+    Effect,
     Fill,
     Group,
     Painted,
@@ -40,10 +40,11 @@ from arraygfx.raster._svg.markup import (
     transform,
 )
 from arraygfx.raster._svg.pictures import SUFFIXES, Element, Svg
+from arraygfx.raster._svg.save_filters import filter_region, write_filter
 from arraygfx.raster._svg.save_paints import paint_server, set_rendering
 from arraygfx.raster._svg.source import XmlNode
-from arraygfx.raster._svg.values import IDENTITY, Matrix3, is_usable
-from arraygfx.raster._viewing.blur import corners_of
+from arraygfx.raster._svg.values import IDENTITY, Matrix3, Rect, is_usable, translation
+from arraygfx.raster._viewing.bounds import corners_of
 
 
 def save(file: File, picture: Picture, width: int, height: int, digits: int | None) -> list[str]:
@@ -100,8 +101,8 @@ def _write_member(
         return
     if isinstance(node, Painted):
         element = _shape(markup, parent, node, member, to_pixels)
-    elif isinstance(node, Blur):
-        element = _blur(markup, parent, node, to_pixels)
+    elif isinstance(node, Effect):
+        element = _filtered(markup, parent, as_filtered(node), to_pixels)
     else:
         assert isinstance(node, Group)
         element = _group(markup, parent, node, to_pixels)
@@ -167,18 +168,20 @@ def _mask(markup: Markup, picture: Picture, to_pixels: Matrix3, kind: str | None
     return reference
 
 
-def _blur(markup: Markup, parent: XmlNode, blur: Blur, to_pixels: Matrix3) -> XmlNode:
-    corners = corners_of(blur)
-    box = region((*corners.min(0), *np.ptp(corners, axis=0)))
-    options = {"filterUnits": "userSpaceOnUse", "color-interpolation-filters": "sRGB"}
-    node, reference = markup.define("filter", options | box)
-    step: dict[str, Any] = {"stdDeviation": numbers(np.maximum(blur.sigma, 0))}
-    if isinstance(blur, DropShadow):
-        step |= {"dx": numbers(blur.offset[0]), "dy": numbers(blur.offset[1])}
-        step |= color("flood-color", blur.color, "flood-opacity")
-    markup.add(node, "feDropShadow" if isinstance(blur, DropShadow) else "feGaussianBlur", step)
-    element = markup.add(parent, "g", {"filter": reference})
-    _layer(markup, element, Group((blur.picture,)), to_pixels)
+def _filtered(markup: Markup, parent: XmlNode, node: Filtered, to_pixels: Matrix3) -> XmlNode:
+    def write(parent: XmlNode, picture: Picture, origin: Any) -> None:
+        """In units that are measured from `origin`."""
+        picture = picture.translate(np.negative(origin)) if any(origin) else picture
+        _layer(markup, parent, Group((picture,)), to_pixels @ translation(*origin))
+
+    def define(picture: Picture, box: Rect) -> str:
+        holder, _ = markup.define("g")
+        write(holder, picture, np.add(node.origin, box[:2]))  # feImage moves it by that corner
+        return str(holder.get("id"))
+
+    reference = write_filter(markup, node, filter_region(markup, node, to_pixels), define)
+    attributes = {"filter": reference, "transform": transform(translation(*node.origin))}
+    write(element := markup.add(parent, "g", attributes), node.picture, node.origin)
     return element
 
 

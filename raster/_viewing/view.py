@@ -13,7 +13,8 @@ from arraygfx._core.transform import Affine, Matrix, Translation, compose
 from arraygfx._paths.path import Path
 from arraygfx._textures.color_ramps import Gradient
 from arraygfx._textures.texture import Texture
-from arraygfx.raster._pictures.picture import Painted, Picture, Transformed
+from arraygfx.raster._filters.pictures import with_origin
+from arraygfx.raster._pictures.picture import Effect, Painted, Picture, Transformed
 from arraygfx.raster._viewing.sampling import Sampling
 
 Point = Float[Any, "2"]
@@ -75,9 +76,17 @@ def measured_from(
             return _paint_from(node, origin)
         if isinstance(node, Painted):
             return dataclasses.replace(node, path=one(node.path), paint=one(node.paint))
+        if isinstance(node, Effect):
+            return with_origin(inside(node), np.asarray(origin, float))
         return moved(node, origin) if isinstance(node, Transformed) else node
 
-    return jax.tree.map(one, picture, is_leaf=has_coordinates)
+    def inside(tree: Any) -> Any:
+        def is_whole(node: Any) -> bool:
+            return has_coordinates(node) or (isinstance(node, Effect) and node is not tree)
+
+        return jax.tree.map(one, tree, is_leaf=is_whole)
+
+    return one(picture) if isinstance(picture, Effect) else inside(picture)
 
 
 def _minus(points: Any, origin: Any) -> Any:

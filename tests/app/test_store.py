@@ -14,7 +14,8 @@ from arraygfx import raster, sdf
 from arraygfx._app.store import MAX_DEPTH
 from arraygfx._app.stored_fields import MIGRATIONS, current_version
 from arraygfx._base.registry import TYPES
-from arraygfx.raster._pictures.picture import Painted
+from arraygfx.raster._filters import graph, lighting, spatial, step
+from arraygfx.raster._pictures.picture import Effect, Painted
 from arraygfx.sdf._shapes.shape import Parameters
 
 
@@ -125,13 +126,15 @@ def test_every_public_node_class_has_a_stored_name():
     def family(kind):
         return {kind}.union(*map(family, kind.__subclasses__()))
 
+    bases = {sdf.Light, raster.Picture, ag.Texture, Painted, Parameters, Effect}
+    bases |= {graph.Graph, step.Step, spatial.Aligned, lighting.Light, lighting.Lighting}
     missing = {
         kind
         for kind in family(eqx.Module)
         if kind.__module__.startswith("arraygfx.")
         and not kind.__name__.startswith("_")
         and not inspect.isabstract(kind)
-        and kind not in (sdf.Light, raster.Picture, ag.Texture, Painted, Parameters)  # base classes
+        and kind not in bases
     } - set(TYPES.values())
     made_within_a_render = """Edges ExternalField Gain Identity Layered Polygonal PreparedSky
     RotationMatrix Stacked Table Textured Window Wound""".split()

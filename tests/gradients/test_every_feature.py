@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import matplotlib
 import numpy as np
 import pytest
-from gradients import cases_cameras, cases_light, cases_shapes, cases_textures
+from gradients import cases_cameras, cases_filters, cases_light, cases_shapes, cases_textures
 from gradients.case import Case, check
 from jax.sharding import Mesh
 
@@ -313,7 +313,7 @@ CASES = {
 
 # These compile for long.
 SLOW = cases_shapes.CASES | cases_light.CASES
-CASES |= cases_cameras.CASES | cases_textures.CASES | SLOW
+CASES |= cases_cameras.CASES | cases_filters.CASES | cases_textures.CASES | SLOW
 # Each renderer's derivatives, as a user's `jit` compiles them.
 OPTIMIZED = "drawing", "march", "lit scene"
 

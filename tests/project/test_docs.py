@@ -61,7 +61,7 @@ def test_the_files_that_a_page_names_exist(page):
 
 
 def test_everything_public_has_a_docstring():
-    modules = ag, ag.sdf, ag.raster, ag.noise, ag.curves
+    modules = ag, ag.sdf, ag.raster, ag.raster.filters, ag.noise, ag.curves
     public = [getattr(module, name) for module in modules for name in module.__all__]
     methods = [
         member

@@ -6,7 +6,6 @@ import pytest
 
 import arraygfx as ag
 from arraygfx import raster
-from arraygfx.raster._viewing.smoothing import smoothed
 
 SIZES = [(31, 17), (640, 480), (1100, 90)]
 
@@ -131,23 +130,6 @@ def test_a_pullback_may_be_batched_afterwards():
     weights = np.random.default_rng(0).normal(size=(2, 5, 6)).astype("f4")
     expected = [pull(x)[0].points for x in weights]
     np.testing.assert_allclose(jax.vmap(pull)(weights)[0].points, expected, atol=1e-5)
-
-
-def test_a_blur_in_blocks_is_the_blur_of_the_whole():
-    rng = np.random.default_rng(0)
-    shapes = (300, 270, 4), (2,), ()
-    arrays, tangents = ([rng.uniform(0.5, 3, x).astype("f4") for x in shapes] for _ in range(2))
-    weights = rng.uniform(0, 1, shapes[0]).astype("f4")
-
-    def results(arrays, tangents, weights):
-        def blurred(*arrays):
-            return smoothed(*arrays, None)
-
-        return *jax.jvp(blurred, arrays, tangents), *jax.vjp(blurred, *arrays)[1](weights)
-
-    given = arrays, tangents, weights
-    for found, expected in zip(results(*given), jax.jit(results)(*given), strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
 
 
 @pytest.mark.slow

@@ -1,12 +1,11 @@
 import gzip
 import io
 import random
-import re
 
 import numpy as np
 import pytest
 from PIL import Image
-from svg_oracle import SAMPLES, drawn, svg
+from svg_oracle import SAMPLES, drawn, mutated, svg
 
 from arraygfx import raster
 
@@ -53,7 +52,7 @@ def test_broken_xml_names_the_file_and_the_line(tmp_path):
             + '<path d="M0 0h1v1" marker-mid="url(#m39)"/>',
             "shapes",
         ),
-        (f'<g filter="blur(1px)">{BOX}</g>' * 300, "blurs"),
+        (f'<g filter="blur(1px)">{BOX}</g>' * 1100, "blurs"),
         (f"<style>x {'g ' * 40}{{fill:red}}</style>" + "<g>" * 99 + "</g>" * 99, "steps"),
         (f"<text>{'a' * 200_000}</text>", "characters of text"),
     ],
@@ -111,44 +110,6 @@ def test_no_file_outside_its_folder_is_opened(tmp_path):
     )
     with pytest.raises(ValueError, match="XML"):
         raster.load_svg(file)
-
-
-def mutated(text, rng):
-    odd = [
-        "",
-        "0",
-        "-1",
-        "1e30",
-        "-1e999",
-        "1e-40",
-        "nan",
-        "50%",
-        "none",
-        "inherit",
-        "url(#",
-        "(",
-        "é",
-        "1 2 3",
-        "auto",
-    ]
-    for _ in range(rng.randint(1, 4)):
-        pattern = rng.choice(
-            [
-                r"-?[\d.]+",
-                r'(?<==")[^"]*',
-                r"(?<=[a-z]:)[^;\"/]+",
-                r"(?<= )[\w:-]+(?==)",
-                r"(?<=#)\w+",
-            ]
-        )
-        found = list(re.finditer(pattern, text)) or list(re.finditer(r"\w+", text))
-        match = rng.choice(found)
-        text = (
-            text[: match.start()]
-            + rng.choice([rng.choice(odd), rng.choice(found)[0]])
-            + text[match.end() :]
-        )
-    return text if rng.random() < 0.95 else text[: rng.randrange(len(text))]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
