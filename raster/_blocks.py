@@ -39,6 +39,9 @@ _SIDE = 512
 _MIN_THREADED_CURVES = 256
 # A textured cell takes 12 KB in a VJP and allocation is slow, so few layers get small windows.
 _FEW_CELLS = 512
+# Very many small shapes, as in a map, take longer to allocate cells for than to draw. They get
+# windows of this many cells, if this many windows will do: each reads the whole of the tables.
+_MAP_CELLS, _MAP_WINDOWS = 1 << 14, 32
 
 
 def draw_in_blocks(lowered: Lowered, size: Size, sampling: Sampling, channels: int) -> Array:
@@ -88,8 +91,10 @@ def _job(plan: Plan, region: TileBox, side: int, cells: int | None = None) -> Jo
 
 
 @program
-def raster_block(plan: Plan, region: TileBox, side: int, at_points: bool) -> Raster:
-    return draw_job(_job(plan, region, side), at_points=at_points)
+def raster_block(
+    plan: Plan, region: TileBox, side: int, cells: int | None, at_points: bool
+) -> Raster:
+    return draw_job(_job(plan, region, side, cells), at_points=at_points)
 
 
 @program
@@ -107,6 +112,22 @@ def raster_block_vjp(
 def _vjp_cells(plan: Plan) -> int | None:
     shown = np.count_nonzero(np.less(*map(np.asarray, plan.boxes)).all(axis=0))
     return _FEW_CELLS if plan.structure.textured and 2 * shown <= _FEW_CELLS else None
+
+
+def _forward_cells(plan: Plan) -> int | None:
+    """A smaller window than the default, which has room for every layer in a single tile."""
+    if len(plan.structure.level) <= _MAP_CELLS:
+        return None
+    low, high = map(np.asarray, plan.boxes)
+    areas = (high - low).clip(0).prod(0, dtype=np.int64)
+    if areas.sum() > _MAP_WINDOWS * _MAP_CELLS:
+        return None
+    # The number of boxes that hold each tile, from +1 and -1 at their corners.
+    (x0, y0), (x1, y1) = low[:, areas > 0], high[:, areas > 0]
+    marks = np.zeros(high.max(1).clip(0) + 1, int)
+    for x, y, sign in ((x0, y0, 1), (x1, y0, -1), (x0, y1, -1), (x1, y1, 1)):
+        np.add.at(marks, (x, y), sign)
+    return _MAP_CELLS if marks.cumsum(0).cumsum(1).max() <= _MAP_CELLS else None
 
 
 def _pixels_in(side: int, sampling: Sampling) -> Size:
@@ -165,9 +186,10 @@ class _Blocks(HostFunction):
 
     def value(self, arrays: Arrays) -> np.ndarray:
         plan, backdrop = self._plan(self._lowered(arrays))
+        cells = _forward_cells(plan)
 
         def pixels(block: _Block) -> Raster:
-            samples = self._samples(plan, block)
+            samples = self._samples(plan, block, cells)
             if backdrop is None and not self.sampling.is_filtered:
                 return samples
             return raster_pixels(samples, backdrop, block.first, self.sampling)
@@ -222,8 +244,9 @@ class _Blocks(HostFunction):
         plan, backdrop = raster_plan(lowered, grid)
         return plan._replace(structure=lowered.structure), backdrop
 
-    def _samples(self, plan: Plan, block: _Block) -> Raster:
-        return raster_block(plan, block.region, self._side, self.sampling.resolve == "points")
+    def _samples(self, plan: Plan, block: _Block, cells: int | None = None) -> Raster:
+        at_points = self.sampling.resolve == "points"
+        return raster_block(plan, block.region, self._side, cells, at_points)
 
     def _joined(self, pixels: Callable[[_Block], Raster]) -> np.ndarray:
         image = aligned((*self.shape[:2], self.channels), float_dtype(), zeroed=False)

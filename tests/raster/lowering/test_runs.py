@@ -1,6 +1,7 @@
 """Many small shapes take short cuts through loading and lowering, to the same result."""
 
 import gc
+import types
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ from svg_oracle import svg
 
 from arraygfx import raster
 from arraygfx._base.arguments import leaf
+from arraygfx.raster._blocks import _forward_cells
 
 
 def test_runs_of_fills_draw_as_the_same_fills_do_one_by_one():
@@ -43,3 +45,14 @@ def test_loading_leaves_the_collector_on_even_if_it_fails():
     with pytest.raises(ValueError, match="cannot load"):
         raster.load_svg(svg("<g>"))
     assert gc.isenabled()
+
+
+def test_a_map_gets_small_windows_unless_its_shapes_share_a_tile():
+    corners = np.random.default_rng(0).integers(0, 16, (2, 20_000))
+    structure = types.SimpleNamespace(level=np.zeros(1 << 15))
+    spread, piled = (
+        types.SimpleNamespace(structure=structure, boxes=(low, low + 2))
+        for low in (corners, corners // 8)
+    )
+    assert _forward_cells(spread) >= 20_000 * 4 / 16**2
+    assert _forward_cells(piled) is None
