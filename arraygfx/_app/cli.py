@@ -73,19 +73,19 @@ def _parser() -> argparse.ArgumentParser:
         "a .png, .jpg, .ppm or .pgm file; with --frames, a .gif, .apng, .mp4 or name%%04d.png",
         _RENDER_HELP,
     )
-    add("--samples", type=int, metavar="N", help="N x N for each pixel (default: 1)")
+    add("--samples", type=int, default=1, metavar="N", help="N x N for each pixel (default: 1)")
     add(
         "--seamless",
         action="store_true",
         help="for maps and traced art: let no background show between shapes that abut. "
-        "It tests points, up to 8 x 8 a pixel unless --samples is given",
+        "It tests points, up to 8 x 8 a pixel unless --samples is above 1",
     )
     add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
     add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
     _add_vectorize(commands)
-    parser.set_defaults(samples=None, seamless=False, frames=None)
+    parser.set_defaults(samples=1, seamless=False, frames=None)
     return parser
 
 

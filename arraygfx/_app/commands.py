@@ -118,11 +118,11 @@ def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
     if not _is_2d(scene):
         if options.seamless:
             raise ValueError("--seamless is for an SVG file or a 2D picture, not a 3D scene")
-        return ag.sdf.render(scene, *size, samples=options.samples or 1, **_ray_options(options))
+        return ag.sdf.render(scene, *size, samples=options.samples, **_ray_options(options))
     if not options.seamless:
-        return raster.render(scene, *size, samples=options.samples or 1)
+        return raster.render(scene, *size, samples=options.samples)
     # Each point is in one shape or its neighbour. Adding areas would fail where shapes overlap.
-    samples = options.samples or _points_a_side(size)
+    samples = options.samples if options.samples > 1 else _points_a_side(size)
     return raster.render(scene, *size, samples=samples, resolve="points")
 
 
@@ -185,7 +185,7 @@ def _svg(name: str, options: argparse.Namespace) -> tuple[raster.Picture, Size]:
 def _check(options: argparse.Namespace, is_svg: bool) -> None:
     """Rejects bad options before the script runs."""
     width, height = options.size or (1, 1)
-    image_size(width, height, 1 if options.samples is None else options.samples)
+    image_size(width, height, options.samples)
     if options.command == "view":
         check_suffix(options.output, PAGE_SUFFIXES)
     elif options.frames is not None:
