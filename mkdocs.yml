@@ -49,6 +49,7 @@ nav:
       - paths.md
       - paints.md
       - filters.md
+      - text.md
       - svg.md
       - css.md
       - vectorizing.md

@@ -16,7 +16,7 @@ from arraygfx._core.displayed import Displayed
 from arraygfx._textures import patterns
 from arraygfx._textures.bitmap import Bitmap
 from arraygfx._textures.texture import Corners, Texture, square
-from arraygfx.raster._viewing.blur import corners_of
+from arraygfx.raster._viewing.bounds import corners_of
 from arraygfx.sdf._camera import Calibrated
 from arraygfx.sdf._scenes.scene import as_scene
 
@@ -123,7 +123,9 @@ def _pictures(pictures: Sequence[raster.Picture]) -> Draw:
     if isinstance(page := pictures[0], raster.Svg):
         size, view = _fit_page(*page.size)
     else:
-        size, view = _fit_points(np.concatenate(list(map(corners_of, pictures))), _MARGIN)
+        size, view = _fit_points(
+            np.concatenate([corners_of(x, endless=False) for x in pictures]), _MARGIN
+        )
     return lambda picture: raster.render(picture, *size, view=view)
 
 

@@ -11,7 +11,7 @@ from arraygfx._base.arguments import leaf
 from arraygfx._core.transform import Affine
 from arraygfx.raster._pictures.picture import Picture, Transformed
 from arraygfx.raster._svg.values import IDENTITY, Matrix3, translation
-from arraygfx.raster._viewing.blur import corners_of
+from arraygfx.raster._viewing.bounds import corners_of
 from arraygfx.raster._viewing.precision import MAX_ROUNDING
 from arraygfx.raster._viewing.view import measured_from
 

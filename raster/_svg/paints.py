@@ -18,7 +18,8 @@ from arraygfx.raster._svg import values
 from arraygfx.raster._svg.css.style import CssStyle, SvgPaint
 from arraygfx.raster._svg.css.transforms import transform_of
 from arraygfx.raster._svg.document import Scope
-from arraygfx.raster._svg.limits import MAX_ELEMENTS, MAX_TEXELS
+from arraygfx.raster._svg.filter_budget import check_filters
+from arraygfx.raster._svg.limits import MAX_ELEMENTS, MAX_FILTERS, MAX_TEXELS
 from arraygfx.raster._svg.origins import is_far
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.source import XmlNode, tag_of
@@ -175,7 +176,10 @@ def _repeated(content: Fragment, tile: Rect, matrix: Matrix3, scope: Scope) -> T
     powers = np.ceil(np.log2(np.clip(np.nan_to_num(zoom * tile[2:]), 4, _MAX_TILE_SIDE)))
     width, height = (1 << int(power) for power in powers)  # so that tiles share compiled code
     scope.loading.spend(max(width * height, MAX_TEXELS // 256), MAX_TEXELS, "pixels in images")
-    assert content.picture
-    image = render(content.picture.scale((width / tile[2], height / tile[3])), width, height)
+    scaled = content.picture and content.picture.scale((width / tile[2], height / tile[3]))
+    assert scaled
+    scope.loading.spend(content.cost.blurs, MAX_FILTERS, "blurs and other filters")
+    check_filters(content._replace(picture=scaled), (width, height))
+    image = render(scaled, width, height)
     from_texels = matrix @ from_unit_square((0, 0, tile[2] / width, tile[3] / height))
     return bitmap(image, spread="repeat").transform(from_texels[:2])

@@ -46,8 +46,11 @@ def painted_boxes(graph: Graph, fills: tuple[bool, ...], canvas: Canvas, source:
 
 
 @ignore_float_errors
-def corners_of(node: Picture) -> Float[Any, "4 2"]:
-    """The corners of a box around a picture, which must not be traced."""
+def corners_of(node: Picture, *, endless: bool = True) -> Float[Any, "4 2"]:
+    """The corners of a box around a picture, which must not be traced.
+
+    Unless `endless`, a filter that may paint anywhere counts as its source.
+    """
     reach: Any = 0
     points: Any
     if isinstance(node, Painted):
@@ -57,22 +60,25 @@ def corners_of(node: Picture) -> Float[Any, "4 2"]:
             miter = 0 if node.miter_limit is None else float(node.miter_limit)
             reach = width / 2 * max(REACH, miter)
     elif isinstance(node, Transformed):
-        points = apply(jax.device_get(node.by.matrix())[..., None, :, :], corners_of(node.picture))
+        inside = corners_of(node.picture, endless=endless)
+        points = apply(jax.device_get(node.by.matrix())[..., None, :, :], inside)
     elif isinstance(node, Effect):
-        points = _filtered_box(node)
+        inside = corners_of(node.picture, endless=endless)
+        points = _filtered_box(node, inside[::2])
+        points = points if endless or (abs(points) < FAR / 2).all() else inside
     else:
         assert isinstance(node, Group)
-        points = np.array(list(map(corners_of, node.pictures)))
+        points = np.array([corners_of(x, endless=endless) for x in node.pictures])
     points = points.reshape(-1, 2) if points.size else np.zeros((1, 2))
     return corners_of_box(np.array([points.min(0) - reach, points.max(0) + reach], float))
 
 
-def _filtered_box(node: Effect) -> Any:
+def _filtered_box(node: Effect, source: Box) -> Any:
     node = as_filtered(node)
     graph, region = jax.device_get(node.filter), node.region and box_of(node.region)
     # A kernel's taps may be a pixel apart, which could be any number of units.
     pixel = np.full(2, FAR, float_dtype())
     canvas = Canvas((1, 1), np.column_stack([np.eye(2), node.origin]), pixel, (1, 1), region, None)
     fills = tuple(step._fills for step in graph.steps)
-    box = painted_boxes(graph, fills, canvas, corners_of(node.picture)[::2])[-1]
+    box = painted_boxes(graph, fills, canvas, source)[-1]
     return np.zeros((0, 2)) if (box[0] > box[1]).any() else box.clip(-FAR, FAR)

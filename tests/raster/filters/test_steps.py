@@ -12,6 +12,7 @@ from arraygfx import raster
 from arraygfx._core.color import to_encoded, to_linear
 from arraygfx.raster import filters
 from arraygfx.raster._viewing import effects
+from arraygfx.raster._viewing.bounds import corners_of
 
 W, H = 70, 50
 SOURCE = filters.source
@@ -211,3 +212,9 @@ def test_a_fit_recovers_a_shadow_and_a_color_matrix():
     )
     for name, value in truth.items():
         np.testing.assert_allclose(fitted.params[name], value, atol=0.01)
+
+
+def test_a_filter_that_paints_everywhere_is_framed_by_its_source():
+    noisy = raster.filtered(CONTENT, filters.turbulence(0.1)).translate((5, 0))
+    np.testing.assert_allclose(corners_of(noisy, endless=False), corners_of(CONTENT) + (5, 0))
+    assert np.ptp(corners_of(noisy), axis=0).min() > 1e9
