@@ -23,6 +23,7 @@ _FAMILY_IDS, _FACE_IDS = (1, 16, 21), (4, 6)
 _DESCRIBING_TABLES = {"name", "OS/2", "head", "post", "maxp", "fvar", "STAT", "cmap"}
 _OUTLINE_TABLES = {"glyf", "CFF ", "CFF2"}
 _COLOR_TABLES = {"COLR", "SVG ", "CBDT", "sbix"}
+_SYMBOLS = 0xF000  # a symbol font keeps its 256 characters from here on
 _OBLIQUE_BIT = 0x200  # of fsSelection, which is at this offset in the OS/2 table:
 _SELECTION = slice(62, 64)
 
@@ -43,6 +44,15 @@ class Face:
     names: frozenset[str]  # of this face alone
     styles: Styles
     is_colored: bool
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether it came within a document, which may be hostile."""
+        return isinstance(self.source, bytes)
+
+    def has(self, code_point: int) -> bool:
+        is_symbol = code_point < 256 and _SYMBOLS + code_point in self.characters
+        return is_symbol or code_point in self.characters
 
     @functools.cached_property
     def characters(self) -> Container[int]:

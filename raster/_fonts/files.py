@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 from arraygfx._base.extras import optional
 
 _WEB_SIGNATURES = (b"wOFF", b"wOF2")
-_WOFF_HEADER_BYTES, _WOFF2_HEADER_BYTES = 44, 48
+_WOFF_HEADER_BYTES, _WOFF2_HEADER_BYTES, _WOFF2_METADATA_AT = 44, 48, 28
 _COLLECTION = b"ttcf"
 
 
-class UnpackedSize(NamedTuple):
-    total: int
-    woff2_outlines: int  # rebuilt in Python, which takes far longer than decompressing
+class Rebuilding(NamedTuple):
+    """What WOFF2 stores in a form of its own. fontTools takes far longer over it than brotli."""
+
+    size: int = 0  # in bytes
+    glyphs: int = 0
+    composites: int = 0  # in bytes
 
 
 def needed(module: str) -> Any:
@@ -53,18 +56,24 @@ def _web_directory(stream: io.BytesIO) -> list[Any]:
     return entries
 
 
-def unpacked_size(data: bytes) -> UnpackedSize:
-    """The bytes that `unpacked` would make, at most. It decompresses nothing."""
+def unpacked_size(data: bytes) -> int:
+    """The bytes of a font's tables, as it states them. This decompresses nothing."""
     if not is_web_font(data):
-        return UnpackedSize(len(data), 0)
+        return len(data)
     with _reading():
-        entries = _web_directory(io.BytesIO(data))
-    rebuilt = sum(x.length for x in entries if getattr(x, "transformed", False))
-    return UnpackedSize(sum(max(x.length, x.origLength) for x in entries), rebuilt)
+        return sum(max(x.length, x.origLength) for x in _web_directory(io.BytesIO(data)))
+
+
+def rebuilding(data: bytes) -> Rebuilding:
+    with _reading():
+        for entry, table in _woff2_streams(data) if data.startswith(b"wOF2") else ():
+            if entry.transformed and entry.tag == "glyf":
+                return Rebuilding(len(table), *struct.unpack_from(">4xH18xI", table))
+    return Rebuilding()
 
 
 def unpacked(data: bytes, only: Container[str] | None = None) -> bytes:
-    """The font as HarfBuzz reads it. Of a web font, `only` these tables are kept."""
+    """The font as HarfBuzz reads it. Of a WOFF2 font, `only` these tables are kept."""
     from fontTools.ttLib.sfnt import SFNTReader, SFNTWriter
 
     with _reading():
@@ -85,7 +94,7 @@ def _woff_tables(data: bytes) -> dict[str, bytes]:
     tables = {}
     for entry in _web_directory(io.BytesIO(data)):
         table = data[entry.offset : entry.offset + entry.length]
-        if entry.length < entry.origLength:
+        if 0 < entry.length < entry.origLength:
             table = zlib.decompressobj().decompress(table, entry.origLength)
         if len(table) != entry.origLength:
             raise ValueError(f"its table {entry.tag!r} has the wrong length")
@@ -93,15 +102,23 @@ def _woff_tables(data: bytes) -> dict[str, bytes]:
     return tables
 
 
+def _woff2_streams(data: bytes) -> list[tuple[Any, bytes]]:
+    """Each table as it is stored. No more is decompressed than the font states."""
+    entries = _web_directory(stream := io.BytesIO(data))
+    stated, (compressed,) = sum(x.length for x in entries), struct.unpack_from(">20xI", data)
+    decompress = needed("brotli").Decompressor().process
+    whole = decompress(stream.read(compressed), output_buffer_limit=stated + 1)
+    if len(whole) != stated or len({entry.tag for entry in entries}) < len(entries):
+        raise ValueError("its list of tables is wrong")
+    tables = io.BytesIO(whole)
+    return [(entry, tables.read(entry.length)) for entry in entries]
+
+
 def _woff2_tables(data: bytes, only: Container[str] | None) -> dict[str, bytes]:
     from fontTools.ttLib.woff2 import WOFF2Reader
 
-    brotli, stream = needed("brotli"), io.BytesIO(data)
-    stated = sum(entry.length for entry in _web_directory(stream))
-    # Older fontTools decompress without bound, and the metadata too, so that is left out.
-    (compressed,) = struct.unpack_from(">I", data, 20)
-    tables = brotli.Decompressor().process(stream.read(compressed), output_buffer_limit=stated + 1)
-    if len(tables) != stated:
-        raise ValueError("its tables have the wrong length")
-    reader = WOFF2Reader(io.BytesIO(data[:28] + bytes(20) + data[_WOFF2_HEADER_BYTES:]))
+    # Older fontTools decompress without bound, so check first, and leave out the metadata.
+    _woff2_streams(data)
+    header = data[:_WOFF2_METADATA_AT].ljust(_WOFF2_HEADER_BYTES, b"\0")
+    reader = WOFF2Reader(io.BytesIO(header + data[_WOFF2_HEADER_BYTES:]))
     return {tag: reader[tag] if only is None or tag in only else b"" for tag in reader.tables}

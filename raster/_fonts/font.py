@@ -6,7 +6,6 @@ import io
 import math
 import struct
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from arraygfx.raster._fonts.matching import Setting
 _EMBOLDENING = 1 / 32
 # HarfBuzz looks at this many characters on each side of a run, to join letters across its ends.
 _CONTEXT = 5
+_MAX_SCRIPTS = 32  # more than a real font shapes
 
 
 class Metrics(NamedTuple):
@@ -81,9 +81,9 @@ class Font:
         for font in self._shaper, self._drawer:
             font.set_variations({tag: x for tag, x in setting.variations if tag in axes})
         if setting.is_emboldened:  # in place, since browsers keep the advances
-            self._drawer.synthetic_bold = _EMBOLDENING / 2, _EMBOLDENING / 2, True
+            self._drawer.synthetic_bold = _EMBOLDENING, _EMBOLDENING, True
         self._shear = np.array([(1, 0), (math.tan(math.radians(setting.degrees)), -1)])
-        self._is_plain_file = isinstance(face.source, Path) and not (axes or setting.is_emboldened)
+        self._is_plain_file = not (face.is_embedded or axes or setting.is_emboldened)
         self.outlines: dict[int, Outline] = {}
 
     @functools.cached_property
@@ -105,7 +105,7 @@ class Font:
     @functools.cached_property
     def features(self) -> set[str]:
         """The substitutions that it offers, in any script."""
-        scripts = range(len(self.tables.get_table_script_tags("GSUB")))
+        scripts = range(len(self.tables.get_table_script_tags("GSUB")))[:_MAX_SCRIPTS]
         return {tag for i in scripts for tag in self.tables.get_language_feature_tags("GSUB", i)}
 
     def is_colored(self, glyph: int) -> bool:
@@ -114,6 +114,24 @@ class Font:
         layers = self.tables.get_glyph_color_layers(glyph)
         images = self._drawer.get_glyph_color_png(glyph), self.tables.get_glyph_color_svg(glyph)
         return bool(layers or self.tables.glyph_has_color_paint(glyph) or any(map(len, images)))
+
+    @functools.cached_property
+    def _palette(self) -> dict[int, tuple[float, ...]]:
+        colors = self.tables.get_color_palette(0).colors if self.tables.has_color_palettes else ()
+        return {i: tuple(level / 255 for level in color) for i, color in enumerate(colors)}
+
+    def layers(self, glyph: int) -> list[tuple[int, tuple[float, ...] | None]]:
+        """A colour glyph's outlines, each with its colour, or with None for that of the text."""
+        layers = self.tables.get_glyph_color_layers(glyph)
+        return [(layer.glyph, self._palette.get(layer.color_index)) for layer in layers]
+
+    def bitmap(self, glyph: int) -> tuple[bytes, tuple[float, ...]] | None:
+        """A colour glyph's largest PNG, with its x, y, width and height in ems."""
+        png, box = self._shaper.get_glyph_color_png(glyph), self._shaper.get_glyph_extents(glyph)
+        if not (len(png) and box):
+            return None
+        lengths = box.x_bearing, -box.y_bearing, box.width, -box.height
+        return png.data, tuple(length / self.units for length in lengths)
 
     def _drawn(self, glyph: int) -> PathPen:
         """HarfBuzz varies and emboldens outlines, and bounds the work that a font can ask for.
@@ -135,6 +153,13 @@ class Font:
             self.outlines[glyph] = Outline(np.nan_to_num(points), pen.contours)
         return self.outlines[glyph]
 
+    def is_damaged(self, glyph: int) -> bool:
+        """Whether a glyph has no outline because HarfBuzz gave up on it."""
+        if len(self.outline(glyph).points):
+            return False
+        box = self._shaper.get_glyph_extents(glyph)
+        return box is None or bool(box.width and box.height and not self.face.is_colored)
+
     def shaped(
         self,
         line: str,
@@ -151,7 +176,10 @@ class Font:
         if language:
             buffer.language = language
         buffer.guess_segment_properties()
-        harfbuzz.shape(self._shaper, buffer, dict(features))
+        try:
+            harfbuzz.shape(self._shaper, buffer, dict(features))
+        except (MemoryError, RuntimeError) as error:  # how it reports its own limits
+            raise ValueError("a font's substitutions or positions do not end") from error
         return [
             Glyph(
                 glyph.codepoint,

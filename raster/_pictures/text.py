@@ -38,6 +38,7 @@ def text(
     stretch: float | str | None = None,
     italic: bool | None = None,
     variations: Mapping[str, float] | None = None,
+    index: int | None = None,
 ) -> Path:
     """The outlines of `string`, as one path. The first line's baseline is y = 0.
 
@@ -56,6 +57,7 @@ def text(
         stretch: a percentage of the normal width, or a name of CSS's such as `"condensed"`.
         italic: whether the letters slope. A slope or a bold that the font lacks is synthesized.
         variations: values for a variable font's axes, such as `{"opsz": 32}`.
+        index: which face of a collection to use. By default it is one of the first family's.
     """
     check_type(string, "string", str, "a string")
     fraction = _ALIGNMENTS[choice(align, "align", _ALIGNMENTS)]
@@ -65,7 +67,7 @@ def text(
         "width": _level(stretch, "stretch", WIDTHS),
     }
     slope = None if italic is None else "italic" if italic else "normal"
-    face = _chosen(font, {**style, "slope": slope}, dict(variations or {}))
+    face = _chosen(font, {**style, "slope": slope}, dict(variations or {}), index)
     points, lines, contours, missing, colored = [np.zeros((0, 2))], [np.zeros(0)], [], "", ""
     for number, line in enumerate(re.split("\r\n|[\n\r\v\f\x85\u2028\u2029]", string)):
         line, glyphs = line.expandtabs(_TAB), []
@@ -100,13 +102,12 @@ def _level(value: float | str | None, name: str, named: dict[str, float]) -> flo
     return float(value)
 
 
-def _chosen(font: File, style: dict, variations: dict[str, float]) -> Font:
+def _chosen(font: File, style: dict, variations: dict[str, float], index: int | None) -> Font:
     given = {name: value for name, value in style.items() if value is not None}
     path, wanted = FilePath(font), Request(**given)
-    looks_like_file = path.suffix.lower() in faces.SUFFIXES or path.name != font
-    is_file = looks_like_file or path.is_file()
+    is_file = path.suffix.lower() in faces.SUFFIXES or path.name != font or path.is_file()
     try:
-        found = faces.faces_of(path) if is_file else _family(str(font))
+        found = _in_file(path, index) if is_file else _family(str(font))
         if is_file and not given:
             face, setting = found[0], Setting()
         else:
@@ -115,11 +116,22 @@ def _chosen(font: File, style: dict, variations: dict[str, float]) -> Font:
         tables = tables_of(face)
     except ValueError as error:
         raise ValueError(f"cannot read the font {str(font)!r}: {error}") from error
+    if index is not None and not is_file:
+        raise ValueError(f"index is for a file, but font is the family {font!r}")
     axes = faces.axes_of(tables)
     if unknown := variations.keys() - axes.keys():
         raise ValueError(f"variations has {sorted(unknown)}, but the font's axes are {list(axes)}")
     setting = setting._replace(variations=(*setting.variations, *variations.items()))
     return Font(face, tables, setting)
+
+
+def _in_file(file: FilePath, index: int | None) -> list[faces.Face]:
+    found = faces.faces_of(file)
+    if index is None:
+        return [face for face in found if face is found[0] or face.families & found[0].families]
+    if not (chosen := [face for face in found if face.index == index]):
+        raise ValueError(f"index is {index!r}, but it has {len(found)} faces")
+    return chosen
 
 
 def _family(name: str) -> list[faces.Face]:

@@ -172,12 +172,12 @@ _WRITING_MODES = """horizontal-tb lr lr-tb rl rl-tb tb tb-rl vertical-rl vertica
     sideways-rl sideways-lr"""
 _SYNTHESIZED = "weight style small-caps position"
 INHERITED: dict[str, tuple[Parser, Any]] = {
-    "font-family": (str, "serif"),
+    "font-family": (lambda text: text or None, "serif"),
     "font-size": (_font_size, 16.0),
     "font-size-adjust": (_size_adjust, "none"),
     "font-style": (font_style, font_style("normal")),
     "font-weight": (_either(keyword(*_RELATIVE_WEIGHTS), font_weight), 400),
-    "font-stretch": (font_width, 100),
+    "font-stretch": (_either(_words("narrower wider"), font_width), 100),
     "font-kerning": (_words("auto normal none"), "auto"),
     "font-optical-sizing": (_words("auto none"), "auto"),
     "font-synthesis": (_some_of(_SYNTHESIZED), frozenset(_SYNTHESIZED.split())),
@@ -242,6 +242,10 @@ def resolve(given: dict[str, Any], style: dict[str, Any], parent: dict[str, Any]
     if isinstance(given.get("font-weight"), str):
         steps, weights = _RELATIVE_WEIGHTS[given.pop("font-weight")]
         style["font-weight"] = weights[bisect.bisect(steps, parent["font-weight"])]
+    if isinstance(change := given.get("font-stretch"), str):  # SVG 1.1's
+        own, sign = parent["font-stretch"], 1 if change == "wider" else -1
+        beyond = [width for width in WIDTHS.values() if sign * (width - own) > 0]
+        given["font-stretch"] = min(beyond, key=lambda width: abs(width - own), default=own)
     if isinstance(height := given.get("line-height"), Length):
         given["line-height"] = Length(height.pixels(style["font-size"], style["font-size"]))
     if given.get("dominant-baseline") == "no-change":

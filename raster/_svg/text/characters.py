@@ -14,6 +14,7 @@ _LISTS = ("x", "y", "dx", "dy", "rotate")
 _AS_SPACES = str.maketrans("\t\n\r", "   ")
 # Browsers draw an altGlyph's own characters.
 _SPANS = ("tspan", "a", "textPath", "tref", "altGlyph")
+_HOLDING_TEXT = *_SPANS, *"text desc title metadata g defs svg switch symbol".split()
 _VERTICAL = ("tb", "tb-rl", "vertical-rl", "vertical-lr", "sideways-rl", "sideways-lr")
 
 
@@ -55,6 +56,7 @@ def _collect(span: Span, content: Content) -> None:
                 inner.decorate(span.decorations, style["text-decoration-line"], inner.scope)
                 _collect(inner, content)
             add(child.tail)
+    span.spend((len(content.characters) - first + len(span.lineage)) * bool(span.parent))
     content.ranges[span] = range(first, len(content.characters))
 
 
@@ -64,7 +66,7 @@ def _is_span(node: XmlNode, parent: Span) -> bool:
 
 
 def _referenced_text(node: XmlNode, scope: Scope) -> str:
-    if (target := scope.document.find(href(node))) is None or not tag_of(target):
+    if (target := scope.document.find(href(node), *_HOLDING_TEXT)) is None:
         return ""
     words = "".join(target.itertext())
     visited = len(words) + int(target.xpath("count(.//*)"))

@@ -1,27 +1,28 @@
 """Paints clusters that have been placed: their glyphs, and the lines that decorate them."""
 
+import cmath
+import functools
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from arraygfx._paths.contours import Contour
 from arraygfx.raster._fonts.font import Outline
+from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.effects import with_effects
 from arraygfx.raster._svg.geometry import Geometry
 from arraygfx.raster._svg.limits import MAX_NUMBER, Cost
 from arraygfx.raster._svg.parts import Extent, Fragment, combined
 from arraygfx.raster._svg.shapes import shape
+from arraygfx.raster._svg.text.color_glyphs import color_glyph
 from arraygfx.raster._svg.text.fonts import library_of
 from arraygfx.raster._svg.text.shaping import Cluster
 from arraygfx.raster._svg.text.spans import Span
 from arraygfx.raster._svg.values import Length, Matrix3
 
 _RECTANGLE = Contour("1111", closed=True)
-# Takes an upright glyph to the frame of a vertical line, whose x runs down the page.
-_UPRIGHT = np.array([(0, -1), (1, 0)])
 # Clusters that are nearer than this many ems share one decorating line.
 _TOUCHING = 1e-6
 
@@ -32,32 +33,36 @@ def drawn(clusters: list[Cluster]) -> Fragment:
     return combined(_parts(clusters, 1, extent))._replace(extent=extent)
 
 
-def _placed(points: np.ndarray, cluster: Cluster) -> np.ndarray:
-    """From a cluster's own frame, whose origin is the start of its baseline."""
-    if cluster.angle:
-        cos, sin = math.cos(cluster.angle), math.sin(cluster.angle)
-        points = points @ [(cos, sin), (-sin, cos)]
-    return points + (cluster.x, cluster.y)
+def _frame(cluster: Cluster) -> tuple[complex, complex]:
+    """The start of a cluster's baseline, and its direction."""
+    return complex(cluster.x, cluster.y), cmath.rect(1, cluster.angle)
 
 
-def _rectangle(right: float, top: float, bottom: float) -> np.ndarray:
-    return np.array([(0, top), (right, top), (right, bottom), (0, bottom)])
+def _moved(points: np.ndarray, matrix: Matrix3) -> np.ndarray:
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+def _rectangle(cluster: Cluster, length: float, top: float, bottom: float) -> list[complex]:
+    """The corners of a rectangle along a cluster's baseline."""
+    origin, along = _frame(cluster)
+    corners = top * 1j, length + top * 1j, length + bottom * 1j, bottom * 1j
+    return [origin + along * corner for corner in corners]
+
+
+def _points(corners: list) -> np.ndarray:
+    return np.array(corners, complex).view(float).reshape(-1, 2)
 
 
 def _cells(clusters: list[Cluster]) -> Extent:
-    def cell(cluster: Cluster) -> np.ndarray:
+    def cell(cluster: Cluster) -> list[complex]:
         metrics = cluster.span.metrics
         top, bottom = -metrics.ascent, metrics.descent
         if cluster.is_upright:
-            top, bottom = ((top + bottom + side * cluster.size) / 2 for side in (-1, 1))
-        return _placed(_rectangle(cluster.width * cluster.stretch, top, bottom), cluster)
+            top, bottom = [(top + bottom + side * cluster.size) / 2 for side in (-1, 1)]
+        return _rectangle(cluster, cluster.width * cluster.stretch, top, bottom)
 
-    corners = np.reshape(list(map(cell, clusters)), (-1, 2)).clip(-MAX_NUMBER, MAX_NUMBER)
-
-    def extent(matrix: Matrix3) -> np.ndarray:
-        return corners @ matrix[:2, :2].T + matrix[:2, 2]
-
-    return extent
+    corners = _points(list(map(cell, clusters)))
+    return functools.partial(_moved, corners.clip(-MAX_NUMBER, MAX_NUMBER))
 
 
 def _parts(clusters: list[Cluster], depth: int, extent: Extent) -> Iterator[Fragment]:
@@ -94,7 +99,9 @@ def _run(clusters: list[Cluster], extent: Extent) -> Iterator[Fragment]:
     ]
     is_over = [decoration.line == "line-through" for decoration in span.decorations]
     yield from itertools.compress(lines, (not x for x in is_over))
-    yield _painted(_glyphs(clusters), span.scope, span, extent)
+    colored: list[Fragment] = []
+    yield _painted(_glyphs(clusters, colored), span.scope, span, extent)
+    yield from colored
     yield from itertools.compress(lines, is_over)
 
 
@@ -102,7 +109,7 @@ def _painted(outlines: Iterator[Outline], painter: Scope, span: Span, extent: Ex
     points, contours, count = [], [], 0
     for outline in outlines:
         count += len(outline.points)
-        Cost.of(Cost(points=count))
+        Cost.of(Cost(points=count))  # refuses an excess before it is built
         points.append(outline.points)
         contours += outline.contours
     if not contours:
@@ -112,22 +119,29 @@ def _painted(outlines: Iterator[Outline], painter: Scope, span: Span, extent: Ex
     return shape(geometry, painter._replace(style=painter.style | fixed), unit=extent)
 
 
-def _glyphs(clusters: list[Cluster]) -> Iterator[Outline]:
+def _glyphs(clusters: list[Cluster], colored: list[Fragment]) -> Iterator[Outline]:
+    """The plain glyphs' outlines. Those with their own colours are added to `colored`."""
     scope = clusters[0].span.scope
+    library = library_of(scope)
     for cluster in (x for x in clusters if x.size):
         assert cluster.choice
         font, metrics, pen = cluster.choice.font, cluster.span.metrics, 0.0
         central = (metrics.descent - metrics.ascent) / 2 if cluster.is_upright else 0
+        origin, along = _frame(cluster)
+        u, v = along * cluster.size * cluster.stretch, along * cluster.size * 1j
+        right, down = (-v, u) if cluster.is_upright else (u, v)
         for glyph in cluster.glyphs:
-            if font.is_colored(glyph.id):
-                scope.loading.unsupported("a glyph in color, such as an emoji,")
-            points, contours = library_of(scope).outline(font, glyph.id)
-            points = (
-                (points + glyph.offset) @ _UPRIGHT if cluster.is_upright else points + glyph.offset
+            (dx, dy), start = glyph.offset, origin + central * along * 1j + pen * u
+            start += dx * right + dy * down
+            matrix = values.affine(
+                right.real, right.imag, down.real, down.imag, start.real, start.imag
             )
-            points = (points + (pen, 0)) * (cluster.size * cluster.stretch, cluster.size)
-            yield Outline(_placed(points + (0, central), cluster), contours)
             pen += glyph.advance
+            if part := color_glyph(font, glyph.id, scope):
+                colored.append(part.moved(matrix))
+            else:
+                points, contours = library.outline(font, glyph.id)
+                yield Outline(_moved(points, matrix), contours)
 
 
 def _lines(clusters: list[Cluster], line: str, painter: Scope) -> Iterator[Outline]:
@@ -149,11 +163,11 @@ def _lines(clusters: list[Cluster], line: str, painter: Scope) -> Iterator[Outli
         else:
             stretches.append((cluster, cluster.advance))
     for (first, length), middle in itertools.product(stretches, middles):
-        corners = _rectangle(length, middle - thickness / 2, middle + thickness / 2)
-        yield Outline(_placed(corners, first), [_RECTANGLE])
+        corners = _rectangle(first, length, middle - thickness / 2, middle + thickness / 2)
+        yield Outline(_points(corners), [_RECTANGLE])
 
 
 def _continues(first: Cluster, length: float, cluster: Cluster) -> bool:
-    end = first.x + length * math.cos(first.angle), first.y + length * math.sin(first.angle)
-    gap = math.dist(end, (cluster.x, cluster.y))
+    origin, along = _frame(first)
+    gap = abs(origin + length * along - complex(cluster.x, cluster.y))
     return cluster.angle == first.angle and gap <= _TOUCHING * cluster.size

@@ -21,7 +21,8 @@ from arraygfx.raster._svg.source import linked
 # For a file's fonts together. A PDF's subsets, or a family cut into ranges, make a few dozen.
 MAX_FONTS = 256
 MAX_FONT_BYTES = 32 << 20  # decompressed
-MAX_WOFF2_OUTLINES = 2 << 20  # bytes, which take about a second a megabyte to rebuild
+# Each of these takes about a second to rebuild.
+MAX_WOFF2_OUTLINES, MAX_WOFF2_GLYPHS, MAX_WOFF2_COMPOSITES = 2 << 20, 20_000, 128 << 10
 MAX_OUTLINE_POINTS = 500_000  # in the distinct glyphs that are used
 MAX_GLYPHS = 400_000  # once shaped: substitutions can multiply them
 # A font holds programs. HarfBuzz bounds each run of one, and this bounds their sum.
@@ -118,10 +119,15 @@ class FontRule:
             with timed(loading):
                 data = linked(address, document.base, document.folder)
                 loading.spend(1, MAX_FONTS, "embedded fonts")
-                size = files.unpacked_size(data)
-                loading.spend(size.total, MAX_FONT_BYTES, "bytes of embedded fonts")
-                loading.spend(size.woff2_outlines, MAX_WOFF2_OUTLINES, "bytes of WOFF2 outlines")
-                document.cache["font", address] = faces_of(files.unpacked(data), at_most=1)[0]
+                loading.spend(files.unpacked_size(data), MAX_FONT_BYTES, "bytes of embedded fonts")
+                size, glyphs, composites = files.rebuilding(data)
+                loading.spend(size, MAX_WOFF2_OUTLINES, "bytes of WOFF2 outlines")
+                loading.spend(glyphs, MAX_WOFF2_GLYPHS, "glyphs in WOFF2 fonts")
+                check_limit(composites, MAX_WOFF2_COMPOSITES, "bytes of composites in a WOFF2 font")
+                face = faces_of(files.unpacked(data), at_most=1)[0]
+                if not face.characters:
+                    raise ValueError("it has no characters")
+                document.cache["font", address] = face
         return document.cache["font", address]
 
 

@@ -1,5 +1,6 @@
 """Chooses the font for each cluster of characters, as CSS does."""
 
+import contextlib
 import functools
 import unicodedata
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from arraygfx.raster._fonts.matching import Request, Setting, distance, setting_
 from arraygfx.raster._svg.css.font_features import Settings
 from arraygfx.raster._svg.css.style import CssStyle
 from arraygfx.raster._svg.document import Document, Scope
+from arraygfx.raster._svg.limits import LoadError
 from arraygfx.raster._svg.text import embedded
 from arraygfx.raster._svg.text.embedded import FontRule
 
@@ -47,6 +49,7 @@ class FontLibrary:
         self._stack = functools.cache(functools.partial(FontStack, self))
         self._tables = functools.cache(self._read)
         self._fonts: dict[tuple[Face, Setting], Font] = {}
+        self.by_distance = functools.cache(self._by_distance)
         self.candidates = functools.cache(self._candidates)
         self.fallbacks = functools.cache(self._fallbacks)
 
@@ -67,7 +70,7 @@ class FontLibrary:
         return [min(faces, key=lambda x: distance(x.styles, request)) for faces in meant]
 
     def _candidates(self, listed: str, request: Request) -> list[Face | FontRule]:
-        """The nearest face of each family that is listed, or that stands in for one."""
+        """The nearest face of each family that is listed, or of the one that stands in for it."""
         names, found = embedded.family_names(listed), list[Face | FontRule]()
         for name in names:
             if rules := self.rules.get(name):
@@ -75,14 +78,19 @@ class FontLibrary:
                 distances = [distance(rule.styles, request) for rule in rules]
                 best = min(distances)
                 found += [rule for rule, x in zip(rules, distances, strict=True) if x == best]
-            found += self._nearest(name, request)
+            found += self._nearest(name, request)[:1]
         if not found and not any(map(families.is_generic, names)):
             self.loading.report(f"the font {listed!r:.60} is not installed; give it by fonts=")
-        for name in (*filter(None, map(families.similar_generic, names)), *families.DEFAULTS):
-            found += self._nearest(name, request)
-        return list(dict.fromkeys(found))
+        return found
 
-    def _fallbacks(self, request: Request) -> list[Face]:
+    def _fallbacks(self, listed: str, request: Request, is_emoji: bool) -> list[Face]:
+        """The faces to try next: those most like the listed families, and the usual ones."""
+        names = embedded.family_names(listed)
+        similar = filter(None, map(families.similar_generic, names))
+        preferred = *["emoji"] * is_emoji, *names, *similar, *families.DEFAULTS
+        return [face for name in preferred for face in self._nearest(name, request)]
+
+    def _by_distance(self, request: Request) -> list[Face]:
         self.spend(len(self.local.faces))
         return sorted(self.local.faces, key=lambda x: (x.is_colored, distance(x.styles, request)))
 
@@ -96,37 +104,41 @@ class FontLibrary:
     def font(self, face: Face, setting: Setting) -> Font | None:
         if (tables := self._tables(face)) is None:
             return None
-        axes = axes_of(tables)
-        key = (
-            face,
-            setting._replace(variations=tuple(x for x in setting.variations if x[0] in axes)),
-        )
-        if key not in self._fonts:
-            self._fonts[key] = Font(face, tables, key[1])
+        with self.metered(face):
+            axes = axes_of(tables)
+            own = tuple(pair for pair in setting.variations if pair[0] in axes)
+            key = face, setting._replace(variations=own)
+            if key not in self._fonts:
+                self._fonts[key] = Font(face, tables, key[1])
         return self._fonts[key]
+
+    def metered(self, face: Face) -> contextlib.AbstractContextManager[None]:
+        """Counts the work done within it against the limit, if the face is embedded."""
+        return embedded.timed(self.loading) if face.is_embedded else contextlib.nullcontext()
 
     def shaped(self, font: Font, line: str, run: range, *options: Any) -> list[Glyph]:
         """`Font.shaped`, within the limits on embedded fonts."""
-        if not _is_embedded(font):
+        if not font.face.is_embedded:
             return font.shaped(line, run, *options)
         pieces = []
         for start in range(0, len(run), _LONGEST_RUN):
-            with embedded.timed(self.loading):
-                pieces.append(font.shaped(line, run[start : start + _LONGEST_RUN], *options))
+            try:
+                with self.metered(font.face):
+                    pieces.append(font.shaped(line, run[start : start + _LONGEST_RUN], *options))
+            except ValueError as error:
+                raise LoadError(str(error)) from None
             self.loading.spend(len(pieces[-1]), embedded.MAX_GLYPHS, "glyphs of embedded fonts")
         return [glyph for piece in pieces[:: -1 if options[0] == "rtl" else 1] for glyph in piece]
 
     def outline(self, font: Font, glyph: int) -> Outline:
         """`Font.outline`, within the limits on embedded fonts."""
-        if _is_embedded(font) and glyph not in font.outlines:
-            with embedded.timed(self.loading):
-                points = len(font.outline(glyph).points)
+        if font.face.is_embedded and glyph not in font.outlines:
+            with self.metered(font.face):
+                points, is_damaged = len(font.outline(glyph).points), font.is_damaged(glyph)
             self.loading.spend(points, embedded.MAX_OUTLINE_POINTS, "points in embedded fonts")
+            if is_damaged:
+                self.loading.report("a glyph of an embedded font is damaged, or too complex")
         return font.outline(glyph)
-
-
-def _is_embedded(font: Font) -> bool:
-    return isinstance(font.face.source, bytes)
 
 
 def library_of(scope: Scope) -> FontLibrary:
@@ -146,30 +158,36 @@ class FontStack:
     @functools.cached_property
     def metrics(self) -> Metrics:
         """Those of CSS's "first available font"."""
-        first = next(self._having(" ", is_needed=False), None)
+        first = self._first_with("")
         return first.font.metrics if first else _NO_METRICS
 
     def _choice(self, cluster: str) -> Choice | None:
         """The first font that has a whole cluster; or else its base character; or else any."""
         visible = "".join(c for c in cluster if not _is_invisible(c))
         composed = unicodedata.normalize("NFC", visible)
-        for letters in dict.fromkeys((visible, composed, visible[:1])):
-            if found := next(self._having(letters or " ", is_needed=bool(letters)), None):
-                return found
-        return next(self._having(" ", is_needed=False), None)
+        is_wide = unicodedata.east_asian_width(cluster[0]) == "W"
+        is_emoji = "\ufe0f" in cluster or (is_wide and unicodedata.category(cluster[0]) == "So")
+        tries = dict.fromkeys((visible, composed, visible[:1], ""))
+        return next(filter(None, (self._first_with(letters, is_emoji) for letters in tries)), None)
 
-    def _having(self, letters: str, *, is_needed: bool) -> Iterator[Choice]:
-        library, (listed, request, *_) = self.library, self.style
+    def _in_order(self, is_emoji: bool) -> Iterator[Face | FontRule]:
+        listed, request, *_ = self.style
+        yield from self.library.candidates(listed, request)
+        yield from self.library.fallbacks(listed, request, is_emoji)
+        yield from self.library.by_distance(request)
+
+    def _first_with(self, letters: str, is_emoji: bool = False) -> Choice | None:
         codes = set(map(ord, letters))
-        for source in library.candidates, lambda _, request: library.fallbacks(request):
-            for candidate in source(listed, request):
-                library.spend(1)
-                rule = candidate if isinstance(candidate, FontRule) else None
-                face = candidate if rule is None else all(map(rule.covers, codes)) and rule.face
-                if not face or (is_needed and not all(x in face.characters for x in codes)):
-                    continue
-                if found := self._set(face, rule):
-                    yield found
+        for candidate in self._in_order(is_emoji):
+            self.library.spend(1)
+            rule = candidate if isinstance(candidate, FontRule) else None
+            if rule and not all(map(rule.covers, codes or [ord(" ")])):
+                continue
+            face = candidate.face if isinstance(candidate, FontRule) else candidate
+            has_them = face and all(map(face.has, codes))
+            if has_them and (found := self._set(face, rule)):
+                return found
+        return None
 
     def _set_to_style(self, face: Face, rule: FontRule | None) -> Choice | None:
         _, request, synthesis, variations = self.style
@@ -179,7 +197,7 @@ class FontStack:
         lacks_bold &= setting_for(face.styles, request).is_emboldened and "weight" in synthesis
         axes = (*axes, *(rule.variations if rule else ()), *variations)
         font = self.library.font(face, Setting(axes, lacks_bold, degrees * ("style" in synthesis)))
-        return font and Choice(font, rule.features if rule else ())
+        return Choice(font, rule.features if rule else ()) if font else None
 
 
 def _is_invisible(letter: str) -> bool:

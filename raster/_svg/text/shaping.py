@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import operator
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -89,11 +90,10 @@ def _visual_runs(characters: list[Character]) -> Iterator[TextRun]:
     marked, before = "", tuple[Span, ...]()
     counts = [0]  # how many of `characters` come before each position in `marked`
     for span, own in itertools.groupby(characters, lambda character: character.span):
+        span.spend(len(span.lineage) - 1)
         now = tuple(x for x in span.lineage if x.style["unicode-bidi"] != "normal")
-        ended, begun = (
-            (x for x in before[::-1] if x not in now),
-            (x for x in now if x not in before),
-        )
+        shared = sum(map(operator.is_, before, now))
+        ended, begun = before[shared:][::-1], now[shared:]
         controls = [_CONTROLS[x.style["unicode-bidi"]][2] for x in ended]
         controls += [
             _CONTROLS[x.style["unicode-bidi"]][x.style["direction"] == "rtl"] for x in begun
@@ -150,8 +150,10 @@ def _manner(span: Span, letters: str, is_vertical: bool) -> _Manner:
     if style["letter-spacing"].value:
         features += [(tag, 0) for tag in _OPTIONAL_LIGATURES]
     caps, is_small = {tag for tag, _ in style["font-variant-caps"]}, False
-    if caps & {"smcp", "pcap"} and not caps & choice.font.features:
-        if "smcp" in choice.font.features:  # small capitals stand in for petite ones
+    with library_of(span.scope).metered(choice.font.face):
+        offered = choice.font.features if caps else set()
+    if caps & {"smcp", "pcap"} and not caps & offered:
+        if "smcp" in offered:  # small capitals stand in for petite ones
             features += [("smcp", 1), ("c2sc", len(caps) > 1)]
         elif "small-caps" in style["font-synthesis"]:
             is_small = letters.islower() or (len(caps) > 1 and not letters.isspace())

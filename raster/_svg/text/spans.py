@@ -12,6 +12,8 @@ from arraygfx.raster._svg.source import XML, XmlNode
 from arraygfx.raster._svg.text.fonts import FontStack, library_of
 from arraygfx.raster._svg.values import bounded
 
+# Much of layout visits each span around a character. Real text has one or two.
+_MAX_STEPS = 1_000_000
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)} | {32: 0x3000}
 
 
@@ -54,6 +56,9 @@ class Span:
         nodes = self.node, *self.node.iterancestors()
         tag = next(filter(None, (x.get(f"{{{XML}}}lang") or x.get("lang") for x in nodes)), "")
         return tag[:35] if tag.isascii() else ""  # 35 is the longest that BCP 47 asks to keep
+
+    def spend(self, steps: int) -> None:
+        self.scope.loading.spend(steps, _MAX_STEPS, "steps through its nested spans of text")
 
     def size_in(self, font: Metrics) -> float:
         """The height of an em, which `font-size-adjust` makes depend on the font."""

@@ -1,23 +1,29 @@
 """`textPath`: bends a line of clusters along a path."""
 
+import inspect
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from arraygfx._paths import arc_length
-from arraygfx._paths.path_data import parse_path_data
 from arraygfx.raster._svg import values
-from arraygfx.raster._svg.css.transforms import transform_of
-from arraygfx.raster._svg.geometry import SHAPES, Geometry, geometry_of
-from arraygfx.raster._svg.limits import MAX_NUMBER
+from arraygfx.raster._svg.document import Scope
+from arraygfx.raster._svg.effects import transform_of
+from arraygfx.raster._svg.geometry import SHAPES, Geometry, geometry_of, path_geometry
+from arraygfx.raster._svg.limits import MAX_NUMBER, MAX_PATH_DATA, check_limit
 from arraygfx.raster._svg.parts import Fragment
-from arraygfx.raster._svg.source import href
+from arraygfx.raster._svg.source import XmlNode, href
 from arraygfx.raster._svg.text.shaping import Cluster
 from arraygfx.raster._svg.text.spans import Span
 
-# A path is measured for each `textPath` that uses it, at about 20 microseconds a point.
-_MAX_POINTS = 200_000
+# A path is measured for each `textPath` that uses it, which takes time and memory for each curve.
+MAX_CURVES, MAX_CURVES_IN_ALL = 10_000, 100_000
+_SHORT = 100  # curves; such paths are bounded by the limit on text
+# In NumPy's float64. Their wrappers would round the results to float32.
+_length, _point_at, _tangent_at = map(
+    inspect.unwrap, (arc_length.length, arc_length.point_at, arc_length.tangent_at)
+)
 
 
 class TextPath(NamedTuple):
@@ -34,48 +40,50 @@ class TextPath(NamedTuple):
 
     def bend(self, clusters: list[Cluster]) -> list[Cluster]:
         """Takes x as a distance along the path, and y as one from it. Returns those that fit."""
-        widths = np.array([cluster.width * cluster.stretch for cluster in clusters])
-        shares = (self.start + np.array([x.x for x in clusters]) + widths / 2) / self.length
-        along = 1 - shares if self.is_reversed else shares
-        # In float64, which the paths' own methods would round.
-        points = arc_length.point_at.__wrapped__(*self.geometry, along)  # type: ignore[attr-defined]
-        tangents = arc_length.tangent_at.__wrapped__(*self.geometry, along)  # type: ignore[attr-defined]
-        tangents = -tangents if self.is_reversed else tangents
-        for cluster, width, point, (cos, sin) in zip(
-            clusters, widths, points, tangents, strict=True
-        ):
-            back, down = -width / 2, cluster.y
-            cluster.x, cluster.y = point + (back * cos - down * sin, back * sin + down * cos)
+        middles = (x.x + x.width * x.stretch / 2 for x in clusters)
+        shares = (self.start + np.fromiter(middles, float)) / self.length
+        fits = (shares >= 0) & (shares <= 1)
+        along = 1 - shares[fits] if self.is_reversed else shares[fits]
+        points = _point_at(*self.geometry, along)
+        tangents = _tangent_at(*self.geometry, along) * (-1 if self.is_reversed else 1)
+        kept = [clusters[i] for i in np.flatnonzero(fits)]
+        for cluster, (x, y), (cos, sin) in zip(kept, points, tangents, strict=True):
+            back, down = -cluster.width * cluster.stretch / 2, cluster.y
+            cluster.x, cluster.y = x + back * cos - down * sin, y + back * sin + down * cos
             cluster.angle += math.atan2(sin, cos)
-        return [x for x, share in zip(clusters, shares, strict=True) if 0 <= share <= 1]
+        return kept
 
 
 def text_path(span: Span) -> TextPath | None:
     """The path that a `textPath` names; or None, and then its text is not drawn."""
     node, scope = span.node, span.scope
-    points, contours = parse_path_data(node.get("path", ""), as_far_as_valid=True)
-    geometry, matrix, stated = Geometry(points, contours), None, None
-    if not any(contour.degrees for contour in contours):
-        if (target := scope.document.find(href(node), *SHAPES)) is None:
-            return None
-        style = scope.document.style_at(target)
-        if not (found := geometry_of(target, scope._replace(style=style))):
-            return None
-        own = scope._replace(style=style)
-        geometry, matrix = found, transform_of(style, own, Fragment(None, found.extent))
-        stated = values.size(target.get("pathLength", ""))
-    scope.loading.spend(len(geometry.points), _MAX_POINTS, "points of paths for text to follow")
+    own = path_geometry(node.get("path", ""))
+    target = None if own else scope.document.find(href(node), *SHAPES)
+    if not (geometry := own if target is None else _outline(target, scope)):
+        return None
+    curves = sum(len(contour.degrees) + 1 for contour in geometry.contours)
+    check_limit(curves, MAX_CURVES, "curves in a path for text to follow")
+    scope.loading.spend(curves * (curves > _SHORT), MAX_CURVES_IN_ALL, "curves for text to follow")
     if node.get("method") == "stretch":
         scope.loading.unsupported('method="stretch" on a textPath')
-    points = (
-        geometry.points if matrix is None else geometry.points @ matrix[:2, :2].T + matrix[:2, 2]
-    )
-    geometry = geometry._replace(points=points.clip(-MAX_NUMBER, MAX_NUMBER))
-    length = float(arc_length.length.__wrapped__(*geometry))  # type: ignore[attr-defined]
-    if not length > 0:
+    if not (length := float(_length(*geometry))) > 1 / MAX_NUMBER:
         return None
-    offset = values.length(node.get("startOffset", "")) or values.Length(0)
+    offset = scope.attribute(node, "startOffset") or values.Length(0)
     start = offset.pixels(length, span.style["font-size"])
+    stated = None if target is None else values.size(target.get("pathLength", ""))
     if stated and stated.value and offset.unit != "%":
         start = values.bounded(start * length / stated.value)
     return TextPath(geometry, length, start, node.get("side") == "right")
+
+
+def _outline(node: XmlNode, outer: Scope) -> Geometry | None:
+    """A shape under its own transform, but not those of the elements around it."""
+    data = node.get("d") or node.get("points", "")
+    outer.loading.spend(len(data), MAX_PATH_DATA // 4, "characters of paths for text to follow")
+    scope = outer.inside(node, outer.document.style_at(node))
+    if not (geometry := geometry_of(node, scope)):
+        return None
+    if (matrix := transform_of(scope.style, scope, Fragment(None, geometry.extent))) is None:
+        return geometry
+    points = geometry.points @ matrix[:2, :2].T + matrix[:2, 2]
+    return geometry._replace(points=points.clip(-MAX_NUMBER, MAX_NUMBER))

@@ -20,8 +20,9 @@ from arraygfx.raster._svg.text.html.defaults import ELEMENTS, defaults_of
 from arraygfx.raster._svg.text.spans import Span
 
 SIDES = ("top", "right", "bottom", "left")
-# An element takes about as long to lay out as this many characters.
-_ELEMENT_COST = 3
+# In all of a file's labels. An element takes about 0.1 ms to read.
+MAX_ELEMENTS = 40_000
+_MAX_SOURCE = 10 * MAX_TEXT  # with the indentation, which collapses
 _DISPLAYS = (
     "inline block inline-block flex inline-flex table table-cell list-item flow-root".split()
 )
@@ -122,8 +123,8 @@ def _inked(scope: Scope, style: CssStyle, color: object = "currentcolor") -> Sco
 def _children(parent: Box) -> Iterator[Box | str]:
     node, items = parent.node, 0
     words = [node.text or "", *(child.tail or "" for child in node)]
-    cost = _ELEMENT_COST + sum(len(x.strip()) or bool(x) * (1 + len(x) // 64) for x in words)
-    parent.scope.loading.spend(cost, 2 * MAX_TEXT, "characters and elements in labels")
+    parent.scope.loading.spend(sum(map(len, words)), _MAX_SOURCE, "characters in labels' markup")
+    parent.scope.loading.spend(len(node), MAX_ELEMENTS, "elements in labels")
     yield words[0]
     for child, tail in zip(node, words[1:], strict=True):
         if isinstance(child.tag, str) and (box := _box(child, parent)):

@@ -1,5 +1,6 @@
 """Breaks a paragraph into lines: the common cases of Unicode's rules (UAX 14), filled greedily."""
 
+import bisect
 import itertools
 import unicodedata
 from collections.abc import Iterator
@@ -42,23 +43,25 @@ class Paragraph:
         return max(itertools.starmap(self.width, itertools.pairwise([0, *self._breaks])))
 
     def lines(self, room: float, indent: float) -> Iterator[list[Character]]:
-        start = last = 0
-        for stop in self._stops(room):
-            if last > start and self.width(start, stop) + indent * (not start) > room + _SLACK:
-                yield self.characters[start : self.trimmed(start, last)]
-                start = last
-            last = stop
-        yield self.characters[start : self.trimmed(start, last)]
+        start = 0
 
-    def _stops(self, room: float) -> Iterator[int]:
-        """Where a line may end. `overflow-wrap` adds places within a word that is too long."""
-        starts = set(self._graphemes)
-        for start, stop in itertools.pairwise([0, *self._breaks]):
-            if self.width(start, stop) > room + _SLACK and self._may_split(start):
-                inside = [i for i in range(start + 1, self.trimmed(start, stop)) if i in starts]
-                first = max((i for i in inside if self.width(start, i) <= room), default=0)
-                yield from (i for i in inside if i >= first)
-            yield stop
+        def overflows(stop: int) -> bool:
+            return self.width(start, stop) + indent * (not start) > room + _SLACK
+
+        for first, last in itertools.pairwise([0, *self._breaks]):
+            # `overflow-wrap` cuts a word that is too long even for a line of its own.
+            cuts = [first, *(self._within(first, last) if self._may_split(first) else ())]
+            for cut, stop in itertools.pairwise([*cuts, last]):
+                if cut > start and overflows(last if cut == first else stop):
+                    yield self.characters[start : self.trimmed(start, cut)]
+                    start = cut
+        yield self.characters[start : self.trimmed(start, len(self.characters))]
+
+    def _within(self, start: int, stop: int) -> list[int]:
+        first = bisect.bisect_right(self._graphemes, start)
+        return self._graphemes[
+            first : bisect.bisect_left(self._graphemes, self.trimmed(start, stop))
+        ]
 
     def _may_split(self, start: int) -> bool:
         if start == len(self.characters):
@@ -84,6 +87,8 @@ def _may_break(before: Character, after: Character) -> bool:
         return True
     if a in _NO_BREAK_AFTER or b in _NO_BREAK_BEFORE:
         return False
+    if b in "([{<" and a in '!"#%&)*+,.:;=>\\]|}~':  # as in Chromium
+        return True
     is_wide = any(unicodedata.east_asian_width(letter) in "WF" for letter in (a, b))
     how = style["word-break"]
     return a in _BREAK_AFTER or how == "break-all" or (is_wide and how != "keep-all")

@@ -2,20 +2,20 @@
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
+from arraygfx.raster._svg.limits import MAX_TEXT, check_limit
 from arraygfx.raster._svg.text.html.boxes import Box
 from arraygfx.raster._svg.text.html.breaking import OBJECT, Paragraph
-from arraygfx.raster._svg.text.html.frames import Frame, plates_of
+from arraygfx.raster._svg.text.html.frames import Frame, Plate, plates_of
 from arraygfx.raster._svg.text.shaping import Cluster, clusters_of
-from arraygfx.raster._svg.text.spans import Character, append_text
+from arraygfx.raster._svg.text.spans import Character, append_text, collapses_spaces
 from arraygfx.raster._svg.values import Length
 
 _ALIGNMENTS = {"left": 0, "center": 0.5, "right": 1}
 _TAB = 8  # spaces
-# Each inline element with a background looks through its whole line.
-_MAX_STEPS = 2_000_000
 _PADDING = "\u2060"  # holds the place of an inline element's margin, border and padding
 
 
@@ -39,6 +39,7 @@ def flow_of(box: Box) -> list[Box | Run]:
             run = cast(Run, flow[-1])
             if isinstance(child, str):
                 append_text(_with_breaks(child, parent), parent, run.characters)
+                check_limit(len(run.characters), MAX_TEXT, "characters of text in labels")
             elif child.display == "inline":
                 pad(child, "left")
                 read(child)
@@ -50,13 +51,16 @@ def flow_of(box: Box) -> list[Box | Run]:
                 flow.extend([child, Run([], {})])
 
     read(box)
+    count = sum(len(item.characters) for item in flow if isinstance(item, Run))
+    box.scope.loading.spend(count, MAX_TEXT, "characters of text in labels")
     return [item for item in flow if isinstance(item, Box) or item.characters]
 
 
 def _with_breaks(words: str, span: Box) -> str:
     how = span.style["white-space-collapse"]
     words = words.replace("\n", " ") if how == "collapse" else words
-    words = words.expandtabs(1 if how in ("collapse", "preserve-breaks") else _TAB)
+    words = re.sub("[ \t]+", " ", words) if collapses_spaces(span) else words.expandtabs(_TAB)
+    check_limit(len(words), MAX_TEXT, "characters of text in labels")
     return words.replace("\r", " ").replace("\u2028", "\n")
 
 
@@ -128,6 +132,7 @@ def _line(
 ) -> Frame:
     spans = [*others, *(cast(Box, cluster.span) for cluster in clusters)]
     inlines = dict.fromkeys(cast(Box, x) for own in dict.fromkeys(spans) for x in own.lineage[1:])
+    block.spend(len(inlines))
     reaches, rises = [_reach(block)], {block: 0.0}
     for inline in inlines:
         (above, below), parent = _reach(inline), cast(Box, inline.parent)
@@ -156,12 +161,12 @@ def _line(
     return line
 
 
-def _backgrounds(inline: Box, clusters: list[Cluster], baseline: float) -> list:
+def _backgrounds(inline: Box, clusters: list[Cluster], baseline: float) -> list[Plate]:
     color, insets, margins = inline.style["background-color"], inline.insets(0), inline.margins(0)
     if color != "currentcolor" and not color[3] and not any(inline.borders):
         return []
-    inline.scope.loading.spend(len(clusters), _MAX_STEPS, "steps to paint its labels")
-    plates, (ascent, descent) = [], ascent_and_descent(inline)
+    inline.spend(len(clusters))
+    plates, (ascent, descent) = list[Plate](), ascent_and_descent(inline)
     opacity = math.prod(x.style["opacity"] for x in inline.lineage[1:])
     for is_inside, group in itertools.groupby(clusters, lambda x: inline in x.span.lineage):
         if is_inside:
