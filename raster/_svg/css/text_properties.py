@@ -11,28 +11,27 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from arraygfx.raster._fonts.matching import OBLIQUE_DEGREES, WEIGHTS, WIDTHS
+from arraygfx.raster._fonts.matching import WIDTHS
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.css import font_features
+from arraygfx.raster._svg.css.font_values import (
+    font_longhands,
+    font_size,
+    font_style,
+    font_weight,
+    font_width,
+    number,
+    size_adjust,
+)
 from arraygfx.raster._svg.values import Length, keyword, size
 
 Parser = Callable[[str], Any]
 Longhands = dict[str, str] | None
 
-_SIZE_NAMES = "xx-small x-small small medium large x-large xx-large xxx-large".split()
-_SIZES = dict(zip(_SIZE_NAMES, (9, 10, 13, 16, 18, 24, 32, 48), strict=True))
-_FONT = re.compile(
-    r"((?:[\w-]+\s+){0,5}?)"  # style, variant, weight and width
-    rf"([\d.]+(?:[a-z]+|%)|0|calc\([^)]*\)|larger|smaller|{'|'.join(_SIZES)})"
-    r"""(?:\s*/\s*(\S+))?(?:\s+|(?=["']))(\S.*)""",
-    re.DOTALL | re.IGNORECASE,
-)
-_SYSTEM_FONTS = "caption icon menu message-box small-caption status-bar".split()
 _RELATIVE_WEIGHTS = {
     "bolder": ((350, 550), (400, 700, 900)),
     "lighter": ((550, 750), (100, 400, 700)),
 }
-_STEEPEST = 80  # degrees; CSS allows 90, which has no tangent
 # What `white-space` says of collapsing, and of wrapping.
 _WHITE_SPACE = {
     "normal": ("collapse", "wrap"), "nowrap": ("collapse", "nowrap"),
@@ -62,41 +61,6 @@ def _either(*parsers: Parser) -> Parser:
     return lambda text: next((x for parse in parsers if (x := parse(text)) is not None), None)
 
 
-def _number(text: str) -> float | None:
-    found = size(text)
-    return found.value if found and not found.unit else None
-
-
-def _font_size(text: str) -> Length | None:
-    relative = {"larger": Length(1.2, "em"), "smaller": Length(1 / 1.2, "em")}
-    name = text.lower()
-    return Length(_SIZES[name]) if name in _SIZES else relative.get(name) or size(text)
-
-
-def font_weight(text: str) -> float | None:
-    number = WEIGHTS.get(text.lower()) or _number(text)
-    return number if number and 1 <= number <= 1000 else None
-
-
-def font_width(text: str) -> float | None:
-    found = size(text)
-    return found.value if found and found.unit == "%" else WIDTHS.get(text.lower())
-
-
-def font_style(text: str) -> tuple[str, float] | None:
-    """The slope, and its angle in degrees."""
-    slope, _, rest = text.lower().partition(" ")
-    if slope not in ("normal", "italic", "oblique") or (rest and slope != "oblique"):
-        return None
-    angle = values.angle(rest or f"{OBLIQUE_DEGREES}deg")
-    return None if angle is None else (slope, values.bounded(math.degrees(angle), _STEEPEST))
-
-
-def _size_adjust(text: str) -> float | str | None:
-    text = text.lower().removeprefix("ex-height").strip()
-    return "none" if text in ("none", "from-font") else _number(text)
-
-
 def _quarter_turns(text: str) -> int | None:
     angle = values.angle(text)
     return None if angle is None else round(angle / (math.pi / 2)) % 4
@@ -104,20 +68,6 @@ def _quarter_turns(text: str) -> int | None:
 
 def _spacing(text: str) -> Length | None:
     return Length(0) if text.lower() == "normal" else values.length(text)
-
-
-def _font(text: str) -> Longhands:
-    match = _FONT.fullmatch("13px system-ui" if text.lower() in _SYSTEM_FONTS else text)
-    if not match:
-        return None
-    parts = dict.fromkeys(("font-style", "font-weight", "font-stretch", *_VARIANTS), "normal")
-    for word in re.findall(r"oblique\s+[\w-]+deg|\S+", match[1].lower()):
-        fits = (name for name in parts if INHERITED[name][0](word) is not None)
-        if not (name := next(fits, None)):
-            return None
-        parts[name] = parts[name] if word == "normal" else word
-    rest = {"line-height": match[3] or "normal", "font-kerning": "auto", "font-size-adjust": "none"}
-    return parts | rest | {"font-size": match[2], "font-family": match[4]}
 
 
 def _text_decoration(text: str) -> Longhands:
@@ -142,7 +92,7 @@ def _text_wrap(text: str) -> Longhands:
 
 
 _SHORTHANDS: dict[str, Callable[[str], Longhands]] = {
-    "font": _font,
+    "font": font_longhands,
     "font-variant": font_features.variant_longhands,
     "font-width": lambda text: {"font-stretch": text},
     "word-wrap": lambda text: {"overflow-wrap": text},
@@ -173,8 +123,8 @@ _WRITING_MODES = """horizontal-tb lr lr-tb rl rl-tb tb tb-rl vertical-rl vertica
 _SYNTHESIZED = "weight style small-caps position"
 INHERITED: dict[str, tuple[Parser, Any]] = {
     "font-family": (lambda text: text or None, "serif"),
-    "font-size": (_font_size, 16.0),
-    "font-size-adjust": (_size_adjust, "none"),
+    "font-size": (font_size, 16.0),
+    "font-size-adjust": (size_adjust, "none"),
     "font-style": (font_style, font_style("normal")),
     "font-weight": (_either(keyword(*_RELATIVE_WEIGHTS), font_weight), 400),
     "font-stretch": (_either(_words("narrower wider"), font_width), 100),
@@ -198,7 +148,7 @@ INHERITED: dict[str, tuple[Parser, Any]] = {
     "white-space-collapse": (_words("collapse preserve preserve-breaks break-spaces"), "collapse"),
     # As in browsers, these change only HTML labels.
     "text-wrap-mode": (_words("wrap nowrap"), "wrap"),
-    "line-height": (_either(_words("normal"), _number, size), "normal"),
+    "line-height": (_either(_words("normal"), number, size), "normal"),
     "text-align": (str.lower, "start"),
     "text-indent": (values.length, Length(0)),
     "overflow-wrap": (_words("normal break-word anywhere"), "normal"),

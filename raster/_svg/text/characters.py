@@ -4,6 +4,7 @@ import itertools
 from typing import NamedTuple
 
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.conditional import applies
 from arraygfx.raster._svg.css.text_properties import LINES_IN_EFFECT
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.limits import MAX_TEXT
@@ -62,7 +63,9 @@ def _collect(span: Span, content: Content) -> None:
 
 def _is_span(node: XmlNode, parent: Span) -> bool:
     is_nested = any(tag_of(x.node) != "a" for x in parent.lineage[1:])
-    return tag_of(node) in _SPANS and not (tag_of(node) == "textPath" and is_nested)
+    return (
+        tag_of(node) in _SPANS and applies(node) and not (tag_of(node) == "textPath" and is_nested)
+    )
 
 
 def _referenced_text(node: XmlNode, scope: Scope) -> str:
@@ -105,7 +108,7 @@ def _baseline_height(span: Span, is_vertical: bool) -> float:
 
     Few fonts state these, so browsers derive them from the ascent and descent.
     """
-    names = (x.style["alignment-baseline"] for x in span.lineage[::-1])
+    names = (x.style["alignment-baseline"] for x in span.lineage[:0:-1] or [span])
     given = (x for x in names if x not in ("auto", "baseline"))
     name = next(itertools.chain(given, [span.style["dominant-baseline"]]))
     if name in ("auto", "use-script", "reset-size"):

@@ -123,7 +123,7 @@ def _glyphs(clusters: list[Cluster], colored: list[Fragment]) -> Iterator[Outlin
     """The plain glyphs' outlines. Those with their own colours are added to `colored`."""
     scope = clusters[0].span.scope
     library = library_of(scope)
-    for cluster in (x for x in clusters if x.size):
+    for cluster in (x for x in clusters if x.choice):
         assert cluster.choice
         font, metrics, pen = cluster.choice.font, cluster.span.metrics, 0.0
         central = (metrics.descent - metrics.ascent) / 2 if cluster.is_upright else 0

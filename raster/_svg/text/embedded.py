@@ -13,7 +13,7 @@ from arraygfx.raster._fonts import files
 from arraygfx.raster._fonts.faces import Face, Range, Styles, faces_of
 from arraygfx.raster._fonts.families import Families
 from arraygfx.raster._svg.css.font_features import feature_settings, variation_settings
-from arraygfx.raster._svg.css.text_properties import font_style, font_weight, font_width
+from arraygfx.raster._svg.css.font_values import font_style, font_weight, font_width
 from arraygfx.raster._svg.document import Document, Loading
 from arraygfx.raster._svg.limits import LoadError, check_limit
 from arraygfx.raster._svg.source import linked

@@ -90,14 +90,11 @@ def _fit_lengths(chunks: list[Chunk], content: Content) -> None:
         clusters = sorted(in_order[first:last], key=seen.__getitem__)
         name, shift = ("y", "dy") if content.is_vertical else ("x", "dx")
         shifts = sum(x.given.get(shift, 0) for x in content.characters[own.start + 1 : own.stop])
-        trailing = sum(x.spacing * x.stretch for x in clusters[-1:])
-        length = shifts + sum(x.advance for x in clusters) - trailing
+        length = shifts + sum(cluster.advance for cluster in clusters)
         excess = span.scope.pixels(given, name) - length
         if span.node.get("lengthAdjust") == "spacingAndGlyphs":
             free = [cluster for cluster in clusters if cluster not in fitted_by]
-            natural = sum(cluster.advance for cluster in free) - trailing * (
-                clusters[-1:] == free[-1:]
-            )
+            natural = sum(cluster.advance for cluster in free)
             for cluster in free if natural > 0 else ():
                 cluster.stretch = values.bounded(max(1 + excess / natural, 0))
         else:
@@ -130,11 +127,10 @@ def _place(
         done = cluster.index + 1
         cluster.x, cluster.y = cluster.x + start.real, start.imag - cluster.span.rise
         cluster.angle = math.radians(characters[cluster.index].given.get("rotate", 0))
-    last = chunk[-1]  # whose spacing, at the end of a line, is not anchored (CSS Text 3)
-    left, right = chunk[0].x, last.x + last.width * last.stretch
+    left, right = chunk[0].x, chunk[-1].x + chunk[-1].advance
     style = first.span.style
     share = _ANCHORS[style["text-anchor"]]
     back = (right - left) * (1 - share if style["direction"] == "rtl" else share)
     for cluster in chunk:
         cluster.x -= back
-    return complex(last.x + last.advance + back, start.imag)
+    return complex(right, start.imag)

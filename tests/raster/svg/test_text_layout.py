@@ -22,7 +22,7 @@ PATH = '<defs><path id="p" d="M10 50H110" {}/></defs>'
         ('xml:space="preserve"', " a  b", [5, 25]),
         ('style="white-space-collapse:preserve"', " a", [5]),
         ('x="5 30" dx="1 2 3"', "abcd", [6, 32, 45, 55]),
-        ('x="50" text-anchor="middle" letter-spacing="4"', "ab", [38, 52]),
+        ('x="50" text-anchor="middle" letter-spacing="4"', "ab", [36, 50]),
         ('x="50" direction="rtl"', "ab", [30, 40]),
         ('word-spacing="7" kerning="1"', "a b", [0, 24]),
         ('textLength="100"', "abcd", [0, 30, 60, 90]),
@@ -33,6 +33,7 @@ PATH = '<defs><path id="p" d="M10 50H110" {}/></defs>'
         ("", '<tspan textLength="50">ab</tspan>c', [0, 40, 50]),
         ("", 'a<tref href="#t"/><tref href="#absent"/>d', [0, 10, 20, 30]),
         ("", 'a<tspan display="none">b</tspan><tspan visibility="hidden">c</tspan>d', [0, 20]),
+        ("", 'a<tspan systemLanguage="ru">b</tspan>c', [0, 10]),
         ('style="text-transform:uppercase"', "ß", [0, 10]),
     ],
 )
@@ -62,6 +63,11 @@ def test_glyphs_stretch_to_a_length():
 def test_baselines_come_from_the_font(attributes, down):
     body = f'<text><tspan {attributes}>a<tspan baseline-shift="1">b</tspan></tspan>c</text>'
     assert_allclose(origins_of(body)[:, 1], [down, down - 1, 0], atol=1e-4)
+
+
+def test_a_texts_alignment_baseline_stops_at_its_spans():
+    body = '<text alignment-baseline="central">a<tspan>b</tspan></text>'
+    assert_allclose(origins_of(body)[:, 1], [6, 0], atol=1e-4)
 
 
 @pytest.mark.parametrize(
