@@ -15,7 +15,7 @@ NEVER_TRACED = {
     f"arraygfx.{name}"
     for name in """_app.fit_display _app.notebook _base.notebook_hook _compiling.cache_keys
     _compiling.disk_cache _compiling.lru _compiling.notice _io.animation _io.video
-    _jax.threads""".split()
+    _jax.threads raster._fonts.faces raster._svg.text.embedded""".split()
 }
 
 

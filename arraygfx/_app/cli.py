@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
             metavar="PATH",
             help="a font file or a folder of them, for an SVG's text; may be repeated",
         )
-        add("--folder", help="where an SVG's linked images may lie (default: its own folder)")
+        add("--folder", help="where an SVG's linked files may lie (default: its own folder)")
         return add
 
     add = command(

@@ -30,8 +30,8 @@ def load_svg(
     Args:
         strict: raise a ValueError, in place of a warning, for each feature that is not supported.
         fonts: font files, or folders of them, to use before the installed ones.
-        folder: the images that it links to must lie in this folder. By default that is the
-            file's own; an open file has none.
+        folder: the images, style sheets and fonts that it links to must lie in this folder. By
+            default that is the file's own; an open file has none.
     """
     from arraygfx.raster._svg.load import load
 

@@ -2,6 +2,7 @@
 
 from arraygfx._core.nodes import unchecked
 from arraygfx.raster._svg import values
+from arraygfx.raster._svg.conditional import applies
 from arraygfx.raster._svg.css.style import computed
 from arraygfx.raster._svg.css.transforms import has_transform
 from arraygfx.raster._svg.document import Scope
@@ -19,8 +20,6 @@ from arraygfx.raster._svg.values import Length, Rect, translation
 
 _DRAWN = {*SHAPES, "g", "a", "switch", "svg", "use", "image", "text", "foreignObject", "flowRoot"}
 _IN_CLIPS = {*SHAPES, "use", "text"}
-_LANGUAGE = "en"
-_CONDITIONS = {"systemLanguage", "requiredExtensions"}
 # What a `foreignObject` draws if it is no label. A `switch` then goes on to its next choice.
 _REFUSED = Fragment()
 
@@ -30,7 +29,7 @@ def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
     name = tag_of(node)
     is_used_symbol = name == "symbol" and user is not None
     is_drawn = name in _IN_CLIPS if outer.is_clip else name in _DRAWN or is_used_symbol
-    if not is_drawn or not _applies(node):
+    if not is_drawn or not applies(node):
         return Fragment()
     style = outer.styled(node)
     if style["display"] == "none" and name != "symbol":
@@ -60,14 +59,6 @@ def draw(node: XmlNode, outer: Scope, user: XmlNode | None = None) -> Fragment:
     return part
 
 
-def _applies(node: XmlNode) -> bool:
-    if _CONDITIONS.isdisjoint(node.keys()):
-        return True
-    languages = node.get("systemLanguage", _LANGUAGE).split(",")
-    is_spoken = any(x.strip().partition("-")[0].lower() == _LANGUAGE for x in languages)
-    return is_spoken and node.get("requiredExtensions") is None
-
-
 def _content(node: XmlNode, name: str, scope: Scope, user: XmlNode | None) -> Fragment:
     if name in SHAPES:
         if not (outline := geometry_of(node, scope)):
@@ -84,7 +75,7 @@ def _content(node: XmlNode, name: str, scope: Scope, user: XmlNode | None) -> Fr
         part = viewport(node, scope, box, node.get("preserveAspectRatio"))
         return part if scope.style["overflow"] in ("visible", "auto") else part.cropped(box)
     if name == "switch":
-        drawable = (x for x in node if tag_of(x) in _DRAWN and _applies(x))
+        drawable = (x for x in node if tag_of(x) in _DRAWN and applies(x))
         # Editors follow these with ordinary text, as a fallback for readers that lack them.
         for choice in (x for x in drawable if tag_of(x) != "flowRoot"):
             if (part := draw(choice, scope)) is not _REFUSED:

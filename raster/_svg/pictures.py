@@ -58,7 +58,7 @@ class Svg(Group):
         """Every shape, in the order that they are painted, with no groups or transforms.
 
         A group's opacity multiplies its shapes' alpha, which differs where they overlap. Clips,
-        masks, blurs and blend modes are left out, with a warning; or if `strict`, a ValueError.
+        masks, filters and blend modes are left out, with a warning; or if `strict`, a ValueError.
         """
         shapes, left_out = flat_shapes(self)
         if left_out:

@@ -18,7 +18,7 @@ _EMPTY: Block = [], []
 
 class Cascade:
     def __init__(self, root: XmlNode, sheets: Sheets) -> None:
-        self.font_faces = sheets.font_faces
+        self.font_faces, self.contents = sheets.font_faces, sheets.contents
         self.matcher = Matcher(root, sheets.rules) if sheets.rules else None
         self.declared = self._declared
 

@@ -28,7 +28,7 @@ def _paint(text: str) -> SvgPaint | None:
     if text[:1] == "#":  # a large file has many of these
         return SvgPaint(None, color) if (color := values.color(text)) else None
     server, text = values.url(text) or (None, text)
-    word = keyword("none", "context-fill", "context-stroke")(text or "none")
+    word = keyword("none", "context-fill", "context-stroke")(text or "none" * bool(server))
     color = word or values.color(text)
     return SvgPaint(server, color) if color else None
 

@@ -19,6 +19,8 @@ from arraygfx.raster._svg.source import NAMESPACE, XHTML, XmlNode, linked
 # Real sheets nest a few levels. Each level of a selector becomes several in compiled Python.
 _MAX_LEVELS = 16
 _MAX_IMPORTS = 256
+# An embedded font can be far longer than all the rules, and need not be tokenized.
+_LONG_DATA = re.compile(r"data:[\w/+.;=-]{0,99};base64,[A-Za-z0-9+/=]{1024,}+(?=[\"')])")
 # These apply to no element of a still picture on a screen.
 _HARMLESS = re.compile(
     "-.*|charset|keyframes|page|viewport|view-transition|starting-style|counter-style|position-try"
@@ -60,6 +62,7 @@ class Sheets:
         self.rules: list[Rule] = []
         self.font_faces: list[dict[str, str]] = []  # the descriptors of each @font-face
         self.texts: list[str] = []
+        self._data: dict[str, str] = {}  # long data URLs, by the short ones that stand for them
         self._layers: dict[tuple[tuple[int, ...], object], int] = {}
         self._characters = self._blocks = self._selector_text = self._imports = 0
         before = reversed(list(root.itersiblings(preceding=True)))
@@ -79,7 +82,16 @@ class Sheets:
     def _for_media(self, query: Sequence[Token], place: _Place) -> _Place | None:
         return place.under(conditions.media(query, self.viewport), _named("media", query))
 
+    def _set_aside(self, match: re.Match[str]) -> str:
+        self._data[short := f"data:long,{len(self._data)}"] = match[0]
+        return short
+
+    def contents(self, address: str) -> bytes:
+        """What an address in a sheet refers to. Raises a ValueError or an OSError."""
+        return linked(self._data.get(address, address), self.base, self.folder)
+
     def _sheet(self, text: str, place: _Place) -> None:
+        text = _LONG_DATA.sub(self._set_aside, text)
         self._characters += len(text)
         self._blocks += text.count("{")
         check_limit(self._characters, MAX_CSS, "characters of style sheets")
@@ -101,7 +113,7 @@ class Sheets:
         self._imports += 1
         check_limit(self._imports, _MAX_IMPORTS, "linked style sheets")
         try:
-            text = linked(address, self.base, self.folder).decode("utf-8-sig", "replace")
+            text = self.contents(address).decode("utf-8-sig", "replace")
         except (OSError, ValueError) as error:
             self.report(f"the style sheet {address[:60]!r} ({how}) is not read: {error}")
             return

@@ -16,7 +16,6 @@ from arraygfx.raster._svg.css.font_features import feature_settings, variation_s
 from arraygfx.raster._svg.css.font_values import font_style, font_weight, font_width
 from arraygfx.raster._svg.document import Document, Loading
 from arraygfx.raster._svg.limits import LoadError, check_limit
-from arraygfx.raster._svg.source import linked
 
 # For a file's fonts together. A PDF's subsets, or a family cut into ranges, make a few dozen.
 MAX_FONTS = 256
@@ -117,7 +116,7 @@ class FontRule:
         document, loading = self.document, self.document.loading
         if ("font", address) not in document.cache:
             with timed(loading):
-                data = linked(address, document.base, document.folder)
+                data = document.cascade.contents(address)
                 loading.spend(1, MAX_FONTS, "embedded fonts")
                 loading.spend(files.unpacked_size(data), MAX_FONT_BYTES, "bytes of embedded fonts")
                 size, glyphs, composites = files.rebuilding(data)

@@ -97,7 +97,12 @@ def test_an_invalid_value_is_skipped_and_bad_path_data_ends_the_path():
 
 @pytest.mark.parametrize(
     "attributes",
-    ["fill=\"url('#g(é)')\"", 'fill="url(#g%28%C3%A9%29)"', 'fill="red" style="fill:INHERIT"'],
+    [
+        'fill=""',
+        "fill=\"url('#g(é)')\"",
+        'fill="url(#g%28%C3%A9%29)"',
+        'fill="red" style="fill:INHERIT"',
+    ],
 )
 def test_other_ways_to_write_a_paint(attributes):
     defs = '<style media="print">rect{fill:red}</style>'
