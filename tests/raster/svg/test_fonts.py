@@ -20,7 +20,6 @@ from PIL import Image
 import arraygfx as ag
 from arraygfx import raster
 from arraygfx.raster._fonts import faces
-from arraygfx.raster._svg.text import embedded
 
 # Each face's weight, width class and whether it is italic. Its height tells it from the others.
 STYLES = [(300, 5, 0), (500, 5, 0), (800, 5, 0), (400, 5, 1), (400, 3, 0), (400, 7, 0)]
@@ -228,7 +227,8 @@ def test_a_font_may_be_longer_than_the_limit_on_style_sheets():
 
 
 def test_hostile_fonts_are_refused(monkeypatch):
-    monkeypatch.setattr(embedded, "MAX_MICROSECONDS", 10**9)  # or a slow machine would stop first
+    # Otherwise a slow machine would run out of time first.
+    monkeypatch.setattr("arraygfx.raster._svg.text.embedded.MAX_MICROSECONDS", 10**9)
     zeros, letter = zlib.compress(bytes(1 << 20)), "<text>a</text>"
     slanted = "".join(f'<text style="font-style:oblique {i / 9}deg">a</text>' for i in range(130))
     small = data_of(builder(letters="b"))
