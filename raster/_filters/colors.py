@@ -11,27 +11,29 @@ from arraygfx._base.arguments import float_dtype, is_traced
 from arraygfx._base.arrays import array_module
 from arraygfx._base.registry import stored_as
 from arraygfx._core.blend import BLENDS
-from arraygfx.raster._filters.canvas import Canvas, Plane, Planes, computed_once
+from arraygfx.raster._filters.canvas import Box, Canvas, Plane, Planes, computed_once
 from arraygfx.raster._filters.layer import (
     Layer,
     clamped,
+    joined,
     premultiplied,
     straight,
     valid,
     weighted,
 )
-from arraygfx.raster._filters.step import Step
+from arraygfx.raster._filters.step import Step, hull, overlap
 
 # The compositors that feComposite has, with its names for them, and those that feBlend has.
 OPERATORS = {"over": "over", "xor": "xor"} | {f"source-{x}": x for x in ("in", "out", "atop")}
 MODES = """multiply screen overlay darken lighten color-dodge color-burn hard-light soft-light
     difference exclusion hue saturation color luminosity""".split()
 
-_SAME, _OFFSETS, _ALPHA = np.eye(3, 5), np.eye(5)[4], np.eye(1, 5, 3)
-_GRAY = np.tile([0.213, 0.715, 0.072, 0, 0], (3, 1))
-# What turns a hue by a right angle, and a sepia tone.
-_TURN = np.array([[-0.213, -0.715, 0.928], [0.143, 0.14, -0.283], [-0.787, 0.715, 0.072]]) @ _SAME
-_SEPIA = np.array([[0.393, 0.769, 0.189], [0.349, 0.686, 0.168], [0.272, 0.534, 0.131]]) @ _SAME
+_SAME, _OFFSETS, _ALPHA = np.split(np.eye(5, dtype="f4")[[0, 1, 2, 4, 3]], [3, 4])
+# What makes a colour grey, what turns its hue by a right angle, and what gives it a sepia tone.
+_GRAY = np.array([[0.213, 0.715, 0.072]] * 3, "f4") @ _SAME
+_TURN = np.array([[-0.213, -0.715, 0.928], [0.143, 0.14, -0.283], [-0.787, 0.715, 0.072]], "f4")
+_SEPIA = np.array([[0.393, 0.769, 0.189], [0.349, 0.686, 0.168], [0.272, 0.534, 0.131]], "f4")
+_TURN, _SEPIA = _TURN @ _SAME, _SEPIA @ _SAME
 # For each of CSS's functions, the first three rows of its colour matrix.
 ADJUSTMENTS = {
     "brightness": lambda x, xp: x * _SAME,
@@ -97,8 +99,13 @@ class Adjustment(Step):
 
 
 def _multiplied(matrix: Float[Any, "4 5"], layer: Layer, linear: bool) -> Layer:
-    colors = weighted(matrix[:, :4], straight(layer.rgba(linear))) + matrix[:, 4, None, None]
-    return Layer(premultiplied(colors), linear)
+    given = straight(planes := layer.rgba(linear))
+    result = premultiplied(weighted(matrix[:, :4], given) + matrix[:, 4, None, None])
+    # What `straight` fades out is mapped as it is, so that an edge that is about to enter a
+    # transparent pixel has a derivative.
+    gain = clamped(matrix[3, 3]) * (matrix[3, 4] == 0)
+    faded = weighted(gain * matrix[:3, :3], planes[:3] - given[:3] * given[3:])
+    return Layer(valid(joined(result[:3] + faded, result[3:])), linear)
 
 
 def _interpolated(x: Plane, table: Any, xp: Any) -> Plane:
@@ -162,6 +169,12 @@ class Composite(Step):
             return computed_once(BLENDS[self.blend](source, backdrop))
 
         return Layer(functools.reduce(onto, (x.rgba(self.linear) for x in inputs)), self.linear)
+
+    def _reaches(self, canvas: Canvas, *inputs: Box) -> Box:
+        if self.blend == "source-in":
+            return overlap(canvas, *inputs)
+        kept = {"source-out": inputs[1:], "source-atop": inputs[:1]}.get(self.blend, inputs)
+        return hull(canvas, *kept)
 
     @property
     def _passes(self) -> int:

@@ -9,7 +9,7 @@ from arraygfx._base.registry import stored_as
 from arraygfx._core.image import Image
 from arraygfx._core.nodes import FastModule, unchecked
 from arraygfx.raster._filters.canvas import Canvas
-from arraygfx.raster._filters.layer import Layer
+from arraygfx.raster._filters.layer import Layer, valid
 from arraygfx.raster._filters.step import Step
 from arraygfx.raster._pictures.picture import Picture
 
@@ -34,8 +34,8 @@ class Graph(FastModule, eqx.Module):
     @classmethod
     def _of(cls, step: Step, *inputs: "Graph") -> Self:
         """`step`, applied to the outputs of `inputs`. A step that they share is kept once."""
-        steps: list[Step] = []
-        places: dict[tuple[int, tuple[int, ...]], int] = {}
+        steps, known = (list(inputs[0].steps), inputs[0].inputs) if inputs else ([], ())
+        places = {key: i for i, key in enumerate(zip(map(id, steps), known, strict=True), 1)}
 
         def placed(step: Step, wires: tuple[int, ...]) -> int:
             if (id(step), wires) not in places:
@@ -44,6 +44,8 @@ class Graph(FastModule, eqx.Module):
             return places[id(step), wires]
 
         def output(graph: Graph) -> int:
+            if graph is inputs[0]:
+                return len(graph.steps)
             results = [0]
             for own, wires in zip(graph.steps, graph.inputs, strict=True):
                 results.append(placed(own, tuple(results[i] for i in wires)))
@@ -80,4 +82,4 @@ def run_filter(
         if canvas.region is not None and i + 1 in last_uses:
             result = Layer(result.planes * inside, result.linear)
         results = {key: x for key, x in results.items() if last_uses[key] > i} | {i + 1: result}
-    return xp.stack(list(results[len(graph.steps)].rgba(linear=False)), axis=-1)
+    return xp.stack(list(valid(results[len(graph.steps)].rgba(linear=False))), axis=-1)

@@ -10,14 +10,14 @@ from arraygfx._core.color import to_encoded, to_linear
 from arraygfx.raster._filters.canvas import Planes, computed_once
 
 # Below this alpha a colour fades to black, as in a renderer of 8 bits. It also bounds derivatives.
-_CLEAR = 1e-4
+_CLEAR = 1 / 255
 # The largest error that a blur's Fourier transforms leave, with a wide margin.
 _ROUNDING = 1e-5
 
 
 def clamped(x: Any, high: Any = 1) -> Any:
     """`x` within 0..`high`. Where it is outside only by rounding, it keeps its derivative."""
-    if isinstance(x, np.ndarray):
+    if isinstance(x, np.ndarray | np.generic):
         return x.clip(0, high)
     xp = array_module(x)
     exact = xp.where(x < 0, 0, xp.where(x > high, high, x))
@@ -67,8 +67,12 @@ class Layer:
         if linear == self.linear:
             return self.planes
         if self._converted is None:
-            colors = (to_linear if linear else to_encoded)(straight(self.planes)[:3])
-            self._converted = computed_once(joined(colors * self.alpha, self.alpha))
+            # As a change, so that a colour that `straight` fades out stays as it is.
+            colors = straight(self.planes)[:3]
+            change = (to_linear if linear else to_encoded)(colors) - colors
+            self._converted = computed_once(
+                joined(self.planes[:3] + change * self.alpha, self.alpha)
+            )
         return self._converted
 
     def channels(self, linear: bool) -> Planes:

@@ -35,13 +35,14 @@ def turbulence(
         frequency: cells to a unit: one number, or `(x, y)`.
         octaves: up to 10. Each has twice the frequency of the last, and half its height.
         fractal: add the octaves around grey, as clouds. By default their sizes are added, as veins.
-        tile: a static `(x, y, width, height)`, whose opposite sides are made to match.
+        tile: a static `(x, y, width, height)`, which is repeated with no seam.
     """
     if count(octaves, "octaves", least=0) > MAX_OCTAVES:
         raise ValueError(f"octaves must be at most {MAX_OCTAVES}, got {octaves}")
     options = int(octaves), count(seed, "seed", least=0), bool(fractal)
     region = None if tile is None else region_of(tile, "tile")
-    return Filter._of(Turbulence(one_vector(frequency, "frequency", 2), *options, region))
+    noise = Filter._of(Turbulence(one_vector(frequency, "frequency", 2), *options, region))
+    return noise if region is None else noise.tile(region)
 
 
 def merge(*filters: Filter) -> Filter:

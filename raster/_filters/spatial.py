@@ -21,7 +21,7 @@ from arraygfx.raster._filters.canvas import (
     moved_box,
 )
 from arraygfx.raster._filters.layer import Layer, joined, premultiplied, straight, valid, weighted
-from arraygfx.raster._filters.step import EVERYWHERE, Step, around
+from arraygfx.raster._filters.step import Step, around, overlap
 
 CHANNELS = "rgba"
 # The most rows or columns in a kernel. Each column is a pass over as many images as it has rows.
@@ -61,15 +61,11 @@ class Crop(Aligned):
     def _result(self, canvas: Canvas, *inputs: Layer) -> Layer:
         return Layer(inputs[0].planes * canvas.inside(box_of(self.region)), inputs[0].linear)
 
-    def _reaches(self, canvas: Canvas, inputs: Box) -> Box:
-        return overlap(canvas, inputs, moved_box(canvas.matrix, box_of(self.region)))
+    def _reaches(self, canvas: Canvas, *inputs: Box) -> Box:
+        return overlap(canvas, inputs[0], moved_box(canvas.matrix, box_of(self.region)))
 
     def _needs(self, canvas: Canvas, result: Box) -> Box:
         return self._reaches(canvas, result)
-
-
-def overlap(canvas: Canvas, a: Box, b: Box) -> Box:
-    return canvas.xp.stack([canvas.xp.maximum(a[0], b[0]), canvas.xp.minimum(a[1], b[1])])
 
 
 @stored_as("filter.tile")
@@ -141,7 +137,8 @@ class Convolution(Aligned):
 
         def tap(planes: Planes, axis: int, index: int) -> Planes:
             at = canvas.indices(axis) + (index - self.target[axis]) * spacing[axis]
-            return canvas.read(planes, axis, at, self.edge, canvas.region)
+            edge = "none" if canvas.region is None else self.edge
+            return canvas.read(planes, axis, at, edge, canvas.region)
 
         def convolved(planes: Planes) -> Any:
             rows = canvas.xp.stack([tap(planes, 1, i) for i in range(len(self.kernel))])
@@ -159,18 +156,14 @@ class Convolution(Aligned):
     def _travel(self, canvas: Canvas) -> Box:
         return around(canvas.spacing(self.spacing) * np.array(self.kernel.shape[::-1], np.float32))
 
-    def _needs(self, canvas: Canvas, result: Box) -> Box:
-        return EVERYWHERE if self._wraps(canvas) else Step._needs(self, canvas, result)
-
-    def _reaches(self, canvas: Canvas, inputs: Box) -> Box:
-        return EVERYWHERE if self._wraps(canvas) else Step._reaches(self, canvas, inputs)
-
-    def _wraps(self, canvas: Canvas) -> bool:
-        return self.edge == "wrap" and canvas.region is not None
+    @property
+    def _wraps(self) -> bool:
+        return self.edge == "wrap"
 
     @property
     def _fills(self) -> bool:
-        return not self.keeps_alpha and (is_traced(self.bias) or float(self.bias) > 0)
+        is_raised = is_traced(self.bias) or float(self.bias) > 0
+        return self._wraps or (is_raised and not self.keeps_alpha)
 
     @property
     def _passes(self) -> int:
@@ -200,6 +193,9 @@ class Displacement(Step):
 
     def _travel(self, canvas: Canvas) -> Box:
         return around(abs(canvas.axes * self.scale).sum(1) / 2)
+
+    def _reaches(self, canvas: Canvas, *inputs: Box) -> Box:
+        return Step._reaches(self, canvas, inputs[0])
 
     @property
     def _passes(self) -> int:

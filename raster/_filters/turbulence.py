@@ -27,7 +27,7 @@ def _random(seed: int) -> Iterator[int]:
         yield (state := state * _MULTIPLIER % _MODULUS)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=256)
 def _lattice(seed: int) -> tuple[Int[np.ndarray, "256"], Float[np.ndarray, "2 4 256"]]:
     """A permutation; and for each channel, the unit gradient at each permuted index."""
     numbers = _random(seed)

@@ -15,6 +15,8 @@ from arraygfx.raster._viewing.effects import Target, baked, has_effect, placed, 
 
 # To draw a canvas, and to paint its result, each take about as long as this many passes.
 _DRAWING_PASSES = 5
+# Starting a pass takes as long as this many pixels do.
+_OVERHEAD = 2048
 _HINT = "; give a smaller width or height"
 # The images that a step makes for its own use. A kernel takes half an image more for each row.
 _SCRATCH = 3
@@ -33,7 +35,9 @@ def check_filters(whole: Fragment, size: tuple[int, int]) -> None:
         rows = max((len(x.kernel) for x in graph.steps if isinstance(x, Convolution)), default=0)
         peak = max(peak, area * (_most_alive(graph) + _SCRATCH + rows // 2))
         steps = zip(graph.steps, graph.inputs, strict=True)
-        work += area * (_DRAWING_PASSES + sum(x._passes + len(wires) for x, wires in steps))
+        work += (area + _OVERHEAD) * (
+            _DRAWING_PASSES + sum(x._passes + len(wires) for x, wires in steps)
+        )
         work += _DRAWING_PASSES * int(
             min(area / np.prod(zoom, dtype=float), math.prod(target.size))
         )
@@ -43,7 +47,9 @@ def check_filters(whole: Fragment, size: tuple[int, int]) -> None:
             (int(extent[0]), int(extent[1])), (1, 1), compose(to_canvas, target.to_image)
         )
         for inside in filter(has_effect, node._children) if area else ():
+            before = kept
             baked(inside, own, count)
+            kept = before  # those results are freed once this canvas is drawn
         return Group(())
 
     if whole.cost.blurs:

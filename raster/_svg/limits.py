@@ -17,6 +17,8 @@ MAX_TEXELS = 1 << 24
 MAX_PIXELS = 1 << 26
 # Filters, blurs and shadows in all; the steps of one filter; and the numbers in one attribute.
 MAX_FILTERS, MAX_FILTER_STEPS, MAX_FILTER_TABLE = 1024, 64, 1024
+# The elements within filters, counted at each use.
+MAX_FILTER_ELEMENTS = 10_000
 # For filters' canvases: the pixels held at once, at 16 bytes each; and pixels times passes, at
 # about 10 ns each. Each limit is a number, or a multiple of the file's own canvas if that is more.
 FILTER_MEMORY, FILTER_WORK = (1 << 25, 32), (1 << 28, 512)

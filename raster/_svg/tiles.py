@@ -48,8 +48,8 @@ def _parts(node: Any, matrix: Matrix3) -> tuple[Any, Matrix3, tuple[Picture, ...
     return node, matrix, node.pictures if isinstance(node, Group) and not node._is_layer else ()
 
 
-def _blends(node: Picture) -> bool:
-    return getattr(node, "blend", "over") != "over" or any(map(_blends, node._children))
+def has_blend(node: Picture) -> bool:
+    return getattr(node, "blend", "over") != "over" or any(map(has_blend, node._children))
 
 
 class _Tiling:
@@ -61,7 +61,7 @@ class _Tiling:
 
     def is_layered(self, node: Picture, matrix: Matrix3) -> bool:
         """Whether it has several shapes, of which one ends at a side of the tile."""
-        if is_traced(node) or _blends(node):
+        if is_traced(node) or has_blend(node):
             return False
         pending, shapes, is_flush = [(node, matrix)], 0, False
         while pending and not (is_flush and shapes > 1):

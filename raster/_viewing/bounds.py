@@ -12,21 +12,12 @@ from arraygfx._core.transform import apply, ignore_float_errors
 from arraygfx.raster._filters.canvas import Box, Canvas, box_of, corners_of_box, moved_box
 from arraygfx.raster._filters.graph import Graph
 from arraygfx.raster._filters.pictures import as_filtered
-from arraygfx.raster._filters.spatial import overlap
-from arraygfx.raster._filters.step import EVERYWHERE
+from arraygfx.raster._filters.step import EVERYWHERE, overlap
 from arraygfx.raster._geometry.outline import REACH
 from arraygfx.raster._pictures.picture import Effect, Group, Painted, Picture, Stroke, Transformed
 
-NOWHERE = EVERYWHERE[::-1]
 # What stands for infinity in a box that is to be transformed.
 FAR = 1e18
-
-
-def hull(canvas: Canvas, *boxes: Box) -> Box:
-    """The smallest box around those that are not empty."""
-    xp, stacked = canvas.xp, canvas.xp.stack([NOWHERE, *boxes])
-    stacked = xp.where((stacked[:, :1] > stacked[:, 1:]).any(2, keepdims=True), NOWHERE, stacked)
-    return xp.stack([stacked[:, 0].min(0), stacked[:, 1].max(0)])
 
 
 def in_region(canvas: Canvas) -> Any:
@@ -40,8 +31,8 @@ def painted_boxes(graph: Graph, fills: tuple[bool, ...], canvas: Canvas, source:
     cut = in_region(canvas)
     boxes = [cut(source)]
     for step, wires, is_filled in zip(graph.steps, graph.inputs, fills, strict=True):
-        inputs = hull(canvas, *(boxes[i] for i in wires))
-        boxes.append(cut(EVERYWHERE if is_filled else step._reaches(canvas, inputs)))
+        inputs = (boxes[i] for i in wires)
+        boxes.append(cut(EVERYWHERE if is_filled else step._reaches(canvas, *inputs)))
     return boxes
 
 

@@ -101,9 +101,9 @@ def baked(node: Any, target: Target, bake: Callable[[Filtered, Target], Picture]
                 baked(x, target, bake) for x in (run if is_affected else [Group(tuple(run))])
             ]
         return dataclasses.replace(node, pictures=tuple(inside), clip=clip, mask=mask)
-    if type(node) is not DropShadow:
+    if type(node) is not DropShadow or has_effect(node.picture):
         return bake(as_filtered(node), target)
-    # The shadow can have a lower resolution, and the picture above it needs no canvas.
+    # The picture is drawn twice: at a lower resolution for its shadow, and then with no canvas.
     shadow = Filter._of(Shadow(node.sigma, leaf((0, 0), "offset"), node.color), SOURCE)
     moved = target.through(Translation(node.offset).matrix(), is_translation=True)
     above = Group((baked(node.picture, target, bake),), leaf(1, "opacity"))

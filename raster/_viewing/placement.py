@@ -11,9 +11,8 @@ from arraygfx._core.transform import compose, inverse
 from arraygfx.raster._filters.canvas import Box, Canvas, Matrix, Pair, constant, moved_box
 from arraygfx.raster._filters.gaussian import GaussianBlur
 from arraygfx.raster._filters.graph import Graph
-from arraygfx.raster._filters.spatial import overlap
-from arraygfx.raster._filters.step import EVERYWHERE
-from arraygfx.raster._viewing.bounds import FAR, NOWHERE, hull, in_region, painted_boxes
+from arraygfx.raster._filters.step import EVERYWHERE, NOWHERE, hull, overlap
+from arraygfx.raster._viewing.bounds import FAR, in_region, painted_boxes
 
 Size = tuple[int, int]
 
@@ -92,6 +91,8 @@ def _to_own_axes(to_image: Matrix) -> Float[Any, "2 3"]:
 def _used_box(task: Task, canvas: Canvas, view: Box) -> Box:
     """A box around the parts of all results that are both painted and needed."""
     graph, cut = task.graph, in_region(canvas)
+    if task.region is not None and any(step._wraps for step in graph.steps):
+        return cut(EVERYWHERE)
     source = EVERYWHERE if task.content is None else moved_box(canvas.matrix, task.content)
     source = canvas.xp.where(canvas.xp.isnan(source), EVERYWHERE, source)
     painted = painted_boxes(graph, task.fills, canvas, source)

@@ -16,7 +16,7 @@ from arraygfx.raster._svg import values
 from arraygfx.raster._svg.document import Scope
 from arraygfx.raster._svg.filters.primitives import PRIMITIVES, Primitive
 from arraygfx.raster._svg.images import image
-from arraygfx.raster._svg.limits import MAX_FILTER_STEPS, Cost, check_limit
+from arraygfx.raster._svg.limits import MAX_FILTER_ELEMENTS, MAX_FILTER_STEPS, Cost, check_limit
 from arraygfx.raster._svg.paints import painted
 from arraygfx.raster._svg.parts import Fragment
 from arraygfx.raster._svg.pictures import Element
@@ -39,6 +39,8 @@ def through_element(node: XmlNode, source: Fragment, scope: Scope) -> Fragment:
     if node in scope.open:  # its own feImage uses it
         return Fragment()
     chain = scope.document.chain(node, "filter")
+    elements = sum(int(link.xpath("count(.//*)")) for link in chain)
+    scope.loading.spend(elements, MAX_FILTER_ELEMENTS, "elements in filters, counted at each use")
     given = {name: text for link in reversed(chain) for name, text in link.items()}
     steps = next(filter(None, ([x for x in link if tag_of(x)[:2] == "fe"] for link in chain)), [])
     check_limit(len(steps), MAX_FILTER_STEPS, "steps in a filter")

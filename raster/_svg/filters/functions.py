@@ -13,6 +13,7 @@ from arraygfx.raster._svg.filters.element import ONE_FILTER, through_element
 from arraygfx.raster._svg.limits import MAX_FILTER_STEPS, Cost, check_limit
 from arraygfx.raster._svg.paints import color_of
 from arraygfx.raster._svg.parts import Fragment
+from arraygfx.raster._svg.tiles import has_blend
 
 Function = Callable[[Fragment], Fragment]
 
@@ -79,11 +80,12 @@ def _adjusted(kind: str, amount: float, part: Fragment) -> Fragment:
 
 
 def _blurred(sigma: float, part: Fragment) -> Fragment:
-    if not part.picture or not sigma:
-        return part
+    if not part.picture or not sigma:  # it still isolates
+        return part.grouped(opacity=1) if part.picture and has_blend(part.picture) else part
     return Fragment(blur(part.picture, sigma), cost=Cost.of(part.cost, ONE_FILTER, deeper=1))
 
 
 def _shadowed(offset: list[float], sigma: float, color: values.Rgba, part: Fragment) -> Fragment:
-    cost = Cost.of(part.cost, part.cost, ONE_FILTER, deeper=1)  # it is drawn twice
+    again = Cost() if part.cost.blurs else part.cost  # a plain picture is drawn twice
+    cost = Cost.of(part.cost, again, ONE_FILTER, deeper=1)
     return Fragment(part.picture and drop_shadow(part.picture, offset, sigma, color), cost=cost)

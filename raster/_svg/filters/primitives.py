@@ -118,7 +118,7 @@ def _drop_shadow(given: Primitive) -> Filter | None:
 
 def _offset(given: Primitive) -> Filter | None:
     is_moved = given.inputs[0] and (offset := given.offset(0)).any()
-    is_sharp = not any(tag_of(x) == "feGaussianBlur" for x in given.node.getparent())
+    is_sharp = given.node.getparent().find("{*}feGaussianBlur") is None
     return given.applied(spatial.Offset, offset, is_sharp) if is_moved else given.inputs[0]
 
 

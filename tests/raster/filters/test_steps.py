@@ -11,6 +11,8 @@ import arraygfx as ag
 from arraygfx import raster
 from arraygfx._core.color import to_encoded, to_linear
 from arraygfx.raster import filters
+from arraygfx.raster._filters.canvas import Canvas
+from arraygfx.raster._filters.graph import run_filter
 from arraygfx.raster._viewing import effects
 from arraygfx.raster._viewing.bounds import corners_of
 
@@ -218,3 +220,30 @@ def test_a_filter_that_paints_everywhere_is_framed_by_its_source():
     noisy = raster.filtered(CONTENT, filters.turbulence(0.1)).translate((5, 0))
     np.testing.assert_allclose(corners_of(noisy, endless=False), corners_of(CONTENT) + (5, 0))
     assert np.ptp(corners_of(noisy), axis=0).min() > 1e9
+
+
+def test_a_kernel_wraps_round_the_region_whatever_is_in_view():
+    moved = SOURCE.convolve([[0, 0, 1]], spacing=30, edge="wrap")
+    picture = raster.filtered(CONTENT, moved, region=(0, 0, W, H))
+    expected = np.roll(drawn(CONTENT), 30, 1)[:, :20]
+    np.testing.assert_allclose(raster.render(picture, 20, H), expected, atol=1e-5)
+
+
+def test_an_edge_that_enters_a_transparent_pixel_has_its_derivative():
+    def pixel(alpha):
+        canvas = Canvas((1, 1), jnp.eye(2, 3), jnp.ones(2), (1, 1), None, None)
+        image = alpha * jnp.array([[[0.2, 0.4, 0.9, 1]]])
+        return run_filter(SOURCE.adjust("invert", 0.2), canvas, image, [])[0, 0]
+
+    np.testing.assert_allclose(jax.jit(jax.jacfwd(pixel))(0.0), (0.32, 0.44, 0.74, 1), atol=1e-6)
+
+
+def test_a_filter_is_traced_again_under_x64():
+    def place(x):
+        picture = raster.filtered(CONTENT, SOURCE.adjust("sepia", x).blur(x))
+        target = effects.target_of((W, H), (1, 1), np.eye(2, 3))
+        return effects.placed(picture, target)[0].extent, picture.filter.steps[0]._matrix
+
+    jax.jit(place).lower(0.5)
+    with jax.enable_x64(True):
+        assert "f64" in jax.jit(place).lower(0.5).as_text()

@@ -54,6 +54,10 @@ def test_broken_xml_names_the_file_and_the_line(tmp_path):
         ),
         (f'<g filter="blur(1px)">{BOX}</g>' * 1100, "blurs"),
         (f"<style>x {'g ' * 40}{{fill:red}}</style>" + "<g>" * 99 + "</g>" * 99, "steps"),
+        (
+            '<path d="M0 9h190" stroke="red" stroke-width="400" stroke-dasharray="6"/>' * 900,
+            "dashes",
+        ),
         (f"<text>{'a' * 200_000}</text>", "characters of text"),
     ],
     ids=lambda text: text[:20],

@@ -27,7 +27,7 @@ def test_each_filter_matches_resvg():
 
 def test_every_step_is_saved_and_read_back(tmp_path):
     source, art = filters.source, raster.fill(raster.circle((20, 15), 9), "teal")
-    noise = filters.turbulence((0.1, 0.2), seed=7, tile=(-9, -9, 60, 50))
+    noise = filters.turbulence((0.1, 0.2), seed=7, tile=(2, 3, 20, 10))
     light = filters.spot_light((3, 4, 20), (20, 15, 0), "gold", angle=0.4)
     graphs = [
         source,
@@ -75,6 +75,20 @@ def test_an_offset_keeps_edges_sharp():
     )
 
 
+def test_many_shadows_cost_only_their_own_area():
+    shadow = """<feOffset dx="3"/><feGaussianBlur stdDeviation="2" result="b"/><feFlood/>
+        <feComposite in2="b" operator="in"/><feComposite in="SourceGraphic"/>"""
+    assert raster.load_svg(with_filter(shadow, WHOLE, 50, LARGE)).pictures
+    outline = svg(BOX.format("drop-shadow(1px 0 0 red)" * 12), 'width="50" height="30"')
+    np.testing.assert_allclose(drawn(outline)[15, 30:43, 0], [1] * 12 + [0], atol=1e-3)
+
+
+def test_a_blur_of_no_width_still_isolates():
+    child = '<rect width="9" height="9" style="mix-blend-mode:multiply"/>'
+    (layer,) = raster.load_svg(svg(f'<g filter="blur(0)">{child}</g>')).pictures
+    assert layer.blend == "over" and layer.opacity == 1
+
+
 def test_a_filter_that_shows_itself_ends():
     body = '<filter id="f"><feImage href="#g"/></filter><g id="g">' + BOX.format("url(#f)") + "</g>"
     assert not raster.load_svg(svg(body + BOX.format("url(#f)"))).pictures
@@ -88,6 +102,7 @@ LARGE = 'width="900" height="900"'
     ("file", "limit"),
     [
         (with_filter("<feOffset/>" * 65), "steps in a filter"),
+        (with_filter("<feOffset/>" * 60, times=200), "elements in filters"),
         (with_filter(f"<feMerge>{'<feMergeNode/>' * 65}</feMerge>"), "steps in a filter"),
         (with_filter(f'<feConvolveMatrix order="33 1" kernelMatrix="{"1 " * 33}"/>'), "kernel"),
         (with_filter(f'<feConvolveMatrix order="99" kernelMatrix="{"1 " * 99**2}"/>'), "numbers"),
