@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._base.registry import stored_as
-from arraygfx._jax.threads import usable_cores
 from arraygfx.raster._filters.canvas import Box, Canvas, Matrix, Pair, Planes, computed_once
 from arraygfx.raster._filters.colors import tinted
 from arraygfx.raster._filters.layer import Layer, clamped
+from arraygfx.raster._filters.lines import map_lines
 from arraygfx.raster._filters.step import Step, around
 
 # In standard deviations. Past this lies 1/30,000 of a blur.
@@ -103,10 +103,10 @@ def _along(canvas: Canvas, planes: Planes, axis: int, variance: Any, offset: Any
     whole = xp.floor(offset * xp.ones((), planes.dtype))
     distances = xp.asarray(np.fft.fftfreq(length, 1 / length).round(), planes.dtype) - whole
     near, far = (_gaussian(x, variance, xp) for x in (distances, distances - 1))
-    fft, options = (scipy.fft, {"workers": usable_cores()}) if xp is np else (jnp.fft, {})
+    fft = scipy.fft if xp is np else jnp.fft
     kernel = fft.rfft(near + (offset - whole) * (far - near))
-    spectrum = fft.rfft(planes, length, -1 - axis, **options) * (
-        kernel[:, None] if axis else kernel
-    )
-    blurred = fft.irfft(spectrum, length, -1 - axis, **options)
-    return blurred[:, :side] if axis else blurred[..., :side]
+
+    def convolved(lines: Planes) -> Planes:
+        return fft.irfft(fft.rfft(lines, length) * kernel, length)[..., :side]
+
+    return map_lines(convolved, planes, axis)
