@@ -120,6 +120,8 @@ _MIXES: dict[str, Callable[[Straight, Straight], Straight]] = {
     "color": _with_luminosity,
     "luminosity": lambda s, b: _with_luminosity(b, s),
 }
+# The names that CSS has for them.
+BLEND_MODES = tuple(_MIXES)
 
 
 def _plus(s: Premultiplied, b: Premultiplied) -> Premultiplied:

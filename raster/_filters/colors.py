@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import float_dtype, is_traced
 from arraygfx._base.arrays import array_module
 from arraygfx._base.registry import stored_as
-from arraygfx._core.blend import BLENDS
+from arraygfx._core.blend import BLEND_MODES, BLENDS
 from arraygfx.raster._filters.canvas import Box, Canvas, Plane, Planes, computed_once
 from arraygfx.raster._filters.layer import (
     Layer,
@@ -23,10 +23,8 @@ from arraygfx.raster._filters.layer import (
 )
 from arraygfx.raster._filters.step import Step, hull, overlap
 
-# The compositors that feComposite has, with its names for them, and those that feBlend has.
+# The compositors that feComposite has, with its names for them.
 OPERATORS = {"over": "over", "xor": "xor"} | {f"source-{x}": x for x in ("in", "out", "atop")}
-MODES = """multiply screen overlay darken lighten color-dodge color-burn hard-light soft-light
-    difference exclusion hue saturation color luminosity""".split()
 
 _SAME, _OFFSETS, _ALPHA = np.split(np.eye(5, dtype="f4")[[0, 1, 2, 4, 3]], [3, 4])
 # What makes a colour grey, what turns its hue by a right angle, and what gives it a sepia tone.
@@ -178,7 +176,7 @@ class Composite(Step):
 
     @property
     def _passes(self) -> int:
-        return 4 if self.blend in MODES else 1
+        return 4 if self.blend in BLEND_MODES else 1
 
 
 @stored_as("filter.arithmetic")

@@ -17,6 +17,7 @@ from arraygfx._base.arguments import (
     scalar,
 )
 from arraygfx._base.registry import stored_as
+from arraygfx._core.blend import BLEND_MODES
 from arraygfx._core.color import Color, one_rgba
 from arraygfx.raster._filters import colors, spatial
 from arraygfx.raster._filters.canvas import EDGES, Region
@@ -128,7 +129,7 @@ class Filter(Graph):
                 CSS's blend modes.
         """
         check_filter(backdrop, "backdrop")
-        blend = choice(blend, "blend", (*colors.OPERATORS, *colors.MODES))
+        blend = choice(blend, "blend", (*colors.OPERATORS, *BLEND_MODES))
         return self._of(colors.Composite(blend), backdrop, self)
 
     def arithmetic(self, other: "Filter", weights: Numbers) -> "Filter":
@@ -159,6 +160,7 @@ class Filter(Graph):
             bias: is added to each channel.
             spacing: from one entry of the kernel to the next. By default, a pixel of the image.
             edge: what lies outside the filter's region: `"duplicate"`, `"wrap"` or `"none"`.
+                Without a region it has no effect.
             keep_alpha: convolve straight colours, and leave alpha as it is.
         """
         array = leaf(kernel, "kernel")

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from tinycss2 import color4, serialize
 
-from arraygfx._core.color import srgb_of
+from arraygfx._core.color import srgb_of, to_encoded, to_linear
 from arraygfx.raster._svg.calc import Token, significant, split
 
 Rgba = tuple[float, ...]
-_Curve = Callable[[np.ndarray], np.ndarray]
+_Curve = Callable[[Any], Any]
 
 # The constants are from CSS Color 4. Matrices take linear values to XYZ under D65.
 _BRADFORD = np.array([
@@ -58,23 +59,15 @@ def _from_primaries(*xy: float, white: tuple[float, ...] = color4.D65) -> np.nda
     return columns * np.linalg.solve(columns, white)
 
 
-def _decoded(x: np.ndarray) -> np.ndarray:
-    return np.where(x <= 0.04045, x / 12.92, ((x + 0.055) / 1.055) ** 2.4)
-
-
-def _encoded(x: np.ndarray) -> np.ndarray:
-    return np.where(x <= 0.0031308, x * 12.92, 1.055 * x ** (1 / 2.4) - 0.055)
-
-
 _SRGB = _from_primaries(0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 _PROPHOTO = _from_primaries(
     0.734699, 0.265301, 0.159597, 0.840403, 0.036598, 0.000105, white=color4.D50
 )
 # The curve from each space's magnitudes to linear light, and its matrix.
 _SPACES: dict[str, tuple[_Curve, np.ndarray]] = {
-    "srgb": (_decoded, _SRGB),
+    "srgb": (to_linear, _SRGB),
     "srgb-linear": (np.abs, _SRGB),
-    "display-p3": (_decoded, _from_primaries(0.68, 0.32, 0.265, 0.69, 0.15, 0.06)),
+    "display-p3": (to_linear, _from_primaries(0.68, 0.32, 0.265, 0.69, 0.15, 0.06)),
     "a98-rgb": (lambda x: x ** (563 / 256), _from_primaries(0.64, 0.33, 0.21, 0.71, 0.15, 0.06)),
     "prophoto-rgb": (lambda x: np.where(x < 1 / 32, x / 16, x**1.8), _FROM_D50 @ _PROPHOTO),
     "xyz-d50": (np.abs, _FROM_D50),
@@ -145,7 +138,7 @@ def _coordinates(color: color4.Color, space: str) -> np.ndarray:
         return np.array(adapted.to("lab").coordinates)
     curve, matrix = _SPACES[space]
     linear = np.linalg.solve(matrix, _xyz(color))
-    inverses: dict[_Curve, _Curve] = {_decoded: _encoded, np.abs: np.abs}
+    inverses: dict[_Curve, _Curve] = {to_linear: to_encoded, np.abs: np.abs}
     return np.sign(linear) * inverses[curve](np.abs(linear))
 
 

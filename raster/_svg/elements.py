@@ -1,6 +1,7 @@
 """The walk through a document: what each kind of element draws."""
 
 from arraygfx._core.nodes import unchecked
+from arraygfx._paths.arc_length import length
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.conditional import applies
 from arraygfx.raster._svg.css.style import computed
@@ -96,7 +97,7 @@ def _in_path_lengths(node: XmlNode, outline: Geometry, scope: Scope) -> Scope:
     given = values.size(node.get("pathLength", ""))
     if not given or given.unit:
         return scope
-    ratio = outline.length() / max(given.value, 1 / MAX_NUMBER)
+    ratio = float(length(*outline)) / max(given.value, 1 / MAX_NUMBER)
     lengths = scope.style["stroke-dashoffset"], *scope.style["stroke-dasharray"]
     offset, *dashes = (Length(values.bounded(scope.pixels(x) * ratio)) for x in lengths)
     changes = {"stroke-dashoffset": offset, "stroke-dasharray": tuple(dashes)}

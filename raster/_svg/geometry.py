@@ -18,7 +18,6 @@ from arraygfx.raster._svg.values import Matrix3
 
 SHAPES = ("path", "rect", "circle", "ellipse", "line", "polyline", "polygon")
 
-_CHORDS = 64  # for the length of a curve: a quarter circle's is then within 0.003%
 _ARCS = 4  # cubics in an ellipse, or in the four corners of a rectangle
 
 
@@ -47,11 +46,6 @@ class Geometry(NamedTuple):
     def cubics(self) -> np.ndarray:
         """The curves as cubics, `[4, curves, 2]`."""
         return cubics_of(*self)
-
-    def length(self) -> float:
-        t = np.linspace(0, 1, _CHORDS + 1)[:, None]
-        bernstein = (1, 3, 3, 1) * t ** np.arange(4) * (1 - t) ** np.arange(3, -1, -1)
-        return float(np.abs(np.diff(bernstein @ (self.cubics() @ (1, 1j)), axis=0)).sum())
 
     def extent(self, matrix: Matrix3) -> np.ndarray:
         """The points that bound the curves after `matrix`: their ends, and extrema in x or y."""

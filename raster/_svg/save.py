@@ -11,6 +11,7 @@ import numpy as np
 
 from arraygfx._base.arguments import check_type, count, image_size, is_traced
 from arraygfx._base.atomic import File, write_atomically
+from arraygfx._core.blend import BLEND_MODES
 from arraygfx._core.nodes import replace_unchecked
 from arraygfx._io.images import check_suffix
 from arraygfx._paths.path import Path
@@ -29,7 +30,6 @@ from arraygfx.raster._pictures.picture import (
 )
 from arraygfx.raster._render import render
 from arraygfx.raster._stroke_path import outlines
-from arraygfx.raster._svg.css.style import CSS_BLENDS
 from arraygfx.raster._svg.markup import (
     Markup,
     color,
@@ -83,7 +83,7 @@ def _blends(node: Picture) -> Iterator[str]:
 def _layer(markup: Markup, parent: XmlNode, group: Group, to_pixels: Matrix3) -> None:
     """Writes the pictures of an isolated group; as a bitmap, if SVG lacks one of their blends."""
     content = Group(group.pictures)
-    if not (unsupported := set(_blends(content)) - {"over", *CSS_BLENDS}):
+    if not (unsupported := set(_blends(content)) - {"over", *BLEND_MODES}):
         for child, member in members(content):
             _write_member(markup, parent, child, member, to_pixels)
         return

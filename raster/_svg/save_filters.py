@@ -16,6 +16,7 @@ from arraygfx.raster._filters.pictures import Filtered
 from arraygfx.raster._filters.step import Step
 from arraygfx.raster._filters.turbulence import Turbulence
 from arraygfx.raster._pictures.picture import Picture
+from arraygfx.raster._svg.filters.primitives import PARAMETERS
 from arraygfx.raster._svg.limits import MAX_NUMBER
 from arraygfx.raster._svg.markup import Markup, color, numbers, region
 from arraygfx.raster._svg.source import XLINK, XmlNode
@@ -25,8 +26,6 @@ from arraygfx.raster._viewing.effects import placed, target_of
 
 # Writes a picture into `defs`, as seen from a point; returns its id.
 Define = Callable[[Picture, Rect], str]
-
-_PARAMETERS = {"linear": ("slope", "intercept"), "gamma": ("amplitude", "exponent", "offset")}
 
 
 def filter_region(markup: Markup, node: Filtered, to_pixels: Matrix3) -> Rect:
@@ -149,7 +148,7 @@ class _Writer:
         element = self.add("feComponentTransfer", {}, source)
         for channel, kind, values in zip("RGBA", step.kinds, step.values, strict=True):
             if values is not None:
-                named = zip(_PARAMETERS[kind], values, strict=True) if kind in _PARAMETERS else ()
+                named = zip(PARAMETERS[kind], values, strict=True) if kind in PARAMETERS else ()
                 given = {name: numbers(x) for name, x in named} or {"tableValues": numbers(values)}
                 self.markup.add(element, f"feFunc{channel}", {"type": kind, **given})
         return element

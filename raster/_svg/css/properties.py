@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from arraygfx._core.blend import BLEND_MODES
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.css import text_properties, transforms
 from arraygfx.raster._svg.css.basic_shapes import basic_shape
@@ -11,8 +12,6 @@ from arraygfx.raster._svg.values import Length, keyword, size
 
 CssStyle = dict[str, Any]
 
-CSS_BLENDS = """multiply screen overlay darken lighten color-dodge color-burn hard-light soft-light
-    difference exclusion hue saturation color luminosity""".split()
 MARKERS = ("marker-start", "marker-mid", "marker-end")
 GEOMETRY = ("x", "y", "cx", "cy", "r", "rx", "ry", "width", "height")
 
@@ -122,7 +121,7 @@ NOT_INHERITED: dict[str, tuple[Callable[[str], Any], Any]] = {
     "mask": (_reference, ""),
     "mask-type": (keyword("luminance", "alpha"), "luminance"),
     "filter": (_filters, []),
-    "mix-blend-mode": (keyword("normal", "plus-lighter", *CSS_BLENDS), "normal"),
+    "mix-blend-mode": (keyword("normal", "plus-lighter", *BLEND_MODES), "normal"),
     "isolation": (keyword("auto", "isolate"), "auto"),
     "overflow": (keyword("visible", "auto", "hidden", "scroll", "clip"), "hidden"),
     "vector-effect": (str.lower, "none"),

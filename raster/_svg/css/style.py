@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from arraygfx.raster._svg import values
 from arraygfx.raster._svg.css import text_properties, unknown
 from arraygfx.raster._svg.css.properties import (
-    CSS_BLENDS,
     INHERITED,
     INITIAL,
     MARKERS,
@@ -19,7 +18,7 @@ from arraygfx.raster._svg.css.properties import (
 from arraygfx.raster._svg.css.substitution import has_variable, needs_style, substituted, variables
 from arraygfx.raster._svg.values import Length
 
-__all__ = ["CSS_BLENDS", "INITIAL", "MARKERS", "CssStyle", "SvgPaint", "computed", "substituted"]
+__all__ = ["INITIAL", "MARKERS", "CssStyle", "SvgPaint", "computed", "substituted"]
 
 # Names and values, from the weakest to the strongest.
 Declared = list[tuple[str, str]]

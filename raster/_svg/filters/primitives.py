@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arraygfx._base.arguments import leaf
+from arraygfx._core.blend import BLEND_MODES
 from arraygfx.raster._filters import colors, lighting, spatial
 from arraygfx.raster._filters.canvas import EDGES
 from arraygfx.raster._filters.filter import Filter
@@ -25,7 +26,8 @@ from arraygfx.raster._svg.values import Rect
 
 _LUMINANCE_TO_ALPHA = np.vstack([np.zeros((3, 5)), (0.2125, 0.7154, 0.0721, 0, 0)])
 _BLENDS = {name: blend for blend, name in colors.OPERATORS.items()}
-_PARAMETERS = {
+# The attributes of a transfer function, with their defaults.
+PARAMETERS = {
     "linear": {"slope": 1, "intercept": 0},
     "gamma": {"amplitude": 1, "exponent": 1, "offset": 0},
 }
@@ -144,8 +146,8 @@ def _transfer(given: Primitive) -> Filter | None:
 
 
 def _function(node: XmlNode) -> tuple[Any, str]:
-    if (kind := node.get("type")) in _PARAMETERS:
-        return _leaf([_number(node, *pair) for pair in _PARAMETERS[kind].items()]), kind
+    if (kind := node.get("type")) in PARAMETERS:
+        return _leaf([_number(node, *pair) for pair in PARAMETERS[kind].items()]), kind
     if kind in ("table", "discrete") and (table := _list(node, "tableValues")):
         return _leaf(table), kind
     return None, "identity"
@@ -162,7 +164,7 @@ def _stacked(given: Primitive, blend: str = "over") -> Filter | None:
 def _blend(given: Primitive) -> Filter | None:
     mode = given.node.get("mode")
     return _stacked(
-        given._replace(inputs=given.inputs[::-1]), mode if mode in colors.MODES else "over"
+        given._replace(inputs=given.inputs[::-1]), mode if mode in BLEND_MODES else "over"
     )
 
 
