@@ -1,4 +1,4 @@
-"""Every step of a filter, on a given image. The case "blurs" takes a filter through a render."""
+"""Filter steps on a given image. The case "blurs" takes a filter through a render."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -48,7 +48,17 @@ def neighbors(x):
     )
 
 
+def regions(x):
+    source, light = filters.source, filters.distant_light(0.7 + x[2], 0.9 + x[3])
+    return through(
+        x,
+        source.erode(1.3 + x[4]).tile((3, 2, 9, 7)),
+        source.diffuse(light, height=4 + x[5], strength=0.8).crop((2, 3, 16, 15)),
+    )
+
+
 CASES = {
     "filters of colors": Case(colors, [0] * 8, 1e-2, 1e-2),
     "filters of neighbors": Case(neighbors, [0] * 13, 3e-3, 1e-2),
+    "filters of regions": Case(regions, [0] * 6, 3e-3, 1e-2),
 }
