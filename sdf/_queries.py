@@ -1,4 +1,4 @@
-"""A shape's field and normals at any points, and its bounds."""
+"""A shape's field, normals and paint at any points, and its bounds."""
 
 import functools
 from typing import Any
@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import Numbers, broadcast_batches, coordinates
 from arraygfx._compiling.programs import program
 from arraygfx._compiling.routines import bounded_jit
+from arraygfx._core.vectors import Vector
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx.sdf._dispatch.choice import eager_with_table, shape_or_table
@@ -19,6 +20,7 @@ from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import prepared, with_true_lengths
 from arraygfx.sdf._shapes.shape import Shape, hull, shape_method
+from arraygfx.sdf._shapes.surface import term
 from arraygfx.sdf._table.building import bounds_of
 from arraygfx.sdf._table.listing import every_row
 from arraygfx.sdf._table.table import Table
@@ -33,15 +35,24 @@ def bounds(shape: Shape) -> Float[Array, "2 3"]:
 
 
 @shape_method
-def at_points(function: Any, shape: Shape, points: Numbers) -> Array:
+def color_at(shape: Shape, points: Numbers) -> Float[Array, "... 4"]:
+    return at_points(paint_at, shape, points, painted=True)
+
+
+def paint_at(shape: Shape, point: Vector) -> Float[Array, "4"]:
+    surface = shape._sample(point, painted=True).surface
+    return jnp.append(term(surface, "color"), term(surface, "opacity"))
+
+
+@shape_method
+def at_points(function: Any, shape: Shape, points: Numbers, *, painted: bool = False) -> Array:
     """`function(shape, point)`, with the leading axes of both broadcast."""
     points = coordinates(points, "points", 3)
     batch_shape = broadcast_batches(shape=shape._batch_shape, points=points.shape[:-1])
 
     def run(table: Table, points: Array) -> Array:
-        return rays_in_windows(
-            functools.partial(_window, function, table.without_materials()), points
-        )
+        table = table if painted else table.without_materials()
+        return rays_in_windows(functools.partial(_window, function, table), points)
 
     is_unbatched = points.size and not shape._batch_shape
     if is_unbatched and (result := eager_with_table(run, shape, points, is_cheap=True)) is not None:

@@ -243,6 +243,13 @@ class Shape(Displayed, Parameters):
         """The field's gradient at `points[..., 3]`, with length 1, or 0 where it has none."""
         return self._at(normal_at, points)
 
+    def color_at(self, points: Numbers) -> Float[Array, "... 4"]:
+        """Its paint at `points[..., 3]`, unlit, as straight sRGB and opacity.
+
+        Away from the surface it is the paint of the part that the field comes from.
+        """
+        return METHODS["color_at"](self, points)
+
     @property
     def bounds(self) -> Float[Array, "2 3"]:
         """The lowest and highest corner of a box around it all; infinite where it has no end."""
