@@ -14,6 +14,7 @@ from jaxtyping import Float, UInt
 from PIL.ExifTags import Base as Tag
 
 from arraygfx._base.arguments import float_dtype, image_size
+from arraygfx._base.atomic import File
 from arraygfx._base.warnings import warn
 
 Levels = UInt[np.ndarray, "height width channels"]  # pixels of 8 or 16 bits
@@ -38,7 +39,24 @@ class _RawImage(NamedTuple):
     exif: bytes | None = None
 
 
-def decoded(data: bytes) -> Float[np.ndarray, "height width 4"]:
+class Header(NamedTuple):
+    size: tuple[int, int]  # as stored, before any turn
+    orientation: int  # EXIF's number for the turn that makes it upright
+
+
+def header(file: File) -> Header:
+    """Reads only the start of a PNG, JPEG or Netpbm file."""
+    with open(file, "rb") as stream, warnings.catch_warnings(action="ignore"):
+        try:
+            picture = PIL.Image.open(stream, formats=("PNG", "JPEG", "PPM"))
+        except PIL.UnidentifiedImageError:
+            raise ValueError("it is damaged, or is not a PNG, JPEG, PPM, PGM or PBM file") from None
+        except Exception as error:  # the decoders raise many kinds
+            raise ValueError(str(error)) from error
+    return Header(picture.size, _orientation(picture.info.get("exif")))
+
+
+def decoded(data: bytes, *, upright: bool = True) -> Float[np.ndarray, "height width 4"]:
     try:
         stored = _png(data) if data.startswith(PNG_START) else _with_pillow(data)
     except Exception as error:  # the decoders raise many kinds
@@ -51,7 +69,7 @@ def decoded(data: bytes) -> Float[np.ndarray, "height width 4"]:
     alpha = 1 if stored.alpha is None else stored.alpha.astype(float_dtype()) / top
     image = np.empty((*color.shape[:2], 4), color.dtype)
     image[..., :3], image[..., 3:] = color * alpha, alpha
-    return _upright(image, stored.exif) if stored.exif else image
+    return oriented(image, _orientation(stored.exif)) if upright else image
 
 
 def _split_alpha(levels: np.ndarray) -> tuple[Levels, Levels | None]:
@@ -108,19 +126,28 @@ def _with_pillow(data: bytes) -> _RawImage:
     return _RawImage(*_split_alpha(np.asarray(picture.convert(mode))), profile, exif)
 
 
-def _upright(image: np.ndarray, exif: bytes) -> np.ndarray:
+def oriented(image: np.ndarray, orientation: int, *, inverse: bool = False) -> np.ndarray:
+    """A stored image turned upright; or, if `inverse`, an upright one as it would be stored."""
+    mirror, turns = _UPRIGHT.get(orientation, (0, 0))
+    if mirror:  # a reflection is its own inverse
+        return np.rot90(image[:, ::-1], turns)
+    return np.rot90(image, -turns if inverse else turns)
+
+
+def _orientation(exif: bytes | None) -> int:
     """Only the orientation is read, so that damage to the other tags does no harm."""
+    if not exif:
+        return 1
     tags = PIL.Image.Exif()
     try:
         with warnings.catch_warnings(record=True, action="always") as complaints:
             tags.load(exif)
             # Pillow complains of a table that is cut short, and keeps the tags before the cut.
             orientation = tags[Tag.Orientation] if complaints else tags.get(Tag.Orientation, 1)
-        mirror, turns = _UPRIGHT.get(orientation, (0, 0))
+        return orientation if orientation in _UPRIGHT else 1
     except Exception:  # the parser raises many kinds
         warn("an image's EXIF is damaged, so it may not be upright")
-        return image
-    return np.rot90(image[:, ::-1] if mirror else image, turns)
+        return 1
 
 
 def _to_srgb(levels: Levels, profile: bytes) -> Levels:
