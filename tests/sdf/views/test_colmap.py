@@ -117,3 +117,61 @@ def test_a_missing_image_or_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pycolmap", None)
     with pytest.raises(ImportError, match=r"pip install \"arraygfx\[colmap\]"):
         load_views(tmp_path)
+
+
+@pytest.mark.parametrize("form", ["text", "binary"])
+def test_a_model_with_points_and_a_rig_projects_as_in_colmap(tmp_path, form):
+    pycolmap.set_random_seed(0)
+    options = pycolmap.SyntheticDatasetOptions(
+        num_rigs=1, num_cameras_per_rig=2, num_frames_per_rig=2, num_points3D=20
+    )
+    model = pycolmap.synthesize_dataset(options)
+    for camera in model.cameras.values():
+        camera.params = [*camera.params[:3], 0]
+    getattr(model, f"write_{form}")(str(tmp_path))
+    entries = sorted(model.images.values(), key=lambda entry: entry.name)
+    for entry in entries:
+        write_png(tmp_path / entry.name, np.ones((3, 4)))
+    points = np.array([point.xyz for point in model.points3D.values()])
+    for camera, entry in zip(load_views(tmp_path)[1], entries, strict=True):
+        found = camera.project(points, entry.camera.width, entry.camera.height).position
+        np.testing.assert_allclose(found, [entry.project_point(x) for x in points], atol=0.01)
+
+
+def test_text_as_an_editor_leaves_it(tmp_path):
+    sparse = write_project(tmp_path)
+    (tmp_path / "images/day").rename(tmp_path / "images/été 2")
+    (sparse / "points3D.txt").unlink()
+    for file in sparse.iterdir():
+        text = file.read_text().replace("\n\n", "\n").strip().replace(" ", "\t")
+        file.write_text(text.replace("day/", "été 2\\"), "utf-8-sig", newline="\r\n")
+    assert_shows_room(*load_views(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "words"),
+    [
+        ("cameras", "1 WIDE 64 48 50", r"cameras.txt': line 1: the camera model must .* 'WIDE'"),
+        ("cameras", "1 PINHOLE 64 48 50", r"cameras.txt': line 1: PINHOLE has 4 parameters, got 1"),
+        ("cameras", "#\n1 PINHOLE 64 48 50 50 nan 24", r"cameras.txt': line 2: expected .*nan"),
+        ("cameras", "2 PINHOLE 64 48 50 50 32 24", "uses a camera that it does not list"),
+        ("cameras", "1 PINHOLE 48 64 50 50 24 32", r"0.png' is 64x48, but .* calibrated for 48x64"),
+        ("images", "1 1 0 0 0 inf 0 0 1 day/0.png", r"images.txt': line 1: expected .*inf"),
+        ("images", "1 0 0 0 0 0 0 0 1 day/0.png", "image 1: its quaternion must be"),
+        ("images", "# Nothing", "has no registered images"),
+    ],
+)
+def test_bad_text_is_named(tmp_path, file, text, words):
+    (write_project(tmp_path) / f"{file}.txt").write_text(text)
+    with pytest.raises(ValueError, match=words):
+        load_views(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["cameras.bin", "images.bin"])
+def test_a_binary_file_that_is_cut_anywhere_is_refused(tmp_path, name):
+    make_binary(sparse := write_project(tmp_path))
+    data = (sparse / name).read_bytes()
+    for length in range(len(data)):
+        (sparse / name).write_bytes(data[:length])
+        with pytest.raises(ValueError, match=f"{name}': it is cut short"):
+            load_views(tmp_path)
