@@ -30,7 +30,7 @@ _UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8:
 _SPACES, _SPACE_BYTES = {1: "gray", 3: "rgb", 4: "cmyk"}, slice(16, 20)
 
 
-class _RawImage(NamedTuple):
+class RawImage(NamedTuple):
     """An image as it is stored in its file."""
 
     color: Levels  # grey, RGB or CMYK
@@ -44,7 +44,7 @@ class Header(NamedTuple):
     orientation: int  # EXIF's number for the turn that makes it upright
 
 
-def header(file: File) -> Header:
+def read_header(file: File) -> Header:
     """Reads only the start of a PNG, JPEG or Netpbm file."""
     with open(file, "rb") as stream, warnings.catch_warnings(action="ignore"):
         try:
@@ -56,11 +56,20 @@ def header(file: File) -> Header:
     return Header(picture.size, _orientation(picture.info.get("exif")))
 
 
-def decoded(data: bytes, *, upright: bool = True) -> Float[np.ndarray, "height width 4"]:
+def decoded(data: bytes) -> Float[np.ndarray, "height width 4"]:
+    stored = raw_image(data)
+    return oriented(premultiplied_srgb(stored), _orientation(stored.exif))
+
+
+def raw_image(data: bytes, jpeg_reduction: int = 1) -> RawImage:
+    """A JPEG file decodes much faster at 1/2, 1/4 or 1/8 of its size. Others keep theirs."""
     try:
-        stored = _png(data) if data.startswith(PNG_START) else _with_pillow(data)
+        return _png(data) if data.startswith(PNG_START) else _with_pillow(data, jpeg_reduction)
     except Exception as error:  # the decoders raise many kinds
         raise ValueError(str(error)) from error
+
+
+def premultiplied_srgb(stored: RawImage) -> Float[np.ndarray, "height width 4"]:
     levels = stored.color if stored.profile is None else _to_srgb(stored.color, stored.profile)
     top = np.iinfo(levels.dtype).max
     color = levels.astype(float_dtype()) / top
@@ -69,7 +78,7 @@ def decoded(data: bytes, *, upright: bool = True) -> Float[np.ndarray, "height w
     alpha = 1 if stored.alpha is None else stored.alpha.astype(float_dtype()) / top
     image = np.empty((*color.shape[:2], 4), color.dtype)
     image[..., :3], image[..., 3:] = color * alpha, alpha
-    return oriented(image, _orientation(stored.exif)) if upright else image
+    return image
 
 
 def _split_alpha(levels: np.ndarray) -> tuple[Levels, Levels | None]:
@@ -77,7 +86,7 @@ def _split_alpha(levels: np.ndarray) -> tuple[Levels, Levels | None]:
     return (levels[..., :-1], levels[..., -1:]) if levels.shape[2] in (2, 4) else (levels, None)
 
 
-def _png(data: bytes) -> _RawImage:
+def _png(data: bytes) -> RawImage:
     # Not Pillow, which misreads 16-bit grey, and grey with a transparent value.
     if b"IEND" not in data:
         raise ValueError("it is cut short")
@@ -90,7 +99,7 @@ def _png(data: bytes) -> _RawImage:
             profile = zlib.decompressobj().decompress(packed, _MAX_PROFILE_BYTES)
         except zlib.error:
             profile = b""  # which is then reported as damaged
-    return _RawImage(color, alpha, profile, _png_chunk(data, b"eXIf"))
+    return RawImage(color, alpha, profile, _png_chunk(data, b"eXIf"))
 
 
 def _png_chunk(data: bytes, wanted: bytes) -> bytes | None:
@@ -104,26 +113,27 @@ def _png_chunk(data: bytes, wanted: bytes) -> bytes | None:
     return None
 
 
-def _with_pillow(data: bytes) -> _RawImage:
+def _with_pillow(data: bytes, jpeg_reduction: int = 1) -> RawImage:
     if (header := _PPM_HEADER.match(data)) and int(header["top"]) > 255:
         # Pillow rounds 16-bit colour to 8 bits, but not grey: so read it as grey, 3 times as wide.
         width, kind = int(header["width"]), b"P2" if data.startswith(b"P3") else b"P5"
         grey = b"%s %d%s" % (kind, 3 * width, data[header.end("width") :])
-        return _RawImage(_with_pillow(grey).color.reshape(-1, width, 3), None)
+        return RawImage(_with_pillow(grey).color.reshape(-1, width, 3), None)
     with warnings.catch_warnings(action="ignore"):  # about size and EXIF, which we check
         try:
             picture = PIL.Image.open(io.BytesIO(data))
         except PIL.UnidentifiedImageError:
             raise ValueError("its header is damaged or cut short") from None
     image_size(*picture.size)
+    picture.draft(None, (picture.width // jpeg_reduction, picture.height // jpeg_reduction))
     profile, exif = picture.info.get("icc_profile"), picture.info.get("exif")
     if picture.mode == "CMYK":
-        return _RawImage(np.asarray(picture), None, profile, exif)
+        return RawImage(np.asarray(picture), None, profile, exif)
     if picture.mode.startswith("I"):
-        return _RawImage(np.asarray(picture, np.uint16)[..., None], None)
+        return RawImage(np.asarray(picture, np.uint16)[..., None], None)
     # Of the formats left, only GIF and WebP have alpha. SVG files may embed them.
     mode = "RGBA" if picture.format in ("GIF", "WEBP") else PIL.Image.getmodebase(picture.mode)
-    return _RawImage(*_split_alpha(np.asarray(picture.convert(mode))), profile, exif)
+    return RawImage(*_split_alpha(np.asarray(picture.convert(mode))), profile, exif)
 
 
 def oriented(image: np.ndarray, orientation: int, *, inverse: bool = False) -> np.ndarray:

@@ -17,13 +17,15 @@ from arraygfx.sdf._camera import Camera
 from arraygfx.sdf._views import colmap, nerf
 from arraygfx.sdf._views.lenses import Lens, Size, pinhole_for
 from arraygfx.sdf._views.photographs import Photograph, photograph, size_text
-from arraygfx.sdf._views.resampling import Pixels, undistorter
+from arraygfx.sdf._views.resampling import Pixels, undistorter, working_size
 from arraygfx.sdf._views.view import View, errors_in
 
 # How far a pose may stretch one direction more than another. It allows for two decimal places.
 _MAX_STRETCH = 1.05
 # Rounding a camera's position by this share of the cameras' spread moves an image by about a pixel.
 _MAX_ROUNDING = 1e-3
+# XLA's, in bytes.
+_ALIGNMENT = 64
 
 
 def load_views(
@@ -62,13 +64,14 @@ def load_views(
     def undistort(lens: Lens) -> Callable[[Pixels], Pixels]:
         return undistorter(lens.resized(full_size), pinhole(lens))
 
-    images = np.empty((len(views), size[1], size[0], 4), float_dtype())
+    images = _aligned_empty((len(views), size[1], size[0], 4))
     with tqdm(
         photographs, "loading", unit="view", leave=False, delay=1, disable=not progress
     ) as bar:
         for image, source in zip(images, bar, strict=True):
             with errors_in(source.view.name):
-                np.clip(undistort(source.view.lens)(source.read()), 0, 1, out=image)
+                pixels = source.read(working_size(full_size, size))
+            np.clip(undistort(source.view.lens)(pixels), 0, 1, out=image)
     return jax.device_put(images), cameras
 
 
@@ -120,6 +123,13 @@ def _reduced_size(full: Size, views: int, max_size: int | None) -> Size:
             f"is {MAX_PIXELS * gib:g}: give max_size={int(shorter * aspect)} or less"
         )
     return width, height
+
+
+def _aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
+    """Floats that JAX can take over on a CPU, where it would otherwise copy gigabytes."""
+    length = math.prod(shape) * float_dtype().itemsize
+    memory = np.empty(length + _ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:length].view(float_dtype()).reshape(shape)
 
 
 def _check_camera(view: View) -> None:

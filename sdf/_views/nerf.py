@@ -11,7 +11,7 @@ import numpy as np
 
 from arraygfx._base.arguments import choice
 from arraygfx.sdf._views.lenses import BrownConrady, Distortion, KannalaBrandt, Lens, Size
-from arraygfx.sdf._views.photographs import read_header
+from arraygfx.sdf._views.photographs import header_of
 from arraygfx.sdf._views.view import View, errors_in, first_file
 
 FILES = "transforms.json", "transforms_train.json"
@@ -101,7 +101,7 @@ def _lens(entries: ChainMap[str, Any], image: Path) -> Lens:
 def _size(entries: Entries, image: Path) -> Size:
     """The size that the intrinsics are for."""
     if "w" not in entries and "h" not in entries:
-        return read_header(image).size
+        return header_of(image).size
     width, height = round(_number(entries, "w")), round(_number(entries, "h"))
     if min(width, height) < 1:
         raise ValueError(
@@ -129,7 +129,8 @@ def _focal(entries: ChainMap[str, Any], axis: str, pixels: int) -> float:
 def _distortion(entries: ChainMap[str, Any]) -> Distortion | None:
     if other := next(filter(entries.get, _OTHER_LENSES), None):
         raise ValueError(f"its camera model must be a perspective or fisheye one, got {other}")
-    model = choice(entries.get("camera_model", "OPENCV"), "camera_model", _PERSPECTIVE + _FISHEYE)
+    model = str(entries.get("camera_model") or "OPENCV").strip().upper()
+    choice(model, "camera_model", _PERSPECTIVE + _FISHEYE)
     listed = entries.get("distortion_params", [0] * 6)
     if not isinstance(listed, list) or len(listed) != 6:
         raise ValueError(f"distortion_params must be [k1, k2, k3, k4, p1, p2], got {listed!r:.80}")

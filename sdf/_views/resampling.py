@@ -33,12 +33,17 @@ def _overlaps(new: int, old: int, dtype: np.dtype) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array((shares, (starts // old, starts // new)), (new, old))
 
 
+def working_size(full: Size, final: Size) -> Size:
+    """The size at which a photograph is undistorted. No more of its detail is needed."""
+    return min(full[0], _OVERSAMPLING * final[0]), min(full[1], _OVERSAMPLING * final[1])
+
+
 def undistorter(lens: Lens, pinhole: Lens) -> Callable[[Pixels], Pixels]:
     """The function from a photograph through `lens` to what `pinhole` would have taken."""
     if lens.distortion is None:
         return lambda image: resized(image, pinhole.size)
-    width, height = np.minimum(lens.size, _OVERSAMPLING * np.array(pinhole.size)).tolist()
-    size, centers = (width, height), (np.arange(width) + 0.5, np.arange(height) + 0.5)
+    size = working_size(lens.size, pinhole.size)
+    centers = (np.arange(side) + 0.5 for side in size)
     indices = source_positions(lens.resized(size), pinhole.resized(size), *centers)[::-1] - 0.5
 
     def undistorted(image: Pixels) -> Pixels:

@@ -9,6 +9,7 @@ from photographed_room import (
     POSES,
     SIZE,
     assert_shows_room,
+    photograph,
     pixel_centers,
     write_png,
     write_transforms,
@@ -96,6 +97,16 @@ def test_a_reduced_image_still_matches_its_camera(tmp_path, max_size, size, k4):
     images, cameras = load_views(tmp_path, max_size=max_size)
     assert images.shape == (2, size[1], size[0], 4)
     assert_shows_room(images, cameras)
+
+
+@pytest.mark.parametrize("width", [256, 255], ids=["divisible", "odd"])
+def test_a_large_jpeg_is_reduced_without_a_shift(tmp_path, width):
+    plane = (pixel_centers((width, 192)) * (64 / width, 1 / 4) - (30.5, 26)) / (50, 55)
+    write_transforms(tmp_path, plane, INTRINSICS, [{"file_path": "0"}, {"file_path": "1"}])
+    for i, pose in enumerate(POSES):
+        levels = np.rint(255 * photograph(pose, plane)).astype(np.uint8)
+        PIL.Image.fromarray(levels).save(tmp_path / f"{i}.jpg", quality=100, subsampling=0)
+    assert_shows_room(*load_views(tmp_path, max_size=32), tolerance=0.006)
 
 
 def test_reduction_keeps_a_masks_area_and_takes_no_color_from_behind_it(tmp_path):
