@@ -3,6 +3,7 @@
 Pixels are counted from the image's top left corner, so the first one's centre is (0.5, 0.5).
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ _MAX_ZOOM = 4
 _BISECTIONS = 16
 
 
-class BrownConrady(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class BrownConrady:
     """OpenCV's radial and tangential distortion. The radial factor is a ratio of polynomials."""
 
     numerator: tuple[float, ...]  # the coefficients of r^2, r^4 and so on
@@ -39,7 +41,8 @@ class BrownConrady(NamedTuple):
         return radial * points + np.stack([dx, dy])
 
 
-class KannalaBrandt(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class KannalaBrandt:
     """OpenCV's fisheye: the radius is an odd polynomial in the ray's angle from the axis."""
 
     k: tuple[float, ...]

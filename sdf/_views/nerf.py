@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from arraygfx._base.arguments import choice
+from arraygfx._base.warnings import warn
 from arraygfx.sdf._views.lenses import BrownConrady, Distortion, KannalaBrandt, Lens, Size
-from arraygfx.sdf._views.photographs import header_of
+from arraygfx.sdf._views.photographs import header_of, size_text
 from arraygfx.sdf._views.view import View, errors_in, first_file
 
 FILES = "transforms.json", "transforms_train.json"
@@ -24,6 +25,8 @@ _FISHEYE = "SIMPLE_RADIAL_FISHEYE RADIAL_FISHEYE OPENCV_FISHEYE".split()
 _OTHER_LENSES = "latlong", "equirectangular", "orthographic", "ftheta_p0", "ftheta_p1"
 _COEFFICIENTS = "k1 k2 k3 k4 p1 p2 k5 k6".split()  # nerfstudio's list has the first six
 _SUFFIXES = "", ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG"
+# As a share of the image. Halving an image puts its principal point at about 0.5.
+_MAX_OFF_CENTER = 0.4
 
 
 def read_transforms(file: Path) -> list[View]:
@@ -95,6 +98,11 @@ def _lens(entries: ChainMap[str, Any], image: Path) -> Lens:
             "it has no focal length: give fl_x in pixels, or camera_angle_x in radians"
         )
     center = _number(entries, "cx", width / 2), _number(entries, "cy", height / 2)
+    if "w" not in entries and np.abs(np.divide(center, size) - 0.5).max() > _MAX_OFF_CENTER:
+        warn(
+            f"cx and cy are far from the middle of a {size_text(size)} image: if they are for "
+            "another size, give that as w and h"
+        )
     return Lens(size, (fx or fy, fy or fx), center, _distortion(entries))
 
 

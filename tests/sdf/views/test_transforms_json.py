@@ -230,6 +230,12 @@ def test_too_many_pixels_are_refused_from_the_headers_alone(tmp_path):
         load_views(tmp_path)
 
 
+def test_intrinsics_for_an_unstated_larger_size_give_a_warning(tmp_path):
+    write_transforms(tmp_path, PLANE, {"fl_x": 100, "cx": 61, "cy": 52})
+    with pytest.warns(UserWarning, match="middle of a 64x48 image.* give that as w and h"):
+        load_views(tmp_path)
+
+
 def test_cameras_that_float32_cannot_place_give_a_warning(tmp_path):
     far = POSES.copy()
     far[:, 0, 3] += 4e6
