@@ -1,13 +1,16 @@
 """A shape's field, normals and paint at any points, and its bounds."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import Numbers, broadcast_batches, coordinates
+from arraygfx._base.arguments import Numbers, broadcast_batches, coordinates, float_dtype
+from arraygfx._base.jax_state import default_device
 from arraygfx._compiling.programs import program
 from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core.vectors import Vector
@@ -21,9 +24,12 @@ from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import prepared, with_true_lengths
 from arraygfx.sdf._shapes.shape import Shape, hull, shape_method
 from arraygfx.sdf._shapes.surface import term
-from arraygfx.sdf._table.building import bounds_of
+from arraygfx.sdf._table.building import bounds_of, table_of
 from arraygfx.sdf._table.listing import every_row
 from arraygfx.sdf._table.table import Table
+
+# How many points a compiled tree takes at once, when their number is not known in advance.
+_CHUNK = 1 << 14
 
 
 @shape_method
@@ -51,8 +57,7 @@ def at_points(function: Any, shape: Shape, points: Numbers, *, painted: bool = F
     batch_shape = broadcast_batches(shape=shape._batch_shape, points=points.shape[:-1])
 
     def run(table: Table, points: Array) -> Array:
-        table = table if painted else table.without_materials()
-        return rays_in_windows(functools.partial(_window, function, table), points)
+        return _in_windows(function, table if painted else table.without_materials(), points)
 
     is_unbatched = points.size and not shape._batch_shape
     if is_unbatched and (result := eager_with_table(run, shape, points, is_cheap=True)) is not None:
@@ -60,6 +65,33 @@ def at_points(function: Any, shape: Shape, points: Numbers, *, painted: bool = F
     with recursion_guard():
         shape = shape if shape._batch_shape else shape_or_table(shape)
         return _map_points(function, shape, points, batch_shape)
+
+
+def on_host(function: Any, shape: Shape, *, painted: bool = False) -> Callable[[Any], np.ndarray]:
+    """`at_points` for NumPy lists of any length, in one program. `shape` has no batch axes."""
+    table = table_of(shape, lambda *_: default_device().platform == "cpu")
+    if table is not None:
+        table = table if painted else table.without_materials()
+        if _suits(table):
+            return lambda points: _in_windows(function, table, points.astype(float_dtype()))
+
+    def padded(points: np.ndarray) -> np.ndarray:
+        full = np.pad(points.astype(float_dtype()), ((0, _CHUNK - len(points)), (0, 0)), "edge")
+        return np.asarray(at_points(function, shape, full, painted=painted))[: len(points)]
+
+    return lambda points: np.concatenate(
+        [padded(points[start : start + _CHUNK]) for start in range(0, len(points), _CHUNK)]
+    )
+
+
+def _suits(table: Table) -> bool:
+    """Functions, grids and textures compile sooner in a tree. Outlines run far slower there."""
+    pool, fields, materials = table.rows.externals
+    return pool is not None or not (fields or materials)
+
+
+def _in_windows(function: Any, table: Table, points: Any) -> Any:
+    return rays_in_windows(functools.partial(_window, function, table), points)
 
 
 @program

@@ -14,14 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from arraygfx._base.warnings import warn
-from arraygfx.sdf._meshes.lattice import Positions
-from arraygfx.sdf._meshes.polygons import Ints
+from arraygfx.sdf._meshes.gltf import read_glb
+from arraygfx.sdf._meshes.lattice import Ints, Positions
+from arraygfx.sdf._meshes.polygons import Polygons
+from arraygfx.sdf._meshes.progress import reported
+from arraygfx.sdf._meshes.writers import STL_FACET
 
-
-class Polygons(NamedTuple):
-    vertices: Positions
-    corners: Ints  # the vertex indices of each face in turn
-    sizes: Ints  # each face's number of corners
+WRITABLE_SUFFIXES = (".3mf", ".glb", ".obj", ".ply", ".stl")
 
 
 def _text(data: bytes) -> str:
@@ -31,7 +30,7 @@ def _text(data: bytes) -> str:
 
 def _obj(data: bytes) -> Polygons:
     vertices, corners, sizes = [], [], []
-    for line in _text(data).replace("\\\n", " ").split("\n"):
+    for line in reported(_text(data).replace("\\\n", " ").split("\n"), "reading"):
         kind, *words = line.partition("#")[0].split() or [""]
         try:
             if kind == "v":
@@ -47,7 +46,6 @@ def _obj(data: bytes) -> Polygons:
 
 
 _STL_HEADER = 84
-_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 # What tools and file transfers leave after the end of a file.
 _PADDING = b"\0\x1a \t\r\n"
 
@@ -61,15 +59,15 @@ def _stl(data: bytes) -> Polygons:
 
 def _binary_stl(data: bytes) -> tuple[Positions, Ints]:
     count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
-    end = _STL_HEADER + count * _STL_FACET.itemsize
+    end = _STL_HEADER + count * STL_FACET.itemsize
     if len(data) < end:
         raise ValueError(
             f"it is cut short, or is not STL: {count} triangles take {end} bytes, "
             f"and it has {len(data)}"
         )
-    if len(data[end:].strip(_PADDING)) >= _STL_FACET.itemsize:
+    if len(data[end:].strip(_PADDING)) >= STL_FACET.itemsize:
         warn(f"an STL file declares {count} triangles: {len(data) - end} more bytes are not read")
-    corners = np.frombuffer(data, _STL_FACET, count, _STL_HEADER)["corners"]
+    corners = np.frombuffer(data, STL_FACET, count, _STL_HEADER)["corners"]
     return corners.reshape(-1, 3).astype(float), np.full(count, 3)
 
 
@@ -77,7 +75,7 @@ def _text_stl(text: str) -> tuple[Positions, Ints]:
     if text.rfind("endsolid") <= text.rfind("endfacet"):
         raise ValueError("it is cut short, or is not STL: it does not end with 'endsolid'")
     vertices, sizes = [], []
-    for facet in re.split(r"outer\s+loop", text)[1:]:
+    for facet in reported(re.split(r"outer\s+loop", text)[1:], "reading"):
         _, *corners = facet.partition("endloop")[0].split("vertex")
         for corner in corners:
             try:
@@ -202,7 +200,7 @@ def _ply_rows(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """For each row and property, where its values start and how many they are; and the end."""
     starts, lengths = [], []
-    for _ in range(count):
+    for _ in reported(range(count), "reading"):
         for _, kind, length_kind in properties:
             length = 1
             if length_kind:
@@ -222,4 +220,9 @@ def _gathered(body: bytes, kind: str, places: Ints) -> np.ndarray:
     return np.ndarray(starts, kind, body, strides=(1,))[places]
 
 
-READERS: dict[str, Callable[[bytes], Polygons]] = {".obj": _obj, ".stl": _stl, ".ply": _ply}
+READERS: dict[str, Callable[[bytes], Polygons]] = {
+    ".obj": _obj,
+    ".stl": _stl,
+    ".ply": _ply,
+    ".glb": read_glb,
+}

@@ -5,12 +5,23 @@ from collections.abc import Callable
 import numpy as np
 
 from arraygfx._base.arguments import Numbers, choice, floats, is_traced
-from arraygfx.sdf._meshes.lattice import Lattice, Triangles, checked_resolution, mesh_package
+from arraygfx.sdf._meshes.cubes import CORNERS, at_corner, contour, fans
+from arraygfx.sdf._meshes.lattice import (
+    Lattice,
+    Samples,
+    Triangles,
+    checked_resolution,
+    mesh_package,
+    sampled,
+)
 from arraygfx.sdf._meshes.orientation import oriented, winding_number
 from arraygfx.sdf._meshes.polygons import check_indices
-from arraygfx.sdf._meshes.thin_walls import warn_of_thin_walls
+from arraygfx.sdf._meshes.progress import report, showing
+from arraygfx.sdf._meshes.thin_walls import is_beside, warn_of_thin_walls
 from arraygfx.sdf._shapes.voxels import SUPPORT, Voxels, voxels
 
+# A cube of this side is 512 MiB of float32.
+MOST_VOXELS = 512
 # In cells: space for a cubic's support, and for the cap over a hole to bulge.
 _MARGIN = 3
 # In cells: a sign change is within half a cell of a closed mesh, so one farther off spans a hole.
@@ -20,7 +31,12 @@ _SHEET = 0.1
 
 
 def from_mesh(
-    vertices: Numbers, faces: Numbers, *, resolution: int = 128, interpolation: str = "linear"
+    vertices: Numbers,
+    faces: Numbers,
+    *,
+    resolution: int = 128,
+    interpolation: str = "linear",
+    progress: bool = True,
 ) -> Voxels:
     """The solid that triangles enclose, as a grid of distances, in the mesh's own place and units.
 
@@ -32,32 +48,38 @@ def from_mesh(
         faces: `[m, 3]` indices of vertices, from 0.
         resolution: how many cells to lay along the mesh's longest side, up to 512.
         interpolation: as for `voxels`.
+        progress: show a bar on standard error, once it has taken two seconds.
     """
-    resolution = checked_resolution(resolution)
+    resolution = checked_resolution(resolution, MOST_VOXELS)
     choice(interpolation, "interpolation", SUPPORT)
+    with showing(progress):
+        return voxelized(vertices, faces, resolution, interpolation)
+
+
+def voxelized(vertices: Numbers, faces: Numbers, resolution: int, interpolation: str) -> Voxels:
+    report("orienting faces")
     vertices, faces = _checked(vertices, faces)
     box = np.stack([vertices.min(0), vertices.max(0)])
     world = Lattice.around(box, resolution, _MARGIN)
     # The work is in cells, since libigl's winding numbers are float32 and have a scale built in.
-    lattice = Lattice(np.zeros(3), 1, world.nodes)
     mesh = oriented(Triangles((vertices - world.low) / world.cell, faces))
 
     winding = winding_number(mesh)
-    outside = 0.5 - np.minimum(np.abs(lattice.sampled(winding)), 1)
+    outside = 0.5 - np.minimum(np.abs(sampled(winding, world.nodes, "finding the inside")), 1)
     outside[outside == 0] = np.finfo(outside.dtype).eps
     if not (outside < 0).any():
         raise ValueError(
             f"the mesh encloses nothing: it is an open sheet, or thinner than a cell "
             f"({world.cell:.3g}) at {resolution=}"
         )
-    distance = _distance_to(_with_caps(mesh, lattice.contour(outside)))
-    values = np.copysign(lattice.sampled(distance), outside)
+    distance = _distance_to(_with_caps(mesh, _boundary(outside)))
+    values = np.copysign(sampled(distance, world.nodes, "measuring distances"), outside)
 
     def field(points: np.ndarray) -> np.ndarray:
         return np.copysign(distance(points), 0.5 - np.abs(winding(points)))
 
     # An open sheet is lost too, though it has no inside.
-    warn_of_thin_walls(field, values, world, resolution, solid_below=_SHEET)
+    warn_of_thin_walls(field, np.argwhere(is_beside(values)), world, resolution, solid_below=_SHEET)
     return voxels(values * np.float32(world.cell), world.box, interpolation=interpolation)
 
 
@@ -81,6 +103,18 @@ def _checked(vertices: Numbers, faces: Numbers) -> Triangles:
     if (vertices == vertices[0]).all():
         raise ValueError("the mesh encloses nothing: it is one point")
     return Triangles(vertices, faces.reshape(-1, 3).astype(np.int64))
+
+
+def _boundary(values: Samples) -> Triangles:
+    """The surface between the values below 0 and those above, by plain marching cubes."""
+    signs = np.pad(values < 0, 1).view(np.uint8)
+    cases = sum(at_corner(signs, corner) << bit for bit, corner in enumerate(CORNERS))
+    cells = np.argwhere((cases != 0) & (cases != 255))
+    inner, outer, rings = contour(cells, cases[*cells.T], lambda at: np.zeros(len(at), bool))
+    last = np.array(values.shape) - 1
+    below, above = (np.abs(values[*np.clip(x - 1, 0, last).T])[:, None] for x in (inner, outer))
+    vertices = inner - 1 + (outer - inner) * (below / (below + above))
+    return Triangles(vertices, np.vstack([fans(ring.corners) for ring in rings]).astype(np.int64))
 
 
 def _with_caps(mesh: Triangles, boundary: Triangles) -> Triangles:

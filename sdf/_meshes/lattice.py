@@ -1,6 +1,5 @@
 """The grid of cubic cells on which fields are sampled, and what else both conversions share."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,16 +8,23 @@ from jaxtyping import Float, Int
 
 from arraygfx._base.arguments import count
 from arraygfx._base.extras import optional
+from arraygfx._jax.threads import in_parallel, usable_cores
+from arraygfx.sdf._meshes.progress import chunks, report
 
 Positions = Float[np.ndarray, "points 3"]
+Nodes = Int[np.ndarray, "nodes 3"]
+Faces = Int[np.ndarray, "faces 3"]
+Ints = Int[np.ndarray, " _"]
 Corners = Float[np.ndarray, "2 3"]
 Samples = Float[np.ndarray, "x y z"]
 HostField = Callable[[Positions], Float[np.ndarray, " points"]]
 
-# A cube of this side is 512 MiB of float32.
-MAX_RESOLUTION = 512
-# Points are made this many at a time, so that only their values fill memory.
+# Rows are worked on this many at a time, so that only results fill memory.
 _CHUNK = 1 << 15
+# In cells: the step of a finite difference.
+_STEP = 1 / 16
+# In cells: far more than a crease's vertices are off it, and too little to change a texture.
+_INSET = 0.2
 
 
 class Triangles(NamedTuple):
@@ -33,20 +39,59 @@ def mesh_package(module: str) -> Any:
 
 
 def in_chunks(
-    function: HostField, count: int, points_at: Callable[..., Positions], dtype: Any
+    function: Callable[..., Any], *arrays: Any, size: int = _CHUNK, stage: str | None = None
 ) -> Any:
-    """`function(points_at(range(count)))`, in chunks of one size, so that it compiles once."""
-    values = np.empty(count, dtype)
-    for start in range(0, count, _CHUNK):
-        indices = np.minimum(np.arange(start, start + _CHUNK), count - 1)
-        values[start : start + _CHUNK] = function(points_at(indices))[: count - start]
-    return values
+    """`function` of some rows of `arrays` at a time, on every core, with its results joined."""
+
+    def one(rows: slice) -> Any:
+        return function(*(array[rows] for array in arrays))
+
+    first, *rest = chunks(len(arrays[0]), size)
+    parts = [one(first)]  # alone, since it may compile
+    for some in chunks(len(rest), 4 * usable_cores(), stage):
+        parts += in_parallel(one, rest[some])
+    if stage:
+        report(stage, 1)
+    if isinstance(parts[0], tuple):
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    return np.concatenate(parts)
 
 
-def checked_resolution(resolution: int) -> int:
-    if count(resolution, "resolution", least=2) > MAX_RESOLUTION:
-        raise ValueError(f"resolution must be at most {MAX_RESOLUTION}, got {resolution}")
+def checked_resolution(resolution: int, most: int) -> int:
+    if count(resolution, "resolution", least=2) > most:
+        raise ValueError(f"resolution must be at most {most}, got {resolution}")
     return int(resolution)
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", a, b)
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(dot(vectors, vectors))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """With length 1, or 0 if they have no direction."""
+    lengths = length(vectors)[..., None]
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def face_normals(corners: Float[np.ndarray, "faces 3 3"]) -> Positions:
+    """Each is as long as twice its face's area."""
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+
+
+def inset(corners: Float[np.ndarray, "faces 3 3"]) -> Float[np.ndarray, "faces 3 3"]:
+    """Points just within each corner. On a crease, either side's normal or paint may show."""
+    inwards = corners.mean(axis=1, keepdims=True) - corners
+    return corners + inwards * (_INSET / np.maximum(length(inwards), 4 * _INSET))[..., None]
+
+
+def differences(field: HostField, points: Positions, values: np.ndarray) -> Positions:
+    """The gradient of `field`, which has `values` at `points`, by forward differences."""
+    with np.errstate(invalid="ignore"):
+        return np.stack([field(points + x) - values for x in _STEP * np.eye(3)], -1) / _STEP
 
 
 class Lattice(NamedTuple):
@@ -69,15 +114,12 @@ class Lattice(NamedTuple):
     def at(self, indices: np.ndarray) -> Positions:
         return self.low + self.cell * indices
 
-    def sampled(self, function: HostField) -> Samples:
-        def nodes_at(flat: np.ndarray) -> Positions:
-            return self.at(np.stack(np.unravel_index(flat, self.nodes), axis=-1))
 
-        return in_chunks(function, math.prod(self.nodes), nodes_at, np.float32).reshape(self.nodes)
+def sampled(function: HostField, nodes: tuple[int, ...], stage: str | None = None) -> Samples:
+    """`function` at every node of a lattice, of points in cells."""
 
-    def contour(self, values: Samples) -> Triangles:
-        """The surface between the values below 0 and those above. None may be 0 itself."""
-        # Not Lewiner's method, which leaves holes where values tie, as a symmetric shape's do.
-        cubes = mesh_package("skimage.measure").marching_cubes
-        indices, faces, *_ = cubes(values, 0, method="lorensen")
-        return Triangles(self.at(indices.astype(float)), faces.astype(np.int64))
+    def some(flat: range) -> np.ndarray:
+        indices = np.unravel_index(np.arange(flat.start, flat.stop), nodes)
+        return function(np.stack(indices, axis=-1).astype(float)).astype(np.float32)
+
+    return in_chunks(some, range(np.prod(nodes)), stage=stage).reshape(nodes)

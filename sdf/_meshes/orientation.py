@@ -7,9 +7,8 @@ separate. Each part is flipped as a whole. Positions are in cells.
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from arraygfx.sdf._meshes.lattice import HostField, Positions, Triangles, mesh_package
+from arraygfx.sdf._meshes.lattice import Faces, HostField, Positions, Triangles, mesh_package
 
-Faces = Int[np.ndarray, "faces 3"]
 PerFace = Int[np.ndarray, " faces"]
 
 # How far behind its face a probe lies: far above float32's rounding, and far below a cell.

@@ -1,11 +1,17 @@
 """Triangulates the polygons of a mesh file."""
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float, Int
 
-from arraygfx.sdf._meshes.lattice import Positions, Triangles, mesh_package
+from arraygfx.sdf._meshes.lattice import Ints, Positions, Triangles, mesh_package
 
-Ints = Int[np.ndarray, " _"]
+
+class Polygons(NamedTuple):
+    vertices: Positions
+    corners: Ints  # the vertex indices of each face in turn
+    sizes: Ints  # each face's number of corners
 
 
 def check_indices(faces: np.ndarray, vertices: Positions) -> None:

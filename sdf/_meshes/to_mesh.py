@@ -1,75 +1,102 @@
 """Shapes to watertight meshes."""
 
-import functools
-
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
 
-from arraygfx._base.arguments import Numbers, check_type, float_dtype, floats, is_traced
-from arraygfx.sdf._meshes.lattice import (
-    Corners,
-    Lattice,
-    Positions,
-    Samples,
-    Triangles,
-    checked_resolution,
-    in_chunks,
-)
+from arraygfx._base.arguments import Numbers, check_type, floats, is_traced, positive
+from arraygfx.sdf._meshes.cubes import contour
+from arraygfx.sdf._meshes.field import CellField
+from arraygfx.sdf._meshes.lattice import Corners, Lattice, Triangles, checked_resolution, sampled
+from arraygfx.sdf._meshes.narrow_band import may_hold_surface, narrow_band
+from arraygfx.sdf._meshes.progress import showing
+from arraygfx.sdf._meshes.sharp import sharp_mesh
+from arraygfx.sdf._meshes.simplify import simplified, unfolded
 from arraygfx.sdf._meshes.thin_walls import warn_of_thin_walls
-from arraygfx.sdf._queries import at_points
-from arraygfx.sdf._shapes.booleans import union
-from arraygfx.sdf._shapes.shape import Shape, distance
+from arraygfx.sdf._shapes.shape import Shape
 
+_MAX_RESOLUTION = 1024
+# The most cells that the surface may cross. Each takes two triangles, and some 200 bytes.
+_MOST_CELLS = 1 << 25
 # In cells. Not a round number, so that nodes miss the planes where parts touch or are cut flush:
 # the field is 0 there, whether that is inside the solid or outside.
 _MARGIN = 1.382
-# Vertices stay this fraction of a cell from any node, so that no importer welds two together.
+# Vertices stay about this fraction of a cell apart, so that no importer welds two together.
 _GAP = 1 / 256
 # Loose bounds are tightened on a coarse grid, repeatedly while that shrinks them by a tenth.
 _SEARCH_RESOLUTION, _SEARCH_ROUNDS, _SHRINKAGE = 48, 12, 0.9
 
 
-def to_mesh(shape: Shape, *, resolution: int = 128, bounds: Numbers = None) -> Triangles:
+def to_mesh(
+    shape: Shape,
+    *,
+    resolution: int = 128,
+    bounds: Numbers = None,
+    tolerance: Numbers = None,
+    progress: bool = True,
+) -> Triangles:
     """The surface of `shape`, as NumPy `vertices` and `faces`: watertight, and facing outwards.
 
-    Edges are bevelled by up to a cell, and a part that is thinner than one gives a warning.
+    Edges and corners stay sharp. A part that is thinner than a cell gives a warning.
 
     Args:
-        resolution: how many cells to lay along the shape's longest side, up to 512.
+        resolution: how many cells to lay along the shape's longest side, up to 1,024.
         bounds: the lowest and highest corner of a box to cut the shape to. The cut is closed.
+        tolerance: merge triangles while they stay this near the surface, in the shape's units, and
+            while the colours at their corners still give its paint.
+        progress: show a bar on standard error, once it has taken two seconds.
     """
-    check_type(shape, "shape", Shape, "a shape")
-    if is_traced((shape, bounds)):
-        raise TypeError("shape must be known, not traced: mesh it outside jit, grad or vmap")
-    resolution, region = checked_resolution(resolution), _region(shape, bounds)
-    lattice = Lattice.around(_tightened(shape, region), resolution, _MARGIN)
-    values = _sampled(shape, region, lattice)
+    with showing(progress):
+        field, mesh = mesh_in_cells(shape, resolution, bounds, tolerance, keeps_paint=True)
+    return Triangles(field.lattice.at(mesh.vertices), mesh.faces.astype(np.int64))
 
-    # STL, PLY and GLB hold float32, whose steps grow with distance from the origin.
-    reach = np.abs(lattice.box).max()
-    rounding = 2 * float(np.spacing(np.float32(reach))) / lattice.cell
-    gap = max(_GAP, rounding)
-    if gap > 1 / 4:
-        raise ValueError(
-            f"shape is too small for its distance from the origin: float32 cannot hold cells of "
-            f"{lattice.cell:.3g} at {reach:.3g}. Move it nearer, or lower resolution"
-        )
+
+def mesh_in_cells(
+    shape: Shape, resolution: int, bounds: Numbers, tolerance: Numbers, *, keeps_paint: bool
+) -> tuple[CellField, Triangles]:
+    check_type(shape, "shape", Shape, "a shape")
+    if is_traced((shape, bounds, tolerance)):
+        raise TypeError("shape must be known, not traced: mesh it outside jit, grad or vmap")
+    resolution = checked_resolution(resolution, _MAX_RESOLUTION)
+    tolerance = None if tolerance is None else float(positive(tolerance, "tolerance"))
+    region = _region(shape, bounds)
+    lattice = Lattice.around(_tightened(shape, region), resolution, _MARGIN)
+    field, gap = CellField(shape, region, lattice), gap_of(lattice)
+
     # A node on the surface counts as outside, which drops a sheet that only touches 0.
-    inside = values < -gap / 2
-    if not inside.any():
+    cells, cases, beside = narrow_band(field, lattice.nodes, inside_below=-gap / 2)
+    if not len(cells):
         raise ValueError(
             f"shape is empty, or thinner than a cell ({lattice.cell:.3g}) at {resolution=}"
         )
+    if len(cells) > _MOST_CELLS:
+        raise ValueError(
+            f"shape's surface crosses {len(cells)} cells at {resolution=}, and the limit is "
+            f"{_MOST_CELLS}: lower resolution"
+        )
+    warn_of_thin_walls(field, beside, lattice, resolution, solid_below=-_rounding(lattice))
+    mesh = sharp_mesh(field, contour(cells, cases, lambda at: field(at) < -gap / 2), gap)
+    mesh = unfolded(field, mesh)
+    if tolerance is not None:
+        mesh = simplified(field, mesh, tolerance / lattice.cell, keeps_paint=keeps_paint)
+    is_used = np.zeros(len(mesh.vertices), bool)
+    is_used[mesh.faces] = True
+    numbers = np.cumsum(is_used, dtype=np.int32) - 1
+    return field, Triangles(mesh.vertices[is_used], numbers[mesh.faces])
 
-    def field(cells: Positions) -> Float[np.ndarray, " points"]:
-        points, function = lattice.at(cells), functools.partial(_field, shape, region)
-        return in_chunks(function, len(points), lambda i: points[i], float) / lattice.cell
 
-    warn_of_thin_walls(field, values, lattice, resolution, solid_below=-rounding)
-    # Beside the surface a distance is under a cell. The clip tames a field that is not one.
-    np.clip(np.abs(values, out=values), gap, 2, out=values)
-    return lattice.contour(np.negative(values, out=values, where=inside))
+def gap_of(lattice: Lattice) -> float:
+    """In cells: a distance that survives being saved."""
+    if _rounding(lattice) > 1 / 4:
+        raise ValueError(
+            f"shape is too small for its distance from the origin: float32 cannot hold cells of "
+            f"{lattice.cell:.3g} at {np.abs(lattice.box).max():.3g}. Move it nearer, or lower "
+            "resolution"
+        )
+    return max(_GAP, _rounding(lattice))
+
+
+def _rounding(lattice: Lattice) -> float:
+    """In cells. STL, PLY and GLB hold float32, whose steps grow with distance from the origin."""
+    return 2 * float(np.spacing(np.float32(np.abs(lattice.box).max()))) / lattice.cell
 
 
 def _region(shape: Shape, bounds: Numbers) -> Corners:
@@ -97,8 +124,8 @@ def _tightened(shape: Shape, region: Corners) -> Corners:
     box = region
     for _ in range(_SEARCH_ROUNDS):
         lattice = Lattice.around(box, _SEARCH_RESOLUTION, _MARGIN)
-        # Every point is within half a diagonal of its nearest node.
-        near = np.argwhere(_sampled(shape, region, lattice) <= np.sqrt(3) / 2)
+        values = sampled(CellField(shape, region, lattice), lattice.nodes)
+        near = np.argwhere((values < 0) | may_hold_surface(values, 1))
         if not len(near):
             raise ValueError("shape is empty: its field is above 0 throughout its bounds")
         found = lattice.at(np.stack([near.min(0) - 1, near.max(0) + 1]))
@@ -106,28 +133,3 @@ def _tightened(shape: Shape, region: Corners) -> Corners:
         if np.ptp(box, axis=0).max() > _SHRINKAGE * np.ptp(before, axis=0).max():
             break
     return box
-
-
-def _sampled(shape: Shape, region: Corners, lattice: Lattice) -> Samples:
-    """The field of what is in both `shape` and `region`, in cells."""
-
-    def field(points: Positions) -> Float[np.ndarray, " points"]:
-        distances = _field(shape, region, points)
-        if np.isnan(distances).any():
-            where = points[np.isnan(distances).argmax()].round(6).tolist()
-            raise ValueError(f"shape's field is NaN at {where}, so it has no mesh")
-        return distances / lattice.cell
-
-    values = lattice.sampled(field)
-    # Force the border outside, so that the mesh is closed even if the field overstates distances.
-    for axis in range(3):
-        sides = np.moveaxis(values, axis, 0)
-        sides[[0, -1]] = np.maximum(sides[[0, -1]], 1)
-    return values
-
-
-def _field(shape: Shape, region: Corners, points: Positions) -> Float[np.ndarray, " points"]:
-    beyond = np.maximum(region[0] - points, points - region[1]).T
-    at = jnp.asarray(points.astype(float_dtype()))
-    distances = np.asarray(at_points(distance, union(shape), at))
-    return np.maximum.reduce([distances, *beyond])

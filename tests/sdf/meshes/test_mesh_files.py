@@ -139,7 +139,7 @@ BROKEN = {
     "line.ply": (as_ply(BOX.vertices, [*QUADS, (0, 1)]), "three or more corners"),
     "points.ply": (as_ply(BOX.vertices, []), "no faces"),
     "page.ply": (b"<html>", "not valid PLY"),
-    "a.glb": (b"", "must end in"),
+    "a.3mf": (b"", "must end in"),
 }
 
 

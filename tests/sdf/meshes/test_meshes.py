@@ -96,7 +96,7 @@ def test_a_mesh_is_closed_however_the_shape_is_bounded(shape, bounds, true):
         (sdf.plane(), {}, "unbounded along x, y, z"),
         (sdf.sphere(np.nan), {}, "NaN"),
         (sdf.sphere(1).translate(1e6), {}, "distance from the origin"),
-        (sdf.sphere(1), {"resolution": 10**6}, "at most 512"),
+        (sdf.sphere(1), {"resolution": 10**6}, "at most 1024"),
         (sdf.sphere(1), {"bounds": [0, 1]}, "bounds must be"),
     ],
 )
@@ -275,7 +275,7 @@ def test_bad_triangles_are_refused(vertices, faces, words):
         sdf.from_mesh(vertices, faces, resolution=7)
 
 
-def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "trimesh", None)
+def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "igl", None)
     with pytest.raises(ImportError, match=re.escape('pip install "arraygfx[mesh]"')):
-        sdf.save_mesh(tmp_path / "a.stl", sdf.sphere(1))
+        sdf.from_mesh(BOX.vertices, BOX.faces)

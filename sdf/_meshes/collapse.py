@@ -1,0 +1,178 @@
+"""Removes vertices from a manifold mesh by half-edge collapses, many at a time.
+
+Each round picks vertices of which no two are neighbours, and slides each onto the neighbour that
+its quadric (Garland and Heckbert 1997) likes best. So those that remain never move. A collapse
+stands if the mesh stays manifold, and the caller accepts every triangle that it changes.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from arraygfx.sdf._meshes.lattice import (
+    Faces,
+    Ints,
+    Positions,
+    dot,
+    face_normals,
+    in_chunks,
+    length,
+    unit,
+)
+from arraygfx.sdf._meshes.progress import report
+from arraygfx.sdf._meshes.sharp import SharpMesh
+
+PerVertex = Bool[np.ndarray, " vertices"]
+# (faces as they are, with the vertex to go first; the same afterwards) -> which may change so.
+Judge = Callable[[Faces, Faces], Bool[np.ndarray, " faces"]]
+
+# A vertex tries this many neighbours, and then waits until its faces change.
+_TRIES = 4
+# Below this fraction of the tolerance, errors count as equal, and the shorter edge is chosen.
+_NEGLIGIBLE = 1 / 16
+_UPPER = np.triu_indices(4)
+
+
+def collapsed(
+    mesh: SharpMesh, is_free: PerVertex, tolerance: float, judge: Judge, stage: str
+) -> Faces:
+    """The faces that are left when as many free vertices as possible are gone.
+
+    A vertex moves only onto one of its rank or higher, and only if that is within `tolerance`, by
+    root mean square, of the planes of all the faces that it stands for.
+    """
+    vertices, faces, ranks = mesh.vertices, mesh.faces.copy(), mesh.ranks
+    quadrics = _quadrics(vertices, faces)
+    tries = np.where(is_free, 0, _TRIES).astype(np.int8)
+    rng, at_first = np.random.default_rng(0), max(is_free.sum(), 2)
+    # The vertices that remain are renumbered as they thin out, so that late rounds are quick.
+    names = np.arange(len(vertices))
+    while (is_waiting := tries < _TRIES).any():
+        report(stage, 1 - np.sqrt(is_waiting.sum() / at_first))
+        face, (u, a, b) = stars(faces, _independent(faces, is_waiting, rng))
+        starts = np.flatnonzero(np.diff(u, prepend=-1))
+        star = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(u)))
+        chosen = u[starts]
+
+        def costs(
+            u: Ints, a: Ints, names: Ints = names, quadrics: np.ndarray = quadrics
+        ) -> np.ndarray:
+            at, to = vertices[names[u]], vertices[names[a]]
+            error = _error(quadrics[u], to) / tolerance
+            is_allowed = (error <= 1) & (ranks[names[a]] >= ranks[names[u]])
+            span = length(to - at)
+            return np.where(is_allowed, np.floor(error / _NEGLIGIBLE) + span / (span + 1), np.inf)
+
+        best, is_good = _ranked(in_chunks(costs, u, a), starts, star, tries[chosen])
+        tries[chosen] = np.where(is_good, tries[chosen] + 1, _TRIES)
+        v = a[best][star]
+        is_changed = (a != v) & (b != v)
+        is_good &= _keeps_manifold(faces, len(names), star, v, a, b, is_good[star])
+        asked = is_changed & is_good[star]
+        before, after = (names[np.stack([x[asked], a[asked], b[asked]], -1)] for x in (u, v))
+        is_good[star[asked][~in_chunks(judge, before, after)]] = False
+
+        # A part may shrink to a tetrahedron, but not to two faces back to back.
+        done = is_good[star]
+        valence = np.bincount(faces.ravel(), minlength=len(names))
+        np.add.at(valence, v[done & is_changed], 1)
+        np.subtract.at(valence, np.concatenate([x[done & ~is_changed] for x in (a, b)]), 1)
+        is_good[star[valence[a] < 3]] = False
+
+        done = is_good[star]
+        np.add.at(quadrics, a[best][is_good], quadrics[chosen[is_good]])
+        tries[a[done][is_free[names[a[done]]]]], tries[chosen[is_good]] = 0, _TRIES
+        faces[face[done]] = np.stack([v[done], a[done], b[done]], axis=-1)
+        faces = np.delete(faces, face[done & ~is_changed], axis=0)
+        is_used = np.zeros(len(names), bool)
+        is_used[faces] = True
+        if is_used.mean() < 0.5:
+            faces = (np.cumsum(is_used, dtype=np.int32) - 1)[faces]
+            names, quadrics, tries = names[is_used], quadrics[is_used], tries[is_used]
+    return names[faces].astype(np.int32)
+
+
+def _quadrics(vertices: Positions, faces: Faces) -> Float[np.ndarray, "vertices 10"]:
+    """The upper triangle of each vertex's sum of its faces' planes squared, weighted by area."""
+
+    def planes(faces: Faces) -> np.ndarray:
+        corners = vertices[faces]
+        normals = face_normals(corners)
+        normals = unit(normals) * np.sqrt(length(normals))[:, None]
+        return np.column_stack([normals, -dot(normals, corners[:, 0])])
+
+    plane, ends = in_chunks(planes, faces).T, faces.T.astype(np.intp, order="C")
+    quadrics = np.empty((len(vertices), 10))
+    for column, (i, j) in enumerate(zip(*_UPPER, strict=True)):
+        term = plane[i] * plane[j]
+        quadrics[:, column] = sum(np.bincount(end, term, len(vertices)) for end in ends)
+    return quadrics
+
+
+def _error(quadrics: Float[np.ndarray, "points 10"], points: Positions) -> np.ndarray:
+    """The root mean square distance from each point to its quadric's planes."""
+    (xx, xy, xz, xw, yy, yz, yw, zz, zw, ww), (x, y, z) = quadrics.T, points.T
+    total = x * (xx * x + 2 * (xy * y + xz * z + xw)) + y * (yy * y + 2 * (yz * z + yw))
+    total += z * (zz * z + 2 * zw) + ww
+    return np.sqrt(np.maximum(total, 0) / np.maximum(xx + yy + zz, 1e-30))
+
+
+def _independent(faces: Faces, is_waiting: PerVertex, rng: np.random.Generator) -> PerVertex:
+    """Waiting vertices of which no two are neighbours, by rounds of Luby's algorithm (1986)."""
+    starts, ends = faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    # A closed mesh has each edge in both directions. One is enough.
+    is_kept = starts < ends
+    low, high = starts[is_kept].astype(np.intp), ends[is_kept].astype(np.intp)
+    priority = rng.random(len(is_waiting), np.float32)
+    is_chosen, is_open = np.zeros_like(is_waiting), is_waiting.copy()
+    for _ in range(3):
+        is_kept = is_open[low] & is_open[high]
+        low, high = low[is_kept], high[is_kept]
+        wins = is_open.copy()
+        wins[np.where(priority[low] < priority[high], low, high)] = False
+        is_chosen |= wins
+        is_open &= ~wins
+        is_open[low[wins[high]]] = is_open[high[wins[low]]] = False
+    return is_chosen
+
+
+def stars(faces: Faces, is_chosen: PerVertex) -> tuple[Ints, np.ndarray]:
+    """The faces around each chosen vertex in turn; and their corners, from that vertex on."""
+    flat = faces.ravel()
+    places = np.flatnonzero(is_chosen[flat])
+    places = np.sort(flat[places].astype(np.int64) << 32 | places) & 0xFFFFFFFF
+    face, corner = np.divmod(places, 3)
+    return face, flat[3 * face + (corner + np.arange(3)[:, None]) % 3].astype(np.intp)
+
+
+def _ranked(costs: np.ndarray, starts: Ints, star: Ints, skipped: Ints) -> tuple[Ints, np.ndarray]:
+    """The place of each star's least cost, once some are `skipped`; and whether it is finite."""
+    # The bits of positive floats are in the same order as their values.
+    order = np.argsort(star << 32 | costs.astype(np.float32).view(np.int32))
+    ends = np.append(starts[1:], len(costs))
+    best = order[np.minimum(starts + skipped, ends - 1)]
+    return best, (starts + skipped < ends) & np.isfinite(costs[best])
+
+
+def _keeps_manifold(
+    faces: Faces, count: int, star: Ints, v: Ints, a: Ints, b: Ints, is_tried: np.ndarray
+) -> Bool[np.ndarray, " stars"]:
+    """Whether each star's new edges are in no other face, and in no other star."""
+    before = np.zeros(star[-1] + 1, int)
+    before[star[b == v]] = a[b == v]
+    after = np.zeros_like(before)
+    after[star[a == v]] = b[a == v]
+    is_new = is_tried & (a != v) & (a != before[star]) & (a != after[star])
+    new = np.minimum(a, v)[is_new] * count + np.maximum(a, v)[is_new]
+
+    starts, ends = faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    is_target = np.zeros(count, bool)
+    is_target[v[is_tried]] = True
+    near = np.flatnonzero(is_target[starts])
+    starts, ends = starts[near].astype(np.int64), ends[near]
+    old = np.minimum(starts, ends) * count + np.maximum(starts, ends)
+    # Each new edge is sorted after the old ones with its key, and marked by its last bit.
+    keys = np.sort(np.concatenate([2 * old, 2 * new + 1]))
+    repeated = keys[1:][(keys[1:] & 1 == 1) & (keys[1:] >> 1 == keys[:-1] >> 1)] >> 1
+    return np.bincount(star[is_new], np.isin(new, repeated), len(before)) == 0
