@@ -27,6 +27,11 @@ example:
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Otherwise -1e-3 and -inf pass for flags.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
@@ -36,6 +41,21 @@ def _size(text: str) -> tuple[int, int]:
     if not match:
         raise argparse.ArgumentTypeError(f"expected WIDTHxHEIGHT, such as 640x480, got {text!r}")
     return int(match[1]), int(match[2])
+
+
+class _Corners(argparse.Action):
+    def __call__(self, parser: Any, options: Any, numbers: Any, flag: str | None = None) -> None:
+        low, high = numbers[:3], numbers[3:]
+        if not all(a < b for a, b in zip(low, high, strict=True)):
+            parser.error(
+                f"{flag} must be the lowest corner and then the highest, got {low}, {high}"
+            )
+        options.bounds = low, high
+
+
+def _add_bounds(add: Callable[..., Any], purpose: str) -> None:
+    names = "X0", "Y0", "Z0", "X1", "Y1", "Z1"
+    add("--bounds", type=float, nargs=6, action=_Corners, metavar=names, help=purpose)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,8 +89,9 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(
         "render",
-        "draw an SVG file or a scene script to an image file",
-        "a .png, .jpg, .ppm or .pgm file; with --frames, a .gif, .apng, .mp4 or name%%04d.png",
+        "draw an SVG file or a scene script to an image file, or save it as a mesh",
+        "a .png, .jpg, .ppm or .pgm file; with --frames, a .gif, .apng, .mp4 or name%%04d.png; "
+        "or a mesh: .stl, .obj, .ply, .glb or .3mf",
         _RENDER_HELP,
     )
     add("--samples", type=int, default=1, metavar="N", help="N x N for each pixel (default: 1)")
@@ -83,6 +104,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
     add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
+    add(
+        "--resolution",
+        type=int,
+        metavar="N",
+        help="a mesh's cells along its longest side (default: 128)",
+    )
+    add(
+        "--tolerance",
+        type=float,
+        metavar="D",
+        help="merge a mesh's triangles while they stay this near the surface",
+    )
+    _add_bounds(add, "cut a mesh to this box, which an endless shape needs")
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
     _add_vectorize(commands)
     parser.set_defaults(samples=1, seamless=False, frames=None)

@@ -17,6 +17,8 @@ import jax
 
 import arraygfx as ag  # `ag.sdf` is imported lazily, so an SVG file does not wait for it
 from arraygfx import Texture, raster
+from arraygfx._app.console import flag, given, print_warning
+from arraygfx._app.mesh_output import MESH_OPTIONS, check_mesh_options, save_scene_as_mesh
 from arraygfx._app.notebook import image_tag
 from arraygfx._app.vectorize_command import vectorize_file
 from arraygfx._base.arguments import MAX_PIXELS, MAX_SIDE, count, image_size
@@ -24,13 +26,15 @@ from arraygfx._compiling import disk_cache
 from arraygfx._core.image import Image
 from arraygfx._io.animation import DEFAULT_FPS, save_animation
 from arraygfx._io.animation import SUFFIXES as ANIMATION_SUFFIXES
-from arraygfx._io.images import check_suffix, save
+from arraygfx._io.images import MESH_SUFFIXES, SUFFIXES, check_suffix, save
 from arraygfx._io.page import SUFFIXES as PAGE_SUFFIXES
 from arraygfx._io.page import Page, page
 from arraygfx.raster._svg.pictures import SUFFIXES as SVG_SUFFIXES
 
 Size = tuple[int, int]
 
+# Those that run no script.
+_OTHER_COMMANDS = {"vectorize": vectorize_file}
 _DEFAULT_SIZE = (640, 480)
 # Enough for a few hundred compiled scenes. The least recently used are evicted.
 _JAX_CACHE_BYTES = 1 << 28
@@ -110,8 +114,7 @@ def _fitted(scene: Any, own_size: Any, size: Size | None) -> tuple[Any, Size]:
 
 
 def _ray_options(options: argparse.Namespace) -> dict[str, Any]:
-    given = {"steps": options.steps, "bounces": options.bounces}
-    return {name: number for name, number in given.items() if number is not None}
+    return given(options, "steps", "bounces")
 
 
 def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
@@ -170,13 +173,13 @@ def _animate(script: Script, options: argparse.Namespace) -> None:
 
 def _warn(messages: Iterable[Any]) -> None:
     for message in messages:
-        print(f"arraygfx: warning: {message}", file=sys.stderr)
+        print_warning(message)
 
 
 def _svg(name: str, options: argparse.Namespace) -> tuple[raster.Picture, Size]:
     with warnings.catch_warnings(record=True, action="always") as left_out:
-        given = {"strict": options.strict, "fonts": options.fonts, "folder": options.folder}
-        picture = raster.load_svg(name, *options.size or (), **given)
+        chosen = given(options, "strict", "fonts", "folder")
+        picture = raster.load_svg(name, *options.size or (), **chosen)
     _warn(warning.message for warning in left_out or ())
     # Unlike an `Svg`, a group is not padded to share code with other files, so it compiles sooner.
     return raster.group(picture), picture.size
@@ -188,6 +191,12 @@ def _check(options: argparse.Namespace, is_svg: bool) -> None:
     image_size(width, height, options.samples)
     if options.command == "view":
         check_suffix(options.output, PAGE_SUFFIXES)
+    elif _is_mesh(options):
+        if is_svg:
+            raise ValueError("a mesh needs a script with a 3D scene or shape, not an SVG file")
+        check_mesh_options(options)
+    elif unused := given(options, *MESH_OPTIONS):
+        raise ValueError(f"{flag(min(unused))} is for a mesh: {', '.join(MESH_SUFFIXES)}")
     elif options.frames is not None:
         count(options.frames, "--frames")
         if is_svg or options.plain:
@@ -195,17 +204,21 @@ def _check(options: argparse.Namespace, is_svg: bool) -> None:
     elif options.fps is not None or Path(options.output).suffix.lower() in ANIMATION_SUFFIXES:
         raise ValueError("an animation needs --frames N")
     else:
-        check_suffix(options.output)
+        check_suffix(options.output, SUFFIXES + MESH_SUFFIXES)
 
 
 def _is_svg(options: argparse.Namespace) -> bool:
     return Path(options.input).suffix.lower() in SVG_SUFFIXES
 
 
+def _is_mesh(options: argparse.Namespace) -> bool:
+    return Path(options.output).suffix.lower() in MESH_SUFFIXES
+
+
 def configure_process(options: argparse.Namespace) -> None:
     if options.frames:  # so that SIGTERM removes a partial animation, as Ctrl-C does
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if _is_svg(options) or options.command == "vectorize":
+    if _is_svg(options) or options.command in _OTHER_COMMANDS:
         return
     # Our cache cannot keep a program that holds one of the script's functions, but JAX's can.
     if jax.config.values["jax_compilation_cache_dir"] is None and (ours := disk_cache.folder()):
@@ -220,8 +233,8 @@ def execute(options: argparse.Namespace) -> int:
     name, source = "<stdin>" if options.input == "-" else options.input, b""
     is_svg = _is_svg(options)
     try:
-        if options.command == "vectorize":
-            vectorize_file(options)
+        if options.command in _OTHER_COMMANDS:
+            _OTHER_COMMANDS[options.command](options)
             return 0
         _check(options, is_svg)
         if is_svg:
@@ -235,6 +248,8 @@ def execute(options: argparse.Namespace) -> int:
             scene, size = _fitted(script.at(0.0), script.size, options.size)
         if options.command == "view":
             _page(scene, size, Path(name).stem, options).save(options.output)
+        elif _is_mesh(options):
+            save_scene_as_mesh(scene, name, options)
         else:
             save(options.output, _draw(scene, size, options), plain=options.plain)
     except Exception as error:

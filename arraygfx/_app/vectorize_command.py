@@ -3,13 +3,13 @@
 import argparse
 import gzip
 import math
-import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 
 from arraygfx import raster
+from arraygfx._app.console import check_writable, flag, print_warning
 from arraygfx._base.arguments import count
 from arraygfx._io.images import check_suffix, load
 from arraygfx.raster._svg.pictures import SUFFIXES
@@ -33,7 +33,7 @@ def vectorize_file(options: argparse.Namespace) -> None:
         image = np.asarray(load(options.input))
         picture = _photograph(image, options) if options.photo else _drawing(image, options)
     for warning in caught or ():
-        print(f"arraygfx: warning: {warning.message}", file=sys.stderr)
+        print_warning(warning.message)
     height, width = image.shape[:2]
     # On a layer, it shares the compiled code of the fit.
     drawn = raster.render(raster.group(picture, opacity=1), width, height, tolerance=0.01)
@@ -55,12 +55,9 @@ def _check(options: argparse.Namespace) -> None:
     for name in _DRAWING_OPTIONS if options.photo else _PHOTO_OPTIONS:
         if getattr(options, name) is not None:
             relation = "does not go with" if options.photo else "needs"
-            raise ValueError(f"--{name.replace('_', '-')} {relation} --photo")
+            raise ValueError(f"{flag(name)} {relation} --photo")
     check_suffix(options.output, SUFFIXES)
-    if not (folder := Path(options.output).parent).is_dir():
-        raise ValueError(f"cannot write {options.output!r}: there is no folder {str(folder)!r}")
-    if Path(options.output).is_dir():
-        raise ValueError(f"cannot write {options.output!r}: it is a folder")
+    check_writable(options.output)
 
 
 def _drawing(image: np.ndarray, options: argparse.Namespace) -> raster.Picture:

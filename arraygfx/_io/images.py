@@ -19,10 +19,11 @@ from arraygfx._core.image import Image, as_image, over
 from arraygfx._io.decoding import PNG_START, decoded
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm")
+MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb", ".3mf")
 _OTHER_WRITERS = (
     dict.fromkeys((".svg", ".svgz"), "raster.save_svg")
     | dict.fromkeys((".apng", ".gif", ".mp4"), "ag.save_animation")
-    | dict.fromkeys((".glb", ".obj", ".ply", ".stl"), "sdf.save_mesh")
+    | dict.fromkeys(MESH_SUFFIXES, "sdf.save_mesh")
     | {".html": "sdf.view(scene).save", ".npz": "ag.save_scene"}
 )
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".ppm": "PPM", ".pgm": "PPM"}
@@ -42,7 +43,7 @@ def check_suffix(file: File, suffixes: Collection[str] = SUFFIXES) -> str:
     check_type(file, "file, the first argument,", (str, os.PathLike), "the name of a file")
     suffix = Path(file).suffix.lower()
     if suffix not in suffixes:
-        other = _OTHER_WRITERS.get(suffix) if suffixes is SUFFIXES else None
+        other = _OTHER_WRITERS.get(suffix) if SUFFIXES[0] in suffixes else None
         hint = f": {other} writes those" if other else ""
         raise ValueError(f"file must end in {', '.join(suffixes)}, got {str(file)!r}{hint}")
     return suffix
