@@ -6,6 +6,7 @@ Those defined on 0..1 keep their end values outside it. Every derivative is fini
 import functools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -47,7 +48,10 @@ def linear_step(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
 
 def smoothstep(x: Numbers, *, low: Numbers = 0, high: Numbers = 1) -> Values:
     """The cubic from 0 at `low` to 1 at `high`, with zero slope at both."""
-    t = linear_step(x, low=low, high=high)
+    return _hermite(linear_step(x, low=low, high=high))
+
+
+def _hermite(t: Values) -> Values:
     return t * t * (3 - 2 * t)
 
 
@@ -134,17 +138,49 @@ def _bounce(t: Values) -> Values:
     return functools.reduce(fast_max, heights)
 
 
-_EASINGS: dict[str, Callable[[Values], Values]] = {
-    "sine": lambda t: 1 - jnp.cos(t * (math.pi / 2)),
-    "quadratic": lambda t: t**2,
-    "cubic": lambda t: t**3,
-    "quartic": lambda t: t**4,
-    "quintic": lambda t: t**5,
-    "exponential": _exponential,
-    "circular": _circle,
-    "back": lambda t: t * t * (t + _OVERSHOOT * (t - 1)),
-    "elastic": lambda t: _exponential(t) * jnp.cos((1 - t) * (math.tau / 0.3)),
-    "bounce": _bounce,
+def _in_and_out(curve: Callable[[Values], Values], t: Values) -> Values:
+    half = curve(2 * jnp.where(t < 0.5, t, 1 - t)) / 2
+    return jnp.where(t < 0.5, half, 1 - half)
+
+
+class Easing(NamedTuple):
+    """A curve from (0, 0) to (1, 1), with the bounds that a distance field needs to use it."""
+
+    curve: Callable[[Values], Values]  # on 0..1
+    slope: float  # at least its steepest
+    range: tuple[float, float] = (0, 1)
+
+    def reversed(self) -> "Easing":
+        low, high = self.range
+        return Easing(lambda t: 1 - self.curve(1 - t), self.slope, (1 - high, 1 - low))
+
+    def in_and_out(self) -> "Easing":
+        low = self.range[0] / 2
+        return Easing(functools.partial(_in_and_out, self.curve), self.slope, (low, 1 - low))
+
+
+_PENNER = {
+    "sine": Easing(lambda t: 1 - jnp.cos(t * (math.pi / 2)), math.pi / 2),
+    "quadratic": Easing(lambda t: t**2, 2),
+    "cubic": Easing(lambda t: t**3, 3),
+    "quartic": Easing(lambda t: t**4, 4),
+    "quintic": Easing(lambda t: t**5, 5),
+    "exponential": Easing(_exponential, 10 * math.log(2) * 1024 / 1023),
+    "circular": Easing(_circle, math.inf),
+    "back": Easing(lambda t: t * t * (t + _OVERSHOOT * (t - 1)), 3 + _OVERSHOOT, (-0.1001, 1)),
+    # Its bounds have no closed form, and are rounded outwards.
+    "elastic": Easing(
+        lambda t: _exponential(t) * jnp.cos((1 - t) * (math.tau / 0.3)), 15.4, (-0.373, 1)
+    ),
+    "bounce": Easing(_bounce, 5.5),
+}
+# By the names that shapes' operators take.
+EASINGS = {
+    "linear": Easing(lambda t: t, 1),
+    "smoothstep": Easing(_hermite, 1.5),
+    **{f"in_{kind}": easing for kind, easing in _PENNER.items()},
+    **{f"out_{kind}": easing.reversed() for kind, easing in _PENNER.items()},
+    **{f"in_out_{kind}": easing.in_and_out() for kind, easing in _PENNER.items()},
 }
 
 
@@ -169,12 +205,7 @@ def ease_in_out(x: Numbers, kind: str = "cubic") -> Values:
 
 
 def _easing(kind: str) -> Callable[[Values], Values]:
-    return _EASINGS[choice(kind, "kind", _EASINGS)]
-
-
-def _in_and_out(curve: Callable[[Values], Values], t: Values) -> Values:
-    half = curve(2 * jnp.where(t < 0.5, t, 1 - t)) / 2
-    return jnp.where(t < 0.5, half, 1 - half)
+    return _PENNER[choice(kind, "kind", _PENNER)].curve
 
 
 def _arrays(**given: Numbers) -> list[Values]:

@@ -29,7 +29,7 @@ def solids():
         (r * np.sin(k * np.pi / 5), r * np.cos(k * np.pi / 5)) for k, r in enumerate([1, 0.45] * 5)
     ]
     letter = raster.text("&", FONT, 2.4, align="center").translate((0, 0.85))
-    cube = sdf.box(1.4)
+    cube, dot = sdf.box(1.4), sdf.circle(0.25).translate((0.75, 0))
     return {
         "sphere": sdf.sphere(0.9),
         "box": cube,
@@ -39,9 +39,12 @@ def solids():
         "capped_torus": sdf.capped_torus(0.75, 0.25, 4.2),
         "link": sdf.link(0.4, 0.16, 0.8),
         "cylinder": sdf.cylinder(0.65, 1.5),
+        "cylinder, endless (cut)": sdf.cylinder(0.5) & sdf.sphere(),
+        "rounded_cylinder": sdf.rounded_cylinder(0.75, 1.3, 0.25),
         "cone": sdf.cone(0.8, 1.7),
         "capped_cone": sdf.capped_cone(0.8, 0.4, 1.4),
         "capsule": sdf.capsule(0.45, 1),
+        "capsule_between": sdf.capsule_between((-0.7, -0.5, 0), (0.6, 0.6, 0), 0.3),
         "round_cone": sdf.round_cone(0.55, 0.25, 1),
         "ellipsoid": sdf.ellipsoid((2.1, 1.1, 1.3)),
         "pyramid": sdf.pyramid(1.5, 1.5),
@@ -59,6 +62,14 @@ def solids():
         "rectangle, revolve": sdf.rectangle((0.3, 0.8)).revolve(0.75),
         "polygon, extrude": sdf.polygon(star).extrude(0.4),
         "profile, extrude": sdf.profile(letter).extrude(0.4),
+        "profiles, smooth=": sdf.union(dot.repeat_around(5), sdf.circle(0.4), smooth=0.3).extrude(
+            0.3
+        ),
+        "profile, mirror": sdf.profile(letter).translate((0.2, 0)).mirror().extrude(0.3),
+        "profile, repeat": (sdf.rectangle(1.7) - sdf.circle(0.18).repeat(0.5, count=3)).extrude(
+            0.2
+        ),
+        "profile, repeat_around": dot.repeat_around(7).extrude(0.3),
     }
 
 
@@ -79,6 +90,7 @@ def operators():
             cube.scale([0.7, 0.4]).translate([(-0.4, 0, 0), (0.6, 0, 0)])
         ),
         "rotate": cube.rotate(0.7, (1, 0, 1)),
+        "orient": sdf.cone(0.5, 1.7).orient((1, 1, 0)),
         "round": sdf.tetrahedron(0.8).round(0.25),
         "shell (cut)": sdf.sphere(0.85).shell(0.12) & sdf.slab(y1=0.3),
         "elongate": sdf.torus(0.4, 0.2).elongate((1, 0.2, 0)),
@@ -87,12 +99,23 @@ def operators():
         "mirror": sdf.cone(0.35, 1.5).rotate(-0.5, (0, 0, 1)).translate((0.4, 0, 0)).mirror(),
         "twist": bar.twist(1.5),
         "bend": sdf.box((2, 0.25, 0.7)).bend(0.5),
+        "bend_along": sdf.box((2, 0.25, 0.7))
+        .translate((0, -0.35, 0))
+        .bend_along((-0.6, 0, 0), (0.6, 0, 0), (0, 0.7, 0), easing="smoothstep"),
+        "warp": bar.warp(
+            lambda p: p.at[0].add(0.15 * jnp.sin(7 * p[1])),
+            lipschitz=1.7,
+            bounds=[[-1] * 3, [1] * 3],
+        ),
         "repeat": sdf.sphere(0.2).repeat(0.55, count=3),
         "repeat_around": sdf.box(0.35).translate((0.8, 0, 0)).repeat_around(8),
         "displace": sdf.sphere(0.8).displace(
             lambda p: 0.15 * ag.noise.perlin(3 * p), amplitude=0.15, lipschitz=1.7
         ),
         "morph": cube.morph(sdf.octahedron(1.1), 0.5),
+        "transition": sdf.box((1.1, 1.7, 1.1)).transition(
+            sdf.cylinder(0.3, 1.7), (0, -0.5, 0), (0, 0.6, 0), easing="smoothstep"
+        ),
         "paint": sdf.sphere(0.9).paint("tomato"),
     }
 

@@ -15,13 +15,12 @@ from arraygfx.sdf._meshes.to_mesh import to_mesh
 from arraygfx.sdf._render import Buffers, render
 from arraygfx.sdf._scenes.media import Medium, fog, volume
 from arraygfx.sdf._scenes.scene import Scene
-from arraygfx.sdf._shapes.booleans import difference, intersection, union
+from arraygfx.sdf._shapes.combining import difference, intersection, union
 from arraygfx.sdf._shapes.curved import (
     capped_cone,
     capped_torus,
     capsule,
     cone,
-    cylinder,
     ellipsoid,
     gyroid,
     link,
@@ -42,6 +41,7 @@ from arraygfx.sdf._shapes.polyhedra import (
 )
 from arraygfx.sdf._shapes.primitives import box, custom, plane, sphere, torus
 from arraygfx.sdf._shapes.profile import Profile, circle, polygon, profile, rectangle
+from arraygfx.sdf._shapes.rods import capsule_between, cylinder, rounded_cylinder
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.voxels import Voxels, voxels
 from arraygfx.sdf._slices import cross_section
@@ -71,6 +71,7 @@ __all__ = [
     "capped_cone",
     "capped_torus",
     "capsule",
+    "capsule_between",
     "circle",
     "cone",
     "cross_section",
@@ -101,6 +102,7 @@ __all__ = [
     "render",
     "round_cone",
     "rounded_box",
+    "rounded_cylinder",
     "save_mesh",
     "sky",
     "slab",

@@ -109,6 +109,28 @@ def ripple(p, k):
     return 0.15 * jnp.sin(k * p[0]) * jnp.cos(k * p[1])
 
 
+def waved(p, k):
+    return p + 0.3 * jnp.sin(k * p[..., ::-1])
+
+
+def progress(points, start, end):
+    span = np.subtract(end, start)
+    return np.clip((points - start) @ span / (span @ span), 0, 1)
+
+
+START, END = (-0.1, -0.4, 0), (0.1, 0.3, 0.1)
+
+
+def pawn(p):
+    share = 1 - (1 - progress(p, START, END)) ** 2
+    return (1 - share) * (norm(p[:, ::2], axis=1) - 1.2) + share * of_hull(corners(*SIZE))(p)
+
+
+def overshot(p):
+    t = progress(p, START, END)[:, None]
+    return in_box(p - (2.70158 * t**3 - 1.70158 * t**2) * (0.7, 0.2, 0), SIZE)
+
+
 def chamfered(a, b):
     """Half-spaces at right angles, and the plane that is 0.4 along both."""
     return np.min([a, b, a + b - 0.4], axis=0)
@@ -141,6 +163,17 @@ SOLIDS = {
         sdf.capsule(0.5, 1), of_hull(BALL / 2 + (0, 0.5, 0), BALL / 2 - (0, 0.5, 0)), CURVED
     ),
     "cylinder": Known(sdf.cylinder(0.7, 1.2), of_hull(ring(0.7, -0.6), ring(0.7, 0.6)), CURVED),
+    "endless_cylinder": Known(
+        sdf.cylinder(0.7), of_wire(np.array([(0, -9.0, 0), (0, 9, 0)]), 0.7), FLAT
+    ),
+    "rounded_cylinder": Known(
+        sdf.rounded_cylinder(0.8, 1.2, 0.3),
+        lambda p: of_hull(ring(0.5, -0.3), ring(0.5, 0.3))(p) - 0.3,
+        CURVED,
+    ),
+    "capsule_between": Known(
+        sdf.capsule_between(OFFSET, -SIZE, 0.4), of_wire(np.array([OFFSET, -SIZE]), 0.4), FLAT
+    ),
     "cone": Known(sdf.cone(0.9, 1.6), of_hull(ring(0.9, -0.8), [(0, 0.8, 0)]), CURVED),
     "capped_cone": Known(
         sdf.capped_cone(0.3, 1.1, 0.8), of_hull(ring(0.3, -0.4), ring(1.1, 0.4)), CURVED
@@ -211,6 +244,11 @@ SOLIDS = {
     "stretch": Known(
         OFF_CENTER.stretch((-2, 0.5, 1.2)), of_hull((corners(*SIZE) + OFFSET) * (-2, 0.5, 1.2))
     ),
+    "orient": Known(
+        OFF_CENTER.orient((1, -2, 2), axis=(3, 0, 1)),
+        of_hull(Rotation.align_vectors((1, -2, 2), (3, 0, 1))[0].apply(corners(*SIZE) + OFFSET)),
+        FLAT,
+    ),
     "mirror": Known(
         OFF_CENTER.mirror((1, 0, -1)),
         lambda p: in_box(np.where(p[:, :1] > p[:, 2:], p, p[:, ::-1]), SIZE, OFFSET),
@@ -226,6 +264,11 @@ SOLIDS = {
     ),
     "endless_bend": Known(
         sdf.plane().bend(0.7), lambda p: turned(p, -0.7 * p[:, 0], (0, 0, 1))[:, 1]
+    ),
+    "bend_along": Known(BRICK.bend_along(START, END, (0.7, 0.2, 0), easing="in_back"), overshot),
+    "warp": Known(
+        BRICK.warp(waved, 3.0, lipschitz=1.9, bounds=[-SIZE / 2 - 0.3, SIZE / 2 + 0.3]),
+        lambda p: in_box(p + 0.3 * np.sin(3 * p[:, ::-1]), SIZE),
     ),
     "repeat": Known(
         LEANING.repeat(0.5, count=(5, 1, 2)),
@@ -252,6 +295,9 @@ SOLIDS = {
     "morph": Known(
         BRICK.morph(sdf.sphere(1.3), 0.3),
         lambda p: 0.7 * of_hull(corners(*SIZE))(p) + 0.3 * (norm(p, axis=1) - 1.3),
+    ),
+    "transition": Known(
+        sdf.cylinder(1.2).transition(BRICK, START, END, easing="out_quadratic"), pawn
     ),
     "chamfered_union": Known(
         sdf.union(RIGHT, UNDER, chamfer=0.4), lambda p: chamfered(p[:, 0], p[:, 1])

@@ -95,13 +95,14 @@ def vector(value: Numbers, name: str, size: int) -> Float[Array, "... size"]:
     return coordinates(array, name, size)
 
 
-def direction(value: Numbers, name: str) -> Float[Array, "... 3"]:
-    """A direction in space, or the name of one, such as `"y"` or `"-z"`."""
+def direction(value: Numbers, name: str, size: int = 3) -> Float[Array, "... size"]:
+    """A direction with `size` components, or the name of one, such as `"y"` or `"-z"`."""
     if isinstance(value, str):
-        value = _AXES[choice(value, name, _AXES)]
-    directions = coordinates(value, name, 3)
+        named = {key: axis[:size] for key, axis in _AXES.items() if axis[:size].any()}
+        value = named[choice(value, name, named)]
+    directions = coordinates(value, name, size)
     if not is_traced(value) and not np.any(value, axis=-1).all():
-        raise ValueError(f"{name} must have a direction, got (0, 0, 0)")
+        raise ValueError(f"{name} must have a direction, got {(0,) * size}")
     return directions
 
 

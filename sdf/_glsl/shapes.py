@@ -27,6 +27,7 @@ from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import with_true_lengths
 from arraygfx.sdf._shapes.primitives import Custom
 from arraygfx.sdf._shapes.shape import Boxes, Recipe, Sample, Shape, distance, static
+from arraygfx.sdf._shapes.warping import PointMap
 
 # WebGL2 guarantees 224 vectors, and the rest of a shader needs some.
 _MOST_UNIFORMS = 192
@@ -36,7 +37,7 @@ _BOUND_FIELDS = {"amplitude", "box", "lipschitz"}
 
 def _label(node: Any) -> str:
     """A node's name, as its user would know it."""
-    if isinstance(node, Custom):
+    if isinstance(node, Custom | PointMap):
         function = node.params[0] if node.function is call_first else node.function
         name = str(getattr(function, "__name__", type(function).__name__))
         return "custom" if name == "<lambda>" else identifier(name)
@@ -112,7 +113,7 @@ class Parameterized(NamedTuple):
 
 
 def _fields(node: Any) -> Iterable[tuple[str, Any]]:
-    if not isinstance(node, Custom):
+    if not isinstance(node, Custom | PointMap):
         names = [x.name for x in dataclasses.fields(node) if x.name not in _BOUND_FIELDS]
         return ((name, getattr(node, name)) for name in names)
     # Only a Python function has argument names to read.
@@ -141,7 +142,7 @@ def _parameters(node: Any) -> Iterator[tuple[str, Array]]:
     ]
     small = [(name, x) for name, x in own if x.ndim < 2 and 0 < x.size <= len(AXES)]
     # Beside a larger array, a uniform would make every point repeat the node's preparation.
-    if len(small) == len(own) or isinstance(node, Custom):
+    if len(small) == len(own) or isinstance(node, Custom | PointMap):
         yield from ((name, x) for name, x in small if np.isfinite(x).all())
 
 

@@ -262,11 +262,7 @@ def _maximum(a: Sample, b: Sample, smooth: Scalar | None, kind: Blend) -> Sample
 
 @shape_method
 def union(*shapes: Shape, smooth: Numbers = None, chamfer: Numbers = None) -> Shape:
-    """All of `shapes`, and all along their leading axes, as one shape.
-
-    With `smooth`, they blend where within that distance: from the left, in row-major order. With
-    `chamfer` the blend is flat, and reaches that far along each of two faces at right angles.
-    """
+    """All of `shapes`, and all along their leading axes. `combining.py` has the public booleans."""
     name, radius = _blend_of(smooth, chamfer)
     for shape in shapes:
         check_type(shape, "each of shapes", Shape, "a shape")
@@ -292,10 +288,6 @@ def _united(kind: type[Union], radius: Scalar | None, *shapes: Shape) -> Shape:
 def intersection(
     shape: Shape, *others: Shape, smooth: Numbers = None, chamfer: Numbers = None
 ) -> Shape:
-    """What `shape` has in common with all `others`, blended as by `union`.
-
-    Leading axes broadcast.
-    """
     node = Intersection if chamfer is None else ChamferedIntersection
     return _fold_pairwise(node, shape, others, *_blend_of(smooth, chamfer))
 
@@ -304,10 +296,6 @@ def intersection(
 def difference(
     shape: Shape, *others: Shape, smooth: Numbers = None, chamfer: Numbers = None
 ) -> Shape:
-    """`shape` with `others` cut out, blended as by `union`.
-
-    Leading axes broadcast: for many holes, cut their `union`.
-    """
     node = Difference if chamfer is None else ChamferedDifference
     return _fold_pairwise(node, shape, others, *_blend_of(smooth, chamfer))
 

@@ -188,11 +188,6 @@ def ellipsoid(size: Numbers) -> Shape:
     return Ellipsoid(vector(size, "size", 3))
 
 
-def cylinder(radius: Numbers, height: Numbers) -> Shape:
-    """A cylinder around the y axis, from `-height / 2` to `height / 2`."""
-    return from_arguments(Cylinder, radius=radius, height=height)
-
-
 def cone(radius: Numbers, height: Numbers) -> Shape:
     """A cone with a base of `radius` at y = `-height / 2`, and its tip at `height / 2`."""
     return from_arguments(

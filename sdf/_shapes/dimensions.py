@@ -1,4 +1,4 @@
-"""Walls, roundings and blends that keep their size after a twist, a bend or a displacement.
+"""Walls, roundings and blends that keep their size after a twist, bend, warp or displacement.
 
 Those operators divide their field, so that a march cannot overstep. An operator that then reads
 the field as a length would find it too short. So under such an operator the division is undone,
@@ -22,9 +22,11 @@ from arraygfx.sdf._shapes.affine import LinearMap
 from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union, extents, union
 from arraygfx.sdf._shapes.chain import Chain, Previous
 from arraygfx.sdf._shapes.distances import MIN_LENGTH
+from arraygfx.sdf._shapes.easing import BendAlong, Transition
 from arraygfx.sdf._shapes.operators import Displace, Gain, Morph, Round, Scale, Shell, Stretch
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.twisting import Twist, Wound, bounding_radius
+from arraygfx.sdf._shapes.warping import Warp
 
 # The bounds of each member of a shape's batch, given the links of a `Chain` that come before it.
 BoundsFunction = Callable[[tuple[Shape, ...], Shape], Any]
@@ -58,7 +60,7 @@ class _Rewriter(NamedTuple):
             return shape
         if isinstance(shape, Chain):
             return (yield self._chain(shape))[0]
-        shape, parts = _twisted_last(shape), []
+        shape, parts = _sized_first(shape), []
         has_divided_part = any(part._extent.distortion.is_divided for part in shape._parts)
         if has_divided_part and _length_read(shape) is not None:
             return (yield self.undivided(shape, 0)).divided()
@@ -68,17 +70,17 @@ class _Rewriter(NamedTuple):
 
     def undivided(self, shape: Shape, margin: Any) -> Generator[Any, Any, _Undivided]:
         """`shape`, with a field that is a true length within `margin` of its surface."""
-        distortion = shape._extent.distortion
-        if isinstance(shape, Morph) or not (distortion.is_divided or distortion.has_previous):
-            # Undoing a division within a morph would change the shape that it gives.
+        shape, distortion = _sized_first(shape), shape._extent.distortion
+        is_mix = isinstance(shape, Morph | Transition)
+        if is_mix or not (distortion.is_divided or distortion.has_previous):
+            # Undoing a division within a mix would change the shape that it gives.
             return _Undivided((yield self.divided(shape)), 1)
         if isinstance(shape, Chain | Previous):
             is_chain = isinstance(shape, Chain)
             shape, slope = (yield self._chain(shape)) if is_chain else (shape, self.slope)
             return _Undivided(unchecked(Gain, shape, _float_array(slope)), slope)
 
-        shape, parts, divisor = _twisted_last(shape), [], 1
-        length = _length_read(shape)
+        parts, divisor, length = [], 1, _length_read(shape)
         within = (margin if length is None else margin + length) / _min_scale(shape)
         for part in shape._parts:
             parts.append((yield self.undivided(part, within)))
@@ -87,6 +89,9 @@ class _Rewriter(NamedTuple):
             shape, divisor = self._unwound(shape, margin)
         elif isinstance(shape, Displace):
             shape, divisor = _displaced(shape, margin)
+        elif isinstance(shape, BendAlong | Warp):
+            divisor = 1 / _float_array(shape._gain)
+            shape = unchecked(Gain, shape, _float_array(divisor))
         steepest = functools.reduce(namespace(slopes).maximum, slopes)
         return _Undivided(shape, steepest * _max_abs(divisor))
 
@@ -140,11 +145,22 @@ def _min_scale(shape: Shape) -> Any:
     return abs(_float_array(factors)).min(initial=np.inf) + MIN_LENGTH
 
 
-def _twisted_last(shape: Shape) -> Shape:
-    """Swap a shell or rounding of a twist for its equal, which also suits an unbounded twist."""
-    if isinstance(shape, Round | Shell) and isinstance(twist := shape.shape, Twist):
-        return replace_unchecked(twist, shape=replace_unchecked(shape, shape=twist.shape))
-    return shape
+def _sized_first(shape: Shape) -> Shape:
+    """Move a shell or a rounding under a twist or a transition, whose divisor may vary in space."""
+    if not isinstance(shape, Round | Shell):
+        return shape
+    if isinstance(inner := shape.shape, Twist):
+        return replace_unchecked(inner, shape=replace_unchecked(shape, shape=inner.shape))
+    if not isinstance(inner, Transition):
+        return shape
+
+    def grown(radius: Any) -> Shape:
+        return inner._with_parts([unchecked(Round, x, _float_array(radius)) for x in inner._parts])
+
+    if isinstance(shape, Round):
+        return grown(shape.radius)
+    half = _float_array(shape.thickness) / 2
+    return unchecked(Difference, grown(half), grown(-half), None)
 
 
 @program

@@ -144,7 +144,12 @@ def custom(
             camera cannot frame it, and rays that miss it take longer.
         lipschitz: the most that the value changes over a unit of length. It is divided by this.
     """
+    box, slope = optional_box(bounds), positive(lipschitz, "lipschitz")
+    return Custom(*with_parameters(function, params), box, slope)
+
+
+def optional_box(bounds: Numbers) -> Float[Array, "2 3"] | None:
     corners = None if bounds is None else leaf(bounds, "bounds")
     if corners is not None and corners.shape != (2, 3):
         raise ValueError(f"bounds must be two corners, of shape (2, 3), got {corners.shape}")
-    return Custom(*with_parameters(function, params), corners, positive(lipschitz, "lipschitz"))
+    return corners

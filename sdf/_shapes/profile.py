@@ -3,12 +3,26 @@
 A profile is held as a shape that does not depend on z, so it shares the shapes' operators.
 """
 
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import Numbers, check_type, choice, coordinates, count, leaf, vector
+from arraygfx._base.arguments import (
+    Numbers,
+    check_type,
+    choice,
+    coordinates,
+    count,
+    direction,
+    floats,
+    leaf,
+    namespace,
+    vector,
+)
 from arraygfx._base.registry import stored_as
 from arraygfx._core.displayed import Displayed
 from arraygfx._core.nodes import FastModule, unchecked
@@ -18,10 +32,12 @@ from arraygfx._paths.contours import Contour
 from arraygfx._paths.path import RULES, Path
 from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.chain import wrapped
+from arraygfx.sdf._shapes.composite import Composite
 from arraygfx.sdf._shapes.distances import FARTHEST, corner, meridian
-from arraygfx.sdf._shapes.operators import Rotate, about
+from arraygfx.sdf._shapes.operators import Mirror, Rotate, about
 from arraygfx.sdf._shapes.outline import Outline, flat_box
 from arraygfx.sdf._shapes.primitives import centered_box
+from arraygfx.sdf._shapes.repetition import RepeatAround, counts_along, repeat_around
 from arraygfx.sdf._shapes.shape import Boxes, Operator, Recipe, Sample, Shape, parameter
 
 
@@ -57,6 +73,22 @@ class Spin(Recipe):
 
     def _prepared(self) -> Shape:
         return Rotate(self.shape, self.angle, jnp.array([0.0, 0.0, 1.0]))._prepared()
+
+
+@stored_as("sdf.spin_around")
+class SpinAround(RepeatAround):
+    _axis: ClassVar[int] = 2
+
+
+@stored_as("sdf.flat_mirror")
+class FlatMirror(Composite):
+    """A mirror in a line. `Mirror` would let a fit tilt it out of the plane."""
+
+    shape: Shape
+    side: Float[Array, "... 2"] = parameter(1)
+
+    def _composed(self) -> Shape:
+        return unchecked(Mirror, self.shape, _with_z(self.side))
 
 
 @stored_as("sdf.extrude")
@@ -130,6 +162,32 @@ class Profile(Displayed, FastModule, eqx.Module):
         """Its outline, as a band of `thickness`."""
         return unchecked(Profile, self._prism.shell(thickness))
 
+    def mirror(self, normal: Numbers | str = (1, 0), *, center: Numbers = None) -> "Profile":
+        """The half that `normal` points to from `center` or the origin, and its mirror image.
+
+        `normal` is a direction `(x, y)`, or a name such as `"x"` or `"-y"`.
+        """
+
+        def mirrored(prism: Shape) -> Shape:
+            return wrapped(FlatMirror, prism, "normal", direction(normal, "normal", 2), rank=1)
+
+        return unchecked(Profile, about(_lifted(center), self._prism, mirrored))
+
+    def repeat(
+        self,
+        spacing: Numbers,
+        *,
+        count: int | Sequence[int | None] | None = None,
+        neighbors: int = 1,
+    ) -> "Profile":
+        """Copies on a grid, as by `Shape.repeat`. `spacing` and `count` are one, or `(x, y)`."""
+        spacing, counts = _with_z(vector(spacing, "spacing", 2)), (*counts_along(2, count), 1)
+        return unchecked(Profile, self._prism.repeat(spacing, count=counts, neighbors=neighbors))
+
+    def repeat_around(self, count: int) -> "Profile":
+        """`count` copies, turned evenly about the origin. Move the profile away from it first."""
+        return unchecked(Profile, repeat_around(self._prism, count, SpinAround))
+
     def extrude(self, depth: Numbers) -> Shape:
         """The solid that it sweeps along z, from `-depth / 2` to `depth / 2`."""
         return wrapped(Extrude, self._prism, "depth", leaf(depth, "depth"))
@@ -158,6 +216,12 @@ def _prism_of(other: Profile) -> Shape:
 
 def _in_space(points: Float[Array, "... 2"]) -> Float[Array, "... 3"]:
     return jnp.concatenate([points, jnp.zeros_like(points[..., :1])], axis=-1)
+
+
+def _with_z(vectors: Float[Array, "... 2"]) -> Any:
+    """`_in_space`, but in NumPy if they are known, so that they can be checked under `jit`."""
+    known = floats(vectors, "vectors")
+    return namespace(known).pad(known, [(0, 0)] * (known.ndim - 1) + [(0, 1)])
 
 
 def _lifted(center: Numbers) -> Numbers:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -181,13 +181,15 @@ class Layered(Operator):
 class RepeatAround(Shape):
     shape: Shape
     count: int = static()
+    _axis: ClassVar[int] = 1
 
     @property
     def _copies(self) -> Shape:
         """A sharp union, which is exact however they overlap, and which a render prunes."""
         angles = 2 * math.pi * np.arange(self.count) / self.count
         cos, sin, zero = np.cos(angles), np.sin(angles), np.zeros(self.count)
-        matrices = np.array([[cos, zero, sin], [zero, zero + 1, zero], [-sin, zero, cos]])
+        about_y = np.array([[cos, zero, sin], [zero, zero + 1, zero], [-sin, zero, cos]])
+        matrices = np.roll(about_y, self._axis - 1, axis=(0, 1))
         return Union((RotationMatrix(self.shape, jnp.asarray(matrices.transpose(2, 0, 1))),), None)
 
     def _prepared(self) -> Shape:
@@ -201,22 +203,26 @@ class RepeatAround(Shape):
 
 
 @shape_method
-def repeat_around(shape: Shape, copies: int) -> Shape:
-    return node_over(RepeatAround, shape, count(copies, "count"))
+def repeat_around(shape: Shape, copies: int, kind: type[Shape] = RepeatAround) -> Shape:
+    return node_over(kind, shape, count(copies, "count"))
 
 
 @shape_method
 def repeat(shape: Shape, spacing: Numbers, copies: Any, neighbors: int) -> Shape:
-    per_axis = copies if isinstance(copies, tuple | list) else [copies] * 3
-    if len(per_axis) != 3:
-        raise ValueError(f"count must be one int or None, or three of them, got {copies!r}")
-    counts = tuple(None if n is None else count(n, "count") for n in per_axis)
+    counts = counts_along(3, copies)
     fields = shape, vector(spacing, "spacing", 3), counts, count(neighbors, "neighbors")
     grid = unchecked(Repeat, *fields)
     broadcast_batches(shape=shape._batch_shape, spacing=grid.spacing.shape[:-1])
     if not is_traced(spacing):
         _check_spacing(grid, floats(spacing, "spacing") + np.zeros(3))
     return node_over(Repeat, *fields)
+
+
+def counts_along(axes: int, copies: Any) -> Counts:
+    per_axis = copies if isinstance(copies, tuple | list) else [copies] * axes
+    if len(per_axis) != axes:
+        raise ValueError(f"count must be one int or None, or {axes} of them, got {copies!r}")
+    return tuple(None if n is None else count(n, "count") for n in per_axis)
 
 
 _extents = bounded_jit(lambda shape: extents(with_true_lengths(shape)))

@@ -69,7 +69,7 @@ def static() -> Any:
 class Distortion(NamedTuple):
     """The ways in which a tree's field falls short of a distance."""
 
-    is_divided: bool = False  # by a twist, a bend or a displacement
+    is_divided: bool = False  # to stay 1-Lipschitz, as by a twist or a displacement
     has_previous: bool = False  # it continues in an earlier link of a `Chain`
     unevenness: float = 1.0  # its largest scale factor over its smallest, where those are known
 
@@ -266,6 +266,15 @@ class Shape(Displayed, Parameters):
         """
         return METHODS["rotate"](self, angle, axis, center)
 
+    def orient(
+        self, direction: Numbers | str, *, axis: Numbers | str = "y", center: Numbers = None
+    ) -> "Shape":
+        """Turned the shortest way, about `center` or the origin, so `axis` points in `direction`.
+
+        Each is a direction, or a name such as `"x"` or `"-z"`.
+        """
+        return METHODS["orient"](self, direction, axis, center)
+
     def scale(self, factor: Numbers, *, center: Numbers = None) -> "Shape":
         """Scaled evenly about `center` or the origin. Leading axes of `factor` are many shapes."""
         return METHODS["scale"](self, factor, center)
@@ -312,6 +321,29 @@ class Shape(Displayed, Parameters):
         """
         return METHODS["bend"](self, rate)
 
+    def bend_along(
+        self, start: Numbers, end: Numbers, offset: Numbers, *, easing: str = "linear"
+    ) -> "Shape":
+        """Unmoved up to the point `start`, moved by `offset` from `end` on, and eased in between.
+
+        `easing` is `"linear"`, `"smoothstep"`, or one of `ag.curves.ease_in`'s kinds after `in_`,
+        `out_` or `in_out_`, such as `"in_out_cubic"`.
+        """
+        return METHODS["bend_along"](self, start, end, offset, easing)
+
+    def warp(
+        self, function: Callable[..., Any], *params: Any, lipschitz: Numbers, bounds: Numbers = None
+    ) -> "Shape":
+        """The shape that has at each point what this one has at `function(point[3], *params)`.
+
+        Args:
+            params: as for `custom`.
+            lipschitz: the most that the function lengthens a step.
+            bounds: the lowest and highest corner of a box that the result is cut to. Without them
+                the default camera cannot frame it, and rays that miss it take longer.
+        """
+        return METHODS["warp"](self, function, params, lipschitz, bounds)
+
     def repeat(
         self,
         spacing: Numbers,
@@ -349,6 +381,15 @@ class Shape(Displayed, Parameters):
     def morph(self, other: "Shape", share: Numbers) -> "Shape":
         """A mix of two fields and their colours: this one at a `share` of 0, and `other` at 1."""
         return METHODS["morph"](self, other, share)
+
+    def transition(
+        self, other: "Shape", start: Numbers, end: Numbers, *, easing: str = "linear"
+    ) -> "Shape":
+        """This shape up to the point `start`, `other` from `end` on, and a `morph` in between.
+
+        `easing` is as for `bend_along`, but may not overshoot.
+        """
+        return METHODS["transition"](self, other, start, end, easing)
 
     def paint(self, color: "Color | Texture | Parameters") -> "Shape":
         """All in a colour, a texture or a `Material`, whatever its parts had before."""

@@ -22,7 +22,7 @@ from arraygfx.sdf._table.emitter import RowPlan
 from arraygfx.sdf._table.evaluation import Machine
 from arraygfx.sdf._table.externals import ExternalCollector, Externals, Unsupported
 from arraygfx.sdf._table.flattening import Entry, flattened
-from arraygfx.sdf._table.kinds import COMMON, EXTERNALS, KINDS, OPERATIONS, PROFILES
+from arraygfx.sdf._table.kinds import COMMON, EASED, EXTERNALS, KINDS, OPERATIONS, PROFILES, USUAL
 from arraygfx.sdf._table.linking import Wiring, linked
 from arraygfx.sdf._table.table import Table
 
@@ -66,10 +66,10 @@ def _shared_machine(plan: RowPlan, counts: tuple[int, ...]) -> tuple[Any, Machin
         raise Unsupported
     used = {operation.kind for operation in plan.operations}
     is_common = used <= COMMON | EXTERNALS and plan.registers <= columns.REGISTERS[0]
-    if used & EXTERNALS:  # rarely shared, so compile little beyond what this scene needs
+    if used & (EXTERNALS | EASED):  # rarely shared, so compile little beyond what this scene needs
         kinds = used | COMMON | (PROFILES if used & PROFILES else set())
     else:
-        kinds = COMMON if is_common else set(range(len(KINDS))) - EXTERNALS
+        kinds = COMMON if is_common else USUAL - EXTERNALS
     terms = plan.terms & DEFAULTS.keys()
     return capacity * shares, Machine(
         tuple(operation for operation in OPERATIONS if operation.kind in kinds),
@@ -115,8 +115,9 @@ def _padded_plan(entries: tuple[Entry, ...], is_shared: bool) -> _PaddedPlan:
         padded(counts, len(counts)),
     )
     kinds = {operation.kind for operation in machine.operations}
-    if is_shared:  # so that two compiled linkers serve every table
-        kinds = COMMON | EXTERNALS if kinds <= COMMON | EXTERNALS else set(range(len(KINDS)))
+    if is_shared:  # so that two compiled linkers serve every table that has no eased bend
+        bends = {kind for kind in kinds & EASED if KINDS[kind].moves_point}
+        kinds = bends | (COMMON | EXTERNALS if kinds - EASED <= COMMON | EXTERNALS else USUAL)
     groups, moved = _grouped(entries, len(plan.constants))
     places = padded(moved[plan.scopes], scopes), padded(moved[plan.rows], rows)
     jumps = _jumps(plan, is_shared)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from arraygfx._core.nodes import trampoline
 from arraygfx.sdf._shapes import operators
 from arraygfx.sdf._shapes.booleans import Difference, Intersection, Union
+from arraygfx.sdf._shapes.easing import Transition
 from arraygfx.sdf._shapes.material import Material
 from arraygfx.sdf._shapes.operators import Displace, Mirror, Morph, Rotate, Scale, Stretch
 from arraygfx.sdf._shapes.paint import Paint
@@ -24,7 +25,7 @@ from arraygfx.sdf._shapes.repetition import Window
 from arraygfx.sdf._table import columns
 from arraygfx.sdf._table.columns import EMPTY, NOTHING, BoxOperation
 from arraygfx.sdf._table.emitter import MOST_ROWS, Addresses, Combine, Context, Emitter, RowPlan
-from arraygfx.sdf._table.externals import Textured, Unsupported
+from arraygfx.sdf._table.externals import Substituted, Textured, Unsupported
 from arraygfx.sdf._table.flattening import Entry
 from arraygfx.sdf._table.kinds import KIND_INDEX, KINDS, TEXTURED, Identity, Operation
 
@@ -63,6 +64,8 @@ class _Generator(Emitter):
             return self._painted(i, at)
         if entry.node is Textured:
             return self._textured(i, at)
+        if entry.node is Substituted:
+            return self._substituted(i, at)
         if issubclass(entry.node, Union | Intersection | Difference):
             return self._combined(i, at)
         if (entry.node, entry.statics) not in KIND_INDEX:
@@ -99,6 +102,19 @@ class _Generator(Emitter):
         done = yield self._computed(i, TEXTURED.kind, at._replace(paint=tuple(self.unpainted)))
         return done._replace(is_painted=True)
 
+    def _substituted(self, i: int, at: Context) -> _Visit:
+        """Any part may be anywhere in a warp's box, which is that of each coordinate."""
+        (*coordinates, shape), start = self.children[i], len(self.rows)
+        inner = at._replace(free=at.free + 3)
+        for axis, child in enumerate(coordinates):
+            move = inner._replace(register=at.free + axis, join=Combine(is_first=True), gain=0)
+            box = yield self.visit(child, move)
+        moves = range(start, len(self.rows))
+        done = yield self.visit(shape, inner._replace(point=at.free, frame=0, warps=()))
+        self.cull_by(range(start, len(self.rows)), box.cull_box)
+        done.needed.extend(moves)
+        return done._replace(bounds=box.bounds, cull_box=box.cull_box)
+
     def _operand_context(self, at: Context) -> Context:
         """The context for a child that a row will read. It reuses the register if it can."""
         if at.join.is_first:
@@ -130,7 +146,7 @@ class _Generator(Emitter):
             other = self._operand_context(inner._replace(join=Combine()))
             second = yield self.visit(self.children[i][1], other)
             operands.append(other.register)
-        if kind.node is Morph:
+        if kind.node in (Morph, Transition):
             done = done._replace(
                 bounds=self.capped(done.bounds + second.bounds),
                 cull_box=self.hull(done.cull_box, second.cull_box),
@@ -140,7 +156,7 @@ class _Generator(Emitter):
         if kind.changes_value:
             needed.append(self.row(Operation(index, False), given, at, *operands))
             done = done._replace(last=needed[-1])
-        if kind.node in (Morph, Displace, Window):  # their parts matter far from their surfaces
+        if kind.node in (Morph, Transition, Displace, Window):  # their parts matter from afar
             self.cull_by(range(start, len(self.rows)), done.cull_box)
         if kind.moves_point:
             done = done._replace(bounds=self._warped(done.bounds, start, at.level))

@@ -13,13 +13,14 @@ from jaxtyping import Array, Float
 from arraygfx._core.vectors import Scalar
 from arraygfx._jax.kernels import fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO, iota
-from arraygfx._jax.unroll import vmap_unrolled
+from arraygfx._jax.unroll import vmap_stage, vmap_unrolled
 from arraygfx.sdf._marching.march import PerRay
 from arraygfx.sdf._shapes.booleans import EMPTY_DISTANCE
+from arraygfx.sdf._shapes.easing import Transition
 from arraygfx.sdf._shapes.surface import DEFAULTS
 from arraygfx.sdf._table.columns import POINT, RESULT, split_columns, width
 from arraygfx.sdf._table.external_ops import external_jet, external_value, textured
-from arraygfx.sdf._table.kinds import EXTERNAL, TEXTURED, Operation
+from arraygfx.sdf._table.kinds import EXTERNAL, KINDS, TEXTURED, Operation
 from arraygfx.sdf._table.listing import CulledList
 from arraygfx.sdf._table.rows import Row, Rows
 
@@ -162,10 +163,21 @@ def run_row(
         own, new = textured(rows.externals, machine.terms, is_textured, numbers, local, own, new)
     (value, share), (slope, _) = side_by_side(_joined, held, new)
     old, *_, first, second = read_inputs(wiring, jets.paints)
-    paint = Row.of(numbers).painted(own, fusion_barrier(share[:rays])[None], old, first, second)
+    row = _with_eased_share(machine, wiring, Row.of(numbers), given[0][:3], rays)
+    paint = row.painted(own, fusion_barrier(share[:rays])[None], old, first, second)
     field = fusion_barrier(merged(value, slope)).reshape(slots, rays)
     written = Jets(*fusion_barrier((field, paint)))
     return jax.tree.map(lambda registers, x: put(registers, wiring[1], x), jets, written), new
+
+
+def _with_eased_share(machine: Machine, wiring: Array, row: Row, local: Any, rays: int) -> Row:
+    """`row`, with a share for each ray if it is a transition."""
+    for i, operation in enumerate(machine.operations):
+        if KINDS[operation.kind].node is Transition:
+            node: Any = KINDS[operation.kind].of(row.params, None, None)  # type: ignore[arg-type]
+            share = vmap_stage(node._share, jnp.stack([x[:rays] for x in local]))
+            row = row._replace(share=jnp.where(wiring[0] == i, share[None], row.share))
+    return row
 
 
 def row_surface(machine: Machine, rows: Rows, index: Array) -> Float[Array, " channels"]:

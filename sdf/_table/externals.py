@@ -60,6 +60,21 @@ class Textured(Shape):
         return self.shape._boxes(level)
 
 
+class Substituted(Shape):
+    """The placeholder for a warp: `shape`, read at the point whose coordinates are three fields."""
+
+    x: Shape
+    y: Shape
+    z: Shape
+    shape: Shape
+
+    def _sample(self, point: Vector, painted: bool) -> Sample:
+        raise NotImplementedError("its rows write the point into registers")
+
+    def _boxes(self, level: Scalar) -> Boxes:
+        return self.x._boxes(level)
+
+
 class Externals(NamedTuple):
     pool: tuple[Array, Array, Array] | None = None  # edges, runs and stretches
     fields: tuple[Shape, ...] = ()

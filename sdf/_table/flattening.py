@@ -1,39 +1,27 @@
-"""Separates a shape tree into a hashable list of its nodes, and a list of its arrays.
-
-Nodes that have no kind of row, such as `Prism` or `Repeat`, are rewritten as ones that do.
-"""
+"""Separates a shape tree into a hashable list of its nodes, and a list of its arrays."""
 
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import float_dtype, is_traced
-from arraygfx._compiling.programs import program
 from arraygfx._core.nodes import unchecked
-from arraygfx.sdf._shapes.affine import LinearMap
 from arraygfx.sdf._shapes.booleans import Union
 from arraygfx.sdf._shapes.chain import Chain, Previous
+from arraygfx.sdf._shapes.composite import Composite
 from arraygfx.sdf._shapes.dimensions import with_true_lengths
 from arraygfx.sdf._shapes.material import Material
-from arraygfx.sdf._shapes.operators import Rotate
 from arraygfx.sdf._shapes.outline import Outline
 from arraygfx.sdf._shapes.paint import Paint
-from arraygfx.sdf._shapes.polyhedra import Polygonal, Prism
 from arraygfx.sdf._shapes.primitives import Custom
-from arraygfx.sdf._shapes.repetition import Repeat, RepeatAround, Window, copies_near
 from arraygfx.sdf._shapes.shape import Shape
-from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound, bounding_radius
 from arraygfx.sdf._shapes.voxels import Voxels
-from arraygfx.sdf._table.columns import MIRRORS
 from arraygfx.sdf._table.externals import ExternalCollector, Unsupported
-
-BoundsOf = Callable[[Any], Any]  # of a shape
+from arraygfx.sdf._table.rewrites import REWRITES, BoundsOf
 
 
 class ArrayField(NamedTuple):
@@ -77,8 +65,10 @@ def flattened(
             links = node.links if isinstance(node, Chain) else earlier
             waiting.append((links[-1], links[:-1]))
             continue
-        if type(node) in _REWRITES:
-            node = _REWRITES[type(node)](node, functools.partial(_within, bounds, earlier))
+        if type(node) in REWRITES:
+            node = REWRITES[type(node)](node, functools.partial(_within, bounds, earlier))
+        elif Composite in type(node).__mro__:  # `isinstance` is slow for an abstract class
+            node = node._composed()  # type: ignore[attr-defined]
         node = _placeholder(node, externals)
         given = vars(node)
         if type(node) is Paint and isinstance(node.color, Material):
@@ -142,60 +132,3 @@ def _within(bounds: BoundsOf, earlier: tuple[Shape, ...], shape: Shape) -> Float
     if shape._batch_shape:
         raise Unsupported
     return bounds(unchecked(Chain, (*earlier, shape)))
-
-
-def _polygonal(prism: Prism, _: BoundsOf) -> Shape:
-    node = prism._polygonal
-    if len(node.mirrors) > MIRRORS:
-        raise Unsupported
-    mirrors = np.pad(node.mirrors, ((MIRRORS - len(node.mirrors), 0), (0, 0)))
-    return unchecked(Polygonal, node.radius, node.height, node.reach, mirrors)
-
-
-def _ring(ring: RepeatAround, _: BoundsOf) -> Shape:
-    if ring._batch_shape:
-        raise Unsupported
-    angles, up = np.arange(ring.count) * (2 * np.pi / ring.count), np.array([0.0, 1, 0])
-    return unchecked(Union, (unchecked(Rotate, ring.shape, angles, up),), None)
-
-
-def _wound(twist: Twist, bounds: BoundsOf) -> Shape:
-    edge = _edge(bounds(twist.shape), twist._axes[0])
-    return unchecked(Wound, twist.shape, twist.rate, edge, *twist._axes)
-
-
-@program
-def _edge(bounds: Float[Array, "2 3"], axis: int) -> Float[Array, ""]:
-    return bounding_radius(bounds, axis)
-
-
-def _window(grid: Repeat, bounds: BoundsOf) -> Shape:
-    if grid._batch_shape:
-        raise Unsupported
-    window = copies_near(grid.shape, grid.spacing, bounds(grid.shape), grid.count, grid.neighbors)
-    counts, neighbors = (np.asarray(x, float_dtype()) for x in (window.counts, window.neighbors))
-    center, half, spacing = _layer(window.spacing, window.extent, counts, neighbors)
-    return window._filled_with(center, half, np.asarray(spacing))
-
-
-@program
-def _layer(*fields: Any) -> tuple[Array, Array, Array]:
-    window = unchecked(Window, None, *fields)
-    return *window._cut, window._spacing
-
-
-def _decomposed(node: LinearMap, _: BoundsOf) -> Shape:
-    matrix = node.matrix
-    if is_traced(matrix) or not np.isfinite(matrix).all() or not np.linalg.det(matrix).all():
-        raise Unsupported
-    return node._decomposed()
-
-
-_REWRITES: dict[type, Callable[[Any, BoundsOf], Shape]] = {
-    LinearMap: _decomposed,
-    Prism: _polygonal,
-    RepeatAround: _ring,
-    Twist: _wound,
-    Bend: _wound,
-    Repeat: _window,
-}

@@ -12,7 +12,15 @@ from jaxtyping import Array, Float
 from arraygfx._base.registry import TYPES
 from arraygfx._core.nodes import unchecked
 from arraygfx._core.vectors import Scalar, Vector
-from arraygfx.sdf._shapes import curved, operators, polyhedra, primitives, profile, repetition
+from arraygfx.sdf._shapes import (
+    curved,
+    easing,
+    operators,
+    polyhedra,
+    primitives,
+    profile,
+    repetition,
+)
 from arraygfx.sdf._shapes.shape import Boxes, Operator, Primitive, Sample, Shape
 from arraygfx.sdf._shapes.twisting import Bend, Twist, Wound
 from arraygfx.sdf._table.columns import MIRRORS, WIDTH, split_columns, width
@@ -120,6 +128,10 @@ _PROFILES = (
     _warp(profile.Revolve, changes_value=False),
     _warp(profile.Extrude),
 )
+_EASED = (
+    *(_warp(easing.Sheared, (name,), changes_value=False) for name in easing.BEND_EASINGS),
+    *(_kind(easing.Transition, (name,)) for name in easing.TRANSITION_EASINGS),
+)
 # New primitives are found automatically, and sorted so that import order does not matter.
 _OTHER_PRIMITIVES = [
     _kind(node)
@@ -141,9 +153,13 @@ KINDS = (
     _warp(Wound, Twist._axes),
     _warp(Wound, Bend._axes),
     _warp(repetition.Window, spacing=_VECTOR, extent=np.zeros((2, 3)), counts=_VECTOR),
+    *_EASED,
 )
 # Interpreters are compiled for these subsets. One with only the common kinds compiles far faster.
 COMMON, EXTERNALS, PROFILES = ({*map(KINDS.index, x)} for x in (_COMMON, _EXTERNALS, _PROFILES))
+# There is one of these for each easing, so only an interpreter that runs one has it.
+EASED = {*map(KINDS.index, _EASED)}
+USUAL = set(range(len(KINDS))) - EASED
 KIND_INDEX = {(kind.node, kind.statics): i for i, kind in enumerate(KINDS)}
 
 

@@ -137,7 +137,7 @@ def test_every_public_node_class_has_a_stored_name():
         and kind not in bases
     } - set(TYPES.values())
     made_within_a_render = """Edges ExternalField Gain Identity Layered Polygonal PreparedSky
-    RotationMatrix Stacked Table Textured Window Wound""".split()
+    RotationMatrix Sheared Stacked Substituted Table Textured Window Wound""".split()
     assert {kind.__name__ for kind in missing} == set(made_within_a_render)
 
 

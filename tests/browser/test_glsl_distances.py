@@ -54,6 +54,9 @@ CASES = {
     "rounded_box": lambda: sdf.rounded_box((1, 0.8, 0.6), 0.1),
     "box_frame": lambda: sdf.box_frame((1, 0.8, 1.2), 0.1),
     "cylinder": lambda: sdf.cylinder(0.5, 1.2),
+    "endless cylinder": lambda: sdf.cylinder(0.5),
+    "rounded_cylinder": lambda: sdf.rounded_cylinder(0.5, 1.2, 0.2),
+    "capsule_between": lambda: sdf.capsule_between(*POINTS[:2], 0.3),
     "cone": lambda: sdf.cone(0.5, 1.2),
     "capped_cone": lambda: sdf.capped_cone(0.7, 0.3, 1.1),
     "capsule": lambda: sdf.capsule(0.3, 1.0),
@@ -77,6 +80,7 @@ CASES = {
     "profile": lambda: sdf.profile(raster.path(RING)).extrude(0.5),
     "translate": ball,
     "rotate": lambda: brick().rotate(0.7, (1, 2, 3)),
+    "orient": lambda: brick().orient((1, 2, 3)),
     "scale": lambda: brick().scale(1.3),
     "transform": lambda: brick().transform([[1, 0.5, 0, 0.1], [0, -1, 0, 0], [0.2, 0, 2, 0]]),
     "stretch": lambda: brick().stretch((1, 2, 0.5)),
@@ -86,6 +90,14 @@ CASES = {
     "mirror": lambda: ball().mirror((1, 1, 0)),
     "twist": lambda: brick().twist(1.2),
     "bend": lambda: brick().bend(0.6),
+    "bend_along": lambda: brick().bend_along(*POINTS[:3], easing="in_out_bounce"),
+    "transition": lambda: brick().transition(ball(), *POINTS[:2], easing="out_exponential"),
+    "warp": lambda: brick().warp(
+        lambda p, k: p + k * p[::-1] ** 2, 0.2, lipschitz=1.6, bounds=[[-1] * 3, [1] * 3]
+    ),
+    "flat copies": lambda: (
+        sdf.circle(0.2).translate((0.1, 0.3)).mirror().repeat_around(3).repeat(1.2).extrude(1)
+    ),
     "repeat": lambda: ball().repeat((1.1, 1.2, 0.9), count=(None, 1, 3)),
     "repeat_around": lambda: ball().repeat_around(5),
     "displace": lambda: ball().displace(noise.perlin, amplitude=0.5, lipschitz=3.7),
@@ -115,7 +127,7 @@ CASES = {
     "warp noise": lambda: noisy(noise.warp, kind="value"),
 }
 # Those whose translation differs by more than a name in place of a number.
-WITH_UNIFORMS = "rotate twist repeat union custom capped_torus mirror slab".split()
+WITH_UNIFORMS = "rotate twist repeat union custom capped_torus mirror slab orient warp".split()
 
 
 @pytest.fixture(scope="module")

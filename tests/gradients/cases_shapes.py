@@ -75,6 +75,20 @@ def warps(x):
     )
 
 
+def lines(x):
+    """`orient` turns a direction to itself, where an axis of rotation would be singular."""
+    brick, start, end = sdf.box((0.6, 1.2, 0.9)).translate((0.3, 0.1, 0)), x[:3], x[3:6]
+    return fields(
+        sdf.capsule_between(start, end, x[6]),
+        sdf.rounded_cylinder(*x[7:10]) - sdf.cylinder(x[10]),
+        brick.orient(x[11:14], axis=x[14:17]),
+        sdf.sphere(0.6).bend_along(start, end, x[17:20], easing="in_out_sine"),
+        brick.transition(sdf.sphere(x[20]), start, end, easing="smoothstep"),
+        brick.warp(lambda p, k: p + 0.2 * jnp.sin(k * p[::-1]), x[21], lipschitz=1.5),
+        sdf.circle(0.3).translate((0.4, 0)).mirror(x[22:24]).repeat(x[24:26], count=2).extrude(1),
+    )
+
+
 def profiles(x):
     plate = sdf.rectangle(x[:2]).rotate(x[2]).round(x[3]) - sdf.circle(x[4]).translate(x[5:7])
     corners = jnp.asarray(ELL) + x[7:19].reshape(6, 2)
@@ -109,6 +123,13 @@ CASES = {
         operators, [0.2, 0.3, 0.5, 0.2, 1.2, 0.7, 1.5, 1, 0.3, -0.4, 2, 0.4, 0.3, 0.2, 0.25]
     ),
     "sdf warps": case(warps, [0.7, 1.5, 1, 0.5, 0.4, 1.2, 0.6, 0.7, 0.8, 0.2, 0.7, 0.9, 0.6, 0.7]),
+    "sdf lines": case(
+        lines,
+        [
+            *(-0.3, -0.7, 0.1, 0.2, 0.6, 0.3, 0.3, 0.9, 1.2, 0.3, 0.4, 1, 2, 3, 1, 2, 3),
+            *(0.4, 0.2, -0.3, 0.6, 2, 1, 0.4, 1.3, 0.9),
+        ],
+    ),
     "sdf profiles": case(
         profiles, [1.4, 0.9, 0.4, 0.1, 0.3, 0.2, 0.1, *[0] * 12, 0.7, 0.6, 0.1, 0.7]
     ),

@@ -39,6 +39,10 @@ def lettering():
     return shapely.union_all(regions)
 
 
+def discs(*centers):
+    return shapely.union_all(shapely.buffer(shapely.points(centers), 0.6, quad_segs=64))
+
+
 ADVANCES = 1.5 * np.array([1405, 1303, 1300]) / 2048
 PENTAGRAM = shapely.polygonize(shapely.node(shapely.LinearRing(STAR)).geoms).geoms
 MOVED = shapely.affinity.rotate(shapely.Polygon(1.3 * ELL), 0.5, (0, 0), use_radians=True)
@@ -68,6 +72,28 @@ PROFILES = {
     "band": (
         sdf.rectangle((1.4, 0.8)).round(0.3).shell(0.2),
         SQUARE.buffer(0.4, 64) - SQUARE.buffer(0.2, 64),
+        CURVED,
+    ),
+    "chamfer": (
+        sdf.difference(sdf.rectangle((1.4, 0.8)), sdf.rectangle(2).translate((1, 0)), chamfer=0.2),
+        shapely.Polygon(
+            [(-0.7, -0.4), (-0.2, -0.4), (0, -0.2), (0, 0.2), (-0.2, 0.4), (-0.7, 0.4)]
+        ),
+        None,
+    ),
+    "mirror": (
+        sdf.circle(0.6).translate((0.1, 0.7)).mirror((-1, 1), center=(0, 0.1)),
+        discs((0.1, 0.7), (0.6, 0.2)),
+        None,
+    ),
+    "repeat": (
+        sdf.circle(0.6).repeat((0.9, 1.3), count=(4, 2)),
+        discs(*((x, y) for x in (-1.35, -0.45, 0.45, 1.35) for y in (-0.65, 0.65))),
+        None,
+    ),
+    "repeat_around": (
+        sdf.circle(0.6).translate((1, 0)).repeat_around(3),
+        discs(*ring(1, 0, 3)[:3, ::2]),
         CURVED,
     ),
     "booleans": (
