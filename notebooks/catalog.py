@@ -39,7 +39,7 @@ def solids():
         "capped_torus": sdf.capped_torus(0.75, 0.25, 4.2),
         "link": sdf.link(0.4, 0.16, 0.8),
         "cylinder": sdf.cylinder(0.65, 1.5),
-        "cylinder, endless (cut)": sdf.cylinder(0.5) & sdf.sphere(),
+        "endless cylinder (cut)": sdf.cylinder(0.5) & sdf.sphere(),
         "rounded_cylinder": sdf.rounded_cylinder(0.75, 1.3, 0.25),
         "cone": sdf.cone(0.8, 1.7),
         "capped_cone": sdf.capped_cone(0.8, 0.4, 1.4),
@@ -62,14 +62,10 @@ def solids():
         "rectangle, revolve": sdf.rectangle((0.3, 0.8)).revolve(0.75),
         "polygon, extrude": sdf.polygon(star).extrude(0.4),
         "profile, extrude": sdf.profile(letter).extrude(0.4),
-        "profiles, smooth=": sdf.union(dot.repeat_around(5), sdf.circle(0.4), smooth=0.3).extrude(
-            0.3
-        ),
-        "profile, mirror": sdf.profile(letter).translate((0.2, 0)).mirror().extrude(0.3),
-        "profile, repeat": (sdf.rectangle(1.7) - sdf.circle(0.18).repeat(0.5, count=3)).extrude(
-            0.2
-        ),
-        "profile, repeat_around": dot.repeat_around(7).extrude(0.3),
+        "2D smooth=": sdf.union(dot.repeat_around(5), sdf.circle(0.4), smooth=0.3).extrude(0.3),
+        "2D mirror": sdf.profile(letter).translate((0.2, 0)).mirror().extrude(0.3),
+        "2D repeat": (sdf.rectangle(1.7) - sdf.circle(0.18).repeat(0.5, count=3)).extrude(0.2),
+        "2D repeat_around": dot.repeat_around(7).extrude(0.3),
     }
 
 
