@@ -32,9 +32,14 @@ _NEGLIGIBLE = 1 / 256
 
 def is_sound(field: CellField, corners: Triples) -> PerFace:
     """Whether each triangle faces as the surface does, and is no sliver."""
-    normals, widths = _normals_and_widths(corners)
-    facing = dot(normals, unit(field.linearized(corners.mean(axis=1))[1]))
+    facing, widths = _facing_and_widths(field, corners)
     return (facing > _FACING) & (widths > _SLIVER)
+
+
+def is_folded(field: CellField, corners: Triples) -> PerFace:
+    """Whether each triangle faces into the solid, and is no sliver."""
+    facing, widths = _facing_and_widths(field, corners)
+    return (facing < 0) & (widths > _SLIVER)
 
 
 def fits_surface(
@@ -114,6 +119,11 @@ def _is_small_everywhere(
         is_small[left] = is_dense & (found * n / (n - 1) <= 1)
         left = left[~is_small[left] & (found < 1 - 1 / _DIVISIONS[-1])]
     return is_small
+
+
+def _facing_and_widths(field: CellField, corners: Triples) -> tuple[np.ndarray, np.ndarray]:
+    normals, widths = _normals_and_widths(corners)
+    return dot(normals, unit(field.linearized(corners.mean(axis=1))[1])), widths
 
 
 def _normals_and_widths(corners: Triples) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,8 @@ from arraygfx.sdf._meshes.lattice import Faces, Nodes, Positions, dot, in_chunks
 _CREASE = np.cos(np.radians(15))
 # In cells: how far from its ring a crease or corner may be, and how far from the surface.
 _REACH, _MISS = 4, 0.1
+# A wedge under 25 degrees is a blade. Its last few cells are crumbs, whose tips would cross.
+_BLADE, _BLADE_REACH = -np.cos(np.radians(25)), 0.5
 # Tangent planes fix a direction if their normals' mean square along it is more than this.
 _MIN_SPREAD = 2e-3
 # The search for a crossing has this many steps. After the first few, every other one bisects.
@@ -32,14 +34,17 @@ class SharpMesh(NamedTuple):
     ranks: Int[np.ndarray, " vertices"]  # SMOOTH, ON_CREASE or CORNER
 
 
-def sharp_mesh(field: CellField, contour: Contour, gap: float) -> SharpMesh:
-    """Any two vertices are at least `gap / 2` apart along some axis."""
+def sharp_mesh(field: CellField, contour: Contour, gap: float) -> tuple[SharpMesh, Positions]:
+    """The mesh; and the means of the rings whose centres are its last vertices.
+
+    Any two of these points are at least `gap / 2` apart along some axis.
+    """
     find = functools.partial(_crossings, field, gap)
     points, normals = in_chunks(find, contour.inner, contour.outer, stage="finding the surface")
     vertices, ranks = [points], [np.full(len(points), SMOOTH, np.int8)]
-    plain, spokes = [], []
+    plain, spokes, means = [], [], []
     for corners, needs_center in contour.rings:
-        is_bent = in_chunks(lambda some: _is_bent(normals[some]), corners)
+        is_bent = in_chunks(lambda some: _least_cosines(normals[some]) < _CREASE, corners)
         (some,) = np.nonzero(is_bent | needs_center)
         centers, rank = in_chunks(
             lambda some: _centers(field, points[some], normals[some].astype(float)),
@@ -54,12 +59,12 @@ def sharp_mesh(field: CellField, contour: Contour, gap: float) -> SharpMesh:
         fan = np.broadcast_arrays(hubs, corners[some], np.roll(corners[some], -1, axis=1))
         spokes.append(np.stack(fan, axis=-1).reshape(-1, 3))
         vertices.append(centers[has_center])
+        means.append(points[corners[some]].mean(axis=1))
         ranks.append(rank[has_center])
     rank = np.concatenate(ranks)
     faces = np.concatenate([*plain, _flipped(np.concatenate(spokes), rank, normals)])
-    return SharpMesh(
-        np.concatenate([points, _apart(np.concatenate(vertices[1:]), gap)]), faces, rank
-    )
+    centers, blunt = np.split(_apart(np.concatenate(vertices[1:] + means), gap), 2)
+    return SharpMesh(np.concatenate([points, centers]), faces, rank), blunt
 
 
 def _crossings(field: CellField, gap: float, inner: Nodes, outer: Nodes) -> tuple[Positions, ...]:
@@ -85,9 +90,9 @@ def _crossings(field: CellField, gap: float, inner: Nodes, outer: Nodes) -> tupl
     return inner + np.clip(t, gap, 1 - gap)[:, None] * along, normals.astype(np.float32)
 
 
-def _is_bent(normals: Float[np.ndarray, "rings size 3"]) -> np.ndarray:
+def _least_cosines(normals: Float[np.ndarray, "rings size 3"]) -> np.ndarray:
     first, second = np.triu_indices(normals.shape[1], 1)
-    return (dot(normals[:, first], normals[:, second]) < _CREASE).any(axis=1)
+    return dot(normals[:, first], normals[:, second]).min(axis=1)
 
 
 def _centers(
@@ -100,10 +105,11 @@ def _centers(
     pull = (normals * dot(normals, points - mean[:, None])[..., None]).mean(axis=1)
     moves = axes * ((pull[:, None] @ axes) / np.maximum(spreads, _MIN_SPREAD)[:, None])
     centers, ranks = mean.copy(), np.full(len(mean), SMOOTH, np.int8)
+    reach = np.where(_least_cosines(normals) < _BLADE, _BLADE_REACH, _REACH)
     for rank in (CORNER, ON_CREASE):
         move = moves[..., CORNER - rank :].sum(axis=-1)
         is_fixed = spreads[:, CORNER - rank] > _MIN_SPREAD
-        (some,) = np.nonzero(is_fixed & (ranks == SMOOTH) & (length(move) < _REACH))
+        (some,) = np.nonzero(is_fixed & (ranks == SMOOTH) & (length(move) < reach))
         guess = mean[some] + move[some]
         # Curved faces leave their tangent planes, so take a Newton step onto each of two.
         found, misses = _projected(field, guess)

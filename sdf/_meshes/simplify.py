@@ -1,11 +1,11 @@
-"""The two passes that remove vertices: one undoes folds, and one merges faces."""
+"""The passes over a sharp mesh: two undo its folds, and one merges its faces."""
 
 import numpy as np
 
 from arraygfx.sdf._meshes.collapse import PerVertex, collapsed
-from arraygfx.sdf._meshes.fidelity import PerFace, fits_paint, fits_surface, is_sound
+from arraygfx.sdf._meshes.fidelity import PerFace, fits_paint, fits_surface, is_folded, is_sound
 from arraygfx.sdf._meshes.field import CellField
-from arraygfx.sdf._meshes.lattice import Faces, in_chunks
+from arraygfx.sdf._meshes.lattice import Faces, Positions, in_chunks
 from arraygfx.sdf._meshes.sharp import SMOOTH, SharpMesh
 
 # In cells: how far the surface may move to undo a fold.
@@ -29,6 +29,19 @@ def unfolded(field: CellField, mesh: SharpMesh) -> SharpMesh:
 
     mended = collapsed(patch, is_free[names], _UNFOLDING, judge, "tidying")
     return mesh._replace(faces=np.concatenate([faces[~is_near], names[mended]]))
+
+
+def blunted(field: CellField, mesh: SharpMesh, means: Positions) -> SharpMesh:
+    """Where folds remain, as at a blade thinner than a cell, rings' centres go back to `means`."""
+    vertices, faces, ranks = mesh.vertices.copy(), mesh.faces, mesh.ranks.copy()
+    suspects = near = faces[_touches(faces, ranks > SMOOTH)]
+    while len(suspects):
+        folds = suspects[in_chunks(lambda some: is_folded(field, vertices[some]), suspects)]
+        is_moved = _marked(folds, len(vertices)) & (ranks > SMOOTH)
+        vertices[is_moved] = means[np.flatnonzero(is_moved) - len(vertices)]
+        ranks[is_moved] = SMOOTH
+        suspects = near[_touches(near, is_moved)]
+    return SharpMesh(vertices, faces, ranks)
 
 
 def simplified(

@@ -9,7 +9,7 @@ from arraygfx.sdf._meshes.lattice import Corners, Lattice, Triangles, checked_re
 from arraygfx.sdf._meshes.narrow_band import may_hold_surface, narrow_band
 from arraygfx.sdf._meshes.progress import showing
 from arraygfx.sdf._meshes.sharp import sharp_mesh
-from arraygfx.sdf._meshes.simplify import simplified, unfolded
+from arraygfx.sdf._meshes.simplify import blunted, simplified, unfolded
 from arraygfx.sdf._meshes.thin_walls import warn_of_thin_walls
 from arraygfx.sdf._shapes.shape import Shape
 
@@ -73,8 +73,8 @@ def mesh_in_cells(
             f"{_MOST_CELLS}: lower resolution"
         )
     warn_of_thin_walls(field, beside, lattice, resolution, solid_below=-_rounding(lattice))
-    mesh = sharp_mesh(field, contour(cells, cases, lambda at: field(at) < -gap / 2), gap)
-    mesh = unfolded(field, mesh)
+    mesh, means = sharp_mesh(field, contour(cells, cases, lambda at: field(at) < -gap / 2), gap)
+    mesh = blunted(field, unfolded(field, mesh), means)
     if tolerance is not None:
         mesh = simplified(field, mesh, tolerance / lattice.cell, keeps_paint=keeps_paint)
     is_used = np.zeros(len(mesh.vertices), bool)
