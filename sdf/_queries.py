@@ -22,6 +22,7 @@ from arraygfx.sdf._scheduling.scheduler import scheduler_for, tile_of
 from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import prepared, with_true_lengths
+from arraygfx.sdf._shapes.material import Material
 from arraygfx.sdf._shapes.shape import Shape, hull, shape_method
 from arraygfx.sdf._shapes.surface import term
 from arraygfx.sdf._table.building import bounds_of, table_of
@@ -56,8 +57,10 @@ def at_points(function: Any, shape: Shape, points: Numbers, *, painted: bool = F
     points = coordinates(points, "points", 3)
     batch_shape = broadcast_batches(shape=shape._batch_shape, points=points.shape[:-1])
 
-    def run(table: Table, points: Array) -> Array:
-        return _in_windows(function, table if painted else table.without_materials(), points)
+    def run(table: Table, points: Array) -> Array | None:
+        if not painted:
+            return _in_windows(function, table.without_materials(), points)
+        return _in_windows(function, table, points) if _suits(table) else None
 
     is_unbatched = points.size and not shape._batch_shape
     if is_unbatched and (result := eager_with_table(run, shape, points, is_cheap=True)) is not None:
@@ -70,14 +73,18 @@ def at_points(function: Any, shape: Shape, points: Numbers, *, painted: bool = F
 def on_host(function: Any, shape: Shape, *, painted: bool = False) -> Callable[[Any], np.ndarray]:
     """`at_points` for NumPy lists of any length, in one program. `shape` has no batch axes."""
     table = table_of(shape, lambda *_: default_device().platform == "cpu")
-    if table is not None:
-        table = table if painted else table.without_materials()
-        if _suits(table):
+    table = table if painted or table is None else table.without_materials()
+    with recursion_guard():
+        if table is not None and (_suits(table) or shape_or_table(shape)._is_table):
             return lambda points: _in_windows(function, table, points.astype(float_dtype()))
+        shape = shape_or_table(shape)
 
     def padded(points: np.ndarray) -> np.ndarray:
-        full = np.pad(points.astype(float_dtype()), ((0, _CHUNK - len(points)), (0, 0)), "edge")
-        return np.asarray(at_points(function, shape, full, painted=painted))[: len(points)]
+        full: Any = np.pad(
+            points.astype(float_dtype()), ((0, _CHUNK - len(points)), (0, 0)), "edge"
+        )
+        with recursion_guard():
+            return np.asarray(_map_points(function, shape, full, (_CHUNK,)))[: len(points)]
 
     return lambda points: np.concatenate(
         [padded(points[start : start + _CHUNK]) for start in range(0, len(points), _CHUNK)]
@@ -94,11 +101,22 @@ def _in_windows(function: Any, table: Table, points: Any) -> Any:
     return rays_in_windows(functools.partial(_window, function, table), points)
 
 
+def _with_samplers(shape: Any) -> Any:
+    """With its materials' textures ready to be evaluated. `prepared` skips tables and batches."""
+
+    def is_material(node: Any) -> bool:
+        return isinstance(node, Material)
+
+    return jax.tree.map(
+        lambda x: x._prepared() if is_material(x) else x, shape, is_leaf=is_material
+    )
+
+
 @program
 def _window(function: Any, table: Table, rect: WindowRect, points: Float[Array, "h w 3"]) -> Array:
     def run(on_cpu: bool, inputs: Any) -> Array:
         table, rect, points = inputs
-        all_rows = table.with_rows(every_row(table.rows))
+        all_rows = _with_samplers(table).with_rows(every_row(table.rows))
 
         def tile(corner: Any, size: tuple[int, int]) -> Array:
             at = tile_of(points, corner, size)
@@ -117,7 +135,8 @@ def _bounds(shape: Shape) -> Float[Array, "2 3"]:
 
 @bounded_jit
 def _map_points(function: Any, shape: Shape, points: Array, batch_shape: tuple[int, ...]) -> Array:
-    rows, member_of = (shape if shape._batch_shape else prepared(shape))._in_rows(batch_shape)
+    shape = _with_samplers(shape) if shape._batch_shape or shape._is_table else prepared(shape)
+    rows, member_of = shape._in_rows(batch_shape)
     points = jnp.broadcast_to(points, (*batch_shape, 3)).reshape(-1, 3)
     columns = [jnp.moveaxis(array, 0, -1) for array in (points, *rows)]
     results = vmap_unrolled(

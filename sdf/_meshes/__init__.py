@@ -5,7 +5,7 @@
     narrow_band   the cells that the surface crosses
     cubes         marching cubes' rings in those cells, which make the mesh closed and manifold
     sharp         vertices on the surface, its creases and its corners
-    simplify      fewer of them, by each `collapse` that `fidelity` allows
+    simplify      fewer of them, by each `collapse` and those `flips` that `fidelity` allows
 
 `from_mesh` samples the distance to the nearest triangle, signed by the generalized winding number,
 once `orientation` has repaired the faces' winding. `files` does both for mesh files: `formats` and

@@ -14,6 +14,7 @@ from arraygfx.sdf._meshes.lattice import (
     Faces,
     Ints,
     Positions,
+    compacted,
     dot,
     face_normals,
     in_chunks,
@@ -31,6 +32,8 @@ Judge = Callable[[Faces, Faces], Bool[np.ndarray, " faces"]]
 _TRIES = 4
 # Below this fraction of the tolerance, errors count as equal, and the shorter edge is chosen.
 _NEGLIGIBLE = 1 / 16
+# The last rounds cost as much as any, so stop when only this share of free vertices still waits.
+_NEARLY_DONE = 0.02
 _UPPER = np.triu_indices(4)
 
 
@@ -42,13 +45,14 @@ def collapsed(
     A vertex moves only onto one of its rank or higher, and only if that is within `tolerance`, by
     root mean square, of the planes of all the faces that it stands for.
     """
-    vertices, faces, ranks = mesh.vertices, mesh.faces.copy(), mesh.ranks
-    quadrics = _quadrics(vertices, faces)
-    tries = np.where(is_free, 0, _TRIES).astype(np.int8)
-    rng, at_first = np.random.default_rng(0), max(is_free.sum(), 2)
+    vertices, faces, ranks = mesh
+    rng, at_first = np.random.default_rng(0), is_free.sum()
     # The vertices that remain are renumbered as they thin out, so that late rounds are quick.
-    names = np.arange(len(vertices))
-    while (is_waiting := tries < _TRIES).any():
+    names, faces = compacted(faces, len(vertices))
+    quadrics = _quadrics(vertices[names], faces)
+    tries = np.where(is_free[names], 0, _TRIES).astype(np.int8)
+    left = at_first
+    while (is_waiting := tries < _TRIES).sum() > _NEARLY_DONE * left:
         report(stage, 1 - np.sqrt(is_waiting.sum() / at_first))
         face, (u, a, b) = stars(faces, _independent(faces, is_waiting, rng))
         starts = np.flatnonzero(np.diff(u, prepend=-1))
@@ -80,16 +84,14 @@ def collapsed(
         np.subtract.at(valence, np.concatenate([x[done & ~is_changed] for x in (a, b)]), 1)
         is_good[star[valence[a] < 3]] = False
 
-        done = is_good[star]
+        done, left = is_good[star], left - is_good.sum()
         np.add.at(quadrics, a[best][is_good], quadrics[chosen[is_good]])
         tries[a[done][is_free[names[a[done]]]]], tries[chosen[is_good]] = 0, _TRIES
         faces[face[done]] = np.stack([v[done], a[done], b[done]], axis=-1)
         faces = np.delete(faces, face[done & ~is_changed], axis=0)
-        is_used = np.zeros(len(names), bool)
-        is_used[faces] = True
-        if is_used.mean() < 0.5:
-            faces = (np.cumsum(is_used, dtype=np.int32) - 1)[faces]
-            names, quadrics, tries = names[is_used], quadrics[is_used], tries[is_used]
+        if len(faces) < len(names):  # a closed mesh has twice as many faces as vertices
+            used, faces = compacted(faces, len(names))
+            names, quadrics, tries = names[used], quadrics[used], tries[used]
     return names[faces].astype(np.int32)
 
 

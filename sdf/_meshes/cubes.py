@@ -5,7 +5,7 @@ draw the same segments, in opposite directions, so the rings make a closed, mani
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +49,7 @@ def contour(
 
     Where a side's corners alternate in sign, `is_inside` at its centre says which two are joined.
     """
-    cell, axis = np.nonzero(((cases[:, None] >> np.uint8(_STRIDES)) ^ cases[:, None]) & 1)
+    cell, axis = np.nonzero(((cases[:, None] >> np.array(_STRIDES, np.uint8)) ^ cases[:, None]) & 1)
     keys = _keys(cells)[cell] + axis
     order = np.argsort(keys)
     cell, axis, keys = cell[order], axis[order], keys[order]
@@ -72,6 +72,11 @@ def contour(
 def at_corner(grid: np.ndarray, corner: Ints) -> np.ndarray:
     """A view of the values at one of the `CORNERS` of every cell."""
     return grid[*(slice(i, i - 1 or None) for i in corner)]
+
+
+def cases_of(signs: Iterable[np.ndarray]) -> np.ndarray:
+    """A byte for each cell, from bytes that are 1 where each of its `CORNERS` in turn is inside."""
+    return functools.reduce(np.bitwise_or, (sign << bit for bit, sign in enumerate(signs)))
 
 
 def fans(corners: Int[np.ndarray, "rings size"]) -> Faces:

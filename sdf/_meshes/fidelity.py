@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -75,18 +76,24 @@ def fits_surface(
 
 
 def fits_paint(
-    field: CellField, tolerance: float, corners: Triples, on_crease: Bool[np.ndarray, "faces 3"]
+    field: CellField,
+    tolerance: float,
+    corners: Triples,
+    colors: Float[np.ndarray, "faces 3 4"],
+    on_crease: Bool[np.ndarray, "faces 3"],
 ) -> PerFace:
-    """Whether colours at the corners give the paint between, mixed in sRGB or in linear light."""
-    colors = field.colors(np.where(on_crease[..., None], inset(corners), corners))
+    """Whether `colors` at the corners give the paint between, mixed in sRGB or in linear light."""
+    ends: Any = colors.copy()
+    ends[on_crease] = field.colors(inset(corners)[on_crease])
+    linear = to_linear(ends[..., :3])
     # A side along a crease may stray into the paint of the other face.
     shrinking = _shrinking(corners, _CLEAR * tolerance * (on_crease.sum(axis=1) > 1))
 
     def errors(rows: Ints, weights: Weights) -> np.ndarray:
         weights = weights @ shrinking[rows]
         paint, weights = field.colors(weights @ corners[rows]), weights.astype(colors.dtype)
-        in_light = to_encoded(weights @ to_linear(colors[rows, :, :3])) - paint[..., :3]
-        both = np.concatenate([weights @ colors[rows] - paint, in_light], axis=-1)
+        in_light = to_encoded(weights @ linear[rows]) - paint[..., :3]
+        both = np.concatenate([weights @ ends[rows] - paint, in_light], axis=-1)
         return np.abs(both).max(axis=(1, 2)) / _COLOR_TOLERANCE
 
     return _is_small_everywhere(errors, corners)

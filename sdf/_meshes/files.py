@@ -63,7 +63,9 @@ def save_mesh(
         gap = gap_of(field.lattice)
         with errors_naming(file), open(partial, "wb") as stream:
             if suffix in _WITH_NORMALS:
-                _WITH_NORMALS[suffix](stream, shaded(field, mesh, gap))
+                look = shaded(field, mesh, gap)
+                report("writing")
+                _WITH_NORMALS[suffix](stream, look)
                 return
             plain = Triangles(field.lattice.at(mesh.vertices), mesh.faces)
             if suffix == ".stl":

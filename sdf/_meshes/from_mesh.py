@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from arraygfx._base.arguments import Numbers, choice, floats, is_traced
-from arraygfx.sdf._meshes.cubes import CORNERS, at_corner, contour, fans
+from arraygfx.sdf._meshes.cubes import CORNERS, at_corner, cases_of, contour, fans
 from arraygfx.sdf._meshes.lattice import (
     Lattice,
     Samples,
@@ -108,7 +108,7 @@ def _checked(vertices: Numbers, faces: Numbers) -> Triangles:
 def _boundary(values: Samples) -> Triangles:
     """The surface between the values below 0 and those above, by plain marching cubes."""
     signs = np.pad(values < 0, 1).view(np.uint8)
-    cases = sum(at_corner(signs, corner) << bit for bit, corner in enumerate(CORNERS))
+    cases = cases_of(at_corner(signs, corner) for corner in CORNERS)
     cells = np.argwhere((cases != 0) & (cases != 255))
     inner, outer, rings = contour(cells, cases[*cells.T], lambda at: np.zeros(len(at), bool))
     last = np.array(values.shape) - 1

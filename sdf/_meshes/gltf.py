@@ -39,11 +39,12 @@ def write_glb(stream: IO[bytes], mesh: Shaded) -> None:
     # Without a material, glTF's surfaces are metal.
     matte: Json = {"metallicFactor": 0}
     material: Json = {"pbrMetallicRoughness": matte}
+    colors: Any = np.array(DEFAULTS["color"]) if mesh.colors is None else mesh.colors
     if mesh.colors is None:
-        matte["baseColorFactor"] = [*to_linear(np.array(DEFAULTS["color"])).tolist(), 1]
+        matte["baseColorFactor"] = [*to_linear(colors).tolist(), 1]
     else:
-        arrays["COLOR_0"] = np.column_stack([to_linear(mesh.colors[:, :3]), mesh.colors[:, 3]])
-        material["alphaMode"] = "OPAQUE" if mesh.colors[:, 3].min() > OPAQUE else "BLEND"
+        arrays["COLOR_0"] = np.column_stack([to_linear(colors[:, :3]), colors[:, 3]])
+        material["alphaMode"] = "OPAQUE" if colors[:, 3].min() > OPAQUE else "BLEND"
     tables = [np.ascontiguousarray(x, "<f4") for x in arrays.values()]
     tables.append(np.ascontiguousarray(mesh.faces, "<u4").reshape(-1, 1))
     views, accessors, size = [], [], 0
@@ -91,7 +92,14 @@ def read_glb(data: bytes) -> Polygons:
             # A mirror would turn the part inside out.
             faces = faces[:, ::-1] if np.linalg.det(matrix) < 0 else faces
             parts.append(Triangles(vertices @ matrix[:3, :3].T + matrix[:3, 3], faces))
-    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        json.JSONDecodeError,
+    ) as error:
         raise ValueError(f"it is not valid glTF: {error!r:.80}") from None
     starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
     corners = [part.faces.ravel() + start for part, start in zip(parts, starts, strict=False)]
@@ -109,7 +117,8 @@ class _Asset:
             raise ValueError(f"it is glTF {version}, and only 2 is read")
         if size > len(data):
             raise ValueError(f"it is cut short: it declares {size} bytes, and has {len(data)}")
-        chunks, start = {}, _HEADER.size
+        chunks: dict[bytes, memoryview] = {}
+        start = _HEADER.size
         while len(chunks) < 2 and start + _CHUNK.size <= size:  # any more are extensions'
             length, kind = _CHUNK.unpack_from(data, start)
             start += _CHUNK.size + length

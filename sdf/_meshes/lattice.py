@@ -82,6 +82,13 @@ def face_normals(corners: Float[np.ndarray, "faces 3 3"]) -> Positions:
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
 
 
+def compacted(faces: Faces, count: int) -> tuple[Ints, Faces]:
+    """Those of `count` vertices that are used; and `faces` as indices into them."""
+    is_used = np.zeros(count, bool)
+    is_used[faces] = True
+    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1)[faces]
+
+
 def inset(corners: Float[np.ndarray, "faces 3 3"]) -> Float[np.ndarray, "faces 3 3"]:
     """Points just within each corner. On a crease, either side's normal or paint may show."""
     inwards = corners.mean(axis=1, keepdims=True) - corners

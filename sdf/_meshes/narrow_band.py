@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from arraygfx.sdf._meshes.cubes import CORNERS, at_corner
+from arraygfx.sdf._meshes.cubes import CORNERS, at_corner, cases_of
 from arraygfx.sdf._meshes.lattice import Nodes, in_chunks
 from arraygfx.sdf._meshes.thin_walls import is_beside
 
@@ -114,7 +114,7 @@ def _crossed_cells(words: np.ndarray) -> tuple[Nodes, np.ndarray]:
     def some(blocks: Nodes) -> tuple[Nodes, np.ndarray]:
         around = np.ascontiguousarray(words[*np.moveaxis(blocks[:, None] + CORNERS, -1, 0)])
         bits = np.unpackbits(around.view(np.uint8), axis=1, bitorder="little")
-        cases = sum(bits[:, places[:, i]] << i for i in range(8))
+        cases = cases_of(bits[:, corner] for corner in places.T.astype(int))
         block, cell = np.nonzero((cases != 0) & (cases != 255))
         return (_SIDE * blocks[block] + _IN_BLOCK[cell]).astype(np.int16), cases[block, cell]
 

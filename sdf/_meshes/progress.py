@@ -5,9 +5,12 @@ import contextvars
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-# In seconds: a call that ends sooner prints nothing.
-_DELAY = 2
-_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+_OPTIONS: dict[str, Any] = {
+    "delay": 2,  # seconds: a call that ends sooner prints nothing
+    "bar_format": "{desc}: {percentage:3.0f}%|{bar}| {elapsed}",
+    "miniters": 0,
+    "leave": False,
+}
 
 _bar: contextvars.ContextVar[Any] = contextvars.ContextVar("mesh_progress", default=None)
 
@@ -17,8 +20,7 @@ def showing(progress: bool) -> Iterator[None]:
     """Within this, `report` draws a bar on standard error, if `progress` is true."""
     from tqdm import tqdm  # slow to import
 
-    options = {"total": 1, "miniters": 0, "leave": False, "bar_format": _FORMAT}
-    with tqdm(disable=not progress, delay=_DELAY, **options) as bar:
+    with tqdm(total=1, disable=not progress, **_OPTIONS) as bar:
         token = _bar.set(bar if progress else None)
         try:
             yield

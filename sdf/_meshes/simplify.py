@@ -1,37 +1,43 @@
-"""The passes over a sharp mesh: two undo its folds, and one merges its faces."""
+"""The passes over a sharp mesh: one undoes its folds, and one merges its faces."""
 
 import numpy as np
 
-from arraygfx.sdf._meshes.collapse import PerVertex, collapsed
+from arraygfx.sdf._meshes.collapse import Judge, PerVertex, collapsed
 from arraygfx.sdf._meshes.fidelity import PerFace, fits_paint, fits_surface, is_folded, is_sound
 from arraygfx.sdf._meshes.field import CellField
-from arraygfx.sdf._meshes.lattice import Faces, Positions, in_chunks
+from arraygfx.sdf._meshes.flips import flipped
+from arraygfx.sdf._meshes.lattice import Faces, Positions, Triangles, in_chunks
 from arraygfx.sdf._meshes.sharp import SMOOTH, SharpMesh
 
-# In cells: how far the surface may move to undo a fold.
-_UNFOLDING = 0.1
+# In cells: how far the surface may move to undo a fold, at first and then if it must.
+_UNFOLDING = (0.02, 0.1)
+# Flips and collapses alternate, while that leaves no more than this share of the faces.
+_WORTHWHILE, _FLIP_SWEEPS = 0.9, 3
 
 
-def unfolded(field: CellField, mesh: SharpMesh) -> SharpMesh:
+def unfolded(field: CellField, mesh: SharpMesh, means: Positions) -> SharpMesh:
     """Without the folds and slivers that arise where a crease's vertex lies outside its cell."""
+    for tolerance in _UNFOLDING:
+        mesh = _without_faults(field, mesh, tolerance)
+    return _blunted(field, mesh, means)
+
+
+def _without_faults(field: CellField, mesh: SharpMesh, tolerance: float) -> SharpMesh:
     vertices, faces, ranks = mesh
     suspects = faces[_touches(faces, ranks > SMOOTH)]
     faults = suspects[~in_chunks(lambda some: is_sound(field, vertices[some]), suspects)]
     is_free = _marked(faults, len(vertices))
     # A collapse reads no further than its neighbours' faces.
     is_near = _touches(faces, _marked(faces[_touches(faces, is_free)], len(vertices)))
-    names, corners = np.unique(faces[is_near], return_inverse=True)
-    patch = SharpMesh(vertices[names], corners.reshape(-1, 3), ranks[names])
 
     def judge(before: Faces, after: Faces) -> PerFace:
-        old, new = patch.vertices[before], patch.vertices[after]
-        return fits_surface(field, _UNFOLDING, old, new)
+        return fits_surface(field, tolerance, vertices[before], vertices[after])
 
-    mended = collapsed(patch, is_free[names], _UNFOLDING, judge, "tidying")
-    return mesh._replace(faces=np.concatenate([faces[~is_near], names[mended]]))
+    mended = collapsed(mesh._replace(faces=faces[is_near]), is_free, tolerance, judge, "tidying")
+    return mesh._replace(faces=np.concatenate([faces[~is_near], mended]))
 
 
-def blunted(field: CellField, mesh: SharpMesh, means: Positions) -> SharpMesh:
+def _blunted(field: CellField, mesh: SharpMesh, means: Positions) -> SharpMesh:
     """Where folds remain, as at a blade thinner than a cell, rings' centres go back to `means`."""
     vertices, faces, ranks = mesh.vertices.copy(), mesh.faces, mesh.ranks.copy()
     suspects = near = faces[_touches(faces, ranks > SMOOTH)]
@@ -48,23 +54,47 @@ def simplified(
     field: CellField, mesh: SharpMesh, tolerance: float, *, keeps_paint: bool
 ) -> SharpMesh:
     """With as few faces as stay within `tolerance` of the surface, and true to its paint."""
-    vertices, faces, ranks = mesh
-
-    def shows_paint(faces: Faces) -> PerFace:
-        return fits_paint(field, tolerance, vertices[faces], ranks[faces] > SMOOTH)
-
-    is_free, keeps_paint = _marked(faces, len(vertices)), keeps_paint and field.is_painted
-    if keeps_paint:
+    vertices, faces, _ = mesh
+    is_free, shows_paint = _marked(faces, len(vertices)), None
+    if keeps_paint and field.is_painted:
+        shows_paint = _paint_judge(field, mesh, tolerance)
         # A border or a speck keeps its own small faces, since a large one's samples might miss it.
-        is_free[faces[~in_chunks(shows_paint, faces, stage="reading paint")]] = False
+        is_free[faces[~in_chunks(shows_paint, faces, faces, stage="reading paint")]] = False
 
     def judge(before: Faces, after: Faces) -> PerFace:
         fits = fits_surface(field, tolerance, vertices[before], vertices[after], before[:, 0])
-        if keeps_paint:
-            fits[fits] = shows_paint(after[fits])
+        if shows_paint:
+            fits = ~np.isin(before[:, 0], before[~fits, 0])  # one misfit stops its vertex anyway
+            fits[fits] = shows_paint(before[fits], after[fits])
         return fits
 
-    return mesh._replace(faces=collapsed(mesh, is_free, tolerance, judge, "merging faces"))
+    faces = collapsed(mesh, is_free, tolerance, judge, "merging faces")
+    while True:
+        before = faces
+        for _ in range(_FLIP_SWEEPS):
+            faces = flipped(field, Triangles(vertices, faces), is_free, judge)
+        is_changed = is_free & _marked(faces[(faces != before).any(axis=1)], len(vertices))
+        faces = collapsed(mesh._replace(faces=faces), is_changed, tolerance, judge, "merging faces")
+        if len(faces) > _WORTHWHILE * len(before):
+            return mesh._replace(faces=faces)
+
+
+def _paint_judge(field: CellField, mesh: SharpMesh, tolerance: float) -> Judge:
+    colors = in_chunks(field.colors, mesh.vertices)
+    words = np.rint(255 * colors).astype(np.uint8, order="C").view(np.uint32)[:, 0]
+
+    def judge(before: Faces, after: Faces) -> PerFace:
+        # Within one flat colour, nothing that a vertex does can show.
+        is_varied = (words[before] != words[after[:, :1]]).any(axis=1)
+        is_asked = np.isin(before[:, 0], before[is_varied, 0])
+        fits, faces = ~is_asked, after[is_asked]
+        on_crease = mesh.ranks[faces] > SMOOTH
+        fits[is_asked] = fits_paint(
+            field, tolerance, mesh.vertices[faces], colors[faces], on_crease
+        )
+        return fits
+
+    return judge
 
 
 def _touches(faces: Faces, where: PerVertex) -> PerFace:

@@ -5,11 +5,18 @@ import numpy as np
 from arraygfx._base.arguments import Numbers, check_type, floats, is_traced, positive
 from arraygfx.sdf._meshes.cubes import contour
 from arraygfx.sdf._meshes.field import CellField
-from arraygfx.sdf._meshes.lattice import Corners, Lattice, Triangles, checked_resolution, sampled
+from arraygfx.sdf._meshes.lattice import (
+    Corners,
+    Lattice,
+    Triangles,
+    checked_resolution,
+    compacted,
+    sampled,
+)
 from arraygfx.sdf._meshes.narrow_band import may_hold_surface, narrow_band
 from arraygfx.sdf._meshes.progress import showing
 from arraygfx.sdf._meshes.sharp import sharp_mesh
-from arraygfx.sdf._meshes.simplify import blunted, simplified, unfolded
+from arraygfx.sdf._meshes.simplify import simplified, unfolded
 from arraygfx.sdf._meshes.thin_walls import warn_of_thin_walls
 from arraygfx.sdf._shapes.shape import Shape
 
@@ -74,13 +81,11 @@ def mesh_in_cells(
         )
     warn_of_thin_walls(field, beside, lattice, resolution, solid_below=-_rounding(lattice))
     mesh, means = sharp_mesh(field, contour(cells, cases, lambda at: field(at) < -gap / 2), gap)
-    mesh = blunted(field, unfolded(field, mesh), means)
+    mesh = unfolded(field, mesh, means)
     if tolerance is not None:
         mesh = simplified(field, mesh, tolerance / lattice.cell, keeps_paint=keeps_paint)
-    is_used = np.zeros(len(mesh.vertices), bool)
-    is_used[mesh.faces] = True
-    numbers = np.cumsum(is_used, dtype=np.int32) - 1
-    return field, Triangles(mesh.vertices[is_used], numbers[mesh.faces])
+    used, faces = compacted(mesh.faces, len(mesh.vertices))
+    return field, Triangles(mesh.vertices[used], faces)
 
 
 def gap_of(lattice: Lattice) -> float:
