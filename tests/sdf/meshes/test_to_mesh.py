@@ -1,6 +1,7 @@
 """Sharp edges, merged faces, fields that are not distances, and what files hold besides faces."""
 
 import json
+import warnings
 import zipfile
 from xml.etree import ElementTree
 
@@ -88,12 +89,12 @@ def test_a_part_smaller_than_the_tolerance_is_kept():
     assert len(solid(*sdf.to_mesh(shape, resolution=24, tolerance=5)).decompose()) == 2
 
 
-@pytest.mark.filterwarnings("ignore:a part near")
 @pytest.mark.parametrize(
     "seed", [0, 1, 2, *(pytest.param(i, marks=pytest.mark.slow) for i in range(3, 12))]
 )
 def test_random_solids_are_manifold_once_saved(tmp_path, seed):
     """Some are turned, some have flush and touching parts, and some have those on nodes."""
+    warnings.filterwarnings("ignore", "a part near")
     rng, kind = np.random.default_rng(seed), seed % 3
 
     def part():
