@@ -14,6 +14,7 @@ from ._io.animation import save_animation
 from ._io.images import load, save
 from ._jax.sharding import use_all_cores
 from ._textures.bitmap import bitmap
+from ._textures.color_grid import ColorGrid, color_grid
 from ._textures.color_ramps import conic_gradient, linear_gradient, radial_gradient
 from ._textures.custom import texture
 from ._textures.layering import mask, mix, over, ramp
@@ -24,10 +25,12 @@ from ._textures.texture import Texture
 __version__: str
 
 __all__ = [
+    "ColorGrid",
     "Fit",
     "Texture",
     "bitmap",
     "checker",
+    "color_grid",
     "composite",
     "conic_gradient",
     "curves",

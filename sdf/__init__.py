@@ -12,6 +12,8 @@ from arraygfx.sdf._meshes.files import load_mesh, save_mesh
 from arraygfx.sdf._meshes.from_mesh import from_mesh
 from arraygfx.sdf._meshes.lattice import Triangles
 from arraygfx.sdf._meshes.to_mesh import to_mesh
+from arraygfx.sdf._reconstruction.hull import visual_hull
+from arraygfx.sdf._reconstruction.reconstruct import reconstruct
 from arraygfx.sdf._render import Buffers, render
 from arraygfx.sdf._scenes.media import Medium, fog, volume
 from arraygfx.sdf._scenes.scene import Scene
@@ -45,9 +47,11 @@ from arraygfx.sdf._shapes.rods import capsule_between, cylinder, rounded_cylinde
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.voxels import Voxels, voxels
 from arraygfx.sdf._slices import cross_section
+from arraygfx.sdf._soft_render import SoftHits, soft_render
 from arraygfx.sdf._sphere_trace import Hits, sphere_trace
 from arraygfx.sdf._trace import trace
 from arraygfx.sdf._view import view
+from arraygfx.sdf._views.loading import load_views
 
 __all__ = [
     "Buffers",
@@ -62,6 +66,7 @@ __all__ = [
     "Projection",
     "Scene",
     "Shape",
+    "SoftHits",
     "Triangles",
     "Voxels",
     "ambient",
@@ -90,6 +95,7 @@ __all__ = [
     "layers",
     "link",
     "load_mesh",
+    "load_views",
     "march",
     "octahedron",
     "plane",
@@ -98,6 +104,7 @@ __all__ = [
     "prism",
     "profile",
     "pyramid",
+    "reconstruct",
     "rectangle",
     "render",
     "round_cone",
@@ -106,6 +113,7 @@ __all__ = [
     "save_mesh",
     "sky",
     "slab",
+    "soft_render",
     "sphere",
     "sphere_trace",
     "spot_light",
@@ -117,6 +125,7 @@ __all__ = [
     "trace",
     "union",
     "view",
+    "visual_hull",
     "volume",
     "voxels",
 ]

@@ -11,14 +11,19 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import Numbers, choice, corners, count, leaf
 from arraygfx._base.registry import stored_as
 from arraygfx._compiling.routines import bounded_jit
+from arraygfx._core.grids import (
+    SUPPORT,
+    Resolution,
+    interpolated,
+    node_counts,
+    node_points,
+    refined,
+)
 from arraygfx._core.vectors import Scalar, Vector, length
 from arraygfx.sdf._shapes.booleans import union
 from arraygfx.sdf._shapes.eikonal import redistanced
 from arraygfx.sdf._shapes.primitives import centered_box
 from arraygfx.sdf._shapes.shape import Boxes, Sample, Shape, parameter
-
-# How many values along each axis a point's value is made from.
-SUPPORT = {"linear": 2, "cubic": 4}
 
 
 @stored_as("sdf.voxels")
@@ -37,34 +42,24 @@ class Voxels(Shape):
         low, high = lax.stop_gradient(self.box)
         # Not `clip`, which would halve the gradient on the box's faces.
         nearest = jnp.where(point < low, low, jnp.where(point > high, high, point))
-        value = self._interpolated((nearest - low) / (high - low))
+        value = interpolated(self.values, (nearest - low) / (high - low), self.interpolation)
         beyond = jnp.maximum(low - point, point - high).max()
         # The path to the box and the path on to the surface make at least a right angle.
         legs = jnp.append(point - nearest, jnp.maximum(value, 0))
         return Sample(jnp.where(beyond > 0, length(legs), jnp.maximum(value, beyond)))
 
-    def _interpolated(self, fraction: Vector) -> Scalar:
-        support, nodes = SUPPORT[self.interpolation], np.array(self.values.shape)
-        cell = fraction * (nodes - 1) - (support // 2 - 1)
-        # A cell on the border continues its neighbour's cubic, so the grid needs no padding.
-        first = jnp.clip(jnp.floor(lax.stop_gradient(cell)), 0, nodes - support)
-        block = lax.dynamic_slice(
-            self.values, tuple(first.astype(int)), (support,) * 3, allow_negative_indices=False
-        )
-        for t in cell - first:
-            block = self._blend(t, block)
-        return block
-
-    def _blend(self, t: Scalar, block: Float[Array, "support *rest"]) -> Float[Array, "*rest"]:
-        """Interpolate along the first axis. Differences keep rounding out of the gradient."""
-        if self.interpolation == "linear":
-            return block[0] + t * (block[1] - block[0])
-        a, b, c = (block[i + 1] - block[i] for i in range(3))
-        bend = b - a
-        return block[1] + bend / 6 + t * ((a + b) / 2 + t * (bend / 2 + t * (c - b - bend) / 6))
-
     def _boxes(self, level: Scalar) -> Boxes:
         return lax.stop_gradient(self.box) + centered_box(level)
+
+    def refine(self, resolution: Resolution | None = None) -> "Voxels":
+        """The same field on a finer grid in the same box. Use it between the stages of a fit.
+
+        Args:
+            resolution: how many values along each axis: one int or three. By default each cell is
+                cut in two each way, which leaves a linear field exactly as it was.
+        """
+        values = refined(self.values, self.values.ndim - 3, resolution, self.interpolation)
+        return dataclasses.replace(self, values=values)
 
     def redistance(self, *, band: int | None = None) -> "Voxels":
         """The same surface, with each value its distance from it. Use it after a step of a fit.
@@ -92,7 +87,7 @@ def voxels(
     bounds: Numbers = ((-1, -1, -1), (1, 1, 1)),
     *,
     interpolation: str = "linear",
-    resolution: int | tuple[int, int, int] | None = None,
+    resolution: Resolution | None = None,
 ) -> Voxels:
     """A shape from signed distances `values[x, y, z]` on a grid, cut off at `bounds`.
 
@@ -106,7 +101,7 @@ def voxels(
     support = SUPPORT[choice(interpolation, "interpolation", SUPPORT)]
     box = corners(bounds, "bounds")
     if isinstance(values, Shape):
-        values = _sampled(values, box, resolution, support)
+        values = union(values)(node_points(box, node_counts(resolution, interpolation)))
     elif resolution is not None:
         raise ValueError("resolution is for sampling a shape, but values is an array")
     values = leaf(values, "values")
@@ -116,15 +111,3 @@ def voxels(
             f"interpolation, got shape {values.shape}"
         )
     return Voxels(values, jnp.asarray(box), interpolation)
-
-
-def _sampled(
-    shape: Shape, box: Numbers, resolution: Numbers, minimum: int
-) -> Float[Array, "x y z"]:
-    sides = resolution if isinstance(resolution, tuple | list) else [resolution] * 3
-    if len(sides) != 3:
-        raise ValueError(f"resolution must be one int or three, got {resolution!r}")
-    axes = (np.linspace(0, 1, count(side, "resolution", least=minimum)) for side in sides)
-    fractions = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-    low, high = box[:, None, None, None]
-    return union(shape)(low + (high - low) * fractions)

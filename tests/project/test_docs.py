@@ -83,5 +83,6 @@ def test_the_catalog_has_every_shape_operator_and_compositor():
     }
     shown = set(re.findall(r"\w+", " ".join([*catalog.solids(), *catalog.operators()])))
     assert len(names) > 40
-    assert names - shown == {"from_mesh", "load_mesh"}  # which give voxels
+    giving_voxels = {"from_mesh", "load_mesh", "reconstruct", "visual_hull"}
+    assert names - shown == giving_voxels
     assert set(catalog.BLENDS) == set(BLENDS)
