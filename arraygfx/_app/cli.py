@@ -24,6 +24,11 @@ example:
   echo 'from arraygfx import sdf; scene = sdf.torus(1, 0.3)' |
       arraygfx render - -o ring.png --size 800x600 --samples 2
 """
+_RECONSTRUCT_HELP = """\
+FOLDER holds the photographs and their cameras: NeRF's transforms.json, or a COLMAP
+model with images/. Each photograph needs alpha, a mask, or a plain background.
+Ctrl-C ends the fit early, and saves the work so far.
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -119,6 +124,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_bounds(add, "cut a mesh to this box, which an endless shape needs")
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
     _add_vectorize(commands)
+    _add_reconstruct(commands)
     parser.set_defaults(samples=1, seamless=False, frames=None)
     return parser
 
@@ -158,6 +164,33 @@ def _add_vectorize(commands: Any) -> None:
     add("--steps", type=int, metavar="N", help="of gradient descent (default: 200)")
     add("--opaque", help="make every color opaque", **flag)
     add("--start", metavar="SVG", help="refine this file, and add any --paths over it")
+
+
+def _add_reconstruct(commands: Any) -> None:
+    add = commands.add_parser(
+        "reconstruct",
+        help="turn posed photographs into a colored mesh",
+        description="Turn posed photographs of an object into a colored mesh.",
+        epilog=_RECONSTRUCT_HELP,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    ).add_argument
+    add("input", metavar="FOLDER", help="the photographs' folder, or their JSON file")
+    add(
+        "-o",
+        "--output",
+        required=True,
+        help="a .glb, .ply, .obj, .3mf or .stl mesh, or an .npz file for ag.load_scene",
+    )
+    _add_bounds(add, "a box around the object (default: found from the cameras and masks)")
+    add("--resolution", type=int, metavar="N", help="cells along its longest side (default: 128)")
+    add("--steps", type=int, metavar="N", help="of gradient descent")
+    add(
+        "--max-size",
+        type=int,
+        default=800,
+        metavar="PIXELS",
+        help="scale photographs down to this along their longer side (default: 800)",
+    )
 
 
 def main(arguments: Sequence[str] | None = None, *, owns_process: bool = False) -> int:

@@ -20,6 +20,7 @@ from arraygfx import Texture, raster
 from arraygfx._app.console import flag, given, print_warning
 from arraygfx._app.mesh_output import MESH_OPTIONS, check_mesh_options, save_scene_as_mesh
 from arraygfx._app.notebook import image_tag
+from arraygfx._app.reconstruct_command import reconstruct_folder
 from arraygfx._app.vectorize_command import vectorize_file
 from arraygfx._base.arguments import MAX_PIXELS, MAX_SIDE, count, image_size
 from arraygfx._compiling import disk_cache
@@ -34,7 +35,7 @@ from arraygfx.raster._svg.pictures import SUFFIXES as SVG_SUFFIXES
 Size = tuple[int, int]
 
 # Those that run no script.
-_OTHER_COMMANDS = {"vectorize": vectorize_file}
+_OTHER_COMMANDS = {"vectorize": vectorize_file, "reconstruct": reconstruct_folder}
 _DEFAULT_SIZE = (640, 480)
 # Enough for a few hundred compiled scenes. The least recently used are evicted.
 _JAX_CACHE_BYTES = 1 << 28

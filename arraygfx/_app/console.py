@@ -36,13 +36,19 @@ def print_warning(message: object) -> None:
 
 
 @contextlib.contextmanager
-def messages_with_flags() -> Iterator[None]:
-    """Prints warnings as they come. Advice in them, and in errors, names flags for keywords."""
+def messages_with_flags() -> Iterator[list[str]]:
+    """Prints and lists warnings as they come. They, and errors, name flags and not keywords."""
+    warned: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        warned.append(_with_flags(str(message)))
+        print_warning(warned[-1])
+
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = lambda message, *_: print_warning(_with_flags(str(message)))
+        warnings.showwarning = show
         try:
-            yield
+            yield warned
         except ValueError as error:
             error.args = (_with_flags(str(error)),)
             raise

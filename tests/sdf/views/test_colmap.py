@@ -14,7 +14,7 @@ from photographed_room import (
 )
 from scipy.spatial.transform import Rotation
 
-from arraygfx.sdf._views.loading import load_views
+from arraygfx import sdf
 
 pycolmap = pytest.importorskip("pycolmap")
 
@@ -65,7 +65,7 @@ def make_binary(sparse):
 @pytest.mark.parametrize("model", MODELS)
 def test_each_camera_model_is_undistorted(tmp_path, model):
     write_project(tmp_path, model)
-    images, cameras = load_views(tmp_path)
+    images, cameras = sdf.load_views(tmp_path)
     assert_shows_room(images, cameras)
     np.testing.assert_allclose([x.camera_to_world for x in cameras], POSES[:, :3], atol=1e-6)
 
@@ -73,7 +73,7 @@ def test_each_camera_model_is_undistorted(tmp_path, model):
 @pytest.mark.parametrize("model", SHARED_MODELS)
 def test_transforms_json_has_colmaps_distortion(tmp_path, model):
     write_transforms(tmp_path, plane_of(model), MODELS[model] | {"camera_model": model})
-    assert_shows_room(*load_views(tmp_path))
+    assert_shows_room(*sdf.load_views(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -89,14 +89,14 @@ def test_transforms_json_has_colmaps_distortion(tmp_path, model):
 )
 def test_a_binary_model_in_each_layout(tmp_path, place, images, given):
     make_binary(write_project(tmp_path, "OPENCV", place, images))
-    assert_shows_room(*load_views(tmp_path / given))
+    assert_shows_room(*sdf.load_views(tmp_path / given))
 
 
 def test_images_that_were_scaled_down_with_rounding(tmp_path):
     sparse = write_project(tmp_path)
     parameters = np.reshape([*PINHOLE.values()], (2, 2)) * (515, 389) / SIZE
     (sparse / "cameras.txt").write_text(f"1 PINHOLE 515 389 {' '.join(map(str, parameters.flat))}")
-    assert_shows_room(*load_views(tmp_path), tolerance=1e-4)
+    assert_shows_room(*sdf.load_views(tmp_path), tolerance=1e-4)
 
 
 def test_masks_by_either_name(tmp_path):
@@ -104,19 +104,19 @@ def test_masks_by_either_name(tmp_path):
     masks = np.random.default_rng(0).random((2, 48, 64)) < 0.5
     write_png(tmp_path / "masks/day/0.png.png", masks[0])
     with pytest.raises(FileNotFoundError, match=r"image 8: its mask .*1\.png\.png' is missing"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
     write_png(tmp_path / "masks/day/1.png", masks[1])
-    np.testing.assert_array_equal(np.asarray(load_views(tmp_path)[0])[..., 3], masks)
+    np.testing.assert_array_equal(np.asarray(sdf.load_views(tmp_path)[0])[..., 3], masks)
 
 
 def test_a_missing_image_or_extra_is_named(tmp_path, monkeypatch):
     write_project(tmp_path)
     shutil.rmtree(tmp_path / "images/day")
     with pytest.raises(FileNotFoundError, match=r"image 9: its image .*0\.png' is missing"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
     monkeypatch.setitem(sys.modules, "pycolmap", None)
     with pytest.raises(ImportError, match=r"pip install \"arraygfx\[colmap\]"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
 
 
 @pytest.mark.parametrize("form", ["text", "binary"])
@@ -133,7 +133,7 @@ def test_a_model_with_points_and_a_rig_projects_as_in_colmap(tmp_path, form):
     for entry in entries:
         write_png(tmp_path / entry.name, np.ones((3, 4)))
     points = np.array([point.xyz for point in model.points3D.values()])
-    for camera, entry in zip(load_views(tmp_path)[1], entries, strict=True):
+    for camera, entry in zip(sdf.load_views(tmp_path)[1], entries, strict=True):
         found = camera.project(points, entry.camera.width, entry.camera.height).position
         np.testing.assert_allclose(found, [entry.project_point(x) for x in points], atol=0.01)
 
@@ -145,7 +145,7 @@ def test_text_as_an_editor_leaves_it(tmp_path):
     for file in sparse.iterdir():
         text = file.read_text().replace("\n\n", "\n").strip().replace(" ", "\t")
         file.write_text(text.replace("day/", "été 2\\"), "utf-8-sig", newline="\r\n")
-    assert_shows_room(*load_views(tmp_path))
+    assert_shows_room(*sdf.load_views(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_text_as_an_editor_leaves_it(tmp_path):
 def test_bad_text_is_named(tmp_path, file, text, words):
     (write_project(tmp_path) / f"{file}.txt").write_text(text)
     with pytest.raises(ValueError, match=words):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["cameras.bin", "images.bin"])
@@ -174,4 +174,4 @@ def test_a_binary_file_that_is_cut_anywhere_is_refused(tmp_path, name):
     for length in range(len(data)):
         (sparse / name).write_bytes(data[:length])
         with pytest.raises(ValueError, match=f"{name}': it is cut short"):
-            load_views(tmp_path)
+            sdf.load_views(tmp_path)

@@ -17,7 +17,6 @@ from photographed_room import (
 
 import arraygfx as ag
 from arraygfx import sdf
-from arraygfx.sdf._views.loading import load_views
 
 INTRINSICS = {"fl_x": 50, "fl_y": 55, "cx": 30.5, "cy": 26, "w": 64, "h": 48}
 PLANE = (pixel_centers() - (30.5, 26)) / (50, 55)
@@ -35,7 +34,7 @@ def test_a_rendered_scene_comes_back_from_blenders_layout(tmp_path):
     frames = [{"file_path": "./train/r_0", "rotation": 0.01, "transform_matrix": matrix}]
     top = {"camera_angle_x": 2 * math.atan(math.tan(0.25) * 64 / 48), "frames": frames}
     (tmp_path / "transforms_train.json").write_text(json.dumps(top))
-    images, (loaded,) = load_views(tmp_path)
+    images, (loaded,) = sdf.load_views(tmp_path)
     assert 0.02 < np.asarray(image)[..., 3].mean() < 0.5
     np.testing.assert_allclose(images, np.asarray(image)[None], atol=1 / 255)
     np.testing.assert_allclose(loaded.rays(*SIZE), camera.rays(*SIZE), atol=1e-6)
@@ -56,14 +55,14 @@ def test_a_rendered_scene_comes_back_from_blenders_layout(tmp_path):
 )
 def test_each_form_of_intrinsics_and_names(tmp_path, plane, top, frames):
     write_transforms(tmp_path, plane, top, frames)
-    assert_shows_room(*load_views(tmp_path), tolerance=1e-4)
+    assert_shows_room(*sdf.load_views(tmp_path), tolerance=1e-4)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_the_file_itself_as_windows_saves_it(tmp_path, encoding):
     write_transforms(tmp_path, PLANE, INTRINSICS)
     (tmp_path / "val.JSON").write_text((tmp_path / "transforms.json").read_text(), encoding)
-    assert_shows_room(*load_views(str(tmp_path / "val.JSON")))
+    assert_shows_room(*sdf.load_views(str(tmp_path / "val.JSON")))
 
 
 def undistorted(distort):
@@ -80,7 +79,7 @@ def test_undistortion_zooms_in_just_until_every_pixel_has_a_source(tmp_path, k1,
         return plane * (1 + k1 * np.sum(plane**2, -1, keepdims=True))
 
     write_transforms(tmp_path, undistorted(distort), INTRINSICS | {"k1": k1})
-    images, cameras = load_views(tmp_path)
+    images, cameras = sdf.load_views(tmp_path)
     assert_shows_room(images, cameras)
     (fx, _, cx), (_, fy, cy), _ = np.asarray(cameras[0].K)
     corners = np.array([(0, 0), (64, 0), (0, 48), (64, 48)])
@@ -94,7 +93,7 @@ def test_undistortion_zooms_in_just_until_every_pixel_has_a_source(tmp_path, k1,
 def test_a_reduced_image_still_matches_its_camera(tmp_path, max_size, size, k4):
     plane = undistorted(lambda p: p * (1 + k4 * np.sum(p**2, -1, keepdims=True) ** 4))
     write_transforms(tmp_path, plane, INTRINSICS | {"distortion_params": [0, 0, 0, k4, 0, 0]})
-    images, cameras = load_views(tmp_path, max_size=max_size)
+    images, cameras = sdf.load_views(tmp_path, max_size=max_size)
     assert images.shape == (2, size[1], size[0], 4)
     assert_shows_room(images, cameras)
 
@@ -106,7 +105,7 @@ def test_a_large_jpeg_is_reduced_without_a_shift(tmp_path, width):
     for i, pose in enumerate(POSES):
         levels = np.rint(255 * photograph(pose, plane)).astype(np.uint8)
         PIL.Image.fromarray(levels).save(tmp_path / f"{i}.jpg", quality=100, subsampling=0)
-    assert_shows_room(*load_views(tmp_path, max_size=32), tolerance=0.006)
+    assert_shows_room(*sdf.load_views(tmp_path, max_size=32), tolerance=0.006)
 
 
 def test_reduction_keeps_a_masks_area_and_takes_no_color_from_behind_it(tmp_path):
@@ -114,14 +113,14 @@ def test_reduction_keeps_a_masks_area_and_takes_no_color_from_behind_it(tmp_path
     mask = np.random.default_rng(0).random((48, 64, 1)) < 0.3
     write_png(tmp_path / "mask.png", mask)
     write_png(tmp_path / "images/0.png", np.where(mask, (1, 0, 0), (0, 1, 0)))
-    image = np.asarray(load_views(tmp_path, max_size=27)[0])[0]
+    image = np.asarray(sdf.load_views(tmp_path, max_size=27)[0])[0]
     np.testing.assert_allclose(image.mean((0, 1)), mask.mean() * np.array([1, 0, 0, 1]), 1e-5)
 
 
 @pytest.mark.parametrize("kind", ["gray", "bits", "ones", "palette", "alpha", "small"])
 def test_masks_as_tools_save_them(tmp_path, kind):
     write_transforms(tmp_path, PLANE, INTRINSICS)
-    whole = np.asarray(load_views(tmp_path)[0])
+    whole = np.asarray(sdf.load_views(tmp_path)[0])
     write_transforms(tmp_path, PLANE, INTRINSICS, MASKED)
     mask = np.zeros((48, 64), np.uint8)
     mask[4:20, 10:50] = 1
@@ -131,7 +130,7 @@ def test_masks_as_tools_save_them(tmp_path, kind):
     if kind == "palette":
         picture.putpalette([0, 0, 0, 0, 128, 0])
     picture.save(tmp_path / "mask.png")
-    np.testing.assert_allclose(load_views(tmp_path)[0], whole * mask[..., None], atol=1e-6)
+    np.testing.assert_allclose(sdf.load_views(tmp_path)[0], whole * mask[..., None], atol=1e-6)
 
 
 def test_a_mask_that_repeats_the_images_alpha_changes_nothing(tmp_path):
@@ -140,7 +139,7 @@ def test_a_mask_that_repeats_the_images_alpha_changes_nothing(tmp_path):
     write_png(tmp_path / "mask.png", alpha)
     write_png(tmp_path / "images/0.png", np.dstack([np.ones((48, 64, 3)), alpha]))
     np.testing.assert_allclose(
-        np.asarray(load_views(tmp_path)[0])[0], alpha.repeat(4, 2), atol=1e-4
+        np.asarray(sdf.load_views(tmp_path)[0])[0], alpha.repeat(4, 2), atol=1e-4
     )
 
 
@@ -166,7 +165,9 @@ def test_exif_turns_only_what_the_sizes_show_to_be_turned(
     frames = [{"file_path": "a", "mask_path": "mask.png"}] * 2
     write_transforms(tmp_path, PLANE, {"fl_x": 50, "w": width, "h": height}, frames)
     expected = forms[calibrated] / 255 * (forms[calibrated][..., :1] > 128)
-    np.testing.assert_allclose(np.asarray(load_views(tmp_path)[0])[0, ..., :3], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        np.asarray(sdf.load_views(tmp_path)[0])[0, ..., :3], expected, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,24 +203,24 @@ def test_an_error_names_the_file_the_frame_and_the_fault(tmp_path, entries, word
     (tmp_path / "cut.png").write_bytes((tmp_path / "images/0.png").read_bytes()[:200])
     kind = FileNotFoundError if "missing" in words else ValueError
     with pytest.raises(kind, match=rf"transforms.json', frame 1: .*{words}"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
 
 
 def test_errors_about_the_whole_folder(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"no folder or file .*absent"):
-        load_views(tmp_path / "absent")
+        sdf.load_views(tmp_path / "absent")
     with pytest.raises(FileNotFoundError, match=r"no camera poses: expected transforms\.json"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
     for text, words in [("{", "as JSON: .*line 1"), ("[]", "must have a list of frames")]:
         (tmp_path / "transforms.json").write_text(text)
         with pytest.raises(ValueError, match=rf"transforms\.json' {words}"):
-            load_views(tmp_path)
+            sdf.load_views(tmp_path)
     write_transforms(tmp_path, PLANE, {})
     with pytest.raises(ValueError, match="frame 0: it has no focal length"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
     write_transforms(tmp_path, PLANE, INTRINSICS, [{}, {"mask_path": "images/0.png"}])
     with pytest.raises(ValueError, match=r"frame 0: it has no mask, though .*1\.png"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
 
 
 def test_too_many_pixels_are_refused_from_the_headers_alone(tmp_path):
@@ -227,13 +228,13 @@ def test_too_many_pixels_are_refused_from_the_headers_alone(tmp_path):
     frames = [{"file_path": "a.pgm", "transform_matrix": np.eye(4).tolist()}] * 100
     (tmp_path / "transforms.json").write_text(json.dumps({"fl_x": 3000, "frames": frames}))
     with pytest.raises(ValueError, match=r"100 images of 4000x3000 .* 17.9 GiB.* max_size=1890"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
 
 
 def test_intrinsics_for_an_unstated_larger_size_give_a_warning(tmp_path):
     write_transforms(tmp_path, PLANE, {"fl_x": 100, "cx": 61, "cy": 52})
     with pytest.warns(UserWarning, match="middle of a 64x48 image.* give that as w and h"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
 
 
 def test_cameras_that_float32_cannot_place_give_a_warning(tmp_path):
@@ -241,4 +242,4 @@ def test_cameras_that_float32_cannot_place_give_a_warning(tmp_path):
     far[:, 0, 3] += 4e6
     write_transforms(tmp_path, PLANE, INTRINSICS, [{"transform_matrix": x} for x in far.tolist()])
     with pytest.warns(UserWarning, match="move the model to the origin"):
-        load_views(tmp_path)
+        sdf.load_views(tmp_path)
