@@ -12,6 +12,7 @@ import time
 import warnings
 from pathlib import Path
 
+import jax
 import manifold3d
 import matplotlib
 import numpy as np
@@ -38,9 +39,8 @@ def solid(vertices, faces):
 def deviation(shape, mesh):
     """The furthest that any of 200,000 points on the mesh is from the surface, to first order."""
     points, _ = trimesh.sample.sample_surface(trimesh.Trimesh(*mesh), 200_000, seed=0)
-    step = 1e-3 * np.ptp(mesh.vertices, axis=0).max()
-    ahead, behind = (shape(points + x * shape.normal(points)) for x in (step, -step))
-    return float(np.abs(shape(points) * 2 * step / (ahead - behind)).max())
+    slopes = np.linalg.norm(jax.grad(lambda at: shape(at).sum())(np.float32(points)), axis=-1)
+    return float(np.abs(shape(points) / slopes).max())
 
 
 def bore():

@@ -5,6 +5,7 @@ its quadric (Garland and Heckbert 1997) likes best. So those that remain never m
 stands if the mesh stays manifold, and the caller accepts every triangle that it changes.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -45,7 +46,7 @@ def collapsed(
     A vertex moves only onto one of its rank or higher, and only if that is within `tolerance`, by
     root mean square, of the planes of all the faces that it stands for.
     """
-    vertices, faces, ranks = mesh
+    vertices, faces, _ = mesh
     rng, at_first = np.random.default_rng(0), is_free.sum()
     # The vertices that remain are renumbered as they thin out, so that late rounds are quick.
     names, faces = compacted(faces, len(vertices))
@@ -59,16 +60,8 @@ def collapsed(
         star = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(u)))
         chosen = u[starts]
 
-        def costs(
-            u: Ints, a: Ints, names: Ints = names, quadrics: np.ndarray = quadrics
-        ) -> np.ndarray:
-            at, to = vertices[names[u]], vertices[names[a]]
-            error = _error(quadrics[u], to) / tolerance
-            is_allowed = (error <= 1) & (ranks[names[a]] >= ranks[names[u]])
-            span = length(to - at)
-            return np.where(is_allowed, np.floor(error / _NEGLIGIBLE) + span / (span + 1), np.inf)
-
-        best, is_good = _ranked(in_chunks(costs, u, a), starts, star, tries[chosen])
+        costs = in_chunks(functools.partial(_costs, mesh, names, quadrics, tolerance), u, a)
+        best, is_good = _ranked(costs, starts, star, tries[chosen])
         tries[chosen] = np.where(is_good, tries[chosen] + 1, _TRIES)
         v = a[best][star]
         is_changed = (a != v) & (b != v)
@@ -88,7 +81,7 @@ def collapsed(
         np.add.at(quadrics, a[best][is_good], quadrics[chosen[is_good]])
         tries[a[done][is_free[names[a[done]]]]], tries[chosen[is_good]] = 0, _TRIES
         faces[face[done]] = np.stack([v[done], a[done], b[done]], axis=-1)
-        faces = np.delete(faces, face[done & ~is_changed], axis=0)
+        faces = faces.compress(np.bincount(face[done & ~is_changed], None, len(faces)) == 0, axis=0)
         if len(faces) < len(names):  # a closed mesh has twice as many faces as vertices
             used, faces = compacted(faces, len(names))
             names, quadrics, tries = names[used], quadrics[used], tries[used]
@@ -99,7 +92,7 @@ def _quadrics(vertices: Positions, faces: Faces) -> Float[np.ndarray, "vertices 
     """The upper triangle of each vertex's sum of its faces' planes squared, weighted by area."""
 
     def planes(faces: Faces) -> np.ndarray:
-        corners = vertices[faces]
+        corners = vertices.take(faces, 0)
         normals = face_normals(corners)
         normals = unit(normals) * np.sqrt(length(normals))[:, None]
         return np.column_stack([normals, -dot(normals, corners[:, 0])])
@@ -110,6 +103,16 @@ def _quadrics(vertices: Positions, faces: Faces) -> Float[np.ndarray, "vertices 
         term = plane[i] * plane[j]
         quadrics[:, column] = sum(np.bincount(end, term, len(vertices)) for end in ends)
     return quadrics
+
+
+def _costs(
+    mesh: SharpMesh, names: Ints, quadrics: np.ndarray, tolerance: float, u: Ints, v: Ints
+) -> np.ndarray:
+    """Of moving each of `u` onto `v`: by error, and then by length. It is infinite if forbidden."""
+    at, to = mesh.vertices.take(names[u], 0), mesh.vertices.take(names[v], 0)
+    error, span = _error(quadrics.take(u, 0), to) / tolerance, length(to - at)
+    is_allowed = (error <= 1) & (mesh.ranks[names[v]] >= mesh.ranks[names[u]])
+    return np.where(is_allowed, np.floor(error / _NEGLIGIBLE) + span / (span + 1), np.inf)
 
 
 def _error(quadrics: Float[np.ndarray, "points 10"], points: Positions) -> np.ndarray:
@@ -124,13 +127,13 @@ def _independent(faces: Faces, is_waiting: PerVertex, rng: np.random.Generator) 
     """Waiting vertices of which no two are neighbours, by rounds of Luby's algorithm (1986)."""
     starts, ends = faces.ravel(), faces[:, [1, 2, 0]].ravel()
     # A closed mesh has each edge in both directions. One is enough.
-    is_kept = starts < ends
-    low, high = starts[is_kept].astype(np.intp), ends[is_kept].astype(np.intp)
+    kept = np.flatnonzero(starts < ends)
+    low, high = starts[kept].astype(np.intp), ends[kept].astype(np.intp)
     priority = rng.random(len(is_waiting), np.float32)
     is_chosen, is_open = np.zeros_like(is_waiting), is_waiting.copy()
     for _ in range(3):
-        is_kept = is_open[low] & is_open[high]
-        low, high = low[is_kept], high[is_kept]
+        kept = np.flatnonzero(is_open[low] & is_open[high])  # a random mask is slow to apply
+        low, high = low[kept], high[kept]
         wins = is_open.copy()
         wins[np.where(priority[low] < priority[high], low, high)] = False
         is_chosen |= wins

@@ -14,13 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from arraygfx._base.warnings import warn
+from arraygfx._io.images import MESH_SUFFIXES
 from arraygfx.sdf._meshes.gltf import read_glb
 from arraygfx.sdf._meshes.lattice import Ints, Positions
 from arraygfx.sdf._meshes.polygons import Polygons
 from arraygfx.sdf._meshes.progress import reported
 from arraygfx.sdf._meshes.writers import STL_FACET
 
-WRITABLE_SUFFIXES = (".3mf", ".glb", ".obj", ".ply", ".stl")
+WRITABLE_SUFFIXES = MESH_SUFFIXES  # listed in a lower layer, since `ag.save` hints at them
 
 
 def _text(data: bytes) -> str:

@@ -62,7 +62,8 @@ def simplified(
         is_free[faces[~in_chunks(shows_paint, faces, faces, stage="reading paint")]] = False
 
     def judge(before: Faces, after: Faces) -> PerFace:
-        fits = fits_surface(field, tolerance, vertices[before], vertices[after], before[:, 0])
+        old, new = vertices.take(before, 0), vertices.take(after, 0)  # thrice as fast as indexing
+        fits = fits_surface(field, tolerance, old, new, before[:, 0])
         if shows_paint:
             fits = ~np.isin(before[:, 0], before[~fits, 0])  # one misfit stops its vertex anyway
             fits[fits] = shows_paint(before[fits], after[fits])
