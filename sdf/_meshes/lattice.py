@@ -129,4 +129,6 @@ def sampled(function: HostField, nodes: tuple[int, ...], stage: str | None = Non
         indices = np.unravel_index(np.arange(flat.start, flat.stop), nodes)
         return function(np.stack(indices, axis=-1).astype(float)).astype(np.float32)
 
-    return in_chunks(some, range(np.prod(nodes)), stage=stage).reshape(nodes)
+    # A stage may take 100 microseconds a point, and its bar should still move.
+    size = _CHUNK // 8 if stage else _CHUNK
+    return in_chunks(some, range(np.prod(nodes)), size=size, stage=stage).reshape(nodes)
