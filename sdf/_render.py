@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple, overload
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import Numbers, image_size
+from arraygfx._base.arguments import Numbers, check_type, image_size
 from arraygfx._compiling.programs import program, program_in_batches
 from arraygfx._core.color import Color
 from arraygfx._core.image import Image, background_image, over_image, shrink
 from arraygfx._core.nodes import replace_unchecked
 from arraygfx._jax.sharding import Devices, Workers, map_bands, mesh_of, workers_for
 from arraygfx.sdf._camera import Camera
+from arraygfx.sdf._derivatives.antialiasing import antialiased_band
 from arraygfx.sdf._derivatives.image import differentiable_image
 from arraygfx.sdf._dispatch.choice import run_eagerly, shape_or_table, table_under_transform
 from arraygfx.sdf._dispatch.drawing import is_matte, render_eagerly, sampled_windows, stitched
@@ -66,11 +67,14 @@ def render(  # type: ignore[misc]
     camera: Camera | None = None,
     lights: Light | Iterable[Light] | None = None,
     background: Color = None,
+    antialias: bool = False,
 ) -> Image | Buffers:
     """Draw a scene, or a shape with the default camera and lights, as an image.
 
     Args:
         samples: each pixel is the mean of `samples` x `samples` rays.
+        antialias: find the edges between samples, and give each sample its share of both sides.
+            The image then changes continuously as they move, and its gradient is that change.
         buffers: return the image together with depth, normals and a mask.
         bounces: how many times a ray is mirrored or refracted. After that it sees the sky.
         layers: how many translucent surfaces a ray sees through. `sdf.layers` shows any overflow.
@@ -78,11 +82,12 @@ def render(  # type: ignore[misc]
             `background` may also be an image.
         steps, tolerance, far, devices, mesh: as for `march`.
     """
+    check_type(antialias, "antialias", bool, "True or False")
     size, mesh = image_size(width, height, samples), mesh_of(mesh, devices)
     if (behind := background_image(background, size)) is not None:
         background = "transparent"
     scene = as_scene(scene, camera=camera, lights=lights, background=background)
-    quality = Quality.of(steps, tolerance, far, bounces, layers)
+    quality = Quality.of(steps, tolerance, far, bounces, layers)._replace(antialias=antialias)
     output = "buffers" if buffers else "image"
     found = render_channels(scene, size, int(samples), quality, output, mesh, _split)
     if behind is None:
@@ -107,7 +112,8 @@ def _render_pipeline(
     near_origin = centered(world, march_range)
 
     def trace_band(inputs: tuple[World, MarchRange], top: Array | None, rows: int) -> Array:
-        return differentiable_image(Frame(*size, samples, options), rows, top, *inputs)
+        draw = antialiased_band if options.antialias else differentiable_image
+        return draw(Frame(*size, samples, options), rows, top, *inputs)
 
     pixels = map_bands(workers, trace_band, near_origin, size[1], multiple=TILE_SIDE, uneven=True)
     image = with_background(pixels + nan_if_invalid(world), output, scene.background)

@@ -7,6 +7,8 @@ times the edge's speed, which no single ray's derivative sees (after Pidhorskyi 
 2. `find_edges` bisects each pair, measures the jump, and writes an implicit equation of the edge.
 3. `edge_contribution` differentiates that equation for the speed, and multiplies by the jump.
 
+`coverage.py` uses the same equation to antialias the edge.
+
 Every edge is a ray on which the field f vanishes at two points p1 and p2: on the two faces at a
 crease, or just before and after a grazing ray's closest approach. If f has slopes s1 and s2 along
 the ray there, then E = s2 f(p1) - s1 f(p2) does not change as the points slide along the ray.
@@ -59,7 +61,7 @@ class ImageEdge(NamedTuple):
     width: Float[Array, "*rays"]  # of a sample there, in world units
 
 
-def _pixel_width(raygen: RayGenerator, primary: PrimaryHit) -> Scalar:
+def pixel_width(raygen: RayGenerator, primary: PrimaryHit) -> Scalar:
     """How wide a sample is where it hits."""
     origin, direction = raygen.ray(primary.position + 0.5**0.5)
     return length(origin + primary.t * direction - primary.point)
@@ -72,14 +74,20 @@ def _shadow_differs(a: PrimaryHit, b: PrimaryHit) -> Bool[Array, " sources"]:
 
 def _shape_contrast(raygen: RayGenerator, a: PrimaryHit, b: PrimaryHit) -> Scalar:
     normals = unit(a.gradient), unit(b.gradient)
-    between = b.point - a.point
+    return surface_contrast((a.hit, b.hit), normals, b.point - a.point, pixel_width(raygen, a))
+
+
+def surface_contrast(
+    hits: tuple[Array, Array], normals: tuple[Vector, Vector], between: Vector, width: Scalar
+) -> Scalar:
+    """How much two samples differ in hit, normal and depth."""
     # A chord of a smooth surface is perpendicular to the mean of its ends' normals.
-    step = jnp.abs(dot(normals[0] + normals[1], between)) / _pixel_width(raygen, a)
+    step = jnp.abs(dot(normals[0] + normals[1], between)) / width
     contrast = length(normals[0] - normals[1]) + jnp.minimum(step / 2, 2)
-    return jnp.where(a.hit & b.hit, contrast, jnp.where(a.hit | b.hit, 8, 0))
+    return jnp.where(hits[0] & hits[1], contrast, jnp.where(hits[0] | hits[1], 8, 0))
 
 
-def _contrast(raygen: RayGenerator, a: PrimaryHit, b: PrimaryHit) -> Scalar:
+def contrast_between(raygen: RayGenerator, a: PrimaryHit, b: PrimaryHit) -> Scalar:
     return _shape_contrast(raygen, a, b) + _shadow_differs(a, b).any()
 
 
@@ -88,12 +96,17 @@ def may_have_edge(
 ) -> Bool[Array, " rays"]:
     """Whether an edge may run between each `paired` sample and the one `step` further on."""
     others = fusion_barrier(jax.tree.map(lambda x: jnp.roll(x, -step, axis=-1), primaries))
-    contrast = vmap_unrolled(functools.partial(_contrast, raygen), primaries, others)
+    contrast = vmap_unrolled(functools.partial(contrast_between, raygen), primaries, others)
     contrast = fusion_barrier(jnp.where(paired, contrast, jnp.inf))
     # A surface that only curves has much the same contrast in the pairs on either side.
     neighbors = jnp.minimum(jnp.roll(contrast, step), jnp.roll(contrast, -step))
+    return paired & stands_out(contrast, neighbors)
+
+
+def stands_out(contrast: Array, neighbors: Array) -> Array:
+    """Whether a pair's contrast suggests an edge, given the lesser of its two neighbours'."""
     allowance = jnp.minimum(_NEIGHBOR_FACTOR * neighbors, _MAX_NEIGHBOR_ALLOWANCE)
-    return paired & (contrast > _MIN_CONTRAST + allowance)
+    return contrast > _MIN_CONTRAST + allowance
 
 
 def find_edges(
@@ -105,16 +118,13 @@ def find_edges(
     b: PrimaryHit,
 ) -> ImageEdge:
     """The edge between each pair of samples. Its jumps are zero if there turns out to be none."""
-    # A hit within the tolerance of an edge can take the normal of a face that is hidden there.
-    raygen, march_range = world.raygen, march_range._replace(fineness=2.0 ** (_BISECTIONS + 1))
+    raygen, fine_range = world.raygen, finer(march_range)
 
     def bisect(_: Array, pair: tuple[PrimaryHit, PrimaryHit]) -> tuple[PrimaryHit, PrimaryHit]:
         a, b = pair
         position = (a.position + b.position) / 2
-        middle = trace_samples(scheduler, world, march_range, options, position)
-        in_first = vmap_last_axis(
-            lambda a, m, b: _contrast(raygen, a, m) > _contrast(raygen, m, b), a, middle, b
-        )
+        middle = trace_samples(scheduler, world, fine_range, options, position)
+        in_first = vmap_last_axis(functools.partial(stronger_half, raygen), a, middle, b)
         return tree_where(fusion_barrier(in_first), (a, middle), (middle, b))
 
     first, second = a.value, b.value
@@ -123,11 +133,42 @@ def find_edges(
     # it on its own side. Equal shares would bias a squared error where a rim is dark.
     middle = (first + second) / 2
     jumps = jnp.stack([a.value - middle, middle - b.value])
-    kind = fusion_barrier(vmap_last_axis(functools.partial(_classify, world, march_range), a, b))
+    return vmap_last_axis(edge_equation, jumps, *probe_edges(scheduler, world, march_range, a, b))
+
+
+def finer(march_range: MarchRange) -> MarchRange:
+    """A hit within the tolerance of an edge can take the normal of a face that is hidden there."""
+    return march_range._replace(fineness=2.0 ** (_BISECTIONS + 1))
+
+
+def stronger_half(
+    raygen: RayGenerator, a: PrimaryHit, middle: PrimaryHit, b: PrimaryHit
+) -> Bool[Array, ""]:
+    """Whether the half from `a` to `middle` has more contrast than the other."""
+    return contrast_between(raygen, a, middle) > contrast_between(raygen, middle, b)
+
+
+def probe_edges(
+    scheduler: Scheduler,
+    world: World,
+    march_range: MarchRange,
+    a: PrimaryHit,
+    b: PrimaryHit,
+    stops_at_hit: bool = False,
+) -> tuple[Any, ...]:
+    """What `edge_equation` needs to know of each bracketed edge.
+
+    If it `stops_at_hit`, the search along a passing ray stays in front of what that ray hits.
+    """
+    classify = functools.partial(_classify, world, finer(march_range))
+    kind = fusion_barrier(vmap_last_axis(classify, a, b))
     stopped, passing = fusion_barrier(tree_where(kind.first_stops, (a, b), (b, a)))
     shape = scheduler.along(kind.origin, kind.direction, jnp.inf, kind.width)
-    bracket, at_t = _closest_approach(shape, kind.origin, kind.direction, kind.t, kind.width)
-    return vmap_last_axis(_edge_equation, kind, jumps, stopped, passing, bracket, at_t)
+    end: Any = jnp.inf
+    if stops_at_hit:
+        end = jnp.where(passing.hit & ~kind.source.any(axis=0), passing.t, end)
+    bracket, at_t = _closest_approach(shape, kind.origin, kind.direction, kind.t, kind.width, end)
+    return kind, stopped, passing, bracket, at_t
 
 
 class _EdgeKind(NamedTuple):
@@ -159,7 +200,7 @@ def _classify(world: World, march_range: MarchRange, a: PrimaryHit, b: PrimaryHi
     stopped, passing = fusion_barrier(tree_where(fusion_barrier(first_stops), (a, b), (b, a)))
 
     hits = jnp.stack([stopped.point, passing.point])
-    between, width = hits[1] - hits[0], _pixel_width(raygen, stopped)
+    between, width = hits[1] - hits[0], pixel_width(raygen, stopped)
     # At a crease, each hit is on the same side of the other's tangent plane.
     heights = dot(unit(stopped.gradient), between), -dot(unit(passing.gradient), between)
     faces_meet = (heights[0] * heights[1] > 0) | (length(between) < width / 2)
@@ -188,9 +229,9 @@ class _Probe(NamedTuple):
 
 
 def _closest_approach(
-    shape: Shape, origin: Vectors, direction: Vectors, t: PerRay, width: PerRay
+    shape: Shape, origin: Vectors, direction: Vectors, t: PerRay, width: PerRay, end: Any
 ) -> tuple[tuple[_Probe, _Probe], _Probe]:
-    """Probes just before and after the field's minimum on each ray near `t`; and one at `t`."""
+    """Probes just before and after the field's minimum near `t`, up to `end`; and one at `t`."""
 
     def probe(origin: Vector, direction: Vector, t: Scalar) -> _Probe:
         field = functools.partial(distance, shape)
@@ -206,23 +247,35 @@ def _closest_approach(
         before, after = tree_where(fusion_barrier(is_rising & (i > 0)), (before, new), (new, after))
         return before, after, tree_where(i == 1, new, at_t), stride * _PROBE_GROWTH
 
-    unknown = _Probe(jnp.full_like(t, jnp.inf), jnp.zeros_like(t), jnp.zeros_like(origin))
+    unknown = _Probe(jnp.full_like(t, end), jnp.zeros_like(t), jnp.zeros_like(origin))
     *bracket, at_t, _ = lax.fori_loop(0, _PROBES, narrow, (unknown, unknown, unknown, width / 8))
     return (bracket[0], bracket[1]), at_t
 
 
-def _edge_equation(
-    kind: _EdgeKind,
+def _minimum_between(kind: _EdgeKind, bracket: tuple[_Probe, _Probe]) -> tuple[Array, list[Array]]:
+    """Whether the field has a minimum near zero between the probes; and its slopes at them."""
+    slopes = [dot(probe.gradient, kind.direction) for probe in bracket]
+    exists = (slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width)
+    return fusion_barrier(exists), slopes
+
+
+def without_false_crease(
+    kind: _EdgeKind, passing: PrimaryHit, bracket: tuple[_Probe, _Probe]
+) -> _EdgeKind:
+    """In a wide bracket, a rim just before a wall looks like a crease, though a ray clears it."""
+    clears = _minimum_between(kind, bracket)[0] & (bracket[1].t < passing.t)
+    return kind._replace(is_crease=kind.is_crease & ~clears)
+
+
+def edge_equation(
     jumps: Array,
+    kind: _EdgeKind,
     stopped: PrimaryHit,
     passing: PrimaryHit,
     bracket: tuple[_Probe, _Probe],
     at_t: _Probe,
 ) -> ImageEdge:
-    slopes = [dot(probe.gradient, kind.direction) for probe in bracket]
-    has_minimum = fusion_barrier(
-        (slopes[0] <= 0) & (slopes[1] > 0) & (jnp.abs(bracket[0].value) < kind.width)
-    )
+    has_minimum, slopes = _minimum_between(kind, bracket)
     # With no clear minimum, the surface beside the stopped ray's hit stands in.
     probes = tree_where(has_minimum, bracket, (at_t, at_t))
     grazing = (
@@ -249,6 +302,30 @@ def _edge_equation(
     return ImageEdge(jumps, kind.source, positions, ts, points, gradients, weights, kind.width)
 
 
+def edge_residual(
+    march_range: MarchRange,
+    weights: Float[Array, "2"],
+    kind: _EdgeKind,
+    stopped: PrimaryHit,
+    passing: PrimaryHit,
+    bracket: tuple[_Probe, _Probe],
+    at_t: _Probe,
+) -> Scalar:
+    """E on the passing ray, from the field's tangents at the equation's two points."""
+
+    def tangent(probe: _Probe, t: Scalar) -> Scalar:
+        return probe.value + dot(probe.gradient, kind.direction) * (t - probe.t)
+
+    crease = weights[0] * dot(stopped.gradient, passing.point - stopped.point)
+    grazing = weights[0] * bracket[0].value + weights[1] * tangent(bracket[1], bracket[0].t)
+    # A horizon is where rays stop, at `far`. E's gradient in the image is in proportion to t.
+    is_endless = length(stopped.point - march_range.center) > 2 * march_range.radius
+    far = march_range.limits(kind.origin)[1]
+    beside = jnp.where(is_endless & ~passing.hit, tangent(at_t, far) * at_t.t / far, at_t.value)
+    has_minimum = _minimum_between(kind, bracket)[0]
+    return jnp.where(kind.is_crease, crease, jnp.where(has_minimum, grazing, beside))
+
+
 def edge_contribution(
     world: World, edge: ImageEdge, fields: Float[Array, "3"], across: PixelPosition
 ) -> Array:
@@ -256,20 +333,27 @@ def edge_contribution(
 
     `fields` is the field at its three points, and `across` leads from one sample to the other.
     """
-
-    def equation(world: World, fields: Array, shift: PixelPosition) -> Scalar:
-        """E, to first order about the edge, for rays moved by `shift` in the image."""
-        rays = [world.raygen.ray(position + shift) for position in edge.positions]
-        t = implicit_distance(edge.ts[2], *rays[2], fields[2], edge.gradients[2])
-        receiver = rays[2][0] + t * rays[2][1]
-        shadow_ray = receiver, _towards_light(world, edge.source, receiver)
-        rays = [tree_where(edge.source.any(), shadow_ray, ray) for ray in rays[:2]]
-        points = jnp.stack([o + t * d for (o, d), t in zip(rays, edge.ts, strict=False)])
-        return dot(edge.weights, fields[:2] + dot(edge.gradients[:2], points))
-
     no_shift = jnp.zeros_like(across)
-    normal = jax.grad(functools.partial(equation, *lax.stop_gradient((world, fields))))(no_shift)
+    normal = jax.grad(functools.partial(_equation, edge, *lax.stop_gradient((world, fields))))(
+        no_shift
+    )
     # The speed along `across`, weighted by the squared cosine so that rows and columns sum to one.
     squared = dot(normal, normal)
     rate = jnp.where(squared > 0, -dot(normal, across) / squared, 0)
-    return edge.jumps * rate * differential(equation(world, fields, no_shift))
+    return edge.jumps * rate * differential(_equation(edge, world, fields, no_shift))
+
+
+def edge_normal(world: World, edge: ImageEdge) -> PixelPosition:
+    """The gradient of E in the image."""
+    return jax.grad(functools.partial(_equation, edge, world, jnp.zeros(3)))(jnp.zeros(2))
+
+
+def _equation(edge: ImageEdge, world: World, fields: Array, shift: PixelPosition) -> Scalar:
+    """E, to first order about the edge and up to a constant, for rays moved by `shift`."""
+    rays = [world.raygen.ray(position + shift) for position in edge.positions]
+    t = implicit_distance(edge.ts[2], *rays[2], fields[2], edge.gradients[2])
+    receiver = rays[2][0] + t * rays[2][1]
+    shadow_ray = receiver, _towards_light(world, edge.source, receiver)
+    rays = [tree_where(edge.source.any(), shadow_ray, ray) for ray in rays[:2]]
+    points = jnp.stack([o + t * d for (o, d), t in zip(rays, edge.ts, strict=False)])
+    return dot(edge.weights, fields[:2] + dot(edge.gradients[:2], points))

@@ -10,14 +10,19 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Int
+from jaxtyping import Array, Bool, Int
 
 from arraygfx._core.image import shrink
 from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.loops import Indices
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
-from arraygfx.sdf._derivatives.boundary import edge_contribution, find_edges, may_have_edge
+from arraygfx.sdf._derivatives.boundary import (
+    ImageEdge,
+    edge_contribution,
+    find_edges,
+    may_have_edge,
+)
 from arraygfx.sdf._derivatives.terms import Chunk, DerivativeTerm, field_at, sum_of_terms
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._pipeline import (
@@ -30,7 +35,7 @@ from arraygfx.sdf._pipeline import (
 )
 from arraygfx.sdf._scenes.world import Options, World
 from arraygfx.sdf._scheduling.pruning import Selection
-from arraygfx.sdf._scheduling.scheduler import TILE_SIDE, Scheduler, scheduler_for
+from arraygfx.sdf._scheduling.scheduler import TILE_SIDE, Scheduler, TileFunction, scheduler_for
 from arraygfx.sdf._shading.caster import replay_chunk_size
 from arraygfx.sdf._shading.integrator import PrimaryHit
 
@@ -39,6 +44,8 @@ HALO = 2
 
 # The row and column where a grid of samples starts in an image; and the image's height and width.
 Placement = Int[Array, "4"]
+# The indices of neighbouring samples.
+Pairs = Int[Array, "2 pairs"]
 
 
 differentiable_image = jax.custom_jvp(trace_image, nondiff_argnums=(0, 1))
@@ -70,17 +77,28 @@ def primary_hits(
     def run(on_cpu: bool, inputs: Any) -> PrimaryHit:
         placement, used, world, march_range = inputs
         scheduler = scheduler_for(on_cpu, *world)
-
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> PrimaryHit:
-            centers = pixel_corners(placement[0], (corner[0], corner[1] + placement[1]), size) + 0.5
-            return trace_samples(scheduler, world, march_range, options, centers)
-
+        tile = tile_tracer(scheduler, world, march_range, options, placement)
         return scheduler.map_tiles(tile, *grid, used)
 
+    return staged(run, (placement, used, world, march_range), hits_spec(options, grid, world))
+
+
+def tile_tracer(
+    scheduler: Scheduler, world: World, march_range: MarchRange, options: Options, start: Array
+) -> TileFunction:
+    """Traces the tiles of a grid of samples. `start` begins with its first row and column."""
+
+    def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> PrimaryHit:
+        centers = pixel_corners(start[0], (corner[0], corner[1] + start[1]), size) + 0.5
+        return trace_samples(scheduler, world, march_range, options, centers)
+
+    return tile
+
+
+def hits_spec(options: Options, grid: tuple[int, int], world: World) -> PrimaryHit:
     axes = (2,), (), (), (3,), (3,), (world.lighting.shadows,), (options.channels,)
     spec = PrimaryHit(*(array_spec(*grid, *axis) for axis in axes))
-    spec = spec._replace(hit=array_spec(*grid, dtype=bool))
-    return staged(run, (placement, used, world, march_range), spec)
+    return spec._replace(hit=array_spec(*grid, dtype=bool))
 
 
 def image_jvp(options: Options, world: World, tangent: World, *known: Any) -> Pixels:
@@ -93,19 +111,55 @@ def _image_terms(
     options: Options, scheduler: Scheduler, world: World, known: Any
 ) -> Iterator[DerivativeTerm]:
     march_range, primaries, (_, _, image_height, image_width) = known
-    height, width = primaries.hit.shape
-    count = height * width
-    rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), primaries)
-
-    chunk_size = scheduler.chunk_for(count)
+    grid = height, width = primaries.hit.shape
+    rows = jax.tree.map(lambda x: x.reshape(height * width, *x.shape[2:]), primaries)
     x, y = rows.position.T
     is_inside = (x > 0) & (x < image_width) & (y > 0) & (y < image_height)
+    yield interior_term(options, scheduler, world, march_range, rows, is_inside, grid)
+    if options.output == "layers":  # an edge would shift every layer behind it by one slot
+        return
 
-    def gather(indices: Indices) -> PrimaryHit:
-        return fusion_barrier(jax.tree.map(lambda x: fusion_barrier(take(x, indices)).T, rows))
+    def edges(places: Indices) -> Chunk:
+        pair, downwards = pair_at(places, *grid)
 
-    def hits(indices: Indices) -> Chunk:
-        primary = gather(indices)
+        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
+            a, b = (
+                gather_hits(rows, lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in pair
+            )
+            return find_edges(scheduler, world, march_range, options, a, b)
+
+        tiles = scheduler.map_tiles(tile, 1, pair.shape[1])
+        edge = fusion_barrier(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), tiles))
+        return edge_chunk(pair, downwards, edge)
+
+    planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
+    has_edge = []
+    for step, along in (1, x), (width, y):
+        is_next = jnp.roll(along, -step) == along + 1
+        paired = is_inside & jnp.roll(is_inside, -step) & is_next
+        has_edge.append(may_have_edge(world.raygen, planes, step, paired))
+    wanted = in_bands(jnp.concatenate(has_edge), *grid)
+    size = edge_chunk_size(scheduler, height * width)
+    yield DerivativeTerm(wanted, edges, boundary_contribution, size)
+
+
+def gather_hits(rows: PrimaryHit, indices: Indices) -> PrimaryHit:
+    """Some hits with rays on the last axis, from all of them with rays on the first."""
+    return fusion_barrier(jax.tree.map(lambda x: fusion_barrier(take(x, indices)).T, rows))
+
+
+def interior_term(
+    options: Options,
+    scheduler: Scheduler,
+    world: World,
+    march_range: MarchRange,
+    rows: PrimaryHit,
+    is_inside: Bool[Array, " samples"],
+    grid: tuple[int, int],
+) -> DerivativeTerm:
+    def hits(places: Indices) -> Chunk:
+        indices = from_bands(places, 1, *grid)
+        primary = gather_hits(rows, indices)
 
         def margin(position: Array, t: Array) -> Array:
             return march_range.hit_margin(world.raygen.ray(position)[0], t)
@@ -116,58 +170,48 @@ def _image_terms(
     def interior(world: World, chunk: Chunk, selection: Selection | None) -> Array:
         return integrator.reshade(world, march_range, options, chunk.data, selection)[None]
 
-    integrator, size = integrator_for(options), chunk_size
+    integrator, size = integrator_for(options), scheduler.chunk_for(len(is_inside))
     if not integrator.is_local:
         size = min(replay_chunk_size(scheduler.chunk, world, options), size)
     wanted = jnp.ones_like(rows.hit) if world.media or world.shows_sky else rows.hit
-    term = DerivativeTerm(wanted & is_inside, hits, interior, size, integrator.is_local)
-    yield _in_band_order(term, primaries)
-    if options.output == "layers":  # an edge would shift every layer behind it by one slot
-        return
-
-    def edges(indices: Indices) -> Chunk:
-        """Pair i is a sample and the one on its right; pair count + i, the one below it."""
-        downwards = indices >= count
-        first = jnp.where(downwards, indices - count, indices)
-        pair = jnp.stack([first, first + jnp.where(downwards, width, 1)])
-
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
-            a, b = (gather(lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in pair)
-            return find_edges(scheduler, world, march_range, options, a, b)
-
-        tiles = scheduler.map_tiles(tile, 1, len(indices))
-        edge = fusion_barrier(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), tiles))
-        across = jnp.stack([~downwards, downwards]).astype(edge.ts.dtype)
-        return Chunk(pair, edge.points, edge.width, (edge, across))
-
-    def boundary(world: World, chunk: Chunk, selection: Selection | None) -> Array:
-        edge, across = chunk.data
-        fields = field_at(world.shape, chunk.points, selection)
-        return vmap_last_axis(functools.partial(edge_contribution, world), edge, fields, across)
-
-    planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
-    has_edge = []
-    for step, along in (1, x), (width, y):
-        is_next = jnp.roll(along, -step) == along + 1
-        paired = is_inside & jnp.roll(is_inside, -step) & is_next
-        has_edge.append(may_have_edge(world.raygen, planes, step, paired))
-    size = min(max(chunk_size // 8, TILE_SIDE**2), count)
-    yield _in_band_order(
-        DerivativeTerm(jnp.concatenate(has_edge), edges, boundary, size), primaries
-    )
+    wanted = in_bands(wanted & is_inside, *grid)
+    return DerivativeTerm(wanted, hits, interior, size, integrator.is_local)
 
 
-def _in_band_order(term: DerivativeTerm, primaries: PrimaryHit) -> DerivativeTerm:
+def edge_chunk(pair: Pairs, downwards: Bool[Array, " pairs"], edge: ImageEdge) -> Chunk:
+    across = jnp.stack([~downwards, downwards]).astype(edge.ts.dtype)
+    return Chunk(pair, edge.points, edge.width, (edge, across))
+
+
+def boundary_contribution(world: World, chunk: Chunk, selection: Selection | None) -> Array:
+    edge, across = chunk.data
+    fields = field_at(world.shape, chunk.points, selection)
+    return vmap_last_axis(functools.partial(edge_contribution, world), edge, fields, across)
+
+
+def edge_chunk_size(scheduler: Scheduler, samples: int) -> int:
+    return min(max(scheduler.chunk_for(samples) // 8, TILE_SIDE**2), samples)
+
+
+def pair_at(places: Indices, height: int, width: int) -> tuple[Pairs, Bool[Array, " pairs"]]:
+    """The samples of some pairs that are `in_bands`; and whether each is in a column, or a row."""
+    indices = from_bands(places, 2, height, width)
+    downwards = indices >= height * width
+    first = jnp.where(downwards, indices - height * width, indices)
+    return jnp.stack([first, first + jnp.where(downwards, width, 1)]), downwards
+
+
+def in_bands(wanted: Array, height: int, width: int) -> Array:
     """Reorder the items column by column in bands of rows, so that a chunk meets few parts."""
-    height, width = primaries.hit.shape
-    planes = term.wanted.reshape(-1, height, width)
+    planes = wanted.reshape(-1, height, width)
     band = TILE_SIDE * len(planes)  # taller for edges, which are sparse
     padded = jnp.pad(planes, ((0, 0), (0, -height % band), (0, 0)))
-    wanted = padded.reshape(len(planes), -1, band, width).transpose(1, 3, 2, 0)
+    return padded.reshape(len(planes), -1, band, width).transpose(1, 3, 2, 0).ravel()
 
-    def prepare(indices: Indices) -> Chunk:
-        top, x, y, plane = jnp.unravel_index(indices, wanted.shape)
-        index = (plane * height + top * band + y) * width + x
-        return term.prepare(fusion_barrier(index.astype("i4")))
 
-    return term._replace(wanted=wanted.ravel(), prepare=prepare)
+def from_bands(places: Indices, planes: int, height: int, width: int) -> Indices:
+    """The indices that items had before `in_bands`. Samples make one plane, and pairs two."""
+    band = TILE_SIDE * planes
+    top, x, y, plane = jnp.unravel_index(places, (-(-height // band), width, band, planes))
+    index = (plane * height + top * band + y) * width + x
+    return fusion_barrier(index.astype("i4"))

@@ -1,6 +1,7 @@
 """Images of any size from one program, which draws a window of a fixed size.
 
-Eager calls use wide windows of pixels. Derivatives use overlapping square windows of samples.
+Eager calls use wide windows of pixels. Derivatives and antialiasing compare neighbouring samples,
+so they use square windows of samples that overlap.
 """
 
 import functools
@@ -19,8 +20,16 @@ from arraygfx._core.vectors import Scalar, unit
 from arraygfx._jax.host import aligned
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_unrolled
+from arraygfx.sdf._derivatives.antialiasing import antialiased_samples
 from arraygfx.sdf._derivatives.image import HALO, image_jvp, primary_hits
-from arraygfx.sdf._dispatch.windows import HEIGHT, WIDTH, WindowRect, in_windows, rays_in_windows
+from arraygfx.sdf._dispatch.windows import (
+    HEIGHT,
+    WIDTH,
+    WindowRect,
+    in_squares,
+    in_windows,
+    rays_in_windows,
+)
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._pipeline import pixel_corners, supersample, trace_samples
 from arraygfx.sdf._scenes.fixed_form import background_of, fixed_form, with_prepared_sky
@@ -35,6 +44,9 @@ from arraygfx.sdf._table.table import Table, nan_if_invalid
 
 # The side of a window of samples, including its halo.
 _SAMPLE_WINDOW = 128
+_SAMPLE_GRID = _SAMPLE_WINDOW, _SAMPLE_WINDOW
+# The same for an eager antialiased image: one more tile, so that powers of two leave no sliver.
+_EAGER_WINDOW = 136
 SampleWindow = Float[Array, "side side channels"]
 
 
@@ -43,7 +55,8 @@ def render_eagerly(
 ) -> Float[np.ndarray, "height width channels"]:
     grid_size = size[0] * samples, size[1] * samples
     draw = _window_renderer(shape, scene, quality, grid_size, samples, output)
-    no_rays = [aligned((HEIGHT, WIDTH, 3), float_dtype(), zeroed=False)] * 2
+    unused = aligned((HEIGHT, WIDTH, 3), float_dtype(), zeroed=False)
+    no_rays = [] if quality.antialias else [unused] * 2
     errors = []
 
     def window(rect: WindowRect) -> Any:
@@ -51,7 +64,10 @@ def render_eagerly(
         errors.append(error)
         return pixels
 
-    pixels = in_windows(window, size[1], size[0])
+    if quality.antialias:
+        pixels = in_squares(window, size[1], size[0], samples, _EAGER_WINDOW - 2 * HALO)
+    else:
+        pixels = in_windows(window, size[1], size[0])
     warn_if_coarse(float(errors[0]))
     return pixels
 
@@ -110,6 +126,7 @@ def _render_window(
     """One window of an image, and the scene's `coarseness`.
 
     A pixel is the mean of `samples` squared camera rays; or, if `samples` is 0, one of `rays`.
+    An antialiased window is a square of samples instead, which are left to the caller to average.
     """
     if isinstance(world.shape, Table):
         world = world._replace(shape=world.shape._prepared())
@@ -136,8 +153,13 @@ def _render_window(
 
         return scheduler.map_tiles(tile, HEIGHT, WIDTH, rect[2:])
 
-    spec = array_spec(HEIGHT, WIDTH, options.channels)
-    pixels = staged(run, (world, march_range, samples, rect, rays), spec)
+    if options.antialias:
+        place = rect[:2] - HALO, rect[2:] + 2 * HALO
+        pixels = antialiased_samples(options, (_EAGER_WINDOW,) * 2, world, march_range, *place)
+        pixels = pixels[HALO:-HALO, HALO:-HALO]
+    else:
+        spec = array_spec(HEIGHT, WIDTH, options.channels)
+        pixels = staged(run, (world, march_range, samples, rect, rays), spec)
     return with_background(pixels + invalid, options.output, background), error
 
 
@@ -180,12 +202,16 @@ _centered = program(centered)
 def _sample_window(
     options: Options, world: World, march_range: MarchRange, placement: Array, used: Array
 ) -> SampleWindow:
-    return _samples(options, world, march_range, placement, used) + nan_if_invalid(world)
+    if options.antialias:
+        values = antialiased_samples(options, _SAMPLE_GRID, world, march_range, placement[:2], used)
+    else:
+        values = _samples(options, world, march_range, placement, used)
+    return values + nan_if_invalid(world)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _samples(options: Options, *inputs: Any) -> SampleWindow:
-    return primary_hits(options, (_SAMPLE_WINDOW, _SAMPLE_WINDOW), *inputs).value
+    return primary_hits(options, _SAMPLE_GRID, *inputs).value
 
 
 @_samples.defjvp
@@ -193,7 +219,7 @@ def _samples_jvp(
     options: Options, primals: Any, tangents: Any
 ) -> tuple[SampleWindow, SampleWindow]:
     world, march_range, placement, _ = primals
-    primaries = primary_hits(options, (_SAMPLE_WINDOW, _SAMPLE_WINDOW), *primals)
+    primaries = primary_hits(options, _SAMPLE_GRID, *primals)
     return primaries.value, image_jvp(
         options, world, tangents[0], march_range, primaries, placement
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from arraygfx._jax.host import aligned
 from arraygfx._jax.threads import in_parallel, usable_cores
@@ -47,6 +47,35 @@ def in_windows(draw: Callable[[WindowRect], Any], height: int, width: int) -> An
 
     in_parallel(fill, rects)
     return output["arrays"]
+
+
+def in_squares(
+    draw: Callable[[WindowRect], Any], height: int, width: int, samples: int, side: int
+) -> Float[np.ndarray, "height width channels"]:
+    """Pixels of `samples` squared samples, from `draw`'s `[side, side, channels]` of those."""
+    tall, wide = height * samples, width * samples
+    rects = [
+        np.array([top, left, min(tall - top, side), min(wide - left, side)], np.int32)
+        for top in range(0, tall, side)
+        for left in range(0, wide, side)
+    ]
+
+    def pixel_shares(rect: WindowRect) -> np.ndarray:
+        """A pixel may straddle windows. Each then gives its share."""
+        part = np.asarray(draw(rect))[: rect[2], : rect[3]]
+        if samples == 1:
+            return part
+        for axis in 0, 1:
+            starts = np.arange(-(rect[axis] % samples), part.shape[axis], samples)
+            part = np.add.reduceat(part, np.maximum(starts, 0), axis)
+        return part / samples**2
+
+    parts = in_parallel(pixel_shares, rects)
+    image = aligned((height, width, parts[0].shape[2]), parts[0].dtype, zeroed=True)
+    for rect, part in zip(rects, parts, strict=True):
+        top, left = rect[:2] // samples
+        image[top : top + part.shape[0], left : left + part.shape[1]] += part
+    return image
 
 
 def _window_length(length: int, maximum: int, parts: int = 1) -> int:

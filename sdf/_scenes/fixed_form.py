@@ -230,5 +230,5 @@ def fixed_form(
     world = World(table, raygen, lighting, scene.media, background, scene.occlusion, exposure, tone)
     bounces = quality.bounces if "gloss" in terms else 0
     layers = quality.layers if "opacity" in terms or output == "layers" else 1
-    options = Options(0, bounces, layers, "clip", terms, is_matte, output)
+    options = Options(0, bounces, layers, "clip", terms, is_matte, output, quality.antialias)
     return world, _with_limits(march_range, quality.steps, quality.tolerance, quality.far), options

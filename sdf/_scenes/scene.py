@@ -120,6 +120,7 @@ class Quality(NamedTuple):
     far: Scalar | None
     bounces: int
     layers: int
+    antialias: bool = False
 
     @staticmethod
     def of(steps: int, tolerance: Numbers, far: Numbers, bounces: int, layers: int) -> "Quality":
@@ -145,7 +146,7 @@ def world_of(
     background = None if is_matte else scene.background
     world = World(shape, raygen, lighting, media, background, scene.occlusion, scene.exposure)
     limits = quality.steps, quality.bounces, quality.layers
-    options = Options(*limits, scene.tone, terms, is_matte, output)
+    options = Options(*limits, scene.tone, terms, is_matte, output, quality.antialias)
     return world, march_range.for_camera(raygen, size[1]), options
 
 

@@ -67,6 +67,7 @@ class Options(NamedTuple):
     is_matte: bool
     # "image"; "buffers", with depth, normal and mask after the colour; or "layers", kept apart.
     output: str
+    antialias: bool = False
 
     @property
     def channels(self) -> int:

@@ -29,6 +29,14 @@ def test_squared_error_from_both_sides(name, request):
     np.testing.assert_allclose([below, above], [true_below, true_above], rtol=0.05)
 
 
+@pytest.mark.slow
+def test_antialiasing_mends_the_circling_camera():
+    scene, value, off = TABLE["CASES"]["the camera, circling a ring"]
+    target, expected = TABLE["eight_by_eight"](scene, value, off)
+    gradient = jax.jit(jax.grad(TABLE["loss_of"](scene, target, antialias=True)))
+    np.testing.assert_allclose([gradient(value - off), gradient(value + off)], expected, rtol=0.02)
+
+
 def test_a_closure_and_two_renders_in_one_loss_without_suns():
     # A matrix product, as in a network, so this field runs outside the CPU kernel.
     isometry = jnp.asarray(np.linalg.qr(np.random.default_rng(0).normal(size=(24, 3)))[0])
