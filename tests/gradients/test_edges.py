@@ -14,7 +14,7 @@ from arraygfx import raster, sdf
 TABLE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/edge_gradients.py"))
 
 
-# The ring's outline stays within a pixel of the target's: see "What is missed" in the manual.
+# The ring's outline stays within a pixel of the target's: see "Antialiasing" in the manual.
 MISSED = {"the camera, circling a ring": "over 5% low from one side"}
 
 
