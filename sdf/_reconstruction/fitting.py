@@ -35,21 +35,22 @@ class Stage(NamedTuple):
     carving: float  # the weights of three terms of the loss
     bending: float
     color_smoothing: float
-    shared: float = 0
 
 
 STAGES = (
-    Stage(0.4, 0.55, 2048, 32, (2, 3), 0.3, 2.0, 2e-3, 2e-3),
-    Stage(0.65, 0.3, 4096, 40, (3, 4), 0.15, 0.3, 5e-3, 2e-3),
-    Stage(1.0, 0.15, 6144, 48, (4, 5), 0.08, 0.0, 8e-3, 0.0),
+    Stage(0.4, 0.55, 2048, 32, (2, 3), 0.3, 2.0, 3e-3, 4e-3),
+    Stage(0.65, 0.3, 4096, 40, (3, 4), 0.15, 0.3, 4e-3, 4e-3),
+    Stage(1.0, 0.15, 6144, 48, (4, 5), 0.08, 0.0, 6e-3, 0.0),
 )
 COLOR_RATE, LIGHTING_RATE = 0.02, 0.02
 # An error counts by its size above this, so that highlights and faults in masks weigh little.
 HUBER = 0.05
 # A slope over 1 would cheat the sharpness. One under 1 is natural where two sides meet.
 TOO_STEEP, TOO_FLAT = 1e-2, 1e-3
-# The cost of lighting that differs between views.
-LIGHTING = 1e-3
+# The cost of explaining a colour by light, and not by paint.
+LIGHTING = 5e-3
+# Neighbouring colours that differ by much more than this are a pattern, and are not smoothed.
+COLOR_EDGE = 0.03
 # About as many pixels as a fit has time to visit, and the share kept of those far from the mask.
 MAX_PIXELS, FAR_SHARE = 4_000_000, 0.05
 
@@ -80,9 +81,10 @@ def pixels_of(images: Images, cameras: list[Camera]) -> Pixels:
     return Pixels(*(jnp.asarray(np.concatenate(x)) for x in zip(*parts, strict=True)))
 
 
-def harmonics(normal: Float[Array, "rays 3"]) -> Float[Array, "rays 9"]:
-    x, y, z = normal.T / jnp.sqrt((normal**2).sum(-1) + 1e-4)
-    return jnp.stack([x**0, x, y, z, x * y, y * z, z * x, x * x - y * y, z * z - 1 / 3], -1)
+def shading(normal: Float[Array, "3 *points"], lighting: Float[Array, "9 ..."]) -> Array:
+    x, y, z = normal / jnp.sqrt(sum(normal**2) + 1e-4)
+    harmonics = 1, x, y, z, x * y, y * z, z * x, x * x - y * y, z * z - 1 / 3
+    return jnp.exp(sum(map(jnp.multiply, lighting, harmonics)))
 
 
 def mismatch(model: Model, pixels: Pixels, stage: Stage) -> Float[Array, ""]:
@@ -90,10 +92,8 @@ def mismatch(model: Model, pixels: Pixels, stage: Stage) -> Float[Array, ""]:
     rays, shape = (pixels.origin, pixels.direction), model.solid.paint(model.paint)
     sharpness = stop_gradient(model.sharpness)
     seen = soft_render(shape, *rays, sharpness=sharpness, probes=stage.probes, samples=8)
-    # The shading that all views share stays in the paint.
-    lighting = model.lighting - model.lighting.mean(0) * jnp.ones(9).at[1:].add(-stage.shared)
-    shading = jnp.exp((harmonics(seen.normal) * lighting[pixels.view]).sum(-1, keepdims=True))
-    color, alpha, mask = seen.color[:, :3] * shading, seen.color[:, 3], pixels.color[:, 3]
+    color = seen.color[:, :3] * shading(seen.normal.T, model.lighting[pixels.view].T)[:, None]
+    alpha, mask = seen.color[:, 3], pixels.color[:, 3]
     errors = optax.huber_loss(color, pixels.color[:, :3], delta=HUBER).mean(-1) / HUBER
     errors_of_alpha = optax.huber_loss(alpha, mask, delta=HUBER) / HUBER
 
@@ -103,7 +103,7 @@ def mismatch(model: Model, pixels: Pixels, stage: Stage) -> Float[Array, ""]:
     pressure = stop_gradient(excess * mask * (alpha > 0.9) / jnp.ptp(model.solid.box, 0).max())
     depth = seen.depth / jnp.maximum(alpha, 0.5)
     carving = stage.carving * pressure * (stop_gradient(depth) - depth)
-    return (errors + errors_of_alpha + carving).mean() + LIGHTING * (lighting**2).mean(0).sum()
+    return (errors + errors_of_alpha + carving).mean() + LIGHTING * (model.lighting**2).mean()
 
 
 def roughness(model: Model, cell: float, stage: Stage) -> Float[Array, ""]:
@@ -116,7 +116,9 @@ def roughness(model: Model, cell: float, stage: Stage) -> Float[Array, ""]:
     for axis, slope in enumerate(slopes):
         total += stage.bending * (jnp.diff(slope, axis=axis) ** 2).sum()
         if stage.color_smoothing:
-            total += stage.color_smoothing * len(cells) * (jnp.diff(colors, axis=axis) ** 2).sum()
+            change = jnp.diff(colors, axis=axis) ** 2
+            change /= 1 + change / COLOR_EDGE**2
+            total += stage.color_smoothing * max(cells.shape) * change.sum()
     return total / max(cells.shape) ** 2
 
 
@@ -161,6 +163,21 @@ def fit_stage(
         key=stage.rays,
         progress=progress,
     )
+
+
+@jax.jit
+def lit_paint(model: Model, headings: Float[Array, "views 3"]) -> ColorGrid:
+    """The paint under the mean shading of the views that face it."""
+    gradient = jnp.stack(jnp.gradient(model.solid.values))
+    normal = gradient / jnp.sqrt(sum(gradient**2) + 1e-30)
+
+    def add(total: Array, view: tuple[Array, Array]) -> tuple[Array, None]:
+        facing = jnp.maximum(-sum(map(jnp.multiply, view[0], normal)), 0.01)
+        return total + jnp.stack([facing * shading(normal, view[1]), facing]), None
+
+    light, weight = jax.lax.scan(add, 0 * gradient[:2], (headings, model.lighting))[0]
+    colors = model.paint.refine(light.shape).colors.clip(0, 1) * (light / weight)[..., None]
+    return color_grid(colors.clip(0, 1), model.paint.box)
 
 
 def fit_views(

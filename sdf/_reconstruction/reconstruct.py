@@ -42,7 +42,7 @@ def reconstruct(
         resolution: the number of cells along the longest side, from 8 to 256.
         steps: of gradient descent, in all.
     """
-    from arraygfx.sdf._reconstruction.fitting import fit_views  # optax is slow to import
+    from arraygfx.sdf._reconstruction.fitting import fit_views, lit_paint  # optax is slow
 
     resolution, steps = checked_resolution(resolution), count(steps, "steps")
     views = photographs(images, cameras, masks)
@@ -56,7 +56,8 @@ def reconstruct(
         is_interrupted = True
     if is_interrupted or result.stopped == "interrupted":
         warn("reconstruct was interrupted, and returns the work so far")
-    return _cleaned(result.params.solid).paint(result.params.paint)
+    headings = np.stack([camera.rays(1, 1)[1][0, 0] for camera in views[1]])
+    return _cleaned(result.params.solid).paint(lit_paint(result.params, headings))
 
 
 def _cleaned(solid: Voxels) -> Voxels:

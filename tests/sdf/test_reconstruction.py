@@ -16,6 +16,7 @@ from arraygfx.sdf._reconstruction import fitting
 MIDDLE, SIZE, FOCAL = np.array([40.0, -25, 10]), 48, 110
 BALLS = [(MIDDLE, 5.0, (0.9, 0.3, 0.1)), (MIDDLE + (7, 2, 0), 1.2, (0.1, 0.4, 0.8))]
 K = np.array([[FOCAL, 0, SIZE / 2], [0, FOCAL, SIZE / 2], [0, 0, 1]])
+BOX = MIDDLE - 10, MIDDLE + 10
 POINTS = MIDDLE + np.random.default_rng(0).uniform(-9, 9, (20_000, 3))
 
 
@@ -56,10 +57,14 @@ def test_a_hull_finds_its_bounds_and_a_detached_part():
     assert_allclose(hull.bounds - MIDDLE, [(-5.8, -5.8, -5.8), (9, 5.8, 5.8)], atol=0.7)
 
 
+def test_one_bad_mask_does_not_carve_the_hull_away():
+    spoilt = np.concatenate([np.roll(IMAGES[:1], 9, axis=1), IMAGES[1:]])
+    assert overlap(sdf.visual_hull(spoilt, CAMERAS, bounds=BOX, resolution=16)) > 0.88
+
+
 def test_every_way_to_give_masks_and_cameras_agrees():
     def hull(images, cameras=CAMERAS, **options):
-        box = MIDDLE - 10, MIDDLE + 10
-        return sdf.visual_hull(images, cameras, bounds=box, resolution=16, **options).values
+        return sdf.visual_hull(images, cameras, bounds=BOX, resolution=16, **options).values
 
     expected, alpha = hull(IMAGES), IMAGES[..., 3]
     on_grey = IMAGES[..., :3] + 0.6 * (1 - alpha[..., None])
@@ -68,8 +73,6 @@ def test_every_way_to_give_masks_and_cameras_agrees():
     assert_allclose(hull(on_grey, masks=alpha >= 0.5), expected)
     assert_allclose(hull(on_grey, masks=np.uint8(np.round(255 * alpha))), expected)
     assert_allclose(hull(on_grey), expected, atol=0.4)  # a pixel
-    spoilt = np.concatenate([0 * IMAGES[:1], IMAGES[1:]])
-    assert_allclose(hull(spoilt), expected, atol=0.6)
 
 
 INVERTED = [np.linalg.inv(np.r_[pose, [(0, 0, 0, 1)]]) for pose in POSES]
