@@ -38,19 +38,17 @@ class Stage(NamedTuple):
 
 
 STAGES = (
-    Stage(0.4, 0.55, 2048, 32, (2, 3), 0.3, 2.0, 3e-3, 4e-3),
-    Stage(0.65, 0.3, 4096, 40, (3, 4), 0.15, 0.3, 4e-3, 4e-3),
-    Stage(1.0, 0.15, 6144, 48, (4, 5), 0.08, 0.0, 6e-3, 0.0),
+    Stage(0.4, 0.6, 2048, 32, (2, 3), 0.3, 2.5, 2e-3, 4e-3),
+    Stage(0.65, 0.26, 4096, 36, (3, 4), 0.15, 0.3, 4e-3, 4e-3),
+    Stage(1.0, 0.14, 6144, 44, (4, 5), 0.08, 0.0, 6e-3, 0.0),
 )
 COLOR_RATE, LIGHTING_RATE = 0.02, 0.02
 # An error counts by its size above this, so that highlights and faults in masks weigh little.
 HUBER = 0.05
 # A slope over 1 would cheat the sharpness. One under 1 is natural where two sides meet.
-TOO_STEEP, TOO_FLAT = 1e-2, 1e-3
+TOO_STEEP, TOO_FLAT = 1e-2, 3e-4
 # The cost of explaining a colour by light, and not by paint.
 LIGHTING = 5e-3
-# Neighbouring colours that differ by much more than this are a pattern, and are not smoothed.
-COLOR_EDGE = 0.03
 # About as many pixels as a fit has time to visit, and the share kept of those far from the mask.
 MAX_PIXELS, FAR_SHARE = 4_000_000, 0.05
 
@@ -94,13 +92,13 @@ def mismatch(model: Model, pixels: Pixels, stage: Stage) -> Float[Array, ""]:
     seen = soft_render(shape, *rays, sharpness=sharpness, probes=stage.probes, samples=8)
     color = seen.color[:, :3] * shading(seen.normal.T, model.lighting[pixels.view].T)[:, None]
     alpha, mask = seen.color[:, 3], pixels.color[:, 3]
-    errors = optax.huber_loss(color, pixels.color[:, :3], delta=HUBER).mean(-1) / HUBER
+    errors = mask * optax.huber_loss(color, pixels.color[:, :3], delta=HUBER).mean(-1) / HUBER
     errors_of_alpha = optax.huber_loss(alpha, mask, delta=HUBER) / HUBER
 
     # Over a hollow the views disagree, but a small move does not help. So, as in space carving,
     # a ray whose colour is unusually wrong pushes the surface back.
-    excess = jnp.maximum(errors - (errors * mask).sum() / (2 * mask.sum() + 1), 0)
-    pressure = stop_gradient(excess * mask * (alpha > 0.9) / jnp.ptp(model.solid.box, 0).max())
+    excess = jnp.maximum(errors - errors.sum() / (2 * mask.sum() + 1), 0)
+    pressure = stop_gradient(excess * (alpha > 0.9) / jnp.ptp(model.solid.box, 0).max())
     depth = seen.depth / jnp.maximum(alpha, 0.5)
     carving = stage.carving * pressure * (stop_gradient(depth) - depth)
     return (errors + errors_of_alpha + carving).mean() + LIGHTING * (model.lighting**2).mean()
@@ -116,9 +114,8 @@ def roughness(model: Model, cell: float, stage: Stage) -> Float[Array, ""]:
     for axis, slope in enumerate(slopes):
         total += stage.bending * (jnp.diff(slope, axis=axis) ** 2).sum()
         if stage.color_smoothing:
-            change = jnp.diff(colors, axis=axis) ** 2
-            change /= 1 + change / COLOR_EDGE**2
-            total += stage.color_smoothing * max(cells.shape) * change.sum()
+            change = jnp.diff(colors, axis=axis)
+            total += stage.color_smoothing * max(cells.shape) * (change**2).sum()
     return total / max(cells.shape) ** 2
 
 
