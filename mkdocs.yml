@@ -43,6 +43,8 @@ nav:
       - light.md
       - layers.md
       - meshes.md
+      - reconstruction.md
+      - views.md
       - viewer.md
   - 2D:
       - raster.md

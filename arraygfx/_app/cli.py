@@ -106,6 +106,7 @@ def _parser() -> argparse.ArgumentParser:
         help="for maps and traced art: let no background show between shapes that abut. "
         "It tests points, up to 8 x 8 a pixel unless --samples is above 1",
     )
+    add("--antialias", action="store_true", help="in 3D, smooth the edges without more samples")
     add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
     add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
@@ -122,10 +123,12 @@ def _parser() -> argparse.ArgumentParser:
         help="merge a mesh's triangles while they stay this near the surface",
     )
     _add_bounds(add, "cut a mesh to this box, which an endless shape needs")
+    # These abbreviate --bounces, and would be ambiguous with --bounds.
+    add("--b", "--bo", "--bou", "--boun", dest="bounces", type=int, help=argparse.SUPPRESS)
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
     _add_vectorize(commands)
     _add_reconstruct(commands)
-    parser.set_defaults(samples=1, seamless=False, frames=None)
+    parser.set_defaults(samples=1, seamless=False, antialias=False, frames=None)
     return parser
 
 

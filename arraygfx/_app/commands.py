@@ -122,7 +122,10 @@ def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
     if not _is_2d(scene):
         if options.seamless:
             raise ValueError("--seamless is for an SVG file or a 2D picture, not a 3D scene")
-        return ag.sdf.render(scene, *size, samples=options.samples, **_ray_options(options))
+        sampling = given(options, "samples", "antialias")
+        return ag.sdf.render(scene, *size, **sampling, **_ray_options(options))
+    if options.antialias:
+        raise ValueError("--antialias is for a 3D scene: a 2D picture's edges are always smooth")
     if not options.seamless:
         return raster.render(scene, *size, samples=options.samples)
     # Each point is in one shape or its neighbour. Adding areas would fail where shapes overlap.

@@ -10,7 +10,7 @@ MESH_OPTIONS = "resolution", "tolerance", "bounds"
 # With their defaults.
 _IMAGE_OPTIONS = (
     dict.fromkeys(("size", "steps", "bounces", "frames", "fps", "folder"))
-    | dict.fromkeys(("seamless", "plain", "strict"), False)
+    | dict.fromkeys(("seamless", "antialias", "plain", "strict"), False)
     | {"samples": 1, "fonts": []}
 )
 

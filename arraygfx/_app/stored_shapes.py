@@ -27,6 +27,7 @@ _ALTERNATIVES = {
     ("scaling", "center"): _ANY_VECTOR,
     ("affine", "entries"): ("2 3", "3 4"),
     ("sdf.calibrated", "camera_to_world"): ("3 4", "4 4"),
+    ("texture.color_grid", "colors"): ("x y z 3", "x y z 4"),
     ("sdf.paint", "color"): _COLOR,
     ("sdf.material", "color"): _COLOR,
     ("sdf.material", "emission"): _COLOR,

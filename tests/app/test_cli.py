@@ -202,6 +202,15 @@ def test_seamless_hides_the_background_between_shapes_and_keeps_their_order(tmp_
     np.testing.assert_allclose(image[8, 3:6, :3], [(1, 0, 0), (0.5, 0, 0.5), (0, 0, 1)], atol=0.01)
 
 
+def test_antialias_and_an_abbreviation_of_bounces_reach_the_renderer(tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(ag.sdf, "render", lambda *_, **x: calls.append(x) or np.ones((4, 4, 4)))
+    (tmp_path / "a.py").write_text("from arraygfx import sdf; scene = sdf.sphere()")
+    arguments = ["render", str(tmp_path / "a.py"), "-o", str(tmp_path / "a.png")]
+    assert main([*arguments, "--antialias", "--boun", "2"]) == 0
+    assert calls == [{"samples": 1, "antialias": True, "bounces": 2}]
+
+
 def test_folder_and_fonts_reach_the_loader(tmp_path, capsys):
     (tmp_path / "in").mkdir()
     (tmp_path / "b.svg").write_text('<svg width="4" height="4"><path d="M0 0H4V4H0"/></svg>')

@@ -84,7 +84,20 @@ def sections(x):
     return jnp.vstack([field, sdf.cross_section(ag.marble(size=x[7]), 24, 20, axis="y", **window)])
 
 
+def haze(x):
+    """A soft render of both grids, by their values, the rays and the sharpness."""
+    ball = np.linalg.norm(np.indices((6, 6, 6)) * 0.4 - 1, axis=0)
+    solid = sdf.voxels(x[0] * ball - x[1], interpolation="cubic")
+    paint = ag.color_grid(np.stack([PIXELS, PIXELS[::-1]]) * x[2:5])
+    origin = jnp.array([x[5], 0.1, 3])
+    seen = sdf.soft_render(
+        solid.paint(paint), origin, 0.6 * POINTS - origin, sharpness=x[6], samples=64
+    )
+    return jnp.column_stack([seen.color, seen.depth / 3, seen.normal])
+
+
 CASES = {
+    "soft render": Case(haze, [1.1, 0.7, 0.9, 1, 1.1, 0.8, 25], 5e-3, 0.02),
     "noises": Case(noises, [0.1, 0.2, 0.3, 1.9, 0.6, 1.1, 0.9, 0.7], 3e-4, 0.01),
     "curves": Case(shaping, [0.1, 0.8, 0.3, 0.7, 0.3, 0.25, 1.5, 1.7, 0.95], 1e-3, 0.003),
     "patterns": Case(patterns, [1.1, 3, 0.9, 0.9, 0.8, 0.7, 1.2, 0.8], 1e-3, 0.01),

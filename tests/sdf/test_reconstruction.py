@@ -128,7 +128,7 @@ def test_ctrl_c_returns_the_work_so_far(monkeypatch, where):
 
 @pytest.mark.slow
 def test_both_balls_are_recovered_with_their_colours():
-    shape = sdf.reconstruct(IMAGES, CAMERAS, resolution=40, steps=300, progress=False)
+    shape = sdf.reconstruct(IMAGES, CAMERAS, resolution=40, steps=200, progress=False)
     assert overlap(shape) > 0.95
     for center, radius, color in BALLS:
         assert shape(center) < -radius / 2
