@@ -190,8 +190,8 @@ def cached(folder, reference, name, case):
 
 
 def print_accuracy(cases, folder):
-    columns = "Plain", "Antialiased", "Plain", "Antialiased", "8 x 8 itself"
-    against = ["8 x 8"] * 2 + ["converged"] * 3
+    columns = ["Plain", "Antialiased"] * 2 + ["Antialiased over the step", "8 x 8 itself"]
+    against = ["8 x 8"] * 2 + ["converged"] * 2 + ["8 x 8", "converged"]
     titles = " | ".join(f"{a}, against {b}" for a, b in zip(columns, against, strict=True))
     print(f"| What moves | {titles} |\n|---|{'---|' * len(columns)}")
     table = []
@@ -202,7 +202,11 @@ def print_accuracy(cases, folder):
             for target, expected in references
             for antialias in (False, True)
         ]
-        table.append(np.array([*ratios, references[0][1] / references[1][1]]) - 1)
+        # A central difference is the derivative's mean over its step.
+        (target, expected), across = references[0], np.linspace(-0.875, 0.875, 8) * off / 10
+        gradient = jax.grad(loss_of(scene, target, antialias=True))
+        means = [np.mean([gradient(value + x + float(h)) for h in across]) for x in (-off, off)]
+        table.append(np.array([*ratios, means / expected, expected / references[1][1]]) - 1)
         print(f"| {name} | {' | '.join(f'{a:+.1%}, {b:+.1%}' for a, b in table[-1])} |", flush=True)
     within = (np.abs(table).max(-1) <= 0.02).sum(0)
     print(f"| Within 2% from both sides, of {len(cases)} | {' | '.join(map(str, within))} |")

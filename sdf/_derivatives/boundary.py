@@ -46,6 +46,9 @@ _NEIGHBOR_FACTOR, _MAX_NEIGHBOR_ALLOWANCE = 1.25, 0.6
 _BISECTIONS = 4
 # The search for a closest approach: enough probes to go a few dozen pixels, and then to bisect.
 _PROBES, _PROBE_GROWTH = 12, 1.6
+# An equation that changes less than this across a pixel, relative to the field, gives a wild speed.
+# That happens where a surface seems to shadow itself along its own tangent.
+_MIN_RISE = 0.02
 
 
 class ImageEdge(NamedTuple):
@@ -338,9 +341,14 @@ def edge_contribution(
         no_shift
     )
     # The speed along `across`, weighted by the squared cosine so that rows and columns sum to one.
-    squared = dot(normal, normal)
-    rate = jnp.where(squared > 0, -dot(normal, across) / squared, 0)
+    rate = jnp.where(has_speed(edge, normal), -dot(normal, across) / dot(normal, normal), 0)
     return edge.jumps * rate * differential(_equation(edge, world, fields, no_shift))
+
+
+def has_speed(edge: ImageEdge, normal: PixelPosition) -> Bool[Array, ""]:
+    """Whether E, whose gradient in the image is `normal`, says how fast the edge moves."""
+    least = _MIN_RISE * edge.width
+    return dot(normal, normal) > least**2 * dot(edge.gradients[0], edge.gradients[0])
 
 
 def edge_normal(world: World, edge: ImageEdge) -> PixelPosition:

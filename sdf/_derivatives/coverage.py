@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from arraygfx._core.vectors import Scalar, dot, length, unit
+from arraygfx._core.vectors import Scalar, dot, unit
 from arraygfx._jax.kernels import clamp, fast_max, fusion_barrier
 from arraygfx._jax.unroll import vmap_last_axis, vmap_stage
 from arraygfx.curves import smoothstep
@@ -31,6 +31,7 @@ from arraygfx.sdf._derivatives.boundary import (
     edge_normal,
     edge_residual,
     finer,
+    has_speed,
     probe_edges,
     stronger_half,
     without_false_crease,
@@ -51,9 +52,6 @@ _HANDOVER = 0.15
 _MAX_SMOOTH_CONTRAST = 0.7
 # Over less than this, a step in a texture would pass for a very steep slope.
 _MIN_GAP = 0.2
-# An equation that changes less than this across a pixel, relative to the field, gives a wild speed.
-# That happens where a surface seems to shadow itself along its own tangent.
-_MIN_RISE = 0.02
 # Shading changes infinitely fast where a cosine is zero, so none is taken as less than this.
 _MIN_COSINE = 0.01
 
@@ -220,7 +218,7 @@ def _blend(
     b: _Side,
 ) -> tuple[Array, Array, Array]:
     """The changes, areas and jumps of a `Coverage`."""
-    exists = edge.jumps * (length(normal) > _MIN_RISE * edge.width * length(edge.gradients[0]))
+    exists = edge.jumps * has_speed(edge, normal)
     squared = fusion_barrier(dot(unit(normal), across) ** 2)
     share = fusion_barrier(exists * smoothstep(0.5 + (squared - 0.5) / (2 * _HANDOVER)))
     squared = fast_max(squared, 0.5 - _HANDOVER)

@@ -30,6 +30,8 @@ _SEARCH_NODES, _SEARCHES = (24, 56), 8
 _MARGIN = 0.03
 # How much of the masks a hull explains is estimated from this many views, and points of the hull.
 _CHECKED_VIEWS, _CHECKED_POINTS = 12, 20_000
+# Beyond the first cell, distances are lowered by this share, up to this many cells.
+_UNDERSTATED, _MAX_UNDERSTATED = 0.3, 2
 _MAX_RESOLUTION = 256
 _CONVENTIONS = (
     "Usually a convention is wrong: poses must map camera to world, and OpenCV's cameras look "
@@ -169,6 +171,13 @@ def hull_of(images: Images, cameras: list[Camera], bounds: Numbers, resolution: 
     return voxels(best.field, best.box).redistance()
 
 
+def safe_to_march(solid: Voxels) -> Voxels:
+    """`redistance` overstates distances from small parts, which rays then step into."""
+    values, box = np.asarray(solid.values), np.asarray(solid.box)
+    cell = (np.ptp(box, axis=0) / np.subtract(values.shape, 1)).max()
+    return voxels(values - np.clip(_UNDERSTATED * (values - cell), 0, _MAX_UNDERSTATED * cell), box)
+
+
 def checked_resolution(resolution: int) -> int:
     if count(resolution, "resolution", least=8) > _MAX_RESOLUTION:
         raise ValueError(f"resolution must be at most {_MAX_RESOLUTION}, got {resolution}")
@@ -188,4 +197,4 @@ def visual_hull(
     It has no hollows. The arguments are those of `reconstruct`.
     """
     resolution = checked_resolution(resolution)
-    return hull_of(*photographs(images, cameras, masks), bounds, resolution)
+    return safe_to_march(hull_of(*photographs(images, cameras, masks), bounds, resolution))

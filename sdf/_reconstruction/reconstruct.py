@@ -7,7 +7,7 @@ import numpy as np
 
 from arraygfx._base.arguments import Numbers, count
 from arraygfx._base.warnings import warn
-from arraygfx.sdf._reconstruction.hull import checked_resolution, hull_of
+from arraygfx.sdf._reconstruction.hull import checked_resolution, hull_of, safe_to_march
 from arraygfx.sdf._reconstruction.photographs import Cameras, photographs
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._shapes.voxels import Voxels
@@ -61,7 +61,7 @@ def reconstruct(
 
 
 def _cleaned(solid: Voxels) -> Voxels:
-    """A true distance, without specks, or cavities that no photograph can have seen."""
+    """A distance, without specks, or cavities that no photograph can have seen."""
     from scipy import ndimage  # slow to import
 
     values = np.asarray(solid.values)
@@ -70,4 +70,4 @@ def _cleaned(solid: Voxels) -> Voxels:
     if not inside.any():
         raise ValueError("the fit found no object: check the masks, or raise the resolution")
     values = np.where(inside, -np.abs(values), np.abs(values))
-    return dataclasses.replace(solid, values=jnp.asarray(values)).redistance()
+    return safe_to_march(dataclasses.replace(solid, values=jnp.asarray(values)).redistance())

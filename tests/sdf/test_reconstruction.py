@@ -54,6 +54,8 @@ def overlap(shape):
 def test_a_hull_finds_its_bounds_and_a_detached_part():
     hull = sdf.visual_hull(IMAGES, CAMERAS, resolution=24)
     assert overlap(hull) > 0.88 and hull(BALLS[1][0]) < 0
+    to_balls = np.min([np.linalg.norm(POINTS - at, axis=-1) - size for at, size, _ in BALLS], 0)
+    assert (hull(POINTS) < to_balls + 0.1)[to_balls > 1].all()  # so that no ray steps into one
     assert_allclose(hull.bounds - MIDDLE, [(-5.8, -5.8, -5.8), (9, 5.8, 5.8)], atol=0.7)
 
 
