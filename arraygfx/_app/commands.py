@@ -122,8 +122,8 @@ def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
     if not _is_2d(scene):
         if options.seamless:
             raise ValueError("--seamless is for an SVG file or a 2D picture, not a 3D scene")
-        sampling = given(options, "samples", "antialias")
-        return ag.sdf.render(scene, *size, **sampling, **_ray_options(options))
+        settings = given(options, "samples", "antialias") | _ray_options(options)
+        return ag.sdf.render(scene, *size, buffers=False, **settings)
     if options.antialias:
         raise ValueError("--antialias is for a 3D scene: a 2D picture's edges are always smooth")
     if not options.seamless:
