@@ -208,7 +208,7 @@ def test_antialias_and_an_abbreviation_of_bounces_reach_the_renderer(tmp_path, m
     (tmp_path / "a.py").write_text("from arraygfx import sdf; scene = sdf.sphere()")
     arguments = ["render", str(tmp_path / "a.py"), "-o", str(tmp_path / "a.png")]
     assert main([*arguments, "--antialias", "--boun", "2"]) == 0
-    assert calls == [{"samples": 1, "antialias": True, "bounces": 2}]
+    assert calls == [{"buffers": False, "samples": 1, "antialias": True, "bounces": 2}]
 
 
 def test_folder_and_fonts_reach_the_loader(tmp_path, capsys):

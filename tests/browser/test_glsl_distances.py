@@ -219,5 +219,5 @@ def test_every_shape_and_operator_has_a_case():
         and not name.startswith("_")
         and re.search("Shape|Profile|Voxels", str(x.__annotations__.get("return")))
     }
-    # A mesh becomes voxels.
-    assert makers - {"from_mesh", "load_mesh"} <= set(" ".join(CASES).split())
+    make_voxels = {"from_mesh", "load_mesh", "reconstruct", "visual_hull"}
+    assert makers - make_voxels <= set(" ".join(CASES).split())
