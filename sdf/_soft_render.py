@@ -26,6 +26,7 @@ from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core.vectors import Scalar, Vector, unit
 from arraygfx._jax.kernels import clamp, fast_max, fusion_barrier
 from arraygfx._jax.unroll import vmap_stage
+from arraygfx.sdf._marching.march import Beams
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.dimensions import prepared
 from arraygfx.sdf._shapes.primitives import custom
@@ -33,7 +34,6 @@ from arraygfx.sdf._shapes.shape import Shape, distance, hull
 from arraygfx.sdf._shapes.surface import term
 
 AlongRays = Float[Array, "samples rays"]
-Vectors = Float[Array, "3 rays"]
 
 # The haze ends this many of its widths from the surface, where it is e^-12 opaque.
 _REACH = 12
@@ -74,12 +74,6 @@ def weights_of(distances: AlongRays, sharpness: Array) -> AlongRays:
     crossing = before / (before + after + _TINY)
     by_each = stopped[1:] - crossing * jnp.diff(stopped, axis=0)
     return jnp.diff(jnp.concatenate([by_each, stopped[-1:]]), axis=0, prepend=0)
-
-
-def _span(box: Array, origins: Vectors, directions: Vectors) -> tuple[Array, Array]:
-    """Where rays enter and leave a box, by the slab test. For a miss, leaving comes first."""
-    low, high = (box[..., None] - origins) / jnp.where(directions == 0, _LEAST, directions)
-    return jnp.minimum(low, high).max(0, initial=0), jnp.maximum(low, high).min(0)
 
 
 def _quantiles(stopped: AlongRays, how_many: int) -> AlongRays:
@@ -127,7 +121,7 @@ def _soft_render(
         color = term(shape._sample(point, painted=True).surface, "color")
         return value, unit(fusion_barrier(gradient)), jnp.append(color, 1)
 
-    near, far = lax.stop_gradient(_span(box, origins, directions))
+    near, far = lax.stop_gradient(Beams.of(origins, directions, jnp.inf, 0).through(box))
     misses = near >= far
     near, spacing = jnp.where(misses, 0, jnp.stack([near, (far - near) / (probes - 1)]))
     _, probed = along(lambda p: distance(shape, p), near + spacing * jnp.arange(probes)[:, None])

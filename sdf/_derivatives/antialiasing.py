@@ -29,6 +29,7 @@ from arraygfx.sdf._derivatives.image import (
     boundary_contribution,
     edge_chunk,
     edge_chunk_size,
+    flattened,
     gather_hits,
     hits_spec,
     interior_term,
@@ -162,10 +163,6 @@ def _in_range(values: Pixels) -> Pixels:
     return jnp.concatenate([color, fast_max(values[..., 4:5], 0), values[..., 5:]], axis=-1)
 
 
-def _flattened(hits: PrimaryHit) -> PrimaryHit:
-    return jax.tree.map(lambda x: lax.collapse(x, 0, 2), hits)
-
-
 def _cover(
     scheduler: Scheduler,
     world: World,
@@ -175,7 +172,7 @@ def _cover(
     pair: Pairs,
     part: PerRay,
 ) -> Coverage:
-    (a, b), gather = pair, functools.partial(gather_hits, _flattened(primaries))
+    (a, b), gather = pair, functools.partial(gather_hits, flattened(primaries))
     samples, outer = (gather(a), gather(b)), (gather(2 * a - b), gather(2 * b - a))
     return cover_edges(scheduler, world, march_range, options, samples, outer, part)
 
@@ -184,7 +181,7 @@ def _interior_terms(
     options: Options, scheduler: Scheduler, world: World, known: tuple[MarchRange, _Drawing]
 ) -> Iterator[DerivativeTerm]:
     march_range, (primaries, _, _) = known
-    rows, (height, width) = _flattened(primaries), primaries.hit.shape
+    rows, (height, width) = flattened(primaries), primaries.hit.shape
     is_traced = rows.position[:, 0] != 0
     yield interior_term(options, scheduler, world, march_range, rows, is_traced, (height, width))
 

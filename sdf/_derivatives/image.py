@@ -112,7 +112,7 @@ def _image_terms(
 ) -> Iterator[DerivativeTerm]:
     march_range, primaries, (_, _, image_height, image_width) = known
     grid = height, width = primaries.hit.shape
-    rows = jax.tree.map(lambda x: x.reshape(height * width, *x.shape[2:]), primaries)
+    rows = flattened(primaries)
     x, y = rows.position.T
     is_inside = (x > 0) & (x < image_width) & (y > 0) & (y < image_height)
     yield interior_term(options, scheduler, world, march_range, rows, is_inside, grid)
@@ -141,6 +141,11 @@ def _image_terms(
     wanted = in_bands(jnp.concatenate(has_edge), *grid)
     size = edge_chunk_size(scheduler, height * width)
     yield DerivativeTerm(wanted, edges, boundary_contribution, size)
+
+
+def flattened(hits: PrimaryHit) -> PrimaryHit:
+    """A grid of hits as one list, in row-major order."""
+    return jax.tree.map(lambda x: lax.collapse(x, 0, 2), hits)
 
 
 def gather_hits(rows: PrimaryHit, indices: Indices) -> PrimaryHit:

@@ -17,6 +17,7 @@ from arraygfx.sdf._meshes.lattice import (
     Positions,
     compacted,
     dot,
+    edge_keys,
     face_normals,
     in_chunks,
     length,
@@ -169,14 +170,13 @@ def _keeps_manifold(
     after = np.zeros_like(before)
     after[star[a == v]] = b[a == v]
     is_new = is_tried & (a != v) & (a != before[star]) & (a != after[star])
-    new = np.minimum(a, v)[is_new] * count + np.maximum(a, v)[is_new]
+    new = edge_keys(a[is_new], v[is_new], count)
 
     starts, ends = faces.ravel(), faces[:, [1, 2, 0]].ravel()
     is_target = np.zeros(count, bool)
     is_target[v[is_tried]] = True
     near = np.flatnonzero(is_target[starts])
-    starts, ends = starts[near].astype(np.int64), ends[near]
-    old = np.minimum(starts, ends) * count + np.maximum(starts, ends)
+    old = edge_keys(starts[near], ends[near], count)
     # Each new edge is sorted after the old ones with its key, and marked by its last bit.
     keys = np.sort(np.concatenate([2 * old, 2 * new + 1]))
     repeated = keys[1:][(keys[1:] & 1 == 1) & (keys[1:] >> 1 == keys[:-1] >> 1)] >> 1

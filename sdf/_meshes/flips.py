@@ -3,6 +3,8 @@
 Collapses alone often stall with triangles that are short in every direction.
 """
 
+import functools
+
 import numpy as np
 
 from arraygfx.sdf._meshes.collapse import Judge, PerVertex
@@ -11,6 +13,7 @@ from arraygfx.sdf._meshes.lattice import (
     HostField,
     Triangles,
     dot,
+    edge_keys,
     face_normals,
     in_chunks,
     unit,
@@ -25,9 +28,7 @@ _FLAT = np.cos(np.radians(1))
 def flipped(field: HostField, mesh: Triangles, is_free: PerVertex, judge: Judge) -> Faces:
     """With the best of the flips that `judge` accepts, at most one for each face."""
     vertices, faces = mesh
-
-    def keys(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.minimum(a, b).astype(np.int64) * len(vertices) + np.maximum(a, b)
+    keys = functools.partial(edge_keys, count=len(vertices))
 
     def errors(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.abs(field((vertices[a] + vertices[b]) / 2))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt8
 
 from arraygfx._base.arguments import count
 from arraygfx._base.extras import optional
@@ -80,6 +80,16 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def face_normals(corners: Float[np.ndarray, "faces 3 3"]) -> Positions:
     """Each is as long as twice its face's area."""
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+
+
+def edge_keys(a: Ints, b: Ints, count: int) -> Ints:
+    """One number for the edge between each two of `count` vertices, whichever way it runs."""
+    return np.minimum(a, b).astype(np.int64, copy=False) * count + np.maximum(a, b)
+
+
+def color_bytes(colors: Float[np.ndarray, "points 4"]) -> UInt8[np.ndarray, "points 4"]:
+    """In C order, so that each colour can be viewed as one word."""
+    return np.rint(255 * colors).astype(np.uint8, order="C")
 
 
 def compacted(faces: Faces, count: int) -> tuple[Ints, Faces]:

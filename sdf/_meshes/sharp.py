@@ -12,7 +12,16 @@ from jaxtyping import Float, Int
 
 from arraygfx.sdf._meshes.cubes import Contour, fans
 from arraygfx.sdf._meshes.field import CellField
-from arraygfx.sdf._meshes.lattice import Faces, Nodes, Positions, dot, in_chunks, length, unit
+from arraygfx.sdf._meshes.lattice import (
+    Faces,
+    Nodes,
+    Positions,
+    dot,
+    edge_keys,
+    in_chunks,
+    length,
+    unit,
+)
 
 # Normals further apart than this, within a cell, lie on two sides of a crease.
 _CREASE = np.cos(np.radians(15))
@@ -148,14 +157,14 @@ def _off_edges(points: Positions, gap: float) -> Positions:
 
 def _flipped(spokes: Faces, ranks: np.ndarray, normals: Positions) -> Faces:
     """`spokes` are a ring's centre and one of its segments. Flips those that cross creases."""
-    hub, a, b = spokes.T.astype(np.int64)
+    hub, a, b = spokes.T
     (some,) = np.nonzero((ranks[hub] > SMOOTH) & (dot(normals[a], normals[b]) < _CREASE))
-    segments = np.minimum(a, b)[some] * len(ranks) + np.maximum(a, b)[some]
+    segments = edge_keys(a[some], b[some], len(ranks))
     order = np.argsort(segments)
     (pairs,) = np.nonzero(np.diff(segments[order]) == 0)
     one, twin = some[order[pairs]], some[order[pairs + 1]]
     # Two rings may share two segments, and their centres can be joined only once.
-    links = np.minimum(hub[one], hub[twin]) * len(ranks) + np.maximum(hub[one], hub[twin])
+    links = edge_keys(hub[one], hub[twin], len(ranks))
     first = np.unique(links, return_index=True)[1]
     one, twin = one[first], twin[first]
     flipped = spokes.copy()

@@ -6,7 +6,7 @@ from arraygfx.sdf._meshes.collapse import Judge, PerVertex, collapsed
 from arraygfx.sdf._meshes.fidelity import PerFace, fits_paint, fits_surface, is_folded, is_sound
 from arraygfx.sdf._meshes.field import CellField
 from arraygfx.sdf._meshes.flips import flipped
-from arraygfx.sdf._meshes.lattice import Faces, Positions, Triangles, in_chunks
+from arraygfx.sdf._meshes.lattice import Faces, Positions, Triangles, color_bytes, in_chunks
 from arraygfx.sdf._meshes.sharp import SMOOTH, SharpMesh
 
 # In cells: how far the surface may move to undo a fold, at first and then if it must.
@@ -82,7 +82,7 @@ def simplified(
 
 def _paint_judge(field: CellField, mesh: SharpMesh, tolerance: float) -> Judge:
     colors = in_chunks(field.colors, mesh.vertices)
-    words = np.rint(255 * colors).astype(np.uint8, order="C").view(np.uint32)[:, 0]
+    words = color_bytes(colors).view(np.uint32)[:, 0]
 
     def judge(before: Faces, after: Faces) -> PerFace:
         # Within one flat colour, nothing that a vertex does can show.

@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from arraygfx.sdf._meshes.lattice import Triangles, face_normals, unit
+from arraygfx.sdf._meshes.lattice import Triangles, color_bytes, face_normals, unit
 from arraygfx.sdf._meshes.progress import chunks
 from arraygfx.sdf._meshes.shading import Shaded
 
@@ -54,7 +54,7 @@ def write_ply(stream: Stream, mesh: Shaded) -> None:
     columns = [np.hstack([mesh.vertices, mesh.normals], dtype="<f4")]
     if mesh.colors is not None:
         properties += [f"uchar {name}" for name in "red green blue alpha".split()]
-        columns.append(_bytes(mesh.colors))
+        columns.append(color_bytes(mesh.colors))
     header = [
         "ply",
         "format binary_little_endian 1.0",
@@ -85,7 +85,7 @@ def _model(stream: Stream, mesh: Triangles, look: Shaded | None) -> None:
     stream.write(f'{_XML}<model unit="millimeter" {spaces}><resources>\n'.encode())
     faces, form, paint = mesh.faces, 'v1="%d" v2="%d" v3="%d"', ""
     if look is not None and look.colors is not None:
-        palette, index = np.unique(_bytes(look.colors).view(">u4")[:, 0], return_inverse=True)
+        palette, index = np.unique(color_bytes(look.colors).view(">u4")[:, 0], return_inverse=True)
         stream.write(b'<m:colorgroup id="2">\n')
         _lines(stream, '<m:color color="#%08X"/>', palette)
         stream.write(b"</m:colorgroup>\n")
@@ -105,7 +105,3 @@ def _lines(stream: Stream, form: str, table: np.ndarray) -> None:
     for rows in chunks(len(table), _ROWS, "writing"):
         lines = f"{form}\n" * len(table[rows]) % tuple(table[rows].ravel().tolist())
         stream.write(lines.encode())
-
-
-def _bytes(colors: np.ndarray) -> np.ndarray:
-    return np.rint(255 * colors).astype(np.uint8, order="C")
