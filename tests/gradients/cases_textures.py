@@ -96,7 +96,15 @@ def haze(x):
     return jnp.column_stack([seen.color, seen.depth / 3, seen.normal])
 
 
+def paint(x):
+    """The colour at points, through a texture and a blend."""
+    ramp = ag.texture(lambda point, rate: 0.5 + rate * point, x[0])
+    ball = sdf.sphere(x[1]).paint(ramp).translate(x[2:5])
+    return sdf.union(ball, sdf.sphere(0.5).paint(x[5:9]), smooth=x[9]).color_at(POINTS)
+
+
 CASES = {
+    "color_at": Case(paint, [0.2, 0.7, 0.4, 0.1, -0.2, 0.9, 0.3, 0.1, 0.8, 1.5], 2e-3, 0.01),
     "soft render": Case(haze, [1.1, 0.7, 0.9, 1, 1.1, 0.8, 25], 5e-3, 0.02),
     "noises": Case(noises, [0.1, 0.2, 0.3, 1.9, 0.6, 1.1, 0.9, 0.7], 3e-4, 0.01),
     "curves": Case(shaping, [0.1, 0.8, 0.3, 0.7, 0.3, 0.25, 1.5, 1.7, 0.95], 1e-3, 0.003),

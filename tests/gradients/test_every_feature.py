@@ -224,6 +224,14 @@ def lit_scene(x, samples=1):
     return jnp.dstack([got.image, got.depth / 10, got.normal / 3, got.mask])
 
 
+def antialiased(x):
+    """One sample is continuous, so the differences are taken on the same picture."""
+    ball = sdf.sphere(x[0]).translate(jnp.append(x[1:3], 0)).paint(x[3:6])
+    return sdf.render(
+        ball, 48, 40, camera=sdf.Camera.perspective((0, 0, x[6]), (0, 0, 0), 0.7), antialias=True
+    )
+
+
 CASES = {
     # The second radius is clamped to half the height.
     "path constructors": Case(constructors, [1.2, 2.1, 3.3, 4.4, 6.5], 0.05, 1e-3),
@@ -313,6 +321,7 @@ CASES = {
 
 # These compile for long.
 SLOW = cases_shapes.CASES | cases_light.CASES
+SLOW["antialiased"] = Case(antialiased, [0.8, 0.13, -0.07, 0.8, 0.4, 0.3, 4], 2e-3, 0.02)
 CASES |= cases_cameras.CASES | cases_filters.CASES | cases_textures.CASES | SLOW
 # Each renderer's derivatives, as a user's `jit` compiles them.
 OPTIMIZED = "drawing", "march", "lit scene"
