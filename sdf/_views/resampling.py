@@ -1,10 +1,9 @@
 """Resizes and undistorts images, in NumPy, so that no size waits for the compiler."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-import scipy.ndimage
-import scipy.sparse
 from jaxtyping import Float
 
 from arraygfx.sdf._views.lenses import Lens, Size, source_positions
@@ -26,11 +25,13 @@ def resized(image: Pixels, size: Size) -> Pixels:
     return image
 
 
-def _overlaps(new: int, old: int, dtype: np.dtype) -> scipy.sparse.csr_array:
+def _overlaps(new: int, old: int, dtype: np.dtype) -> Any:
     """The share of each of `new` equal intervals that lies in each of `old` ones."""
+    from scipy.sparse import csr_array  # slow to import
+
     cuts = np.union1d(np.arange(new + 1) * old, np.arange(old + 1) * new)
     shares, starts = (np.diff(cuts) / old).astype(dtype), cuts[:-1]
-    return scipy.sparse.csr_array((shares, (starts // old, starts // new)), (new, old))
+    return csr_array((shares, (starts // old, starts // new)), (new, old))
 
 
 def working_size(full: Size, final: Size) -> Size:
@@ -40,6 +41,8 @@ def working_size(full: Size, final: Size) -> Size:
 
 def undistorter(lens: Lens, pinhole: Lens) -> Callable[[Pixels], Pixels]:
     """The function from a photograph through `lens` to what `pinhole` would have taken."""
+    from scipy import ndimage  # slow to import
+
     if lens.distortion is None:
         return lambda image: resized(image, pinhole.size)
     size = working_size(lens.size, pinhole.size)
@@ -48,7 +51,7 @@ def undistorter(lens: Lens, pinhole: Lens) -> Callable[[Pixels], Pixels]:
 
     def undistorted(image: Pixels) -> Pixels:
         channels = [
-            scipy.ndimage.map_coordinates(channel, indices, order=1, mode="nearest")
+            ndimage.map_coordinates(channel, indices, order=1, mode="nearest")
             for channel in np.moveaxis(resized(image, size), 2, 0)
         ]
         return resized(np.stack(channels, axis=2), pinhole.size)

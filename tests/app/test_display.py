@@ -56,11 +56,12 @@ def square(side):
     return raster.fill(raster.rect(0, 0, side, side), "red")
 
 
-def test_importing_starts_no_back_end_and_no_notebook_package():
+def test_importing_starts_no_back_end_and_no_slow_package():
     code = (
         "import sys; from arraygfx import *; from jax._src import xla_bridge as bridge; "
         "assert not bridge.backends_are_initialized(); "
-        "assert not {'IPython', 'ipywidgets', 'matplotlib'} & set(sys.modules)"
+        "assert not {'IPython', 'ipywidgets', 'matplotlib', 'scipy.ndimage', 'scipy.sparse'} "
+        "& set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
