@@ -17,7 +17,7 @@ from arraygfx._core.image import over
 from arraygfx._jax.sharding import Devices, mesh_of
 from arraygfx.sdf._render import BOUNCES, render_channels
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
-from arraygfx.sdf._scenes.world import LAYER_CHANNELS, on_background
+from arraygfx.sdf._scenes.world import LAYER_CHANNELS, LINEAR, on_background
 from arraygfx.sdf._shapes.shape import Shape
 
 _COUNT = 4  # the default number of layers, which holds two translucent solids
@@ -33,13 +33,14 @@ class Layers(Displayed, eqx.Module):
     depth: Float[Array, "... height width count"]  # along the ray; infinite where there is none
     color: Float[Array, "... height width count 4"]  # as in an image; zeros where there is none
     beyond: Float[Array, "... height width"]  # the depth of the first surface left out, or infinite
+    linear: bool = eqx.field(default=False, static=True)  # whether the colours are linear light
 
     @staticmethod
-    def empty(width: int, height: int, *, count: int = _COUNT) -> "Layers":
-        """The layers of nothing."""
+    def empty(width: int, height: int, *, count: int = _COUNT, linear: bool = False) -> "Layers":
+        """The layers of nothing; with `linear`, to merge with those of `tone="linear"`."""
         shape = *image_size(width, height)[::-1], whole_number(count, "count")
         depth = jnp.full(shape, jnp.inf, float)
-        return Layers(depth, jnp.zeros((*depth.shape, 4)), depth[..., 0])
+        return Layers(depth, jnp.zeros((*depth.shape, 4)), depth[..., 0], bool(linear))
 
     @property
     def overflow(self) -> Bool[Array, "... height width"]:
@@ -52,7 +53,7 @@ class Layers(Displayed, eqx.Module):
             lambda front, back: over(front, back, front[..., 3:]), jnp.unstack(self.color, axis=-2)
         )
         color = None if background is None else one_rgba(background, "background")
-        return on_background(image, color)
+        return on_background(image, color, LINEAR if self.linear else "clip")
 
     def __or__(self, other: "Layers") -> "Layers":
         check_type(other, "other", Layers, "Layers")
@@ -60,6 +61,11 @@ class Layers(Displayed, eqx.Module):
             raise ValueError(
                 "layers must have the same height, width and count to merge, "
                 f"got {self.depth.shape} and {other.depth.shape}"
+            )
+        if self.linear != other.linear:
+            raise ValueError(
+                "layers must both be linear light or both sRGB to merge, got one of each: "
+                'give both tone="linear", or Layers.empty linear=True'
             )
         return _merged(self, other)
 
@@ -78,7 +84,7 @@ def _merged(a: Layers, b: Layers) -> Layers:
     depth, color = jnp.where(is_kept, depth, jnp.inf), jnp.where(is_kept[..., None], color, 0)
     beyond = jnp.minimum(depth[..., count], unknown[..., 0])
     beyond = jnp.where(is_opaque[..., :count].any(axis=-1), jnp.inf, beyond)
-    return Layers(depth[..., :count], color[..., :count, :], beyond)
+    return Layers(depth[..., :count], color[..., :count, :], beyond, a.linear)
 
 
 def layers(
@@ -111,7 +117,8 @@ def layers(
         raise ValueError(f"give count or layers, but got both: {count} and {layers}")
     count = whole_number(count, "count") if layers is None else whole_number(layers, "layers")
     quality = Quality.of(steps, tolerance, far, bounces, count)
-    return render_channels(scene, size, 1, quality, "layers", mesh_of(mesh, devices), _split)
+    found = render_channels(scene, size, 1, quality, "layers", mesh_of(mesh, devices), _split)
+    return Layers(found.depth, found.color, found.beyond, scene.tone == LINEAR)
 
 
 def _split(channels: Float[Array, "height width channels"]) -> Layers:

@@ -20,10 +20,10 @@ from arraygfx.sdf._dispatch.drawing import is_matte, render_eagerly, sampled_win
 from arraygfx.sdf._lights.sources import Light
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._pipeline import Frame
-from arraygfx.sdf._scenes.fixed_form import fixed_form, has_fixed_form
+from arraygfx.sdf._scenes.fixed_form import fixed_form, has_fixed_form, shared_tone
 from arraygfx.sdf._scenes.precision import centered, coarseness, warn_if_coarse
 from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, world_of
-from arraygfx.sdf._scenes.world import World, with_background
+from arraygfx.sdf._scenes.world import LINEAR, World, with_background
 from arraygfx.sdf._scheduling.scheduler import TILE_SIDE
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
@@ -79,7 +79,7 @@ def render(  # type: ignore[misc]
         bounces: how many times a ray is mirrored or refracted. After that it sees the sky.
         layers: how many translucent surfaces a ray sees through. `sdf.layers` shows any overflow.
         camera, lights, background: as for `Scene`. Each replaces the scene's own. Here
-            `background` may also be an image.
+            `background` may also be an image, which is sRGB for any tone.
         steps, tolerance, far, devices, mesh: as for `march`.
     """
     check_type(antialias, "antialias", bool, "True or False")
@@ -92,7 +92,7 @@ def render(  # type: ignore[misc]
     found = render_channels(scene, size, int(samples), quality, output, mesh, _split)
     if behind is None:
         return found
-    image = over_image(found.image if buffers else found, behind)
+    image = over_image(found.image if buffers else found, behind, scene.tone == LINEAR)
     return found._replace(image=image) if buffers else image
 
 
@@ -116,7 +116,7 @@ def _render_pipeline(
         return draw(Frame(*size, samples, options), rows, top, *inputs)
 
     pixels = map_bands(workers, trace_band, near_origin, size[1], multiple=TILE_SIDE, uneven=True)
-    image = with_background(pixels + nan_if_invalid(world), output, scene.background)
+    image = with_background(pixels + nan_if_invalid(world), output, scene.background, scene.tone)
     return finish(image), coarseness(world, march_range, sample_grid)
 
 
@@ -148,7 +148,8 @@ def render_channels(
         if table is not None:
             grid = size[0] * samples, size[1] * samples
             windows = sampled_windows(*fixed_form(scene, table, grid, quality, output), grid)
-            return _join_windows(windows, grid, samples, output, scene.background, finish)
+            tone = shared_tone(scene)
+            return _join_windows(windows, grid, samples, output, scene.background, tone, finish)
     with recursion_guard():
         scene = replace_unchecked(scene, shape=shape_or_table(scene.shape))
         workers = workers_for(mesh, (scene, quality))
@@ -159,9 +160,16 @@ def render_channels(
 
 @program
 def _join_windows(
-    windows: Any, grid: tuple[int, int], samples: int, output: str, background: Any, finish: Any
+    windows: Any,
+    grid: tuple[int, int],
+    samples: int,
+    output: str,
+    background: Any,
+    tone: str,
+    finish: Any,
 ) -> Any:
-    return finish(with_background(shrink(stitched(windows, grid), samples), output, background))
+    pixels = shrink(stitched(windows, grid), samples)
+    return finish(with_background(pixels, output, background, tone))
 
 
 def _split(pixels: Array) -> Image | Buffers:

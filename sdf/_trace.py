@@ -88,7 +88,7 @@ def _trace(
 
     inputs = march_range, world, origins.reshape(-1, 3), directions.reshape(-1, 3)
     pixels = map_bands(mesh, band, inputs, math.prod(batch_shape), multiple=1)
-    pixels = on_background(pixels.reshape(*batch_shape, 4), scene.background)
+    pixels = on_background(pixels.reshape(*batch_shape, 4), scene.background, scene.tone)
     is_nan = jnp.isnan(origins + directions).any(axis=-1, keepdims=True)
     return jnp.where(is_nan, jnp.nan, pixels) + nan_if_invalid(world)
 

@@ -19,7 +19,7 @@ from arraygfx.sdf._glsl.pixel_shader import pixel_shader, surveyed
 from arraygfx.sdf._glsl.shader import TEXTURE_SIDE
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._render import BOUNCES, LAYERS
-from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene
+from arraygfx.sdf._scenes.scene import Quality, Scene, as_scene, for_screen
 from arraygfx.sdf._shapes.chain import recursion_guard
 from arraygfx.sdf._shapes.shape import Shape
 from arraygfx.sdf._table.table import nan_if_invalid
@@ -115,7 +115,7 @@ def view(
     Args:
         bounces, layers, steps, tolerance, far: as for `render`.
     """
-    scene, size = as_scene(scene), image_size(width, height)
+    scene, size = for_screen(as_scene(scene)), image_size(width, height)
     quality = Quality.of(steps, tolerance, far, bounces, layers)
     if is_traced((scene, quality)):
         raise TypeError("scene must be known, not traced: view it outside jit, grad or vmap")

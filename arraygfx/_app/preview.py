@@ -13,12 +13,13 @@ from jaxtyping import Array, Float
 from arraygfx import raster, sdf
 from arraygfx._base.arguments import is_traced
 from arraygfx._core.displayed import Displayed
+from arraygfx._core.image import encoded_image
 from arraygfx._textures import patterns
 from arraygfx._textures.bitmap import Bitmap
 from arraygfx._textures.texture import Corners, Texture, square
 from arraygfx.raster._viewing.bounds import corners_of
 from arraygfx.sdf._camera import Calibrated
-from arraygfx.sdf._scenes.scene import as_scene
+from arraygfx.sdf._scenes.scene import as_scene, for_screen
 
 Draw = Callable[[Any], Float[Array, "... height width 4"]]
 ViewBox = tuple[float, float, float, float]  # x0, y0, x1, y1
@@ -76,7 +77,7 @@ def _scenes(scenes: Sequence[Any]) -> Draw:
     camera = sdf.camera_for(unframed, *size) if unframed and len(scenes) > 1 else None
 
     def draw(item: Any) -> Array:
-        scene = as_scene(item)
+        scene = for_screen(as_scene(item))
         if scene.camera is None and camera is not None:
             scene = eqx.tree_at(lambda x: x.camera, scene, camera, is_leaf=lambda x: x is None)
         return sdf.render(scene, *size, samples=1 if is_large else _SAMPLES)
@@ -94,6 +95,10 @@ def _materials(materials: Sequence[sdf.Material]) -> Draw:
     floor = sdf.plane().paint(patterns.checker("#eeeeee", "#999999").translate((0, 0.5, 0)))
     draw = _scenes([balls])
     return lambda material: draw(balls.paint(material) | floor.translate((0, -1, 0)))
+
+
+def _flattened(layers: sdf.Layers) -> Array:
+    return encoded_image(layers.flatten()) if layers.linear else layers.flatten()
 
 
 def _profiles(profiles: Sequence[sdf.Profile]) -> Draw:
@@ -172,7 +177,7 @@ _VIEWERS: list[tuple[Any, Callable[[Any], Draw]]] = [
     ((sdf.Shape, sdf.Scene), _scenes),
     (sdf.Material, _materials),
     (sdf.Profile, _profiles),
-    (sdf.Layers, lambda _: sdf.Layers.flatten),
+    (sdf.Layers, lambda _: _flattened),
     (raster.Path, _paths),
     (raster.Picture, _pictures),
     (raster.SvgShape, _svg_shapes),

@@ -1,6 +1,7 @@
 """Images: arrays of premultiplied sRGB and alpha, `[height, width, 4]`."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from arraygfx._base.arguments import (
     leaf,
     namespace,
 )
+from arraygfx._base.arrays import array_module
 from arraygfx._compiling.routines import bounded_jit
 from arraygfx._core import color
 from arraygfx._core.color import Color, one_rgba, premultiply
@@ -51,6 +53,22 @@ def straight(image: Numbers) -> Float[Array, "... 4"]:
     return color.straight(coordinates(image, "image", 4))
 
 
+def linear_image(image: Float[Array, "*pixels 4"]) -> Float[Array, "*pixels 4"]:
+    """An sRGB image as linear light, still premultiplied."""
+    return _through_curve(color.to_linear, image)
+
+
+def encoded_image(image: Float[Array, "*pixels 4"]) -> Float[Array, "*pixels 4"]:
+    """An image of linear light as sRGB, still premultiplied, and not clipped."""
+    return _through_curve(color.to_encoded, image)
+
+
+def _through_curve(curve: Callable[[Array], Array], image: Array) -> Array:
+    xp, alpha = array_module(image), image[..., 3:]
+    coverage = xp.where(alpha > 0, alpha, 1)  # a glow has light where it covers nothing
+    return xp.concatenate([curve(image[..., :3] / coverage) * coverage, alpha], axis=-1)
+
+
 def background_image(background: Any, size: tuple[int, ...]) -> Image | None:
     """`background` as an image of `size`, which is `(width, height)`; or None if it is no image."""
     if getattr(background, "ndim", 0) < 2:
@@ -65,8 +83,9 @@ def background_image(background: Any, size: tuple[int, ...]) -> Image | None:
 
 
 @bounded_jit
-def over_image(image: Image, background: Image) -> Image:
-    return over(image, background, image[..., 3:])
+def over_image(image: Image, background: Image, is_linear: bool = False) -> Image:
+    """`image`, which may be linear light, over an sRGB `background`."""
+    return over(image, linear_image(background) if is_linear else background, image[..., 3:])
 
 
 def grid(width: int, height: int) -> Float[Array, "height width 2"]:

@@ -39,7 +39,7 @@ from arraygfx.sdf._derivatives.image import (
 from arraygfx.sdf._derivatives.terms import Chunk, DerivativeTerm, sum_of_terms
 from arraygfx.sdf._marching.march import MarchRange, PerRay
 from arraygfx.sdf._pipeline import Frame, Pixels
-from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scenes.world import LINEAR, Options, World
 from arraygfx.sdf._scheduling.scheduler import Scheduler, scheduler_for
 from arraygfx.sdf._shading.integrator import PrimaryHit
 
@@ -148,7 +148,7 @@ def _draw(
     start = ZERO, Searches.of(scheduler.loops, features, used), blank
     _, searches, sums = lax.while_loop(lambda state: state[0] < state[1].length, search, start)
     changes, areas = jnp.split(sums.reshape(*grid, -1), [options.channels], axis=-1)
-    values = _in_range(primaries.value + changes / _at_least_whole(areas))
+    values = _in_range(primaries.value + changes / _at_least_whole(areas), options.tone)
     return values, _Drawing(primaries, searches, areas)
 
 
@@ -157,9 +157,12 @@ def _at_least_whole(areas: Float[Array, "height width sides"]) -> Float[Array, "
     return fast_max(sum(jnp.unstack(areas, axis=-1)), 1)[..., None]
 
 
-def _in_range(values: Pixels) -> Pixels:
+def _in_range(values: Pixels, tone: str) -> Pixels:
     """A side's colour is extrapolated, so it may overshoot. So may its depth."""
-    color = clamp(values[..., :4], 0, clamp(values[..., 3:4], 0, 1))
+    ceiling = clamp(values[..., 3:4], 0, 1)
+    if tone == LINEAR:  # only alpha has one
+        ceiling = jnp.where(iota(4)[None, None] == 3, ceiling, jnp.inf)
+    color = clamp(values[..., :4], 0, ceiling)
     return jnp.concatenate([color, fast_max(values[..., 4:5], 0), values[..., 5:]], axis=-1)
 
 

@@ -160,7 +160,7 @@ def _render_window(
     else:
         spec = array_spec(HEIGHT, WIDTH, options.channels)
         pixels = staged(run, (world, march_range, samples, rect, rays), spec)
-    return with_background(pixels + invalid, options.output, background), error
+    return with_background(pixels + invalid, options.output, background, options.tone), error
 
 
 _table_window = program(_render_window)

@@ -159,7 +159,7 @@ def pixel_shader(
         tolerance, far = jax.tree.map(lambda x: x[None], limits)
         caster = _OneRay(scheduler, world, within, options, tolerance, far, has_shadows)
         color = integrator_for(options).shade(caster, origin[:, None], direction[:, None]).value
-        return on_background(color[:, 0], world.background)
+        return on_background(color[:, 0], world.background, options.tone)
 
     translator.define("pixel", pixel, own + setting.uniforms, position=array_spec(2))
     used = shader.uniforms

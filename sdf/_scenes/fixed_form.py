@@ -30,7 +30,7 @@ from arraygfx.sdf._lights.sources import (
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._scenes.media import Fog
 from arraygfx.sdf._scenes.scene import Quality, Scene, default_camera, is_sunlit_matte
-from arraygfx.sdf._scenes.world import TONES, Options, World
+from arraygfx.sdf._scenes.world import LINEAR, TONES, Options, World
 from arraygfx.sdf._shapes.booleans import covering
 from arraygfx.sdf._shapes.shape import Boxes
 from arraygfx.sdf._table.columns import split_columns
@@ -199,6 +199,11 @@ def background_of(scene: Scene) -> Float[Array, "4"]:
     return np.zeros(4, float_dtype()) if scene.background is None else scene.background  # type: ignore[return-value]
 
 
+def shared_tone(scene: Scene) -> str:
+    """The tone that its program is compiled for. All that encode share one."""
+    return LINEAR if scene.tone == LINEAR else "clip"
+
+
 def has_fixed_form(scene: Scene) -> bool:
     """Whether its camera and media are of the kinds that `fixed_form` can hold."""
     return type(scene.camera) in _CAMERAS and all(isinstance(x, Fog) for x in scene.media)
@@ -225,10 +230,13 @@ def fixed_form(
     elif dome is None and not scene.media:
         background = background_of(scene)
     lighting = lighting._replace(sources=sources, dome=dome)
-    tone: Any = np.array(list(TONES).index(scene.tone), float_dtype())
+    tone = shared_tone(scene)
+    curve: Any = None if tone == LINEAR else np.array(list(TONES).index(scene.tone), float_dtype())
     exposure = _or_zero(scene.exposure)
-    world = World(table, raygen, lighting, scene.media, background, scene.occlusion, exposure, tone)
+    world = World(
+        table, raygen, lighting, scene.media, background, scene.occlusion, exposure, curve
+    )
     bounces = quality.bounces if "gloss" in terms else 0
     layers = quality.layers if "opacity" in terms or output == "layers" else 1
-    options = Options(0, bounces, layers, "clip", terms, is_matte, output, quality.antialias)
+    options = Options(0, bounces, layers, tone, terms, is_matte, output, quality.antialias)
     return world, _with_limits(march_range, quality.steps, quality.tolerance, quality.far), options

@@ -21,7 +21,7 @@ from arraygfx.sdf._lights.sky import Surround
 from arraygfx.sdf._lights.sources import Ambient, Light, Point, Spot, Sun, daylight, is_soft
 from arraygfx.sdf._marching.march import MarchRange
 from arraygfx.sdf._scenes.media import Medium, boxes_of
-from arraygfx.sdf._scenes.world import TONES, Options, World
+from arraygfx.sdf._scenes.world import LINEAR, TONES, Options, World
 from arraygfx.sdf._scheduling.kernel_switch import warn_unless_on_gpu
 from arraygfx.sdf._shapes.booleans import boxes_where, is_finite
 from arraygfx.sdf._shapes.dimensions import prepared
@@ -52,6 +52,7 @@ class Scene(Displayed, eqx.Module):
         occlusion: the radius of ambient occlusion, which dims ambient light and the sky.
         exposure: in stops, each of which doubles the light.
         tone: the tone mapping. `"clip"` clips at white; `"reinhard"` and `"filmic"` roll off.
+            `"linear"` gives radiance, neither clipped nor sRGB-encoded, as an EXR file holds it.
     """
 
     shape: Shape
@@ -87,7 +88,7 @@ class Scene(Displayed, eqx.Module):
         self.media = _as_tuple(media, "media", Medium, "fogs or volumes")
         self.occlusion = None if occlusion is None else scalar(occlusion, "occlusion")
         self.exposure = None if exposure is None else scalar(exposure, "exposure")
-        self.tone = choice(tone, "tone", TONES)
+        self.tone = choice(tone, "tone", (*TONES, LINEAR))
 
 
 def _as_tuple(value: Any, name: str, kind: Any, expected: str) -> tuple[Any, ...]:
@@ -104,6 +105,11 @@ def as_scene(scene: Scene | Shape, **settings: Any) -> Scene:
     if isinstance(scene, Shape):
         return Scene(scene, **settings)
     return dataclasses.replace(scene, **settings) if settings else scene
+
+
+def for_screen(scene: Scene) -> Scene:
+    """`scene` with a tone that a screen can show."""
+    return as_scene(scene, tone="clip") if scene.tone == LINEAR else scene
 
 
 def march_options(steps: int, tolerance: Numbers, far: Numbers) -> tuple[int, Any, Any]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from arraygfx._core.color import premultiply, saturate, to_encoded
-from arraygfx._core.image import over
+from arraygfx._core.image import linear_image, over
 from arraygfx._core.vectors import Scalar, Vector, unit
 from arraygfx._jax.kernels import fast_max, fusion_barrier
 from arraygfx.sdf._camera import RayGenerator
@@ -27,6 +27,8 @@ TONES: dict[str, Callable[[Vector], Vector]] = {
     "reinhard": lambda light: light / (1 + light),
     "filmic": _filmic,
 }
+# This tone has no curve, and no sRGB encoding. It is compiled apart, so the others pay nothing.
+LINEAR = "linear"
 # A layer's channels: RGBA, depth, and 1 if it exists.
 LAYER_CHANNELS = 6
 
@@ -48,7 +50,11 @@ class World(NamedTuple):
         if self.tone is not None:
             for i, curve in enumerate(list(TONES.values())[1:], 1):
                 light = jnp.where(self.tone == i, curve(fast_max(light, 0)), light)
-        return light if tone == "clip" else TONES[tone](fast_max(light, 0))
+        return light if tone in ("clip", LINEAR) else TONES[tone](fast_max(light, 0))
+
+    def image_values(self, light: Float[Array, "*pixels 3"], tone: str) -> Array:
+        """Linear light as an image holds it: exposed, tone-mapped and encoded."""
+        return encoded(self.tone_mapped(light, tone), tone)
 
     @property
     def shows_sky(self) -> bool:
@@ -89,17 +95,24 @@ def geometry_of(t: Scalar, gradient: Vector) -> Float[Array, "5"]:
     return jnp.concatenate([t[None], unit(gradient), jnp.ones(1)])
 
 
-def encoded(light: Vector) -> Vector:
-    return saturate(to_encoded(fusion_barrier(light)))
+def encoded(light: Vector, tone: str) -> Vector:
+    return light if tone == LINEAR else saturate(to_encoded(fusion_barrier(light)))
 
 
-def on_background(pixels: Float[Array, "... 4"], color: Float[Array, "4"] | None) -> Array:
+def on_background(
+    pixels: Float[Array, "... 4"], color: Float[Array, "4"] | None, tone: str
+) -> Float[Array, "... 4"]:
+    """The pixels of an image with that `tone`, over an sRGB `color`."""
     if color is None:
         return pixels
-    return over(pixels, jnp.broadcast_to(premultiply(color), pixels.shape), pixels[..., 3:])
+    behind = linear_image(premultiply(color)) if tone == LINEAR else premultiply(color)
+    return over(pixels, jnp.broadcast_to(behind, pixels.shape), pixels[..., 3:])
 
 
-def with_background(pixels: Array, output: str, background: Float[Array, "4"] | None) -> Array:
+def with_background(
+    pixels: Array, output: str, background: Float[Array, "4"] | None, tone: str
+) -> Array:
     if output == "layers":
         return pixels
-    return jnp.concatenate([on_background(pixels[..., :4], background), pixels[..., 4:]], axis=-1)
+    image = on_background(pixels[..., :4], background, tone)
+    return jnp.concatenate([image, pixels[..., 4:]], axis=-1)

@@ -18,7 +18,7 @@ from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx.sdf._marching.implicit import RIM_COSINE, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import LIFT, surface_offset
-from arraygfx.sdf._scenes.world import Options, World, encoded, geometry_of
+from arraygfx.sdf._scenes.world import Options, World, geometry_of
 from arraygfx.sdf._scheduling.pruning import Selection, pruned_to
 from arraygfx.sdf._shading.caster import RayCaster, if_any
 from arraygfx.sdf._shading.contact import gradient_and_surface
@@ -64,8 +64,8 @@ def _lambertian(
     light = world.lighting.ambient(normal)
     if world.lighting.shadows:
         light += world.lighting.sunlight(normal, shadows == jnp.inf)
-    radiance = world.tone_mapped(to_linear(color) * fusion_barrier(light), options.tone)
-    pixel = jnp.append(encoded(radiance), 1)
+    radiance = to_linear(color) * fusion_barrier(light)
+    pixel = jnp.append(world.image_values(radiance, options.tone), 1)
     return jnp.append(pixel, geometry_of(t, gradient)) if options.output == "buffers" else pixel
 
 

@@ -18,7 +18,7 @@ from arraygfx._jax.kernels import fusion_barrier, put, take
 from arraygfx._jax.loops import ZERO
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._scenes.media import integrate_media
-from arraygfx.sdf._scenes.world import LAYER_CHANNELS, World, encoded, geometry_of
+from arraygfx.sdf._scenes.world import LAYER_CHANNELS, LINEAR, World, encoded, geometry_of
 from arraygfx.sdf._shading.caster import RayCaster, RayHit, if_any, tree_where
 from arraygfx.sdf._shading.contact import Contact, contact_at
 from arraygfx.sdf._shading.integrator import Integrator, PrimaryHit
@@ -246,8 +246,10 @@ def _pixel(world: World, tone: str, light: Vector, front: FirstSurface) -> Float
         is_covered = world.background[3] >= 1
         behind = front.transmittance * to_linear(saturate(world.background[:3]))
         light += jnp.where(is_covered & ~front.hit, behind, 0)
-    color = fusion_barrier(encoded(light))
-    media_alpha = jnp.maximum(1 - front.transmittance.mean(), color.max()) if world.media else 0
+    color = fusion_barrier(encoded(light, tone))
+    media_alpha = 1 - front.transmittance.mean() if world.media else 0
+    if world.media and tone != LINEAR:  # straight alpha cannot hold a colour above its alpha
+        media_alpha = jnp.maximum(media_alpha, color.max())
     opacity = jnp.where(front.opacity < OPAQUE, front.opacity, 1 + differential(front.opacity))
     missed = jnp.append(color, jnp.where(is_covered, 1.0, media_alpha))
     return jnp.where(front.hit, jnp.append(color, 1) * opacity, missed)
