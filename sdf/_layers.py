@@ -35,6 +35,9 @@ class Layers(Displayed, eqx.Module):
     beyond: Float[Array, "... height width"]  # the depth of the first surface left out, or infinite
     linear: bool = eqx.field(default=False, static=True)  # whether the colours are linear light
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update({"linear": False} | state)  # which a pickle from 0.1.0 lacks
+
     @staticmethod
     def empty(width: int, height: int, *, count: int = _COUNT, linear: bool = False) -> "Layers":
         """The layers of nothing; with `linear`, to merge with those of `tone="linear"`."""
