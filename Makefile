@@ -29,7 +29,7 @@ test-slow: $(VENV)/.dev
 test-lowest: $(VENV)/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
-	    --extra colmap --extra mesh --extra video --extra text --extra notebooks pyproject.toml > $(LOWEST)/pins.txt
+	    --extra colmap --extra exr --extra mesh --extra video --extra text --extra notebooks pyproject.toml > $(LOWEST)/pins.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt \
 	    manifold3d pypng pytest pytest-xdist resvg-py shapely
 	$(PYTEST:$(BIN)/%=$(LOWEST)/$(SCRIPTS)/%) -m "not slow" tests/sdf/meshes tests/sdf/views \

@@ -95,7 +95,8 @@ def _parser() -> argparse.ArgumentParser:
     add = command(
         "render",
         "draw an SVG file or a scene script to an image file, or save it as a mesh",
-        "a .png, .jpg, .ppm or .pgm file; with --frames, a .gif, .apng, .mp4 or name%%04d.png; "
+        "a .png, .jpg, .ppm or .pgm file; .exr or .hdr, for linear light; "
+        "with --frames, a .gif, .apng, .mp4 or name%%04d.png; "
         "or a mesh: .stl, .obj, .ply, .glb or .3mf",
         _RENDER_HELP,
     )

@@ -17,17 +17,18 @@ import jax
 
 import arraygfx as ag  # `ag.sdf` is imported lazily, so an SVG file does not wait for it
 from arraygfx import Texture, raster
-from arraygfx._app.console import flag, given, print_warning
+from arraygfx._app.console import flag, given, messages_with_flags, print_warning
 from arraygfx._app.mesh_output import MESH_OPTIONS, check_mesh_options, save_scene_as_mesh
 from arraygfx._app.notebook import image_tag
 from arraygfx._app.reconstruct_command import reconstruct_folder
 from arraygfx._app.vectorize_command import vectorize_file
 from arraygfx._base.arguments import MAX_PIXELS, MAX_SIDE, count, image_size
 from arraygfx._compiling import disk_cache
-from arraygfx._core.image import Image
+from arraygfx._core.image import Image, linear_image
 from arraygfx._io.animation import DEFAULT_FPS, save_animation
 from arraygfx._io.animation import SUFFIXES as ANIMATION_SUFFIXES
 from arraygfx._io.images import MESH_SUFFIXES, SUFFIXES, check_suffix, save
+from arraygfx._io.linear_files import LINEAR_SUFFIXES, openexr
 from arraygfx._io.page import SUFFIXES as PAGE_SUFFIXES
 from arraygfx._io.page import Page, page
 from arraygfx.raster._svg.pictures import SUFFIXES as SVG_SUFFIXES
@@ -119,11 +120,21 @@ def _ray_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
-    if not _is_2d(scene):
-        if options.seamless:
-            raise ValueError("--seamless is for an SVG file or a 2D picture, not a 3D scene")
-        settings = given(options, "samples", "antialias") | _ray_options(options)
-        return ag.sdf.render(scene, *size, buffers=False, **settings)
+    """The image as the output's format holds it: in linear light, or in sRGB."""
+    is_linear = Path(options.output).suffix.lower() in LINEAR_SUFFIXES
+    if _is_2d(scene):
+        image = _draw_2d(scene, size, options)
+        return linear_image(image) if is_linear else image
+    from arraygfx.sdf._scenes.scene import as_scene, for_screen  # slow to import
+
+    if options.seamless:
+        raise ValueError("--seamless is for an SVG file or a 2D picture, not a 3D scene")
+    scene = as_scene(scene, tone="linear") if is_linear else for_screen(scene)
+    settings = given(options, "samples", "antialias") | _ray_options(options)
+    return ag.sdf.render(scene, *size, buffers=False, **settings)
+
+
+def _draw_2d(scene: Any, size: Size, options: argparse.Namespace) -> Image:
     if options.antialias:
         raise ValueError("--antialias is for a 3D scene: a 2D picture's edges are always smooth")
     if not options.seamless:
@@ -207,8 +218,8 @@ def _check(options: argparse.Namespace, is_svg: bool) -> None:
             raise ValueError(f"--frames does not go with {'an SVG file' if is_svg else '--plain'}")
     elif options.fps is not None or Path(options.output).suffix.lower() in ANIMATION_SUFFIXES:
         raise ValueError("an animation needs --frames N")
-    else:
-        check_suffix(options.output, SUFFIXES + MESH_SUFFIXES)
+    elif check_suffix(options.output, SUFFIXES + MESH_SUFFIXES) == ".exr":
+        openexr()
 
 
 def _is_svg(options: argparse.Namespace) -> bool:
@@ -255,7 +266,9 @@ def execute(options: argparse.Namespace) -> int:
         elif _is_mesh(options):
             save_scene_as_mesh(scene, name, options)
         else:
-            save(options.output, _draw(scene, size, options), plain=options.plain)
+            image = _draw(scene, size, options)
+            with messages_with_flags():
+                save(options.output, image, plain=options.plain)
     except Exception as error:
         print(f"arraygfx: {_error_line(error, name, source)}", file=sys.stderr)
         return 1

@@ -11,7 +11,8 @@ import numpy as np
 from arraygfx import raster
 from arraygfx._app.console import check_writable, flag, print_warning
 from arraygfx._base.arguments import count
-from arraygfx._io.images import check_suffix, load
+from arraygfx._core.image import encoded_image
+from arraygfx._io.images import check_suffix, read_image
 from arraygfx.raster._svg.pictures import SUFFIXES
 from arraygfx.raster._vectorizing.vectorize import PHOTOGRAPH, vectorized
 
@@ -30,7 +31,9 @@ _START_PIXELS = 1024**2
 def vectorize_file(options: argparse.Namespace) -> None:
     _check(options)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        image = np.asarray(load(options.input))
+        image, is_linear = read_image(options.input)
+        if is_linear:
+            image = np.clip(encoded_image(image), 0, image[..., 3:].clip(0, 1))
         picture = _photograph(image, options) if options.photo else _drawing(image, options)
     for warning in caught or ():
         print_warning(warning.message)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from arraygfx._base.arguments import (
@@ -53,17 +54,17 @@ def straight(image: Numbers) -> Float[Array, "... 4"]:
     return color.straight(coordinates(image, "image", 4))
 
 
-def linear_image(image: Float[Array, "*pixels 4"]) -> Float[Array, "*pixels 4"]:
+def linear_image(image: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
     """An sRGB image as linear light, still premultiplied."""
     return _through_curve(color.to_linear, image)
 
 
-def encoded_image(image: Float[Array, "*pixels 4"]) -> Float[Array, "*pixels 4"]:
+def encoded_image(image: Float[Array | np.ndarray, "... 4"]) -> Float[Array, "... 4"]:
     """An image of linear light as sRGB, still premultiplied, and not clipped."""
     return _through_curve(color.to_encoded, image)
 
 
-def _through_curve(curve: Callable[[Array], Array], image: Array) -> Array:
+def _through_curve(curve: Callable[[Array], Array], image: Any) -> Array:
     xp, alpha = array_module(image), image[..., 3:]
     coverage = xp.where(alpha > 0, alpha, 1)  # a glow has light where it covers nothing
     return xp.concatenate([curve(image[..., :3] / coverage) * coverage, alpha], axis=-1)

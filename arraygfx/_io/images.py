@@ -1,4 +1,4 @@
-"""Reads and writes image files, which hold straight alpha."""
+"""Reads and writes image files. Those of 8 or 16 bits hold sRGB, with straight alpha."""
 
 import io
 import os
@@ -14,11 +14,20 @@ from jaxtyping import Float, UInt8
 from arraygfx._base.arguments import Numbers, check_type, is_traced
 from arraygfx._base.atomic import File, write_atomically
 from arraygfx._base.warnings import warn
-from arraygfx._core.color import Color, one_rgba
+from arraygfx._core.color import Color, one_rgba, to_linear
 from arraygfx._core.image import Image, as_image, over
 from arraygfx._io.decoding import PNG_START, decoded
+from arraygfx._io.linear_files import (
+    EXR_START,
+    HDR_START,
+    LINEAR_SUFFIXES,
+    decoded_exr,
+    decoded_hdr,
+    encoded_exr,
+    encoded_hdr,
+)
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", *LINEAR_SUFFIXES)
 MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb", ".3mf")
 _OTHER_WRITERS = (
     dict.fromkeys((".svg", ".svgz"), "raster.save_svg")
@@ -35,7 +44,7 @@ _OTHER_STARTS = (b"\xff\xd8", b"P1", b"P2", b"P3", b"P4", b"P5", b"P6")
 _LUMA = (0.2126, 0.7152, 0.0722)
 # Samples per line. Netpbm allows 70 characters, and a sample is three digits and a space.
 _PLAIN_LINE = 17
-# Highlights and filter overshoot may exceed 1, but an image mostly above this has the wrong scale.
+# A filter may overshoot 1, but a value above this is linear light, or has the wrong scale.
 _FAR_TOO_BRIGHT = 2
 
 
@@ -50,17 +59,29 @@ def check_suffix(file: File, suffixes: Collection[str] = SUFFIXES) -> str:
 
 
 def save(file: File, image: Numbers, *, plain: bool = False, background: Color = "white") -> None:
-    """Write `image` as an 8-bit PNG, JPEG, PPM or PGM, by `file`'s suffix. The write is atomic.
+    """Write `image` in the format that `file`'s suffix names. The write is atomic.
+
+    PNG, JPEG, PPM and PGM hold 8 bits, clipped to 0..1. EXR and Radiance HDR are for linear light,
+    and hold the values as they are.
 
     Args:
-        image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`. Clipped to 0..1.
+        image: `[H, W, 4]` with premultiplied alpha, `[H, W, 3]` or `[H, W]`.
         plain: write the text form of PPM or PGM (P3 or P2).
-        background: what shows through, in a format without alpha.
+        background: what shows through, in a format without alpha. It is sRGB for any format.
     """
     suffix = check_suffix(file)
     if plain and suffix not in (".ppm", ".pgm"):
         raise ValueError(f"plain is for .ppm and .pgm, but file is {str(file)!r}")
-    backdrop = np.asarray(one_rgba(background, "background"))
+    backdrop: Any = np.asarray(one_rgba(background, "background"))
+    if suffix == ".exr":
+        return write_atomically(file, encoded_exr(_known_pixels(image, file)))
+    if suffix == ".hdr":
+        pixels = _known_pixels(image, file)
+        # The default would add light unasked. A mean of opaque samples may round to just under 1.
+        if str(background) == "white" and pixels[..., 3].min() < 1 - 1e-4:
+            warn(f"{str(file)!r} has no alpha, so it is on white: give a background, or use .exr")
+        light = over(pixels[..., :3], to_linear(backdrop[:3]) * backdrop[3], pixels[..., 3:])
+        return write_atomically(file, encoded_hdr(np.asarray(light), file))
     levels = as_levels(image, file, None if suffix == ".png" else backdrop, gray=suffix == ".pgm")
     write_atomically(file, _plain_netpbm(levels) if plain else encoded(levels, _FORMATS[suffix]))
 
@@ -75,12 +96,8 @@ def as_levels(
     image: Numbers, file: File, backdrop: Float[np.ndarray, "4"] | None, *, gray: bool = False
 ) -> UInt8[np.ndarray, "height width *channels"]:
     """The 8-bit pixels for `file`: straight RGBA; or, over a `backdrop`, RGB or grey."""
-    if is_traced(image):
-        raise TypeError("image must be known, not traced: save it outside jit, grad or vmap")
-    pixels = as_image(image)
-    if np.isnan(pixels).any():
-        raise ValueError(f"image holds NaN, so {str(file)!r} was not written")
-    _check_scale(np.asarray(pixels), file)
+    pixels = _known_pixels(image, file)
+    _check_scale(pixels, file)
     pixels = np.clip(pixels, 0, 1)
     alpha = pixels[..., 3:]
     if backdrop is None:
@@ -89,6 +106,15 @@ def as_levels(
         pixels = over(pixels[..., :3], backdrop[:3] * backdrop[3], alpha)
         pixels = pixels @ np.array(_LUMA, pixels.dtype) if gray else pixels
     return np.rint(np.clip(pixels, 0, 1, out=pixels) * 255).astype(np.uint8)
+
+
+def _known_pixels(image: Numbers, file: File) -> Any:
+    if is_traced(image):
+        raise TypeError("image must be known, not traced: save it outside jit, grad or vmap")
+    pixels = np.asarray(as_image(image))
+    if np.isnan(pixels).any():
+        raise ValueError(f"image holds NaN, so {str(file)!r} was not written")
+    return pixels
 
 
 def _check_scale(pixels: Float[np.ndarray, "height width 4"], file: File) -> None:
@@ -102,7 +128,12 @@ def _check_scale(pixels: Float[np.ndarray, "height width 4"], file: File) -> Non
         warn(
             f"image is mostly above {_FAR_TOO_BRIGHT}, but runs from 0 to 1 unless it is uint8, so "
             f"{repr(str(file)) if file else 'its picture'} is clipped: divide it by 255, "
-            "or by its largest value"
+            "or by its largest value; or if it is linear light, save it as .exr or .hdr"
+        )
+    elif file and (lit > _FAR_TOO_BRIGHT).any():
+        warn(
+            f"image has values above {_FAR_TOO_BRIGHT}, which {str(file)!r} clips to 1: "
+            "save linear light as .exr or .hdr, or render it with another tone"
         )
 
 
@@ -116,11 +147,21 @@ def _plain_netpbm(levels: np.ndarray) -> bytes:
 
 
 def load(file: File) -> Image:
-    """Read a PNG, JPEG, PPM, PGM or PBM file as an image: upright, and converted to sRGB."""
+    """Read a PNG, JPEG, PPM, PGM or PBM file as an image: upright, and converted to sRGB.
+
+    An EXR or Radiance HDR file gives its values as they are, which is linear light.
+    """
+    return jnp.asarray(read_image(file)[0])
+
+
+def read_image(file: File) -> tuple[Float[np.ndarray, "height width 4"], bool]:
+    """A file's pixels, and whether they are linear light."""
     data = Path(file).read_bytes()
     try:
+        if data.startswith((EXR_START, HDR_START)):
+            return (decoded_exr if data.startswith(EXR_START) else decoded_hdr)(data), True
         if not data.startswith((PNG_START, *_OTHER_STARTS)):
-            raise ValueError("it is not a PNG, JPEG, PPM, PGM or PBM file")
-        return jnp.asarray(decoded(data))
+            raise ValueError("it is not a PNG, JPEG, PPM, PGM, PBM, EXR or Radiance HDR file")
+        return decoded(data), False
     except ValueError as error:
         raise ValueError(f"cannot read {str(file)!r} as an image: {error}") from error

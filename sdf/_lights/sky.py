@@ -2,6 +2,7 @@
 
 import abc
 import math
+import os
 from typing import NamedTuple
 
 import equinox as eqx
@@ -9,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arraygfx._base.arguments import Numbers, leaf, scalar
+from arraygfx._base.arguments import Numbers, is_traced, leaf, scalar
+from arraygfx._base.atomic import File
 from arraygfx._base.registry import stored_as
+from arraygfx._base.warnings import warn
 from arraygfx._core.color import Color, linear_light, one_rgba
 from arraygfx._core.image import Image, as_image
 from arraygfx._core.vectors import Scalar, Vector, dot, length
@@ -24,6 +27,8 @@ from arraygfx.sdf._lights.sources import Light
 _SKY_ROWS = 512
 # A sky is halfway from the horizon's colour to the zenith's, and to the ground's, at these sines.
 _HAZE, _DUST = 0.18, 0.03
+# An image with a value above this is probably linear light.
+_BRIGHTEST_SRGB = 2
 # An image is integrated over at least this many rows and columns.
 _MIN_SAMPLES = 32
 # A matte surface's response to each real spherical harmonic up to the second order, times that
@@ -79,16 +84,37 @@ def sky(
 
 
 def environment(
-    image: Numbers, *, intensity: Numbers = 1, angle: Numbers = 0, linear: bool = False
+    image: Numbers | File, *, intensity: Numbers = 1, angle: Numbers = 0, linear: bool = False
 ) -> Light:
     """A `sky` from an equirectangular image, whose top is +y and whose centre is -z.
 
     Args:
+        image: an array, or the name of a file that `ag.load` reads.
         angle: turns it about y.
-        linear: the values are linear light, as an HDR file's are, and not sRGB.
+        linear: the values are linear light, and not sRGB. An EXR or Radiance HDR file's always are.
     """
     numbers = scalar(intensity, "intensity"), scalar(angle, "angle")
-    return Environment(leaf(as_image(image), "image"), *numbers, bool(linear))
+    if isinstance(image, str | os.PathLike):
+        image, is_linear = _read_environment(image)
+        linear = linear or is_linear
+    pixels = as_image(image)
+    if not linear and not is_traced(pixels) and np.asarray(pixels).max() > _BRIGHTEST_SRGB:
+        warn(
+            f"image has values above {_BRIGHTEST_SRGB}, and is taken as sRGB: "
+            "give linear=True for an EXR or HDR file's values, or brighten sRGB by intensity"
+        )
+    return Environment(leaf(pixels, "image"), *numbers, bool(linear))
+
+
+def _read_environment(file: File) -> tuple[Float[np.ndarray, "rows columns 4"], bool]:
+    from arraygfx._io.images import read_image  # slow to import
+
+    pixels, is_linear = read_image(file)
+    # A sun may overflow half precision, and one such pixel would spoil all the diffuse light.
+    if not (is_finite := np.isfinite(pixels)).all():
+        warn(f"{str(file)!r} is not finite: infinity is taken as its largest value, and NaN as 0")
+        pixels = np.nan_to_num(pixels, posinf=pixels[is_finite].max(initial=0))
+    return pixels.clip(0), is_linear  # lossy compression rings below 0 around a sun
 
 
 def _directions(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:

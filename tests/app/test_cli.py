@@ -220,3 +220,18 @@ def test_folder_and_fonts_reach_the_loader(tmp_path, capsys):
     assert "outside" in capsys.readouterr().err
     assert main([*arguments, "--folder", str(tmp_path), "--fonts", str(tmp_path / "in")]) == 0
     np.testing.assert_array_equal(ag.load(tmp_path / "a.png")[..., 3], 1)
+
+
+def test_the_outputs_format_says_whether_light_is_linear(tmp_path, capsys):
+    def drawn(script, name):
+        (tmp_path / "scene.py").write_text(f"from arraygfx import raster, sdf\n{script}")
+        arguments = ["render", str(tmp_path / "scene.py"), "-o", str(tmp_path / name)]
+        assert main([*arguments, "--size", "4x4"]) == 0
+        return ag.load(tmp_path / name)[2, 2]
+
+    ball = "scene = sdf.Scene(sdf.sphere().paint('white'), lights=sdf.ambient(intensity={}), {})"
+    np.testing.assert_allclose(drawn(ball.format(5, "tone='filmic'"), "a.exr"), (5, 5, 5, 1), 1e-5)
+    np.testing.assert_allclose(drawn(ball.format(0.214, "tone='linear'"), "a.png")[0], 0.5, 0.01)
+    veil = "scene = raster.fill(raster.rect(0, 0, 4, 4), (0.5, 0, 1, 0.5))"
+    np.testing.assert_allclose(drawn(veil, "a.hdr"), (0.607, 0.5, 1, 1), atol=0.01)
+    assert "arraygfx: warning: " in capsys.readouterr().err

@@ -295,8 +295,16 @@ def test_an_image_out_of_255_is_reported_once(tmp_path, monkeypatch, writer):
         assert "divide it by 255" in str(warning.message) and warning.filename == __file__
 
 
-def test_highlights_and_an_endless_background_are_not_reported(tmp_path):
-    for spot, rest in (50, 0.5), (0.5, np.inf), (1.3, 1.3):
+@pytest.mark.parametrize("writer", ["png", "gif"])
+def test_a_highlight_far_above_white_is_clipped_and_reported(tmp_path, writer):
+    with pytest.warns(UserWarning, match=r"clips to 1.*\.exr"):
+        WRITERS[writer](tmp_path, np.pad([[50.0]], 2, constant_values=0.5))
+    with PIL.Image.open(tmp_path / f"a.{writer}") as file:
+        assert file.convert("RGB").getpixel((2, 2)) == (255, 255, 255)
+
+
+def test_overshoot_and_an_endless_background_are_not_reported(tmp_path):
+    for spot, rest in (0.5, np.inf), (1.3, 1.3):
         ag.save(tmp_path / "a.png", np.pad([[float(spot)]], 2, constant_values=rest))
 
 
