@@ -29,6 +29,8 @@ from arraygfx._core.vectors import Scalar, Vector, dot, length, rotation, unit
 
 # A matrix's entry counts as zero up to this fraction of its diagonal, as inversion may leave it.
 _NEGLIGIBLE = 1e-5
+# A focus that a fit has pushed to zero or below is taken as this.
+_NEAREST = 1e-9
 
 
 class RayGenerator(NamedTuple):
@@ -102,13 +104,31 @@ class Camera(eqx.Module):
 
     @staticmethod
     def perspective(
-        eye: Numbers, target: Numbers, fov: Numbers, *, up: Numbers = (0, 1, 0)
+        eye: Numbers,
+        target: Numbers,
+        fov: Numbers,
+        *,
+        up: Numbers = (0, 1, 0),
+        aperture: Numbers = None,
+        focus: Numbers = None,
     ) -> "Camera":
-        """A pinhole at `eye` that looks at `target`. `fov` is the vertical angle, in radians."""
+        """A camera at `eye` that looks at `target`. `fov` is the vertical angle, in radians.
+
+        Args:
+            aperture: the diameter of its lens, in world units. Only a render with `paths` blurs
+                what is out of focus; for anything else, it is a pinhole.
+            focus: how far ahead the plane in focus is. By default it passes through `target`.
+        """
         angle = scalar(fov, "fov")
         if not is_traced(fov) and not 0 < floats(fov, "fov") < math.pi:
             raise ValueError(f"fov must be in radians, between 0 and pi, got {fov}")
-        return Perspective(*_pose(eye, target, up), angle)
+        if aperture is None and focus is None:
+            return Perspective(*_pose(eye, target, up), angle)
+        diameter = scalar(0 if aperture is None else aperture, "aperture")
+        if not is_traced(diameter) and not 0 <= diameter < math.inf:
+            raise ValueError(f"aperture must be a diameter of 0 or more, got {aperture}")
+        distance = None if focus is None else positive(focus, "focus")
+        return ThinLens(*_pose(eye, target, up), angle, diameter, distance)
 
     @staticmethod
     def orthographic(
@@ -227,6 +247,29 @@ class Perspective(_Aimed):
         tall = 2 * jnp.tan(self.fov / 2)
         offsets, forward = self._image_plane(tall, width, height)
         return RayGenerator(_constant(self.eye), forward + offsets)
+
+
+class Lens(NamedTuple):
+    """A thin lens. Each point of it is a pinhole, and all of them agree on the plane in focus."""
+
+    radii: Float[Array, "2 3"]  # to the right, and down
+    power: Scalar  # one over the distance to that plane
+
+    def pinhole(self, raygen: RayGenerator, place: Float[Array, "2"]) -> RayGenerator:
+        """The rays through one `place` in the unit disc."""
+        offset = _constant(dot(self.radii.T, place[None]))
+        return RayGenerator(raygen.origin + offset, raygen.direction - offset * self.power)
+
+
+@stored_as("sdf.thin_lens")
+class ThinLens(Perspective):
+    aperture: Scalar
+    focus: Scalar | None
+
+    def _lens(self) -> Lens:
+        ahead = self.target - self.eye
+        focus = length(ahead) if self.focus is None else self.focus
+        return Lens(axes(ahead, self.up)[:2] * self.aperture / 2, 1 / jnp.maximum(focus, _NEAREST))
 
 
 @stored_as("sdf.orthographic")

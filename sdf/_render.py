@@ -33,6 +33,13 @@ from arraygfx.sdf._table.table import nan_if_invalid
 BOUNCES, LAYERS = 6, 16
 
 
+class _DefaultBounces(int):
+    """Distinguishes the default, which a path tracer leaves to its roulette, from `bounces=6`."""
+
+
+_BOUNCES = _DefaultBounces(BOUNCES)
+
+
 class Buffers(NamedTuple):
     """An image with its geometry. Like colour, each is a pixel's mean, and a miss counts as 0."""
 
@@ -57,7 +64,7 @@ def render(  # type: ignore[misc]
     *,
     samples: int = 1,
     buffers: bool = False,
-    bounces: int = BOUNCES,
+    bounces: int = _BOUNCES,
     layers: int = LAYERS,
     steps: int = 128,
     tolerance: Numbers = None,
@@ -68,6 +75,11 @@ def render(  # type: ignore[misc]
     lights: Light | Iterable[Light] | None = None,
     background: Color = None,
     antialias: bool = False,
+    paths: int | None = None,
+    key: Array | int = 0,
+    independent_gradient: bool = False,
+    denoise: bool = False,
+    progress: bool = True,
 ) -> Image | Buffers:
     """Draw a scene, or a shape with the default camera and lights, as an image.
 
@@ -77,19 +89,41 @@ def render(  # type: ignore[misc]
             The image then changes continuously as they move, and its gradient is that change.
         buffers: return the image together with depth, normals and a mask.
         bounces: how many times a ray is mirrored or refracted. After that it sees the sky.
+            With `paths`, it limits a path's length, which by default is left to Russian roulette.
         layers: how many translucent surfaces a ray sees through. `sdf.layers` shows any overflow.
         camera, lights, background: as for `Scene`. Each replaces the scene's own. Here
             `background` may also be an image, which is sRGB for any tone.
         steps, tolerance, far, devices, mesh: as for `march`.
+        paths: the number of light paths for each pixel, which turns on path tracing. They cover
+            the pixel, so `samples` and `antialias` are not needed, and `layers` has no limit.
+        key: a JAX key or an int, for the paths. The same key gives the same picture.
+        independent_gradient: take the derivative from other paths than the image. The gradient of
+            a squared error is then unbiased.
+        denoise: filter the noise with Open Image Denoise, from the `denoise` extra. Not under
+            `jit` or `grad`.
+        progress: show a long path-traced render as it runs. Ctrl-C returns the work so far.
     """
-    check_type(antialias, "antialias", bool, "True or False")
+    flags = {"antialias": antialias, "independent_gradient": independent_gradient}
+    for name, flag in (flags | {"denoise": denoise, "progress": progress}).items():
+        check_type(flag, name, bool, "True or False")
     size, mesh = image_size(width, height, samples), mesh_of(mesh, devices)
     if (behind := background_image(background, size)) is not None:
         background = "transparent"
     scene = as_scene(scene, camera=camera, lights=lights, background=background)
-    quality = Quality.of(steps, tolerance, far, bounces, layers)._replace(antialias=antialias)
-    output = "buffers" if buffers else "image"
-    found = render_channels(scene, size, int(samples), quality, output, mesh, _split)
+    if paths is None:
+        if denoise:
+            raise ValueError("denoise needs paths: a render without them has no noise")
+        quality = Quality.of(steps, tolerance, far, bounces, layers)._replace(antialias=antialias)
+        output = "buffers" if buffers else "image"
+        found = render_channels(scene, size, int(samples), quality, output, mesh, _split)
+    else:
+        # A picture without paths should not wait for this import.
+        from arraygfx.sdf._path_tracing.render import Sampling, path_traced
+
+        limit = None if bounces is _BOUNCES else bounces
+        sampling = Sampling.of(paths, limit, key, independent_gradient, denoise, progress)
+        quality = Quality.of(steps, tolerance, far, 0, layers)
+        found = _split(path_traced(scene, size, quality, sampling, buffers, mesh))
     if behind is None:
         return found
     image = over_image(found.image if buffers else found, behind, scene.tone == LINEAR)

@@ -1,4 +1,4 @@
-"""A fit in a notebook: its loss curve and its picture, as it runs and afterwards."""
+"""Long work in a notebook: a fit's loss curve and picture, and a render that refines."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -51,10 +51,7 @@ class Monitor:
                 "text/html": _report(losses, self._steps, stopped, panels),
                 "text/plain": _status(losses, self._steps, stopped),
             }
-            if self._handle is None:
-                self._handle = notebook.display(bundle, display_id=True)
-            else:
-                self._handle.update(bundle, raw=True)
+            self._handle = _shown(self._handle, bundle)
         now = time.monotonic()
         # The shorter of the last two updates, so that one compile does not delay the next.
         self._due = now + max(_MIN_PAUSE, _PAUSE_RATIO * min(self._cost, now - began))
@@ -63,6 +60,37 @@ class Monitor:
 
     def _items(self, params: PyTree) -> list[Any]:
         return [] if self._picture is None else unbatched(self._picture(params), "picture's result")
+
+
+class Refining:
+    """A render's picture so far. It appears after `delay` seconds, and goes when the render ends."""
+
+    def __init__(self, delay: float) -> None:
+        self._handle: Any = None
+        self._due = time.monotonic() + delay
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def update(self, image: Any, status: str) -> None:
+        began = time.monotonic()
+        html = notebook.image_tag(notebook.png([image]), "picture") + notebook.text_tag(status)
+        self._handle = _shown(self._handle, {"text/html": html, "text/plain": status})
+        now = time.monotonic()
+        self._due = now + max(_MIN_PAUSE, _PAUSE_RATIO * (now - began))
+
+    def close(self) -> None:
+        if self._handle is not None:
+            _shown(self._handle, {"text/plain": ""})
+
+
+def _shown(handle: Any, bundle: dict[str, str]) -> Any:
+    """Shows `bundle` in place of a `handle`'s output, or in a new one. Returns the handle."""
+    if handle is None:
+        return notebook.display(bundle, display_id=True)
+    handle.update(bundle, raw=True)
+    return handle
 
 
 def result_html(

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-# Returns the module with `thumbnail`, `result_html` and `Monitor`. `arraygfx/__init__.py` sets it.
+# Returns the module with `thumbnail`, `result_html`, `Monitor` and `Refining`.
+# `arraygfx/__init__.py` sets it.
 views: Callable[[], Any]
 
 

@@ -121,6 +121,23 @@ def find_edges(
     b: PrimaryHit,
 ) -> ImageEdge:
     """The edge between each pair of samples. Its jumps are zero if there turns out to be none."""
+    middle = (a.value + b.value) / 2
+    a, b = bisected(scheduler, world, march_range, options, a, b)
+    # Each sample takes half of the jump between the two, less what the interior term already gives
+    # it on its own side. Equal shares would bias a squared error where a rim is dark.
+    jumps = jnp.stack([a.value - middle, middle - b.value])
+    return vmap_last_axis(edge_equation, jumps, *probe_edges(scheduler, world, march_range, a, b))
+
+
+def bisected(
+    scheduler: Scheduler,
+    world: World,
+    march_range: MarchRange,
+    options: Options,
+    a: PrimaryHit,
+    b: PrimaryHit,
+) -> tuple[PrimaryHit, PrimaryHit]:
+    """Samples just either side of the edge between each pair."""
     raygen, fine_range = world.raygen, finer(march_range)
 
     def bisect(_: Array, pair: tuple[PrimaryHit, PrimaryHit]) -> tuple[PrimaryHit, PrimaryHit]:
@@ -130,13 +147,7 @@ def find_edges(
         in_first = vmap_last_axis(functools.partial(stronger_half, raygen), a, middle, b)
         return tree_where(fusion_barrier(in_first), (a, middle), (middle, b))
 
-    first, second = a.value, b.value
-    a, b = lax.fori_loop(0, _BISECTIONS, bisect, (a, b))
-    # Each sample takes half of the jump between the two, less what the interior term already gives
-    # it on its own side. Equal shares would bias a squared error where a rim is dark.
-    middle = (first + second) / 2
-    jumps = jnp.stack([a.value - middle, middle - b.value])
-    return vmap_last_axis(edge_equation, jumps, *probe_edges(scheduler, world, march_range, a, b))
+    return lax.fori_loop(0, _BISECTIONS, bisect, (a, b))
 
 
 def finer(march_range: MarchRange) -> MarchRange:

@@ -17,6 +17,7 @@ from arraygfx._jax.kernels import fusion_barrier, take
 from arraygfx._jax.loops import Indices
 from arraygfx._jax.staging import array_spec, staged
 from arraygfx._jax.unroll import vmap_last_axis, vmap_unrolled
+from arraygfx.sdf._camera import RayGenerator
 from arraygfx.sdf._derivatives.boundary import (
     ImageEdge,
     edge_contribution,
@@ -121,26 +122,36 @@ def _image_terms(
 
     def edges(places: Indices) -> Chunk:
         pair, downwards = pair_at(places, *grid)
+        find = functools.partial(find_edges, scheduler, world, march_range, options)
+        return edge_chunk(pair, downwards, map_pairs(scheduler, find, rows, pair))
 
-        def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
-            a, b = (
-                gather_hits(rows, lax.dynamic_slice_in_dim(i, corner[1], size[1])) for i in pair
-            )
-            return find_edges(scheduler, world, march_range, options, a, b)
-
-        tiles = scheduler.map_tiles(tile, 1, pair.shape[1])
-        edge = fusion_barrier(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), tiles))
-        return edge_chunk(pair, downwards, edge)
-
-    planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
-    has_edge = []
-    for step, along in (1, x), (width, y):
-        is_next = jnp.roll(along, -step) == along + 1
-        paired = is_inside & jnp.roll(is_inside, -step) & is_next
-        has_edge.append(may_have_edge(world.raygen, planes, step, paired))
-    wanted = in_bands(jnp.concatenate(has_edge), *grid)
+    wanted = edge_candidates(world.raygen, rows, is_inside, grid)
     size = edge_chunk_size(scheduler, height * width)
     yield DerivativeTerm(wanted, edges, boundary_contribution, size)
+
+
+def map_pairs(scheduler: Scheduler, function: Any, rows: PrimaryHit, pair: Pairs) -> Any:
+    """`function(a, b)` of the two samples of each pair, a tile at a time."""
+
+    def tile(corner: tuple[Array, Array], size: tuple[int, int]) -> Any:
+        indices = (lax.dynamic_slice_in_dim(i, corner[1], size[1]) for i in pair)
+        return function(*(gather_hits(rows, i) for i in indices))
+
+    tiles = scheduler.map_tiles(tile, 1, pair.shape[1])
+    return fusion_barrier(jax.tree.map(lambda x: jnp.moveaxis(x[0], 0, -1), tiles))
+
+
+def edge_candidates(
+    raygen: RayGenerator, rows: PrimaryHit, is_inside: Bool[Array, " samples"], grid: Any
+) -> Bool[Array, " pairs"]:
+    """Which pairs of neighbours, `in_bands`, may have an edge between them."""
+    planes = fusion_barrier(jax.tree.map(lambda x: x.T, rows))
+    has_edge = []
+    for step, along in zip((1, grid[1]), rows.position.T, strict=True):
+        is_next = jnp.roll(along, -step) == along + 1
+        paired = is_inside & jnp.roll(is_inside, -step) & is_next
+        has_edge.append(may_have_edge(raygen, planes, step, paired))
+    return in_bands(jnp.concatenate(has_edge), *grid)
 
 
 def flattened(hits: PrimaryHit) -> PrimaryHit:

@@ -30,7 +30,12 @@ Run = Callable[..., Any]
 
 
 def eager_with_table(
-    run: Run, shape: Shape, *others: Any, mesh: Mesh | None = None, is_cheap: bool = False
+    run: Run,
+    shape: Shape,
+    *others: Any,
+    mesh: Mesh | None = None,
+    is_cheap: bool = False,
+    by_part: bool = False,
 ) -> Any:
     """`run(table, *others)` on the CPU, for an eager call; or None.
 
@@ -59,7 +64,7 @@ def eager_with_table(
         return is_replicated and ((on_cpu and not wants_tree) or is_large)
 
     with jax.default_device(cpu) if cpu is not device else contextlib.nullcontext():
-        table: Table | None = table_of(shape, is_wanted)
+        table: Table | None = table_of(shape, is_wanted, by_part=by_part)
         if table is None:
             return None
         result = run(table, *jax.device_get(others))
@@ -112,8 +117,8 @@ def table_under_transform(
     return table_of(shape, is_wanted)
 
 
-def shape_or_table(shape: Shape) -> Shape:
+def shape_or_table(shape: Shape, by_part: bool = False) -> Shape:
     """`shape`; or, if that compiles sooner, a table with only the kinds of row that it uses."""
     on_cpu = default_device().platform == "cpu"
-    table = table_of(shape, lambda entries, _: _is_large(entries, on_cpu), is_shared=False)
+    table = table_of(shape, lambda entries, _: _is_large(entries, on_cpu), False, by_part)
     return shape if table is None else table

@@ -38,6 +38,8 @@ _MIN_TOLERANCE = 1e-12
 # A ray inside a solid gets this many times the step budget, because enlarged steps could skip the
 # boundary between touching solids.
 _INSIDE_BUDGET = 8
+# A secant step stops a little short, so that rounding does not carry it through a flat face.
+_SECANT_SHARE, _TINY = 0.998, 1e-30
 
 
 def _or_default(value: Scalar | None, default: Scalar) -> Scalar:
@@ -172,6 +174,16 @@ class MarchState(NamedTuple):
         return Crossing(hit, t, self.steps, -self.depth)
 
 
+def _secant_step(old: MarchState, near: PerRay, gap: PerRay, beyond: PerRay) -> PerRay:
+    """How far a convex field stays positive: past two samples, it lies above their secant.
+
+    Once its one crossing is bracketed, any step is safe.
+    """
+    fall = (old.gap - gap) / fast_max(near - old.near, _TINY)
+    step = jnp.where(old.steps > 0, _SECANT_SHARE * gap / fast_max(fall, _TINY), 0)
+    return jnp.where(beyond < jnp.inf, jnp.inf, step)
+
+
 class RayMarch(NamedTuple):
     """The search for where rays with unit directions first enter a shape, in `start`..`end`.
 
@@ -193,6 +205,8 @@ class RayMarch(NamedTuple):
     # Only if rays may start inside a solid: -1 for those, which search for the exit, and else 1.
     side: PerRay | None = None
     choose: Callable[..., Any] = lax.cond  # picks a normal or an enlarged step
+    # Only if it may be so: whether the field is a convex function, which allows far longer steps.
+    is_convex: Bool[Array, ""] | None = None
 
     @staticmethod
     def within(
@@ -256,6 +270,8 @@ class RayMarch(NamedTuple):
         safe = near + fast_max(gap, 0) + self.tolerance.step(near)
         is_late = turn >= self.steps // 2
         stride = self.choose(is_late, self._enlarged_step, lambda _, t: t * 0, old.steps, near)
+        if self.is_convex is not None:
+            stride = jnp.where(self.is_convex, _secant_step(old, near, gap, beyond), stride)
         ahead = fast_min(fast_max(safe, near + fast_min(stride, (beyond - near) / 2)), self.end)
         # Add half a tolerance, so that a probe made by a safe step always ends the search.
         is_bracketed = safe + self.tolerance.at(near) / 2 >= beyond

@@ -13,7 +13,14 @@ from jaxtyping import Array, Float
 from arraygfx._base.arguments import float_dtype, namespace
 from arraygfx._compiling.programs import program
 from arraygfx._core.nodes import replace_unchecked
-from arraygfx.sdf._camera import Calibrated, Camera, Orthographic, Perspective, RayGenerator
+from arraygfx.sdf._camera import (
+    Calibrated,
+    Camera,
+    Orthographic,
+    Perspective,
+    RayGenerator,
+    ThinLens,
+)
 from arraygfx.sdf._lights.lighting import Lighting
 from arraygfx.sdf._lights.sky import Dome, PreparedSky, Surround
 from arraygfx.sdf._lights.sources import (
@@ -67,7 +74,7 @@ _CAMERA_COLUMNS: dict[str, Any] = {
     "kind": 0,
     "size": (1, 1),
 }
-_CAMERAS = type(None), Perspective, Orthographic, Calibrated
+_CAMERAS = {type(None): 0, Perspective: 1, ThinLens: 1, Orthographic: 2, Calibrated: 3}
 
 
 def _rows(columns: dict[str, Any], **values: Any) -> Float[Array, "rows columns"]:
@@ -115,7 +122,7 @@ def _camera_row(camera: Camera | None, size: tuple[int, int]) -> Float[Array, " 
             "K_size": camera.size,
             "is_opengl": camera.convention == "opengl",
         }
-    return _rows(_CAMERA_COLUMNS, **values, kind=_CAMERAS.index(type(camera)), size=size)[0]
+    return _rows(_CAMERA_COLUMNS, **values, kind=_CAMERAS[type(camera)], size=size)[0]
 
 
 def _ray_generator(camera: dict[str, Array], bounds: Boxes) -> RayGenerator:

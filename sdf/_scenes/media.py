@@ -43,8 +43,13 @@ class Fog(Medium):
     density: Scalar
     height: Scalar | None
 
+    @property
+    def _thickness(self) -> Scalar:
+        """The optical depth of a unit of length, at y = 0."""
+        return fast_max(self.density, 0) * self.color[3]
+
     def _segment(self, start: Vector, direction: Vector, length: Scalar) -> tuple[Vector, Vector]:
-        depth = fast_max(self.density, 0) * self.color[3] * length
+        depth = self._thickness * length
         if self.height is not None:
             rate = 1 / fast_max(self.height, 1e-9)
             rise = direction[1] * length

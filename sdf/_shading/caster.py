@@ -25,6 +25,7 @@ from arraygfx.sdf._marching.implicit import RIM_COSINE, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import Tolerance
 from arraygfx.sdf._scenes.world import Options, World
+from arraygfx.sdf._scheduling.parts import by_part
 from arraygfx.sdf._scheduling.pruning import groups_of
 from arraygfx.sdf._scheduling.scheduler import MOST_LIGHTS, Scheduler, scheduler_for
 from arraygfx.sdf._shading.penumbra import narrowest
@@ -96,6 +97,10 @@ class RayCaster:
             return step(ZERO, state)
         return self._bounded_loop(bound, lambda i, x: (i == 0) | unfinished(x), step, state)
 
+    def repeat(self, count: Any, bound: int, step: Callable, state: State) -> State:
+        """Run `state = step(i, state)` for each `i` below `count`, which is `bound` at most."""
+        return self._bounded_loop(bound, lambda i, _: i < count, step, state)
+
     def _bounded_loop(self, bound: int, wanted: Any, step: Any, state: State) -> State:
         return lax.while_loop(
             lambda pair: (pair[0] < bound) & wanted(*pair),
@@ -161,7 +166,7 @@ class Replay(RayCaster):
     def _query(self, search: RayQuery, spec: Any, *per_ray: Any) -> tuple[Shape, Any]:
         def run(on_cpu: bool, inputs: Any) -> Any:
             shape, march_range, per_ray = inputs
-            scheduler = scheduler_for(on_cpu, shape)
+            scheduler = by_part(scheduler_for(on_cpu, shape))
             return scheduler.map_rays(lambda *x: search(scheduler, march_range, *x)[1], *per_ray)
 
         return self.world.shape, staged(run, (self.world.shape, self.march_range, per_ray), spec)

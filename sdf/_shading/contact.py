@@ -13,6 +13,7 @@ from arraygfx._core.vectors import Scalar, Vector, dot, length, unit
 from arraygfx._jax.kernels import fast_max
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import LIFT, surface_offset
+from arraygfx.sdf._scheduling.parts import HitParts
 from arraygfx.sdf._shading.caster import RayCaster, RayHit
 from arraygfx.sdf._shapes.shape import Shape, gradient_at
 from arraygfx.sdf._shapes.surface import Surface, filled
@@ -52,6 +53,8 @@ def surface_at(shape: Shape, point: Vector, terms: Iterable[str] = ()) -> Surfac
 def gradient_and_surface(
     each: Callable[..., Any], shape: Shape, points: Vectors, terms: Iterable[str] = ()
 ) -> tuple[Vectors, Surface]:
+    if isinstance(shape, HitParts):
+        return shape.contacts(points)
     if isinstance(shape, Table):
         return each(shape.contact, points)
     gradient = each(functools.partial(gradient_at, shape), points)

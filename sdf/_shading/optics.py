@@ -39,7 +39,13 @@ class Lobes(NamedTuple):
 
 
 def lobe_weights(surface: Surface, cosine: Scalar, ratio: Scalar, side: Scalar | int) -> Lobes:
-    color = fusion_barrier(to_linear(surface["color"]))
+    return split_light(fusion_barrier(to_linear(surface["color"])), surface, cosine, ratio, side)
+
+
+def split_light(
+    color: Vector, surface: Surface, cosine: Scalar, ratio: Scalar, side: Scalar | int
+) -> Lobes:
+    """`lobe_weights`, given the surface's `color` in linear light."""
     if "gloss" not in surface:
         return Lobes(color, jnp.zeros(3), jnp.zeros(3))
     mirror, metal, glass = (term(surface, x) for x in ("mirror", "metalness", "transmission"))
@@ -82,15 +88,24 @@ def scatter(
     return Scattering(lobes, sharpness, mirrored, jnp.where(bends, refracted, direction))
 
 
+def ggx(alpha2: Scalar, cosine2: Scalar, sine2: Scalar) -> Scalar:
+    """Pi times the density of microfacets at some angle to the normal (Walter et al. 2007)."""
+    return alpha2 / (alpha2 * cosine2 + sine2) ** 2
+
+
+def smith(alpha2: Scalar, cosine: Scalar) -> Scalar:
+    """The fraction of those facets that a direction sees, over twice its `cosine`."""
+    return 1 / (cosine + jnp.sqrt(alpha2 + (1 - alpha2) * cosine**2))
+
+
 def highlight(surface: Surface, direction: Vector, normal: Vector, towards: Vector) -> Vector:
     """A light's specular highlight: GGX microfacets, with Smith's masking and shadowing."""
     half = fusion_barrier(unit(towards - direction))
     n_dot_l, n_dot_v = fusion_barrier([lambert(x, normal) for x in (towards, -direction)])
     n_dot_h, cosine = fusion_barrier([saturate(dot(half, x)) for x in (normal, towards)])
     alpha2 = (term(surface, "roughness") ** 2 + _MIN_ALPHA) ** 2
-    density = alpha2 / (n_dot_h**2 * (alpha2 - 1) + 1) ** 2
-    smith = [1 / (c + jnp.sqrt(alpha2 + (1 - alpha2) * c**2)) for c in (n_dot_l, n_dot_v)]
-    amount = fusion_barrier(jnp.where(n_dot_v > 0, density * smith[0] * smith[1] * n_dot_l, 0))
+    visible = ggx(alpha2, n_dot_h**2, 1 - n_dot_h**2) * smith(alpha2, n_dot_l)
+    amount = fusion_barrier(jnp.where(n_dot_v > 0, visible * smith(alpha2, n_dot_v) * n_dot_l, 0))
     return amount * lobe_weights(surface, cosine, 1 / term(surface, "ior"), 1).mirrored
 
 

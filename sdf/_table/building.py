@@ -22,7 +22,17 @@ from arraygfx.sdf._table.emitter import RowPlan
 from arraygfx.sdf._table.evaluation import Machine
 from arraygfx.sdf._table.externals import ExternalCollector, Externals, Unsupported
 from arraygfx.sdf._table.flattening import Entry, flattened
-from arraygfx.sdf._table.kinds import COMMON, EASED, EXTERNALS, KINDS, OPERATIONS, PROFILES, USUAL
+from arraygfx.sdf._table.kinds import (
+    COMMON,
+    CONVEX,
+    EASED,
+    EXTERNALS,
+    KINDS,
+    OPERATIONS,
+    PROFILES,
+    TEXTURED,
+    USUAL,
+)
 from arraygfx.sdf._table.linking import Wiring, linked
 from arraygfx.sdf._table.table import Table
 
@@ -33,6 +43,8 @@ _FAMILIES = (
     ("color", "gloss", "roughness", "metalness", "mirror", "ior", "emission"),
     tuple(DEFAULTS),
 )
+# The same for path tracing, where matte surfaces often glow.
+_PATH_FAMILIES = ("color", "emission"), tuple(DEFAULTS)
 # Each nested twist or repetition takes three more registers.
 _DEEPEST_WARP = columns.REGISTERS[-1] // 3
 
@@ -48,6 +60,7 @@ class _PaddedPlan(NamedTuple):
     machine: Machine
     kinds: tuple[int, ...]
     jumps: int
+    parts: np.ndarray | None
 
 
 def _jumps(plan: RowPlan, is_shared: bool) -> int:
@@ -70,11 +83,11 @@ def _shared_machine(plan: RowPlan, counts: tuple[int, ...]) -> tuple[Any, Machin
         kinds = used | COMMON | (PROFILES if used & PROFILES else set())
     else:
         kinds = COMMON if is_common else USUAL - EXTERNALS
-    terms = plan.terms & DEFAULTS.keys()
+    terms, families = plan.terms & DEFAULTS.keys(), _PATH_FAMILIES if plan.parts else _FAMILIES
     return capacity * shares, Machine(
         tuple(operation for operation in OPERATIONS if operation.kind in kinds),
         next(n for n in columns.REGISTERS[not is_common :] if n >= plan.registers),
-        next(family for family in _FAMILIES if terms <= set(family)),
+        next(family for family in families if terms <= set(family)),
         "bump" in plan.terms,
     )
 
@@ -86,9 +99,9 @@ def _exact_machine(plan: RowPlan, counts: tuple[int, ...]) -> tuple[Any, Machine
 
 
 @functools.lru_cache(maxsize=16)
-def _padded_plan(entries: tuple[Entry, ...], is_shared: bool) -> _PaddedPlan:
+def _padded_plan(entries: tuple[Entry, ...], is_shared: bool, by_part: bool) -> _PaddedPlan:
     """With `is_shared`, the interpreter serves many scenes. Otherwise it has only what is used."""
-    plan = plan_rows(entries)
+    plan = plan_rows(entries, by_part)
     counts = len(plan.scopes), len(plan.rows), len(plan.box_wiring)
     choose_machine = _shared_machine if is_shared else _exact_machine
     (scopes, rows, boxes), machine = choose_machine(plan, counts)
@@ -122,7 +135,17 @@ def _padded_plan(entries: tuple[Entry, ...], is_shared: bool) -> _PaddedPlan:
     places = padded(moved[plan.scopes], scopes), padded(moved[plan.rows], rows)
     jumps = _jumps(plan, is_shared)
     ordered = tuple(sorted(kinds))
-    return _PaddedPlan(groups, plan.constants, *places, wiring, machine, ordered, jumps)
+    parts = _parts(plan, rows) if by_part else None
+    return _PaddedPlan(groups, plan.constants, *places, wiring, machine, ordered, jumps, parts)
+
+
+def _parts(plan: RowPlan, capacity: int) -> np.ndarray:
+    """The value of `Table.parts`, padded with parts that have no rows."""
+    parts = np.zeros((capacity, 3), np.int32)
+    for i, rows in enumerate(plan.parts):
+        first, *rest = (plan.operations[row] for row in rows)
+        parts[i] = rows.start, len(rows), first.kind in CONVEX and rest in ([], [TEXTURED])
+    return parts
 
 
 def _grouped(entries: tuple[Entry, ...], constants: int) -> tuple[list[list[int]], np.ndarray]:
@@ -140,7 +163,10 @@ def _grouped(entries: tuple[Entry, ...], constants: int) -> tuple[list[list[int]
 
 
 def table_of(
-    shape: Shape, is_wanted: Callable[[tuple[Entry, ...], list[Any]], bool], is_shared: bool = True
+    shape: Shape,
+    is_wanted: Callable[[tuple[Entry, ...], list[Any]], bool],
+    is_shared: bool = True,
+    by_part: bool = False,
 ) -> Table | None:
     """The table of `shape`'s union. None if it is unsupported, or not `is_wanted(nodes, arrays)`.
 
@@ -152,7 +178,8 @@ def table_of(
         externals = collector.finished() if collector else Externals()
         if not is_wanted(entries, arrays + jax.tree.leaves(externals)):
             return None
-        return _table(entries, arrays, is_shared).with_externals(jax.device_get(externals))
+        table = _table(entries, arrays, is_shared, by_part)
+        return table.with_externals(jax.device_get(externals))
     except Unsupported:
         return None
 
@@ -169,13 +196,13 @@ def _extent(known: dict[int, Any], depth: int, part: Chain) -> Float[np.ndarray,
     return known[key][0]
 
 
-def _table(entries: tuple[Entry, ...], arrays: list[Any], is_shared: bool) -> Table:
-    plan, xp = _padded_plan(entries, is_shared), namespace(arrays)
+def _table(entries: tuple[Entry, ...], arrays: list[Any], is_shared: bool, by_part: bool = False) -> Table:
+    plan, xp = _padded_plan(entries, is_shared, by_part), namespace(arrays)
     groups = ([arrays[i] for i in group] for group in plan.groups)
     parts = [namespace(group).stack(group).reshape(-1) for group in groups]
     numbers = xp.concatenate([*parts, plan.constants], dtype=float_dtype())
     rows = linked(numbers[plan.scopes], numbers[plan.rows], plan.wiring, plan.kinds, plan.jumps)
-    return unchecked(Table, rows, plan.machine, None, None)
+    return unchecked(Table, rows, plan.machine, None, None, plan.parts)
 
 
 def bounds_of(table: Table) -> Float[np.ndarray, "2 3"]:

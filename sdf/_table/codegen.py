@@ -48,10 +48,13 @@ class _Subtree(NamedTuple):
 _Visit = Generator["_Visit", _Subtree, _Subtree]
 
 
-def plan_rows(entries: tuple[Entry, ...]) -> RowPlan:
+def plan_rows(entries: tuple[Entry, ...], by_part: bool = False) -> RowPlan:
+    """With `by_part`, the plan lists its parts, and each row's box is that of its whole part."""
     planner = _Generator(entries)
-    done = trampoline(planner.visit(0, Context()))
+    done = trampoline(planner.visit(0, Context(lists_parts=by_part)))
     planner.cull_by(done.needed, done.cull_box)
+    for rows, box in planner.parts.items():
+        planner.cull_by(rows, box)
     return planner.finished(done.bounds)
 
 
@@ -62,6 +65,8 @@ class _Generator(Emitter):
             return self._transformed(i, at)
         if entry.node in (Paint, Material):
             return self._painted(i, at)
+        if at.lists_parts and not self._is_divisible(i, at):
+            return self._part(i, at)
         if entry.node is Textured:
             return self._textured(i, at)
         if entry.node is Substituted:
@@ -71,6 +76,20 @@ class _Generator(Emitter):
         if (entry.node, entry.statics) not in KIND_INDEX:
             raise Unsupported
         return self._computed(i, KIND_INDEX[entry.node, entry.statics], at)
+
+    def _is_divisible(self, i: int, at: Context) -> bool:
+        """Whether it is a sharp union whose members each join the result directly."""
+        entry, members = self.entries[i], (self.batch_shape[x] for x in self.children[i])
+        is_sharp_union = issubclass(entry.node, Union) and not entry.fields
+        return is_sharp_union and not at.gain and any(map(math.prod, members))
+
+    def _part(self, i: int, at: Context) -> _Visit:
+        start = len(self.rows)
+        done = yield self.visit(i, at._replace(lists_parts=False))
+        bounds = functools.reduce(self.hull, done.bounds, EMPTY)
+        box = self.box(BoxOperation.FRAME, bounds, scope=at.frame)
+        self.parts[range(start, len(self.rows))] = box
+        return done
 
     def _transformed(self, i: int, at: Context) -> _Visit:
         given: Addresses = {}

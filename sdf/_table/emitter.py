@@ -31,6 +31,7 @@ class RowPlan(NamedTuple):
     bounds: np.ndarray  # the boxes that hold the whole shape
     registers: int
     terms: frozenset[str]  # that some surface has
+    parts: list[range]  # the rows of each member of the outermost sharp union, if asked for
 
 
 class Combine(NamedTuple):
@@ -59,6 +60,7 @@ class Context(NamedTuple):
     paint: tuple[int, ...] | None = None
     # The first row, frame and level of each enclosing warp, innermost first.
     warps: tuple[tuple[int, int, int], ...] = ()
+    lists_parts: bool = False  # parts are wanted, and this node is not inside one
 
 
 class Emitter:
@@ -89,6 +91,7 @@ class Emitter:
         self.box_wiring: list[tuple[int, ...]] = []
         self.registers = FIRST_FREE
         self.terms: set[str] = set()
+        self.parts: dict[range, int] = {}  # and the box of each
 
     def constant(self, value: float) -> int:
         return self.constants.setdefault(float(value), self.total + len(self.constants))
@@ -175,4 +178,5 @@ class Emitter:
             np.array(bounds, np.int32),
             self.registers,
             frozenset(self.terms),
+            list(self.parts),
         )

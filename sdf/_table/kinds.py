@@ -161,6 +161,14 @@ COMMON, EXTERNALS, PROFILES = ({*map(KINDS.index, x)} for x in (_COMMON, _EXTERN
 EASED = {*map(KINDS.index, _EASED)}
 USUAL = set(range(len(KINDS))) - EASED
 KIND_INDEX = {(kind.node, kind.statics): i for i, kind in enumerate(KINDS)}
+# The primitives whose field is a convex function, as the exact distance to a convex solid is.
+CONVEX = {
+    KIND_INDEX[node, ()]
+    for node in (
+        *(primitives.Sphere, primitives.Box, primitives.Plane),
+        *(curved.RoundedBox, curved.Cylinder, curved.Cone, curved.Capsule, curved.Ellipsoid),
+    )
+}
 
 
 class Operation(NamedTuple):

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching
+from jaxtyping import Array, Int
 
 from arraygfx._core.nodes import replace_unchecked, unchecked
 from arraygfx._core.vectors import Scalar, Vector
@@ -28,6 +29,8 @@ class Table(Shape):
     # Without a listing, rows are culled for each batch of points, which lie within this distance of
     # the surface. The field there is reported as 0, with its true derivative.
     radius: Scalar | None = None
+    # For marching one part at a time: its first row, its count of rows, and 1 if it is convex.
+    parts: Int[Array, "parts 3"] | None = None
     _is_table: ClassVar[bool] = True
 
     @property
@@ -35,10 +38,10 @@ class Table(Shape):
         return set(self.machine.terms)
 
     def with_rows(self, listing: CulledList) -> "Table":
-        return unchecked(Table, self.rows, self.machine, listing, None)
+        return unchecked(Table, self.rows, self.machine, listing, None, None)
 
     def within(self, radius: Scalar) -> "Table":
-        return unchecked(Table, self.rows, self.machine, None, radius)
+        return unchecked(Table, self.rows, self.machine, None, radius, None)
 
     def with_externals(self, externals: Externals) -> "Table":
         return replace_unchecked(self, rows=self.rows._replace(externals=externals))
