@@ -263,7 +263,8 @@ class RayMarch(NamedTuple):
         if horizon is not jnp.inf:
             value = fast_min(value, horizon - probe)
         inside = value < -self.tolerance.depth(probe)
-        sign = self.barrier(jnp.where(active, jnp.where(inside, -1, 1), 0).astype(value.dtype))
+        # Floats, because integers would lose their sign in the GPU kernel: see `signed_select`.
+        sign = self.barrier(jnp.where(active, jnp.where(inside, -1.0, 1.0), 0).astype(value.dtype))
         outside = jnp.where(sign > 0, probe, old.near), jnp.where(sign > 0, value, old.gap)
         within = jnp.where(sign < 0, probe, old.beyond), jnp.where(sign < 0, value, old.depth)
         near, gap, beyond, depth = (self.barrier(self.carried(x)) for x in (*outside, *within))

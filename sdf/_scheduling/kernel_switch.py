@@ -7,7 +7,7 @@ from arraygfx._base.warnings import warn
 
 
 def kernel_is_wanted() -> bool:
-    """The kernel is opt-in, since it has not been timed on a GPU."""
+    """The kernel is opt-in, since it has run on only one GPU and one version of JAX."""
     return os.environ.get("ARRAYGFX_GPU_KERNEL") == "1"
 
 

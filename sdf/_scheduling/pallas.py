@@ -18,6 +18,7 @@ from arraygfx._jax.staging import array_spec
 from arraygfx.sdf._marching.march import Beams, Field
 from arraygfx.sdf._scheduling.kernel_fields import BLOCK, KernelField, kernel_field
 from arraygfx.sdf._scheduling.kernel_switch import kernel_is_wanted, warn_of_no_kernel
+from arraygfx.sdf._scheduling.straight_line import signed_select
 from arraygfx.sdf._shapes.shape import Shape
 
 # Mosaic's kernels need a Hopper or later.
@@ -98,7 +99,7 @@ def _launched(field: KernelField, loop: Loop, lanes: Any, beams: Beams, like: An
         own = [ref[here] for ref in inputs[len(tables) :][: len(given)]]
         # Mosaic needs a loop's initial values laid out like its results, with one per thread.
         style = LoopHooks(
-            lambda t: jax.tree.map(lambda x: jnp.where(own[0] > 0, x, x), t), _any_ray
+            lambda t: jax.tree.map(lambda x: signed_select(own[0] > 0, x, x), t), _any_ray
         )
         at = field.reader(index, inputs[: len(tables)], registers)
         results = jax.tree.leaves(loop(at, style, jax.tree.unflatten(tree, own)))

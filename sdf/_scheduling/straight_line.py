@@ -47,14 +47,29 @@ class StraightLine(NamedTuple):
             return (values if isinstance(operand, _Varying) else numbers)[operand.place]
 
         for equation, operands in self.lines:
-            given, is_root = list(map(read, operands)), equation.primitive.name == "sqrt"
-            values += [_root(*given)] if is_root else bind(equation, *given)
+            given, own = list(map(read, operands)), _REPLACED.get(equation.primitive.name)
+            values += [own(*given)] if own else bind(equation, *given)
         return read(self.result)
 
 
 def _root(x: Array) -> Array:
     """A square root by way of `rsqrt`, as a GPU does it. Mosaic has no other before JAX 0.12."""
     return jnp.where((x == 0) | (x == jnp.inf), x, x * jax.lax.rsqrt(x))
+
+
+def signed_select(which: Array, *cases: Array) -> Array:
+    """`lax.select_n`, in which integers pass as the floats with their bits.
+
+    If a case is the same in every thread, Mosaic gives the result the signedness of `which`, and
+    so reads -1 as 2**32 - 1. Its interpreter does not.
+    """
+    if cases[0].dtype != jnp.int32:
+        return jax.lax.select_n(which, *cases)
+    floats = (jax.lax.bitcast_convert_type(case, jnp.float32) for case in cases)
+    return jax.lax.bitcast_convert_type(jax.lax.select_n(which, *floats), jnp.int32)
+
+
+_REPLACED: dict[str, Callable[..., Array]] = {"sqrt": _root, "select_n": signed_select}
 
 
 def straight_line_of(field: Callable[..., Array], inputs: int) -> StraightLine:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax._src.pallas.mosaic_gpu.interpret.params import InterpretGPUParams
+from jax.experimental.mosaic.gpu import FragmentedArray
 
 from arraygfx import sdf
 from arraygfx.sdf._marching.tolerance import Tolerance
@@ -74,6 +75,20 @@ def test_the_kernel_finds_a_ball_in_mosaics_interpreter(form, asked, monkeypatch
 
     expected = np.where(np.abs(x) < 0.8, 3 - np.sqrt(np.abs(0.64 - x**2)), 9)
     np.testing.assert_allclose(march(shape), np.where(x > 0.9, 2.9, expected), atol=1e-4)
+
+
+def test_no_integer_in_the_kernel_loses_its_sign(asked, monkeypatch):
+    """The interpreter cannot show this, so it watches Mosaic generate the code."""
+    select, types = FragmentedArray.select, set()
+
+    def watched(*arguments):
+        result = select(*arguments)
+        types.add((str(result.mlir_dtype), result.is_signed))
+        return result
+
+    monkeypatch.setattr(FragmentedArray, "select", watched)
+    assert has_kernel(sdf.custom(lambda p: p[1] * jnp.where(p[0] > 0, *np.int32([-1, 1]))))
+    assert ("i32", True) in types and ("i32", False) not in types
 
 
 def test_the_kernel_is_only_used_when_asked_for():
