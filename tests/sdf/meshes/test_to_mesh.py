@@ -200,8 +200,9 @@ def test_creases_shade_sharp_and_the_file_is_still_closed(tmp_path, name):
 
     points, normals, colors = scattered(vertices, faces, normals, colors)
     points, normals = TURN.inv().apply(points), TURN.inv().apply(normals)
-    on_faces = np.abs(points) > 0.4999
-    is_flat = on_faces.any(axis=1, keepdims=True)
+    # A point belongs to the nearest surface, since the mesh may be off it by the tolerance.
+    most, radius = np.abs(points).max(axis=1), np.hypot(points[:, 0], points[:, 2])
+    on_faces, is_flat = np.abs(points) == most[:, None], (0.5 - most < abs(radius - 0.25))[:, None]
     true = np.where(is_flat, on_faces * np.sign(points), -4 * points * (1, 0, 1))
     # The bevels, and the tolerance at the rims, are a very small part of the area.
     assert (np.linalg.norm(normals - true, axis=-1) < 0.1).mean() > 0.995
