@@ -63,10 +63,10 @@ def compare(name, ours, others=None, given=(), error=None, limit=0):
         for peer, run in runs.items():
             times[peer].append(timed(run)[0])
     ms = {peer: 1000 * statistics.median(seconds[WARM_UP:]) for peer, seconds in times.items()}
-    print(f"{name}: {ms['ours']:.1f} ms; first call {first:.1f} s; peak {peak / 1e9:.2f} GB")
+    print(f"{name}: {ms['ours']:.2f} ms; first call {first:.1f} s; peak {peak / 1e9:.2f} GB")
     for peer in list(runs)[1:]:
         ratio = ms["ours"] / ms[peer]
-        print(f"    {peer:12} {ms[peer]:8.1f} ms   ratio {ratio:5.2f}   {notes.get(peer, '')}")
+        print(f"    {peer:12} {ms[peer]:8.2f} ms   ratio {ratio:5.2f}   {notes.get(peer, '')}")
 
 
 def march(name, side=1024, marchers=peers.MARCHERS):
