@@ -67,6 +67,11 @@ def isolate_patched_code(config):
     patch(outer, pytest.MonkeyPatch, "undo", undo_and_forget)
 
 
+def pytest_runtest_setup(item):
+    if (mark := item.get_closest_marker("cpu_only")) and jax.default_backend() != "cpu":
+        pytest.skip(*mark.args)
+
+
 @pytest.fixture(autouse=True, scope="module")
 def release_compiled_programs():
     """JAX keeps every program it compiles, which over the whole suite is gigabytes a worker."""

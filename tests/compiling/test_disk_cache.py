@@ -81,6 +81,7 @@ def test_a_stored_program_returns_whole_objects(cache, new_programs):
     assert jax.tree.structure(scene) == jax.tree.structure(sdf.Scene(sdf.sphere(1.0)))
 
 
+@pytest.mark.cpu_only("it needs three devices of the default kind")
 def test_a_stored_program_runs_on_its_own_devices(compiles):
     mesh = jax.make_mesh((3,), ("i",))
     shared = jax.device_put(IMAGE.repeat(3, 2), jax.NamedSharding(mesh, jax.P()))

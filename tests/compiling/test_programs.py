@@ -33,7 +33,7 @@ def test_arrays_are_data_and_all_else_chooses_the_program(new_programs):
 
 
 def split_among_devices(f):
-    mesh = jax.make_mesh((3,), ("i",), axis_types=(jax.sharding.AxisType.Auto,))
+    mesh = jax.sharding.Mesh(jax.devices("cpu"), ("i",), axis_types=(jax.sharding.AxisType.Auto,))
     return jax.jit(jax.shard_map(f, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i")))
 
 

@@ -143,6 +143,21 @@ def test_a_last_smaller_batch_compiles_no_renderer(torch, new_programs, draw, sl
         assert any(programs_for(1) for _ in range(_torch._MAX_PADDED))
 
 
+@pytest.mark.parametrize("draw", [discs, balls])
+def test_cuda_tensors_are_drawn_on_the_gpu_as_others_are_on_the_cpu(torch, recwarn, draw):
+    if not torch.cuda.is_available() or jax.default_backend() != "gpu":
+        pytest.skip("PyTorch or JAX has no GPU")
+    function, found = ag.to_torch(draw), []
+    for device in "cuda", "cpu":
+        radii = torch.linspace(4, 9, 3, device=device, requires_grad=True)
+        values = function(radii)
+        values.sum().backward()
+        assert values.device == radii.grad.device == radii.device
+        found.append([values.detach().cpu(), radii.grad.cpu()])
+    torch.testing.assert_close(*found, rtol=1e-4, atol=0)
+    assert not [x for x in recwarn if "copies tensors" in str(x.message)]
+
+
 def test_an_unhashable_argument_is_refused(torch):
     with pytest.raises(TypeError, match="tensors or hashable"):
         ag.to_torch(jnp.add)(torch.ones(2), jnp.ones(2))

@@ -110,10 +110,12 @@ def on_threads(function, *arguments):
     return lowered.compile()(*arguments)
 
 
+@pytest.mark.cpu_only("only a CPU's work is shared among threads")
 def test_every_core_draws_and_differentiates_with_no_collective(every_core):
     assert_circles(on_threads(area_and_slope, 15.0), 15.0)
 
 
+@pytest.mark.cpu_only("only a CPU's work is shared among threads")
 def test_every_core_marches_with_no_collective(every_core):
     x = np.linspace(-0.9, 0.9, 203)
     origins, z = np.stack([x, 0 * x, 0 * x + 5], axis=-1), np.sqrt(1 - x**2)
@@ -125,6 +127,7 @@ def test_every_core_marches_with_no_collective(every_core):
     np.testing.assert_allclose(found, [5 - z, -1 / z], rtol=1e-3)
 
 
+@pytest.mark.cpu_only("only a CPU's work is shared among threads")
 def test_an_image_from_every_core_is_an_ordinary_array(every_core):
     seen = []
 
@@ -165,6 +168,7 @@ USES = {
 }
 
 
+@pytest.mark.cpu_only("only a CPU's work is shared among threads")
 @pytest.mark.parametrize("name", USES)
 def test_a_map_on_threads_is_vmap(name):
     found = on_threads(functools.partial(USES[name], THREADED), A)
@@ -198,6 +202,7 @@ def test_ctrl_c_on_every_core_waits_for_the_other_threads(monkeypatch):
     assert len(finished) == 1
 
 
+@pytest.mark.cpu_only("only a CPU's work is shared among threads")
 def test_ctrl_c_on_every_core_ends_a_fit_with_its_work(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

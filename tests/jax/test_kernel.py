@@ -48,6 +48,7 @@ def beside_a_large_operation(tables):
     return counted([tables[0], *fusion_barrier([jnp.sin(table) for table in tables[1:]])])
 
 
+@pytest.mark.cpu_only("only XLA's CPU back end compiles a loop as one kernel")
 @pytest.mark.parametrize("loop", [counted, scanned, nested, beside_a_large_operation])
 def test_a_loop_is_one_kernel_inside_any_jit(loop):
     plain, fused = jax.jit(loop), jax.jit(lambda tables: cpu_kernel(lambda: loop(tables)))
@@ -61,6 +62,7 @@ def test_a_loop_that_sorts_is_dispatched_step_by_step():
     assert len(dispatched(loop, TABLES[0][0])) > STEPS
 
 
+@pytest.mark.cpu_only("only XLA's CPU back end compiles a loop as one kernel")
 def test_our_options_keep_a_loop_of_large_operations_in_one_kernel():
     def loop(table):
         return cpu_kernel(lambda: lax.fori_loop(0, 50, lambda i, x: jnp.sin(x) * x + i, table))

@@ -96,6 +96,7 @@ def test_jit_and_vmap_take_scenes_and_new_values_do_not_recompile(compilations):
         )
 
 
+@pytest.mark.cpu_only("an accelerator unrolls the loop over parts")
 def test_a_long_list_of_parts_compiles_to_the_same_code_as_a_short_one():
     def loops(n):
         shape = sdf.union(*(sdf.sphere(0.1).translate((i, 0, 0)) for i in range(n)))

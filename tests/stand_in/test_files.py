@@ -49,7 +49,7 @@ def test_a_file_is_read_in_its_view_box_and_drawn_and_saved_as_resvg_draws_it(tm
     expected = by_resvg(tmp_path / "same.svg")
     args = pydiffvg.RenderFunction.serialize_scene(width, height, shapes, groups)
     alpha = pydiffvg.RenderFunction.apply(width, height, 2, 2, 0, None, *args)[..., 3]
-    assert np.abs(alpha.numpy() - expected[..., 3]).mean() < 0.005
+    assert np.abs(alpha.cpu().numpy() - expected[..., 3]).mean() < 0.005
     pydiffvg.save_svg(tmp_path / "saved.svg", width, height, shapes, groups)
     assert np.abs(by_resvg(tmp_path / "saved.svg") - expected).mean() < 0.002
 

@@ -34,7 +34,7 @@ def render(shapes, groups, *, size=(SIDE, SIDE), samples=2, background=None, **o
 
 
 def close(found, expected, atol=1e-4, rtol=0.0):
-    np.testing.assert_allclose(torch.as_tensor(found).detach(), expected, atol=atol, rtol=rtol)
+    np.testing.assert_allclose(torch.as_tensor(found).detach().cpu(), expected, rtol, atol)
 
 
 WHITE = t(1, 1, 1, 1)

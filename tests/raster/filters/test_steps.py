@@ -162,6 +162,7 @@ def test_a_shared_step_is_kept_once():
     assert len(soft.steps) == 31 and len(jax.tree.leaves(soft)) == 1
 
 
+@pytest.mark.cpu_only("only a CPU runs the steps in NumPy")
 def test_a_plain_call_compiles_nothing_for_a_new_filter(compilations):
     through(SOURCE)
     with compilations() as seen:

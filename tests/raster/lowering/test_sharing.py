@@ -40,6 +40,7 @@ def gradients(count):
     return raster.fill(blobs(count)[0], paint)
 
 
+@pytest.mark.cpu_only("an accelerator compiles for the exact size")
 @pytest.mark.parametrize("scene", [fills, strokes, groups, gradients])
 def test_more_paths_and_another_size_compile_nothing(scene, compilations, new_programs):
     raster.render(scene(1), 64, 64)
@@ -50,6 +51,7 @@ def test_more_paths_and_another_size_compile_nothing(scene, compilations, new_pr
     assert (compiled, loaded) == ([], [])
 
 
+@pytest.mark.cpu_only("an accelerator compiles for the exact size")
 def test_masks_and_supersampled_images_of_any_size_compile_nothing(compilations, new_programs):
     def draw(count, size):
         raster.coverage(raster.compound(blobs(count)[0]), *size)
@@ -62,6 +64,7 @@ def test_masks_and_supersampled_images_of_any_size_compile_nothing(compilations,
     assert (compiled, loaded) == ([], [])
 
 
+@pytest.mark.cpu_only("an accelerator compiles for the exact size")
 def test_a_gradient_for_more_paths_and_another_size_compiles_nothing(compilations, new_programs):
     def gradient(count, size):
         image, pull = jax.vjp(lambda x: raster.render(x, *size), raster.fill(*blobs(count)))

@@ -19,6 +19,7 @@ def star(corners, radius, center):
     return np.stack([np.cos(turns), np.sin(turns)], -1) * radii[:, None] + center
 
 
+@pytest.mark.cpu_only("an accelerator compiles a small tree for itself")
 def test_any_outlines_share_a_program_and_cover_what_shapely_says(compilations, new_programs):
     origins, directions = map(np.asarray, FRONT.rays(48, 48))
     small = np.stack([star(3, 0.4, (x, -1.4)) for x in (-1.2, 0, 1.2)])
