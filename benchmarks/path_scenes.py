@@ -24,6 +24,11 @@ class Twin:
         self.parts.append(("cube", size, center, angle, material))
         return self
 
+    def wall(self, size, center, **material):
+        """A thin box, of which only the face towards the origin counts. Mitsuba gets that face."""
+        self.parts.append(("rectangle", size, center, 0.0, material))
+        return self
+
     def ball(self, radius, center, **material):
         self.parts.append(("sphere", radius, center, 0.0, material))
         return self
@@ -32,7 +37,7 @@ class Twin:
         shapes = []
         for kind, size, center, angle, terms in self.parts:
             terms = {k: srgb(x) if k in ("color", "emission") else x for k, x in terms.items()}
-            shape = sdf.box(size).rotate(angle, "y") if kind == "cube" else sdf.sphere(size)
+            shape = sdf.sphere(size) if kind == "sphere" else sdf.box(size).rotate(angle, "y")
             shapes.append(shape.translate(center).paint(sdf.Material(**terms)))
         *view, aperture = self.view
         lights = [] if self.environment is None else sdf.environment(self.environment, linear=True)
@@ -53,8 +58,14 @@ class Twin:
         scene["integrator"] = {"type": "path", "max_depth": -1}
         for i, (kind, size, center, angle, terms) in enumerate(self.parts):
             place = transform().translate(center).rotate((0, 1, 0), np.degrees(angle))
-            scale = [x / 2 for x in size] if kind == "cube" else size
-            shape = {"type": kind, "to_world": place.scale(scale), "bsdf": _bsdf(**terms)}
+            place = place.scale(size if kind == "sphere" else [x / 2 for x in size])
+            if kind == "rectangle":
+                axis = np.eye(3)[np.argmin(size)]
+                inwards = -np.sign(axis @ center) * axis
+                place = place @ transform().look_at(
+                    list(inwards), list(2 * inwards), list(np.roll(axis, 1))
+                )
+            shape = {"type": kind, "to_world": place, "bsdf": _bsdf(**terms)}
             if "emission" in terms:
                 shape["emitter"] = {"type": "area", "radiance": _rgb(terms["emission"])}
             scene[f"part{i}"] = shape
@@ -73,7 +84,12 @@ def _rgb(color):
 
 def _bsdf(color=(1, 1, 1), roughness=0, metalness=0, transmission=0, emission=None):
     if metalness:
-        return {"type": "principled", "base_color": _rgb(color), "metallic": 1.0, "roughness": roughness}
+        return {
+            "type": "principled",
+            "base_color": _rgb(color),
+            "metallic": 1.0,
+            "roughness": roughness,
+        }
     if not transmission:
         return {"type": "diffuse", "reflectance": _rgb(color)}
     glass = {"type": "dielectric", "int_ior": 1.5, "ext_ior": 1.0}
@@ -81,11 +97,12 @@ def _bsdf(color=(1, 1, 1), roughness=0, metalness=0, transmission=0, emission=No
     return glass | rough if roughness else glass
 
 
-def cornell_box(left=RED, lamp=LAMP, view=((0, 0, 3.9), (0, 0, 0), 0.686)):
-    twin = Twin(*view).box((0.46, 0.01, 0.38), (0, 0.995, 0.01), color=WHITE, emission=lamp)
-    twin.box((2, 0.1, 2), (0, -1.05, 0), color=WHITE).box((2, 0.1, 2), (0, 1.05, 0), color=WHITE)
-    twin.box((0.1, 2, 2), (-1.05, 0, 0), color=left).box((0.1, 2, 2), (1.05, 0, 0), color=GREEN)
-    twin.box((2, 2, 0.1), (0, 0, -1.05), color=WHITE)
+def cornell_box(left=RED, lamp=LAMP, view=((0, 0, 3.9), (0, 0, 0), 0.66)):
+    # The lamp is sunk into the ceiling, so that its sides give off almost nothing.
+    twin = Twin(*view).wall((0.46, 0.01, 0.38), (0, 1.0047, 0.01), color=WHITE, emission=lamp)
+    twin.wall((2, 0.1, 2), (0, -1.05, 0), color=WHITE).wall((2, 0.1, 2), (0, 1.05, 0), color=WHITE)
+    twin.wall((0.1, 2, 2), (-1.05, 0, 0), color=left).wall((0.1, 2, 2), (1.05, 0, 0), color=GREEN)
+    twin.wall((2, 2, 0.1), (0, 0, -1.05), color=WHITE)
     twin.box((0.6, 0.6, 0.6), (0.335, -0.7, 0.38), -0.297, color=WHITE)
     return twin.box((0.6, 1.22, 0.6), (-0.33, -0.39, -0.28), 0.3185, color=WHITE)
 
@@ -97,7 +114,9 @@ def metal_and_glass():
     twin.ball(0.6, (0, 0.61, 0.3), transmission=1, roughness=0.35)
     twin.ball(0.6, (1.3, 0.61, 0), transmission=1)
     y, x = np.mgrid[0:1:128j, 0:1:256j][..., None]
-    warm, cool = (np.exp(-((x - a) ** 2 + (y - b) ** 2) / 0.002) for a, b in ((0.2, 0.25), (0.7, 0.35)))
+    warm, cool = (
+        np.exp(-((x - a) ** 2 + (y - b) ** 2) / 0.002) for a, b in ((0.2, 0.25), (0.7, 0.35))
+    )
     twin.environment = (1 - y) * [0.3, 0.4, 0.6] + warm * [20, 16, 10] + cool * [3, 5, 8]
     return twin
 

@@ -43,7 +43,8 @@ def agreement(side=64, paths=4096, keys=4):
         a = np.mean([ours(mine, side, paths, key) for key in range(keys)], 0)
         b = np.mean([theirs(peer, paths, key) for key in range(keys)], 0)
         per_pixel = np.mean(np.abs(a - b) / (b + 0.01 * b.mean()))
-        print(f"{make.__name__}: pixels differ by {per_pixel:.2%}, means by {a.mean() / b.mean() - 1:+.2%}")
+        in_all = a.mean() / b.mean() - 1
+        print(f"{make.__name__}: pixels differ by {per_pixel:.2%}, means by {in_all:+.2%}")
         both = np.concatenate([a, b, np.abs(a - b) * 10], axis=1).repeat(4, 0).repeat(4, 1)
         ag.save(f"out/{make.__name__}.png", path_scenes.srgb(both.clip(0, 1)))
 
@@ -53,7 +54,9 @@ def convergence(side=64):
     for make in SCENES:
         scene = make().ours()
         reference = ours(scene, side, 32768, key=99)
-        errors = [np.mean([error(ours(scene, side, n, k), reference) for k in range(4)]) for n in counts]
+        errors = [
+            np.mean([error(ours(scene, side, n, k), reference) for k in range(4)]) for n in counts
+        ]
         slope = np.polyfit(np.log(counts), np.log(errors), 1)[0]
         print(f"{make.__name__}: errors {np.round(errors, 4)} go as paths ** {slope:.2f}")
 

@@ -121,9 +121,10 @@ def render(  # type: ignore[misc]
         from arraygfx.sdf._path_tracing.render import Sampling, path_traced
 
         limit = None if bounces is _BOUNCES else bounces
-        sampling = Sampling.of(paths, limit, key, independent_gradient, denoise, progress)
+        sampling = Sampling.of(paths, limit, key, independent_gradient)
         quality = Quality.of(steps, tolerance, far, 0, layers)
-        found = _split(path_traced(scene, size, quality, sampling, buffers, mesh))
+        options = {"buffers": buffers, "denoise": denoise, "progress": progress}
+        found = _split(path_traced(scene, size, quality, sampling, mesh, **options))
     if behind is None:
         return found
     image = over_image(found.image if buffers else found, behind, scene.tone == LINEAR)

@@ -3,6 +3,8 @@ import inspect
 import os
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import jax
 import pytest
@@ -161,3 +163,20 @@ def accelerator_layout(monkeypatch):
 
     yield switch
     jax.clear_caches()
+
+
+@pytest.fixture
+def outputs(monkeypatch):
+    """Stands in for a kernel. Each output is a list of the states that it has had."""
+    from arraygfx._app import notebook
+
+    sent = []
+
+    def display(bundle, **_):
+        sent.append(states := [bundle])
+        return SimpleNamespace(update=lambda bundle, raw: states.append(bundle))
+
+    shell = SimpleNamespace(kernel=Mock())
+    monkeypatch.setattr(pytest.importorskip("IPython"), "get_ipython", lambda: shell)
+    monkeypatch.setattr(notebook, "display", display)
+    return sent

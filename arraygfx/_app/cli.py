@@ -108,6 +108,8 @@ def _parser() -> argparse.ArgumentParser:
         "It tests points, up to 8 x 8 a pixel unless --samples is above 1",
     )
     add("--antialias", action="store_true", help="in 3D, smooth the edges without more samples")
+    add("--paths", type=int, metavar="N", help="in 3D, trace this many light paths for each pixel")
+    add("--denoise", action="store_true", help="with --paths, filter out the noise")
     add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
     add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")
@@ -126,6 +128,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_bounds(add, "cut a mesh to this box, which an endless shape needs")
     # These abbreviate --bounces, and would be ambiguous with --bounds.
     add("--b", "--bo", "--bou", "--boun", dest="bounces", type=int, help=argparse.SUPPRESS)
+    # And this one --plain, which would be ambiguous with --paths.
+    add("--p", dest="plain", action="store_true", help=argparse.SUPPRESS)
     command("view", "write a web page that shows it: live, if it is 3D", "an .html file", "")
     _add_vectorize(commands)
     _add_reconstruct(commands)

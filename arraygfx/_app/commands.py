@@ -17,7 +17,14 @@ import jax
 
 import arraygfx as ag  # `ag.sdf` is imported lazily, so an SVG file does not wait for it
 from arraygfx import Texture, raster
-from arraygfx._app.console import flag, given, messages_with_flags, print_warning
+from arraygfx._app.console import (
+    check_writable,
+    flag,
+    given,
+    messages_with_flags,
+    print_warning,
+    stop_if_interrupted,
+)
 from arraygfx._app.mesh_output import MESH_OPTIONS, check_mesh_options, save_scene_as_mesh
 from arraygfx._app.notebook import image_tag
 from arraygfx._app.reconstruct_command import reconstruct_folder
@@ -130,13 +137,15 @@ def _draw(scene: Any, size: Size, options: argparse.Namespace) -> Image:
     if options.seamless:
         raise ValueError("--seamless is for an SVG file or a 2D picture, not a 3D scene")
     scene = as_scene(scene, tone="linear") if is_linear else for_screen(scene)
-    settings = given(options, "samples", "antialias") | _ray_options(options)
+    settings = given(options, "samples", "antialias", "paths", "denoise") | _ray_options(options)
     return ag.sdf.render(scene, *size, buffers=False, **settings)
 
 
 def _draw_2d(scene: Any, size: Size, options: argparse.Namespace) -> Image:
     if options.antialias:
         raise ValueError("--antialias is for a 3D scene: a 2D picture's edges are always smooth")
+    if options.paths is not None:
+        raise ValueError("--paths is for a 3D scene: a 2D picture has no light")
     if not options.seamless:
         return raster.render(scene, *size, samples=options.samples)
     # Each point is in one shape or its neighbour. Adding areas would fail where shapes overlap.
@@ -180,7 +189,10 @@ def _animate(script: Script, options: argparse.Namespace) -> None:
         scene = script.at(time)
         if needs_camera(scene):
             scene = eqx.tree_at(lambda s: s.camera, scene, camera(), is_leaf=lambda x: x is None)
-        return _draw(*_fitted(scene, script.size, options.size), options)
+        with messages_with_flags() as warned:
+            image = _draw(*_fitted(scene, script.size, options.size), options)
+        stop_if_interrupted(warned)
+        return image
 
     fps = DEFAULT_FPS if options.fps is None else options.fps
     save_animation(options.output, frame, fps=fps, count=options.frames)
@@ -204,6 +216,12 @@ def _check(options: argparse.Namespace, is_svg: bool) -> None:
     """Rejects bad options before the script runs."""
     width, height = options.size or (1, 1)
     image_size(width, height, options.samples)
+    if options.command == "render" and not _is_mesh(options):
+        if options.paths is not None:
+            count(options.paths, "--paths")
+            check_writable(options.output)  # before a long render
+        elif options.denoise:
+            raise ValueError("--denoise needs --paths N: a render without them has no noise")
     if options.command == "view":
         check_suffix(options.output, PAGE_SUFFIXES)
     elif _is_mesh(options):
@@ -266,9 +284,9 @@ def execute(options: argparse.Namespace) -> int:
         elif _is_mesh(options):
             save_scene_as_mesh(scene, name, options)
         else:
-            image = _draw(scene, size, options)
-            with messages_with_flags():
-                save(options.output, image, plain=options.plain)
+            with messages_with_flags() as warned:
+                save(options.output, _draw(scene, size, options), plain=options.plain)
+            stop_if_interrupted(warned)
     except Exception as error:
         print(f"arraygfx: {_error_line(error, name, source)}", file=sys.stderr)
         return 1

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from arraygfx._base.warnings import INTERRUPTED
+
 BOUNDS_FLAG = "--bounds X0 Y0 Z0 X1 Y1 Z1"
 
 
@@ -52,6 +54,12 @@ def messages_with_flags() -> Iterator[list[str]]:
         except ValueError as error:
             error.args = (_with_flags(str(error)),)
             raise
+
+
+def stop_if_interrupted(warned: list[str]) -> None:
+    """Raises the Ctrl-C that a call caught to return its work, so that a shell script stops too."""
+    if any(INTERRUPTED in message for message in warned):
+        raise KeyboardInterrupt
 
 
 def _with_flags(message: str) -> str:

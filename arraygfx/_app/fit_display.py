@@ -63,7 +63,7 @@ class Monitor:
 
 
 class Refining:
-    """A render's picture so far. It appears after `delay` seconds, and goes when the render ends."""
+    """A render's picture so far. It appears after `delay` seconds, and goes at the end."""
 
     def __init__(self, delay: float) -> None:
         self._handle: Any = None

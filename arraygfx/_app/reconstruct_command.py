@@ -3,13 +3,11 @@
 import argparse
 
 import arraygfx as ag
-from arraygfx._app.console import check_writable, given, messages_with_flags
+from arraygfx._app.console import check_writable, given, messages_with_flags, stop_if_interrupted
 from arraygfx._base.arguments import corners, count
 from arraygfx._io.images import MESH_SUFFIXES, check_suffix
 
 _SAVED_SCENE = ".npz"
-# The start of the warning that `reconstruct` gives when it has caught Ctrl-C.
-_INTERRUPTED = "reconstruct was interrupted"
 
 
 def reconstruct_folder(options: argparse.Namespace) -> None:
@@ -25,8 +23,7 @@ def reconstruct_folder(options: argparse.Namespace) -> None:
             ag.sdf.save_mesh(options.output, shape, **given(options, "resolution"))
     views, height, width, _ = images.shape
     print(f"{options.output}: from {views} views at {width}x{height}")
-    if any(message.startswith(_INTERRUPTED) for message in warned):
-        raise KeyboardInterrupt  # so that a shell script stops too
+    stop_if_interrupted(warned)
 
 
 def _check(options: argparse.Namespace) -> None:

@@ -5,6 +5,8 @@ import warnings
 
 # Equinox's frames lie between a user's call and our methods.
 _OURS = "arraygfx", "equinox"
+# What a warning says of a call that has caught Ctrl-C.
+INTERRUPTED = "was interrupted, and returns the work so far"
 
 
 def warn(message: str) -> None:

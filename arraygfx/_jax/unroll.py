@@ -152,8 +152,13 @@ def unrolled(function: Callable[..., Any], *arguments: Any) -> Any:
     return jax.tree.unflatten(jax.tree.structure(like), map(_join, results))
 
 
-def vmap_unrolled(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`vmap` of the unrolled `function`. Every argument and result is mapped on its last axis."""
+def vmap_unrolled(
+    function: Callable[..., Any], *arguments: Any, wrapped: Callable[[Any], Any] = lambda f: f
+) -> Any:
+    """`vmap` of the unrolled `function`. Every argument and result is mapped on its last axis.
+
+    `wrapped` may transform the mapped function, whose arrays each have only that axis.
+    """
     arrays, tree = jax.tree.flatten(arguments)
     one = (mapped_aval(x.shape[-1], x.ndim - 1, jax.typeof(x)) for x in arrays)
     traced, like = jax.make_jaxpr(function, return_shape=True)(*jax.tree.unflatten(tree, one))
@@ -165,7 +170,7 @@ def vmap_unrolled(function: Callable[..., Any], *arguments: Any) -> Any:
         )
         return [_split(x).flat() for x in _interpret(traced, list(given))]
 
-    results = jax.vmap(on_scalars)([_split(array, batch_axes=1).items for array in arrays])
+    results = wrapped(jax.vmap(on_scalars))([_split(array, batch_axes=1).items for array in arrays])
     joined = (
         _join(_Scalars.from_list(row, x.shape))
         if row

@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     first_pixel: Int[Array, ""]
     pixels: Int[Array, ""]
     first_path: Int[Array, ""]  # of each pixel's sequence
-    count: Int[Array, ""]  # of paths in all
+    size: Int[Array, ""]  # how many paths in all
     # Exact places in the image, to stand for the pixels.
     positions: Float[Array, "pixels 2"] | None = None
 
@@ -38,7 +38,10 @@ class Batch(NamedTuple):
         """One of its paths, at the camera."""
         turn, place = lax.div(number, self.pixels), lax.rem(number, self.pixels)
         pixel = self.first_pixel + place
-        seed, index = mixed(mixed(self.seed, 0), pixel), reversed_bits((self.first_path + turn).astype("u4"))
+        seed, index = (
+            mixed(mixed(self.seed, 0), pixel),
+            reversed_bits((self.first_path + turn).astype("u4")),
+        )
         if self.positions is None:
             corner = jnp.stack([lax.rem(pixel, self.width), lax.div(pixel, self.width)])
             position = corner.astype(float) + sobol_pair(index, mixed(seed, 0))

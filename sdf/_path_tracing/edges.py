@@ -111,7 +111,9 @@ def _terms(
         sides = jnp.concatenate([a + (a - b) / 2, b + (b - a) / 2], axis=1).T
         sizes = ZERO + 1, ZERO, ZERO + len(sides), ZERO, ZERO + len(sides) * paths
         batch = Batch(mixed(seed, places[0]), *sizes, sides)
-        values = traced(options, len(sides) * paths, stage, batch).reshape(paths, 2, len(places), -1)
+        values = traced(options, len(sides) * paths, stage, batch).reshape(
+            paths, 2, len(places), -1
+        )
         first, second = fusion_barrier(values.mean(0))
         x, y = jnp.floor((a + b) / 2 + shift[:, None]).astype(jnp.int32)
         is_inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)

@@ -112,8 +112,13 @@ def _frames(shape: Shape, radiance: Array | None) -> list[Array]:
     low, high = jnp.where(exists[:, None, None], boxes, jnp.array([[[-1.0], [1]]])).swapaxes(0, 1)
     outwards = fast_max((high - low) / 2, MIN_LENGTH)[:, None] * jnp.eye(3)[None]
     radiance = _radiance(shape) if radiance is None else radiance
-    is_ball = jnp.full(len(boxes), float(isinstance(shape, Sphere)))
-    return [(low + high) / 2, outwards, is_ball, jnp.where(exists, radiance, 0)]
+    is_ball = jnp.full(len(boxes), isinstance(shape, Sphere), boxes.dtype)
+    return [
+        (low + high) / 2,
+        outwards,
+        is_ball,
+        jnp.where(exists & jnp.isfinite(radiance), radiance, 0),
+    ]
 
 
 def _member_frames(shape: Shape, radiance: Array | None) -> list[Array]:
@@ -134,6 +139,7 @@ def _matrix(shape: RotationMatrix | LinearMap | Scale | Stretch) -> Float[Array,
 def _radiance(shape: Shape) -> Array:
     """That of its brightest paint. A texture is taken as white."""
     nodes = jax.tree.leaves(shape, is_leaf=lambda node: isinstance(node, Paint))
-    colors = [x.color.emission for x in nodes if isinstance(x, Paint) and "emission" in x._terms]  # type: ignore[union-attr]
+    paints: list[Any] = [x for x in nodes if isinstance(x, Paint) and "emission" in x._terms]
+    colors = [paint.color.emission for paint in paints]
     means = (linear_light(x).mean(-1).max() if hasattr(x, "shape") else 1.0 for x in colors)
     return functools.reduce(jnp.maximum, means, jnp.zeros(()))

@@ -38,7 +38,9 @@ class Haze(NamedTuple):
     def _span(self, fog: Fog, start: Vector, direction: Vector, far: Scalar) -> tuple[Array, Array]:
         if fog.height is not None:
             return jnp.zeros_like(far), far
-        enter, leave = Beams.of(*lax.stop_gradient((start, direction)), far, 0.0).through(self.layer)
+        enter, leave = Beams.of(*lax.stop_gradient((start, direction)), far, 0.0).through(
+            self.layer
+        )
         return jnp.where(enter < leave, enter, 0), jnp.where(enter < leave, leave, 0)
 
     def depth(self, start: Vector, direction: Vector, length: Scalar) -> Scalar:

@@ -41,7 +41,7 @@ class Band(NamedTuple):
         return Layout.of(self.width * self.rows, self.paths, capacity)
 
     def fold(self, layout: Layout, top: Array, seed: Array, step: Any, state: State) -> State:
-        """`state = step(state, run, batch)` for each batch, and the run of pixels that it is for."""
+        """`state = step(state, run, batch)` for each batch, and its run of pixels."""
 
         def one(i: Array, state: State) -> State:
             return step(state, i % layout.runs, layout.batch(i, seed, self.width, top * self.width))
@@ -87,11 +87,13 @@ def _band_jvp(band: Band, primals: Any, tangents: Any) -> tuple[Means, Means]:
         return layout, Replayed(on_cpu, band.options, layout.capacity, varying, fixed, moves)
 
     def jvp(on_cpu: bool, inputs: Any, tangent: Stage) -> Means:
-        layout, replay = replayed(on_cpu, *inputs[2:])
-        return band.means(layout, *inputs[:2], lambda batch: replay.jvp(batch, tangent))
+        top, seed, *stages = inputs
+        layout, replay = replayed(on_cpu, *stages)
+        return band.means(layout, top, seed, lambda batch: replay.jvp(batch, tangent))
 
     def vjp(on_cpu: bool, inputs: Any, cotangents: Means) -> Stage:
-        layout, replay = replayed(on_cpu, *inputs[2:])
+        top, seed, *stages = inputs
+        layout, replay = replayed(on_cpu, *stages)
         listed = lax.collapse(cotangents, 0, 2) / band.paths
         spare = layout.runs * layout.pixels - len(listed)
         runs = jnp.pad(listed, ((0, spare), (0, 0))).reshape(layout.runs, layout.pixels, -1)
@@ -99,7 +101,7 @@ def _band_jvp(band: Band, primals: Any, tangents: Any) -> tuple[Means, Means]:
         def step(total: Stage, run: Array, batch: Batch) -> Stage:
             return replay.vjp(batch, jnp.tile(take(runs, run), (layout.per_pass, 1)), total)
 
-        return band.fold(layout, *inputs[:2], step, jax.tree.map(jnp.zeros_like, replay.varying))
+        return band.fold(layout, top, seed, step, jax.tree.map(jnp.zeros_like, replay.varying))
 
     means = band_means(band, *primals)
     change = staged_linear(jvp, vjp, (top, seed, varying, fixed), tangent, means)
@@ -116,7 +118,8 @@ def _what_moves(varies: Stage) -> tuple[bool, bool]:
     """Whether the shape or the camera varies; and whether a material that bends rays does."""
 
     def flags(tree: Any) -> tuple[list[bool], list[bool]]:
-        geometry, bending = [], []
+        geometry: list[bool] = []
+        bending: list[bool] = []
         for node in jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Paint)):
             if not isinstance(node, Paint):
                 geometry.append(node)

@@ -69,17 +69,19 @@ class Path(NamedTuple):
     is_alive: Bool[Array, "*rays"]
     bounces: Int[Array, "*rays"]
     vertices: Int[Array, "*rays"]  # which count the surfaces that it passed through too
-    index: UInt32[Array, "*rays"]  # among its pixel's paths, as `reversed_bits`
+    number: UInt32[Array, "*rays"]  # among its pixel's paths, as `reversed_bits`
     seed: UInt32[Array, "*rays"]  # of its pixel
 
     @staticmethod
-    def from_eye(ray: tuple[Vector, Vector], tolerance: Scalar, index: Array, seed: Array) -> "Path":
+    def from_eye(
+        ray: tuple[Vector, Vector], tolerance: Scalar, index: Array, seed: Array
+    ) -> "Path":
         zero, one, none, yes = jnp.zeros(()), jnp.ones(()), jnp.zeros((), "i4"), jnp.array(True)
         light = jnp.ones(3), zero + jnp.inf, zero, one
         return Path(*ray, zero, one, tolerance, *light, yes, yes, none, none, index, seed)
 
     def random(self, pair: int) -> Pair:
-        return sobol_pair(self.index, mixed(self.seed, (self.vertices + 1) * _PAIRS + pair))
+        return sobol_pair(self.number, mixed(self.seed, (self.vertices + 1) * _PAIRS + pair))
 
 
 class _Vertex(NamedTuple):
@@ -92,7 +94,9 @@ class _Vertex(NamedTuple):
     point: Float[Array, "3 *rays"]
 
 
-def extend(caster: RayCaster, stage: Stage, path: Path) -> tuple[Path, Float[Array, "channels rays"]]:
+def extend(
+    caster: RayCaster, stage: Stage, path: Path
+) -> tuple[Path, Float[Array, "channels rays"]]:
     """Each path with one more vertex, and what that vertex adds to its pixel."""
     each, lights = caster.each, stage.lights
     vertex, glow, passed = _next_vertex(caster, stage, path)
@@ -101,7 +105,9 @@ def extend(caster: RayCaster, stage: Stage, path: Path) -> tuple[Path, Float[Arr
     reach = jnp.where(vertex.hit | vertex.in_fog, path.near + vertex.length, jnp.inf)
     ray = path.origin, path.direction, path.near, reach, path.density, path.light_total
     lamps = lights.lamps_seen(caster, *ray)
-    path, found, scatters = each(functools.partial(_arrive, stage), path, vertex, lamps, glow, passed)
+    path, found, scatters = each(
+        functools.partial(_arrive, stage), path, vertex, lamps, glow, passed
+    )
 
     # The integral: one direction towards a light, and one from the BSDF.
     total = lights.total(caster, vertex.point)
@@ -150,18 +156,24 @@ def _arrive(
     passed *= 1 - differential(fog_depth(stage, start, path.direction, vertex.length, path.side))
     passed *= beer_lambert(contact.surface, path.side * vertex.hit, vertex.length)
     is_hidden = escapes & is_direct & (not stage.world.shows_sky)
-    sky = jnp.where(escapes & ~is_hidden, sky_radiance(stage.world, path.direction, path.is_sharp), 0)
+    sky = jnp.where(
+        escapes & ~is_hidden, sky_radiance(stage.world, path.direction, path.is_sharp), 0
+    )
     emitted = jnp.where(vertex.hit, emission(contact), sky)
     light = path.throughput * (glow + passed * (path.share * emitted + ~is_direct * lamps))
 
     # A translucent surface is met with the odds of its opacity. An eye in glass looks out of it.
     opacity = term(contact.surface, "opacity")
-    is_within = (path.vertices == 0) & (contact.t == 0) & (term(contact.surface, "transmission") > 0)
+    is_within = (
+        (path.vertices == 0) & (contact.t == 0) & (term(contact.surface, "transmission") > 0)
+    )
     passes = vertex.hit & (is_within | ((opacity < OPAQUE) & (path.random(_OPACITY)[0] > opacity)))
     odds = jnp.where(vertex.hit & ~is_within, jnp.where(passes, 1 - opacity, opacity), 1)
     throughput = path.throughput * passed
     escaped = jnp.where(is_hidden, throughput.mean(), 0)
-    geometry = jnp.where(vertex.hit & (path.vertices == 0), geometry_of(contact.t, contact.normal), 0)
+    geometry = jnp.where(
+        vertex.hit & (path.vertices == 0), geometry_of(contact.t, contact.normal), 0
+    )
     albedo = jnp.where(path.is_sharp, throughput * saturate(emitted), 0)
     found = jnp.where(path.is_alive, jnp.hstack([light, escaped, geometry, albedo]), 0)
 

@@ -173,7 +173,9 @@ class Lights(NamedTuple):
     proxies: Proxies
     sky: SkyTable | None
 
-    def _fold(self, caster: RayCaster, kinds: str, step: Step, state: State, *per_ray: Any) -> State:
+    def _fold(
+        self, caster: RayCaster, kinds: str, step: Step, state: State, *per_ray: Any
+    ) -> State:
         """`state = step(light, state, *per_ray)` for each light of some `kinds`, ray by ray.
 
         The first of `per_ray` is the point that sees the light.
@@ -208,7 +210,9 @@ class Lights(NamedTuple):
     def aim(self, caster: RayCaster, point: Vectors, total: PerRay, u: Array) -> Aim:
         """Picks a light with the first of each pair `u`, and aims with what is left of that."""
 
-        def offer(light: Any, state: tuple[Scalar, Aim], point: Vector, pick: Scalar, v: Scalar) -> Any:
+        def offer(
+            light: Any, state: tuple[Scalar, Aim], point: Vector, pick: Scalar, v: Scalar
+        ) -> Any:
             before, chosen = state
             weight = lax.stop_gradient(light.weight)
             rest = clamp((pick - before) / fast_max(weight, TINY), 0, _ALMOST_ONE)
@@ -223,9 +227,11 @@ class Lights(NamedTuple):
         """The density with which `aim` gives each direction, lamps apart, times the `total`."""
 
         def add(light: Any, sums: list[Scalar], point: Vector, *directions: Vector) -> Any:
-            return [x + light.weight * light.density(d) for x, d in zip(sums, directions, strict=True)]
+            return [
+                x + light.weight * light.density(d) for x, d in zip(sums, directions, strict=True)
+            ]
 
-        lights, *per_ray = lax.stop_gradient((self, point, *directions))
+        lights, per_ray = lax.stop_gradient((self, (point, *directions)))
         zeros = [jnp.zeros_like(point[0])] * len(directions)
         return lights._fold(caster, "shapes sky", add, zeros, *per_ray)
 
@@ -234,7 +240,9 @@ class Lights(NamedTuple):
     ) -> Vectors:
         """The radiance of lamps along a scattered ray, times that ray's share of the estimate."""
 
-        def add(lamp: _Lamp, light: Vector, origin: Vector, direction: Vector, *ray: Scalar) -> Vector:
+        def add(
+            lamp: _Lamp, light: Vector, origin: Vector, direction: Vector, *ray: Scalar
+        ) -> Vector:
             near, far, density, total = ray
             is_seen = is_in_cone(lamp.axis, lamp.drop, direction) & ~lamp.is_point
             is_seen &= (near <= lamp.distance) & (lamp.distance <= far)

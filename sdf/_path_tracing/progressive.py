@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from arraygfx._base import notebook_hook
 from arraygfx._base.arguments import float_dtype
 from arraygfx._base.jax_state import default_device
-from arraygfx._base.warnings import warn
+from arraygfx._base.warnings import INTERRUPTED, warn
 from arraygfx._compiling.programs import program
 from arraygfx._jax.threads import in_parallel, usable_cores
 from arraygfx.sdf._path_tracing.batches import Layout, batch_capacity
@@ -64,7 +64,7 @@ def accumulated(
 
     def run(i: int) -> tuple[np.ndarray, int]:
         batch = layout.batch(i, seed, width)
-        results = np.asarray(_traced(options, capacity, stage, batch))[: batch.count]
+        results = np.asarray(_traced(options, capacity, stage, batch))[: batch.size]
         return results.reshape(-1, *sums.shape[1:]).sum(0), len(results) // layout.pixels
 
     def means() -> Means:
@@ -74,6 +74,9 @@ def accumulated(
     def status() -> str:
         return f"{counts.min()} of {paths} paths"
 
+    # An empty batch compiles the program, so that the wait does not count as slow progress.
+    none: Any = np.zeros((), np.int32)
+    _traced(options, capacity, stage, layout.batch(0, seed, width)._replace(size=none))
     is_live, step = picture is not None and notebook_hook.in_notebook(), _BATCHES * usable_cores()
     view = notebook_hook.views().Refining(_QUIET) if is_live else None
     bar = tqdm(total=layout.batches, disable=picture is None or is_live, **_BAR)
@@ -90,7 +93,7 @@ def accumulated(
     except KeyboardInterrupt:
         if not counts.any():
             raise
-        warn(f"render was interrupted, and returns the work so far: {status()}")
+        warn(f"render {INTERRUPTED}: {status()}")
     finally:
         bar.close()
         if view:

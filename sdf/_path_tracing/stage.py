@@ -1,5 +1,6 @@
 """A scene as the path tracer takes it."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -35,24 +36,24 @@ class Stage(NamedTuple):
     @staticmethod
     def of(
         scene: Scene,
-        lowered: tuple[World, MarchRange],
+        world: World,
+        march_range: MarchRange,
         glowing: Shape | None,
-        bounces: int | None,
+        bounces: Int[Array, ""],
+        *,
         is_shared: bool,
     ) -> "Stage":
         """If it `is_shared`, it has the same arrays whether or not anything glows or is blurred."""
 
         def run(function: Any, *arguments: Any) -> Any:
-            return (_PROGRAMS[function] if is_shared else function)(*arguments)
+            return (_program(function) if is_shared else function)(*arguments)
 
         proxies = no_proxies(is_shared) if glowing is None else run(proxies_of, glowing, is_shared)
         skies = (run(SkyTable.of, x) for x in scene.lights or () if isinstance(x, Surround))
         pinhole: Any = np.zeros((2, 3), float_dtype()), np.zeros((), float_dtype())
         lens = Lens(*pinhole) if is_shared else None
         lens = run(ThinLens._lens, scene.camera) if isinstance(scene.camera, ThinLens) else lens
-        most = np.iinfo(np.int32).max
-        limit: Any = np.array(most if bounces is None else min(bounces, most), np.int32)
-        return Stage(*lowered, proxies, next(skies, None), lens, limit)
+        return Stage(world, march_range, proxies, next(skies, None), lens, bounces)
 
     def centered(self) -> "Stage":
         world, march_range = centered(self.world, self.march_range)
@@ -74,4 +75,4 @@ class Stage(NamedTuple):
         return tuple(x for x in self.world.media if not isinstance(x, Fog))
 
 
-_PROGRAMS: Any = {function: program(function) for function in (proxies_of, SkyTable.of, ThinLens._lens)}
+_program = functools.cache(program)

@@ -49,7 +49,9 @@ def through_volumes(
     return integrate_media(stage.volumes, caster.each, start, direction, length)
 
 
-def fog_depth(stage: Stage, start: Vector, direction: Vector, length: Scalar, side: Scalar) -> Scalar:
+def fog_depth(
+    stage: Stage, start: Vector, direction: Vector, length: Scalar, side: Scalar
+) -> Scalar:
     """The optical depth of a segment. There is no fog inside a solid."""
     if stage.haze is None:
         return jnp.zeros(())
@@ -74,7 +76,9 @@ def light_along(
     (tolerance, is_wanted), options = rest, caster.options
     far = fast_min(aim.distance, caster.far)
 
-    def advance(ray: _LightRay, aim: Aim, start: Vector, contact: Contact, *segment: Array) -> _LightRay:
+    def advance(
+        ray: _LightRay, aim: Aim, start: Vector, contact: Contact, *segment: Array
+    ) -> _LightRay:
         hit, length, passed = segment
         passed *= jnp.exp(-fog_depth(stage, start, aim.direction, length, ray.side))
         passed *= ray.transmittance * beer_lambert(contact.surface, ray.side * hit, length)

@@ -14,16 +14,18 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from arraygfx._jax.fusion import with_barriers
 from arraygfx._jax.kernels import add, fusion_barrier, put, take
-from arraygfx._jax.loops import ZERO, Indices, WideLoops
+from arraygfx._jax.loops import ZERO, Indices, State, WideLoops
 from arraygfx._jax.staging import array_spec, staged
+from arraygfx._jax.unroll import vmap_unrolled
 from arraygfx.sdf._path_tracing.batches import Batch
 from arraygfx.sdf._path_tracing.integrator import CHANNELS, Path, extend
 from arraygfx.sdf._path_tracing.stage import Stage
 from arraygfx.sdf._scenes.world import Options
-from arraygfx.sdf._scheduling.parts import by_part
+from arraygfx.sdf._scheduling.part_scheduler import by_part
 from arraygfx.sdf._scheduling.pruning import groups_of
-from arraygfx.sdf._scheduling.scheduler import scheduler_for
+from arraygfx.sdf._scheduling.scheduler import Scheduler, scheduler_for
 from arraygfx.sdf._shading.caster import RayCaster, RayQuery, Replay, tree_where
 from arraygfx.sdf._shapes.shape import Shape
 
@@ -33,6 +35,7 @@ _WIDE_LANES, _REPLAYED_LANES, _WIDE_REPLAYED_LANES = 1 << 19, 1 << 10, 1 << 16
 _MANY_INSTANCES = 256
 # The steps that reverse mode records. It reaches any earlier ones by tracing the batch again.
 _TAPE = 128
+_ENDLESS = 2**31 - 1
 
 # After the integrator's channels: how many of a path's vertices gave light that was not finite.
 DROPPED = CHANNELS
@@ -51,10 +54,15 @@ class _Lanes(NamedTuple):
         return _Lanes(path, jnp.zeros(lanes, jnp.int32), jnp.zeros((), jnp.int32))
 
     def is_busy(self, batch: Batch) -> Array:
-        return (self.started < batch.count) | self.path.is_alive.any()
+        return (self.started < batch.size) | self.path.is_alive.any()
 
 
-class _InTiles(RayCaster):
+class _Caster(RayCaster):
+    def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return fusion_barrier(vmap_unrolled(function, *arguments, wrapped=with_barriers))
+
+
+class _InTiles(_Caster):
     """For more lanes than the scheduler marches together."""
 
     def _query(self, search: RayQuery, spec: Any, *per_ray: Any) -> tuple[Shape, Any]:
@@ -63,7 +71,15 @@ class _InTiles(RayCaster):
         return self.world.shape, found
 
 
-def _caster(kind: type[RayCaster], scheduler: Any, stage: Stage, options: Options, lanes: int) -> Any:
+class _Replay(Replay):
+    @staticmethod
+    def _scheduler(on_cpu: bool, shape: Shape, *others: Any) -> Scheduler:
+        return by_part(scheduler_for(on_cpu, shape, *others))
+
+
+def _caster(
+    kind: type[RayCaster], scheduler: Any, stage: Stage, options: Options, lanes: int
+) -> Any:
     eyes = jnp.broadcast_to(stage.world.raygen.origin[:, 2:], (3, lanes))
     return kind.of(scheduler, stage.world, stage.march_range, options, eyes)
 
@@ -74,39 +90,57 @@ def _step(caster: RayCaster, stage: Stage, batch: Batch, old: _Lanes) -> tuple[_
     ranks = fusion_barrier(WideLoops().cumsum(is_idle.astype(jnp.int32)))
     number = fusion_barrier(jnp.where(is_idle, old.started + ranks - 1, old.number))
     new = caster.each(functools.partial(batch.start, stage), number)
-    path = tree_where(is_idle, new._replace(is_alive=number < batch.count), old.path)
+    path = tree_where(is_idle, new._replace(is_alive=number < batch.size), old.path)
     path, added = extend(caster, stage, fusion_barrier(path))
     is_finite = fusion_barrier(jnp.isfinite(sum(added)))
     added = jnp.concatenate([jnp.where(is_finite[None], added, 0), ~is_finite[None]])
-    started = jnp.minimum(old.started + ranks[-1], batch.count)
+    started = jnp.minimum(old.started + ranks[-1], batch.size)
     return _Lanes(path._replace(is_alive=path.is_alive & is_finite), number, started), added
 
 
-def _traced(on_cpu: bool, options: Options, capacity: int, stage: Stage, batch: Batch) -> Results:
-    scheduler = by_part(scheduler_for(on_cpu, *stage.world))
-    lanes = min(scheduler.tile if on_cpu else _WIDE_LANES, capacity)
-    kind = _InTiles if lanes > scheduler.tile else RayCaster
+def _fold_steps(
+    scheduler: Scheduler,
+    options: Options,
+    lanes: int,
+    stage: Stage,
+    batch: Batch,
+    keep: Callable[[State, Array, _Lanes, _Lanes, Array], State],
+    state: State,
+    most: Any = _ENDLESS,
+) -> tuple[Array, State]:
+    """Runs a batch, for `most` steps at most, and gives their count. It has no derivative.
 
-    def run() -> Results:
+    Each does `state = keep(state, count so far, lanes before, lanes after, what they added)`.
+    """
+
+    def run() -> tuple[Array, State]:
+        kind = _InTiles if lanes > scheduler.tile else _Caster
         caster = _caster(kind, scheduler, stage, options, lanes)
 
-        def step(state: tuple[_Lanes, Results]) -> tuple[_Lanes, Results]:
-            lanes, added = _step(caster, stage, batch, state[0])
-            rows = fusion_barrier(added).T
-            return lanes, scheduler.loops.scatter(add, state[1], lanes.number, rows)
+        def step(loop: tuple[Array, _Lanes, State]) -> tuple[Array, _Lanes, State]:
+            i, old, state = loop
+            new, added = _step(caster, stage, batch, old)
+            return i + 1, new, keep(state, i, old, new, added)
 
-        start = _Lanes.idle(stage, batch, lanes), blank
-        return lax.while_loop(lambda state: state[0].is_busy(batch), step, start)[1]
+        start = ZERO, _Lanes.idle(stage, batch, lanes), state
+        return lax.while_loop(lambda x: (x[0] < most) & x[1].is_busy(batch), step, start)[::2]
 
-    blank = jnp.zeros((capacity, CHANNELS + 1))
-    return scheduler.loops.as_kernel(run)
+    # Tiles are kernels of their own, and kernels do not nest.
+    return run() if lanes > scheduler.tile else scheduler.loops.as_kernel(run)
 
 
 def traced(options: Options, capacity: int, stage: Stage, batch: Batch) -> Results:
-    """The channels of each of a batch's paths, with zeros up to `capacity`. It has no derivative."""
+    """The channels of a batch's paths, with zeros up to `capacity`. It has no derivative."""
 
     def run(on_cpu: bool, inputs: tuple[Stage, Batch]) -> Results:
-        return _traced(on_cpu, options, capacity, *inputs)
+        scheduler = by_part(scheduler_for(on_cpu, *inputs[0].world))
+        lanes = min(scheduler.tile if on_cpu else _WIDE_LANES, capacity)
+
+        def keep(results: Results, _: Array, old: _Lanes, new: _Lanes, added: Array) -> Results:
+            return scheduler.loops.scatter(add, results, new.number, fusion_barrier(added).T)
+
+        blank = jnp.zeros((capacity, CHANNELS + 1))
+        return _fold_steps(scheduler, options, lanes, *inputs, keep, blank)[1]
 
     return staged(run, (stage, batch), array_spec(capacity, CHANNELS + 1))
 
@@ -145,7 +179,7 @@ class Replayed(NamedTuple):
 
         def step(varying: Stage, given: Any) -> tuple[Any, _Lanes]:
             stage = eqx.combine(varying, self.fixed)
-            caster = _caster(Replay, None, stage, self.options, self._lanes)
+            caster = _caster(_Replay, None, stage, self.options, self._lanes)
             old = lanes._replace(path=lanes.path._replace(**given))
             new, added = _step(caster, stage, batch, old)
             return (floats(new), added), new
@@ -169,21 +203,15 @@ class Replayed(NamedTuple):
         """`total`, plus the batch's gradient."""
         idle = _Lanes.idle(self._stage, batch, self._lanes)
 
-        def recorded(end: Array, tape: _Lanes) -> tuple[Array, _Lanes]:
-            """How many steps the batch takes, up to `end`; and a ring of the last ones' starts."""
+        scheduler = by_part(scheduler_for(self.on_cpu, *self._stage.world))
 
-            def forwards(state: tuple[Array, _Lanes, _Lanes]) -> tuple[Array, _Lanes, _Lanes]:
-                i, lanes, tape = state
-                step, floats = self._step(batch, lanes)
-                tape = jax.tree.map(lambda rows, row: put(rows, i % _TAPE, row), tape, lanes)
-                return i + 1, step(self.varying, floats)[1], tape
-
-            return lax.while_loop(
-                lambda state: (state[0] < end) & state[1].is_busy(batch), forwards, (ZERO, idle, tape)
-            )[::2]
+        def record(tape: _Lanes, i: Array, lanes: _Lanes, *_: Any) -> _Lanes:
+            """The tape is a ring that holds the lanes at the start of each of the last steps."""
+            return jax.tree.map(lambda rows, row: put(rows, i % _TAPE, row), tape, lanes)
 
         def one_tape(state: tuple[Array, _Lanes, Any]) -> tuple[Array, _Lanes, Any]:
-            end, tape = recorded(*state[:2])
+            settings = self.options, self._lanes, self._stage, batch
+            end, tape = _fold_steps(scheduler, *settings, record, state[1], state[0])
 
             def backwards(i: Array, sums: tuple[Stage, Any]) -> tuple[Stage, Any]:
                 lanes = jax.tree.map(lambda rows: take(rows, (end - 1 - i) % _TAPE), tape)
@@ -197,5 +225,5 @@ class Replayed(NamedTuple):
             return end - steps, tape, lax.fori_loop(ZERO, steps, backwards, state[2])
 
         tape = jax.tree.map(lambda x: jnp.broadcast_to(x, (_TAPE, *x.shape)), idle)
-        start = jnp.array(jnp.iinfo("i4").max, "i4"), tape, (total, self._step(batch, idle)[1])
+        start = jnp.int32(_ENDLESS), tape, (total, self._step(batch, idle)[1])
         return lax.while_loop(lambda state: state[0] > 0, one_tape, start)[2][0]

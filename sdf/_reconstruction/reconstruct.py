@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from arraygfx._base.arguments import Numbers, count
-from arraygfx._base.warnings import warn
+from arraygfx._base.warnings import INTERRUPTED, warn
 from arraygfx.sdf._reconstruction.hull import checked_resolution, hull_of, safe_to_march
 from arraygfx.sdf._reconstruction.photographs import Cameras, photographs
 from arraygfx.sdf._shapes.shape import Shape
@@ -55,7 +55,7 @@ def reconstruct(
     except KeyboardInterrupt:  # between stages; within one, `fit` catches it
         is_interrupted = True
     if is_interrupted or result.stopped == "interrupted":
-        warn("reconstruct was interrupted, and returns the work so far")
+        warn(f"reconstruct {INTERRUPTED}")
     headings = np.stack([camera.rays(1, 1)[1][0, 0] for camera in views[1]])
     return _cleaned(result.params.solid).paint(lit_paint(result.params, headings))
 

@@ -216,10 +216,10 @@ def has_fixed_form(scene: Scene) -> bool:
     return type(scene.camera) in _CAMERAS and all(isinstance(x, Fog) for x in scene.media)
 
 
-def fixed_form(
-    scene: Scene, table: Table, size: tuple[int, int], quality: Quality, output: str
-) -> tuple[World, MarchRange, Options]:
-    """As `world_of`, but with features switched on in whole families, so programs are few."""
+def fixed_view(
+    scene: Scene, table: Table, size: tuple[int, int], quality: Quality
+) -> tuple[RayGenerator, Lighting, MarchRange]:
+    """A scene's camera, lights and limits, with every column that any scene's may have."""
     lights = daylight() if scene.lights is None else scene.lights
     direct = [x for x in lights if isinstance(x, Sun | Point | Spot)]
     ambient = [x for x in lights if isinstance(x, Ambient)]
@@ -227,16 +227,24 @@ def fixed_form(
     camera = _camera_row(scene.camera, size)
     raygen, lighting, march_range = _view(table.rows.bounds, camera, *tables)
     dome = next((_dome(light) for light in lights if isinstance(light, Surround)), None)
+    limits = quality.steps, quality.tolerance, quality.far
+    return raygen, lighting._replace(dome=dome), _with_limits(march_range, *limits)
 
+
+def fixed_form(
+    scene: Scene, table: Table, size: tuple[int, int], quality: Quality, output: str
+) -> tuple[World, MarchRange, Options]:
+    """As `world_of`, but with features switched on in whole families, so programs are few."""
+    raygen, lighting, march_range = fixed_view(scene, table, size, quality)
     terms, sources, background = frozenset(table.machine.terms), lighting.sources, scene.background
     is_matte = is_sunlit_matte(scene, terms) and output != "layers"
-    if not any(map(is_soft, direct)):
+    if not any(map(is_soft, scene.lights or ())):
         sources = sources._replace(size=None)
     if is_matte:
         sources, background = sources._replace(is_lamp=None, cone=None), None
-    elif dome is None and not scene.media:
+    elif lighting.dome is None and not scene.media:
         background = background_of(scene)
-    lighting = lighting._replace(sources=sources, dome=dome)
+    lighting = lighting._replace(sources=sources)
     tone = shared_tone(scene)
     curve: Any = None if tone == LINEAR else np.array(list(TONES).index(scene.tone), float_dtype())
     exposure = _or_zero(scene.exposure)
@@ -246,4 +254,4 @@ def fixed_form(
     bounces = quality.bounces if "gloss" in terms else 0
     layers = quality.layers if "opacity" in terms or output == "layers" else 1
     options = Options(0, bounces, layers, tone, terms, is_matte, output, quality.antialias)
-    return world, _with_limits(march_range, quality.steps, quality.tolerance, quality.far), options
+    return world, march_range, options

@@ -25,7 +25,6 @@ from arraygfx.sdf._marching.implicit import RIM_COSINE, implicit_distance
 from arraygfx.sdf._marching.march import MarchRange, PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import Tolerance
 from arraygfx.sdf._scenes.world import Options, World
-from arraygfx.sdf._scheduling.parts import by_part
 from arraygfx.sdf._scheduling.pruning import groups_of
 from arraygfx.sdf._scheduling.scheduler import MOST_LIGHTS, Scheduler, scheduler_for
 from arraygfx.sdf._shading.penumbra import narrowest
@@ -152,6 +151,8 @@ class RayCaster:
 class Replay(RayCaster):
     """A caster that JAX can differentiate in both modes. It needs no scheduler."""
 
+    _scheduler = staticmethod(scheduler_for)
+
     def each(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return fusion_barrier(vmap_last_axis(function, *arguments))
 
@@ -166,7 +167,7 @@ class Replay(RayCaster):
     def _query(self, search: RayQuery, spec: Any, *per_ray: Any) -> tuple[Shape, Any]:
         def run(on_cpu: bool, inputs: Any) -> Any:
             shape, march_range, per_ray = inputs
-            scheduler = by_part(scheduler_for(on_cpu, shape))
+            scheduler = self._scheduler(on_cpu, shape)
             return scheduler.map_rays(lambda *x: search(scheduler, march_range, *x)[1], *per_ray)
 
         return self.world.shape, staged(run, (self.world.shape, self.march_range, per_ray), spec)

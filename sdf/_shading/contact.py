@@ -13,7 +13,7 @@ from arraygfx._core.vectors import Scalar, Vector, dot, length, unit
 from arraygfx._jax.kernels import fast_max
 from arraygfx.sdf._marching.march import PerRay, Vectors
 from arraygfx.sdf._marching.tolerance import LIFT, surface_offset
-from arraygfx.sdf._scheduling.parts import HitParts
+from arraygfx.sdf._scheduling.part_scheduler import HitParts
 from arraygfx.sdf._shading.caster import RayCaster, RayHit
 from arraygfx.sdf._shapes.shape import Shape, gradient_at
 from arraygfx.sdf._shapes.surface import Surface, filled

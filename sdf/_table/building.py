@@ -196,7 +196,9 @@ def _extent(known: dict[int, Any], depth: int, part: Chain) -> Float[np.ndarray,
     return known[key][0]
 
 
-def _table(entries: tuple[Entry, ...], arrays: list[Any], is_shared: bool, by_part: bool = False) -> Table:
+def _table(
+    entries: tuple[Entry, ...], arrays: list[Any], is_shared: bool, by_part: bool = False
+) -> Table:
     plan, xp = _padded_plan(entries, is_shared, by_part), namespace(arrays)
     groups = ([arrays[i] for i in group] for group in plan.groups)
     parts = [namespace(group).stack(group).reshape(-1) for group in groups]

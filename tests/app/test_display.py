@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import jax
 import jax.numpy as jnp
@@ -18,24 +17,8 @@ import pytest
 import arraygfx as ag
 from arraygfx import raster, sdf
 from arraygfx._app import fit_display
-from arraygfx._app import notebook as _notebook
 
 HOSTILE = '<script>alert("$x$")</script>'
-
-
-@pytest.fixture
-def outputs(monkeypatch):
-    """Stands in for a kernel. Each output is a list of the states that it has had."""
-    sent = []
-
-    def display(bundle, **_):
-        sent.append(states := [bundle])
-        return SimpleNamespace(update=lambda bundle, raw: states.append(bundle))
-
-    shell = SimpleNamespace(kernel=Mock())
-    monkeypatch.setattr(pytest.importorskip("IPython"), "get_ipython", lambda: shell)
-    monkeypatch.setattr(_notebook, "display", display)
-    return sent
 
 
 def pixels(png):

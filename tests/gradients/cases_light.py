@@ -109,7 +109,28 @@ def drawn_on(x, samples=1):
     return sdf.render(sdf.Scene(ball, camera=CAMERA), 160, 160, samples=samples)
 
 
+def path_traced(x):
+    """Colours, a texture, roughness, emission, lamps and fog, in light that has bounced twice."""
+    floor = sdf.plane().paint(ag.stripes(0.5 + x[0:3], "grey", softness=0.5))
+    gold = sdf.Material(0.7 + x[3:6], roughness=0.7 + x[6], metalness=0.5 + x[7])
+    glow = sdf.Material("black", emission=2 + 2 * x[8:11])
+    balls = (
+        sdf.sphere(1.5).translate((0, 1, 0)).paint(gold),
+        sdf.sphere().translate((3, 3, 0)).paint(glow),
+    )
+    lamp = sdf.sun((0, 1, 1), intensity=1 + x[11], softness=0.2)
+    lights, fog = (
+        [lamp, sdf.ambient(intensity=0.2 + x[12])],
+        sdf.fog("grey", density=0.1 + x[13] / 2),
+    )
+    scene = sdf.Scene(
+        sdf.union(floor, *balls), camera=CAMERA, lights=lights, media=fog, tone="linear"
+    )
+    return sdf.render(scene, 8, 8, paths=2048, bounces=2)[..., :3]
+
+
 CASES = {
+    "path traced": Case(path_traced, [0] * 14, 0.05, 0.03, smooth=path_traced),
     "lamps": Case(lamps, [0] * 23, 1e-2, 0.05, functools.partial(lamps, samples=6)),
     "glass": Case(glass, [0] * 26, 4e-3, 1e-2),
     "tinted shadow": Case(tinted_shadow, [0] * 6, 4e-3, 1e-2),
