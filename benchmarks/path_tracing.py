@@ -1,6 +1,6 @@
 """The path tracer beside Mitsuba 3: agreement, convergence, and time to reach an error.
 
-python benchmarks/path_tracing.py [agreement] [convergence] [speed] [wall]
+python benchmarks/path_tracing.py [agreement] [convergence] [speed] [gradients] [wall]
 
 Mitsuba's LLVM variant fails on LLVM 15. Point DRJIT_LIBLLVM_PATH at a later libLLVM.
 """
@@ -35,21 +35,21 @@ def error(image, reference):
     return np.sqrt(np.mean((image - reference) ** 2 / (reference**2 + 0.01)))
 
 
-def agreement(side=64, paths=4096, keys=4):
+def agreement(side=32, paths=4096, keys=16):
     Path("out").mkdir(exist_ok=True)
     for make in SCENES:
         twin = make()
-        mine, peer = twin.ours(), twin.mitsuba(side, side)
+        mine, peer = twin.ours(), twin.mitsuba(side, side, sampler="multijitter")
         a = np.mean([ours(mine, side, paths, key) for key in range(keys)], 0)
         b = np.mean([theirs(peer, paths, key) for key in range(keys)], 0)
         per_pixel = np.mean(np.abs(a - b) / (b + 0.01 * b.mean()))
         in_all = a.mean() / b.mean() - 1
         print(f"{make.__name__}: pixels differ by {per_pixel:.2%}, means by {in_all:+.2%}")
-        both = np.concatenate([a, b, np.abs(a - b) * 10], axis=1).repeat(4, 0).repeat(4, 1)
+        both = np.concatenate([a, b, np.abs(a - b) * 10], axis=1).repeat(8, 0).repeat(8, 1)
         ag.save(f"out/{make.__name__}.png", path_scenes.srgb(both.clip(0, 1)))
 
 
-def convergence(side=64):
+def convergence(side=32):
     counts = [4, 16, 64, 256, 1024]
     for make in SCENES:
         scene = make().ours()
@@ -88,6 +88,26 @@ def speed(side=256, paths=64):
         )
 
 
+def gradients(side=32):
+    """Of the lit part of the Cornell box, by the left wall's colour and the lamp's power."""
+
+    def light(x, paths):
+        scene = path_scenes.cornell_box(x[:3], x[3] * jnp.array(path_scenes.LAMP)).ours()
+        image = sdf.render(scene, side, side, paths=paths, key=paths, progress=False)
+        return image[side // 4 :, :, :3].mean()
+
+    x, step = jnp.array([*path_scenes.RED, 1]), 0.04
+    differences = [
+        (light(x + v, 8192) - light(x - v, 8192)) / (2 * step) for v in step * jnp.eye(4)
+    ]
+    for paths in 256, 2048:
+        start, errors = time.perf_counter(), jax.grad(light)(x, paths) / np.array(differences) - 1
+        print(
+            f"{paths} paths: off by {np.round(100 * errors, 2)}%,"
+            f" in {time.perf_counter() - start:.0f} s with compiling"
+        )
+
+
 def wall(side=48, color=(0.15, 0.3, 0.6)):
     """Recovers the colour of the left wall, from a view of the right half of the box."""
     view = (0, 0, 1.6), (0.6, -0.2, -1), 0.5
@@ -112,6 +132,6 @@ def wall(side=48, color=(0.15, 0.3, 0.6)):
 if __name__ == "__main__":
     mi.set_variant("llvm_ad_rgb")
     print(f"JAX {jax.__version__}, Mitsuba {mi.__version__}")
-    parts = {part.__name__: part for part in (agreement, convergence, speed, wall)}
+    parts = {part.__name__: part for part in (agreement, convergence, speed, gradients, wall)}
     for name in sys.argv[1:] or parts:
         parts[name]()

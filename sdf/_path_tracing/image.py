@@ -21,8 +21,9 @@ from arraygfx._jax.staging import array_spec, staged, staged_linear
 from arraygfx.sdf._path_tracing.batches import Batch, Layout, batch_capacity
 from arraygfx.sdf._path_tracing.edges import boundary_term
 from arraygfx.sdf._path_tracing.integrator import CHANNELS
+from arraygfx.sdf._path_tracing.replay import Replayed, replay_capacity
 from arraygfx.sdf._path_tracing.stage import Stage
-from arraygfx.sdf._path_tracing.wavefront import Replayed, Results, replay_capacity, traced
+from arraygfx.sdf._path_tracing.wavefront import Results, traced
 from arraygfx.sdf._scenes.world import Options
 from arraygfx.sdf._shapes.paint import Paint
 

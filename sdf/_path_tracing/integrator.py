@@ -99,15 +99,13 @@ def extend(
 ) -> tuple[Path, Float[Array, "channels rays"]]:
     """Each path with one more vertex, and what that vertex adds to its pixel."""
     each, lights = caster.each, stage.lights
-    vertex, glow, passed = _next_vertex(caster, stage, path)
+    vertex, smoke = _next_vertex(caster, stage, path)
 
     # Le: the light that the ray finds by itself.
     reach = jnp.where(vertex.hit | vertex.in_fog, path.near + vertex.length, jnp.inf)
     ray = path.origin, path.direction, path.near, reach, path.density, path.light_total
     lamps = lights.lamps_seen(caster, *ray)
-    path, found, scatters = each(
-        functools.partial(_arrive, stage), path, vertex, lamps, glow, passed
-    )
+    path, found, scatters = each(functools.partial(_arrive, stage), path, vertex, lamps, *smoke)
 
     # The integral: one direction towards a light, and one from the BSDF.
     total = lights.total(caster, vertex.point)
@@ -125,7 +123,9 @@ def extend(
     return each(_continued, path, vertex, scatters, onward, total, rival), added
 
 
-def _next_vertex(caster: RayCaster, stage: Stage, path: Path) -> tuple[_Vertex, Vectors, Vectors]:
+def _next_vertex(
+    caster: RayCaster, stage: Stage, path: Path
+) -> tuple[_Vertex, tuple[Vectors, Vectors]]:
     """The vertex; and the light that volumes add on the way there, with their transmittance."""
     start, far = path.origin + path.near[None] * path.direction, caster.far - path.near
 
@@ -143,7 +143,7 @@ def _next_vertex(caster: RayCaster, stage: Stage, path: Path) -> tuple[_Vertex, 
     length, in_fog = jnp.where(cast.hit, contact.t, end), ~cast.hit & (end < far)
     point = jnp.where(in_fog[None], start + length[None] * path.direction, contact.point)
     vertex = _Vertex(contact, cast.hit, in_fog, length, point)
-    return vertex, *through_volumes(caster, stage, start, path.direction, length)
+    return vertex, through_volumes(caster, stage, start, path.direction, length)
 
 
 def _arrive(
@@ -156,24 +156,20 @@ def _arrive(
     passed *= 1 - differential(fog_depth(stage, start, path.direction, vertex.length, path.side))
     passed *= beer_lambert(contact.surface, path.side * vertex.hit, vertex.length)
     is_hidden = escapes & is_direct & (not stage.world.shows_sky)
-    sky = jnp.where(
-        escapes & ~is_hidden, sky_radiance(stage.world, path.direction, path.is_sharp), 0
-    )
-    emitted = jnp.where(vertex.hit, emission(contact), sky)
+    sky = sky_radiance(stage.world, path.direction, path.is_sharp)
+    sees_sky = escapes & ~is_hidden & (path.side > 0)  # not from inside an endless solid
+    emitted = jnp.where(vertex.hit, emission(contact), jnp.where(sees_sky, sky, 0))
     light = path.throughput * (glow + passed * (path.share * emitted + ~is_direct * lamps))
 
     # A translucent surface is met with the odds of its opacity. An eye in glass looks out of it.
     opacity = term(contact.surface, "opacity")
-    is_within = (
-        (path.vertices == 0) & (contact.t == 0) & (term(contact.surface, "transmission") > 0)
-    )
+    is_first = vertex.hit & (path.vertices == 0)
+    is_within = is_first & (contact.t == 0) & (term(contact.surface, "transmission") > 0)
     passes = vertex.hit & (is_within | ((opacity < OPAQUE) & (path.random(_OPACITY)[0] > opacity)))
     odds = jnp.where(vertex.hit & ~is_within, jnp.where(passes, 1 - opacity, opacity), 1)
     throughput = path.throughput * passed
     escaped = jnp.where(is_hidden, throughput.mean(), 0)
-    geometry = jnp.where(
-        vertex.hit & (path.vertices == 0), geometry_of(contact.t, contact.normal), 0
-    )
+    geometry = jnp.where(is_first, geometry_of(contact.t, contact.normal), 0)
     albedo = jnp.where(path.is_sharp, throughput * saturate(emitted), 0)
     found = jnp.where(path.is_alive, jnp.hstack([light, escaped, geometry, albedo]), 0)
 

@@ -82,7 +82,7 @@ def light_along(
         hit, length, passed = segment
         passed *= jnp.exp(-fog_depth(stage, start, aim.direction, length, ray.side))
         passed *= ray.transmittance * beer_lambert(contact.surface, ray.side * hit, length)
-        beyond = sky_radiance(stage.world, aim.direction, jnp.array(False))
+        beyond = sky_radiance(stage.world, aim.direction, jnp.array(False)) * (ray.side > 0)
         found = jnp.where(hit, emission(contact), beyond)
         found = jnp.where(aim.is_lamp > 0, jnp.where(hit, 0, aim.lamp_light), found)
         # No ray can find a point of light through glass by refraction, so that light goes straight.

@@ -141,6 +141,14 @@ def test_overlapping_glass_is_one_solid_that_absorbs():
     np.testing.assert_allclose(image[..., :3].mean((0, 1)), np.exp([-0.52, -1.3, -2.6]), rtol=0.01)
 
 
+def test_glass_that_stands_on_a_floor_loses_no_light_but_an_endless_sea_does():
+    glass, camera = sdf.Material(transmission=1), sdf.Camera.orthographic((1, 3, 2), (0, 0, 0), 0.5)
+    cube = sdf.box().translate((0, 0.5, 0)).paint(glass) | sdf.plane().paint("white")
+    assert mean(cube, camera, WHITE_SKY) == pytest.approx(1, abs=0.03)
+    above = sdf.Camera.orthographic((0, 1, 0), (0, 0, 0), 1)
+    assert mean(sdf.plane().paint(glass), above, WHITE_SKY) == pytest.approx(0.04, abs=0.001)
+
+
 def test_an_eye_in_glass_looks_out():
     assert mean(sdf.sphere(3).paint(sdf.Material(transmission=1)), INSIDE, WHITE_SKY) == (
         pytest.approx(1, abs=0.01)
