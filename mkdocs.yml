@@ -41,6 +41,7 @@ nav:
       - sdf.md
       - shapes.md
       - light.md
+      - path_tracing.md
       - layers.md
       - meshes.md
       - reconstruction.md

@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--antialias", action="store_true", help="in 3D, smooth the edges without more samples")
     add("--paths", type=int, metavar="N", help="in 3D, trace this many light paths for each pixel")
-    add("--denoise", action="store_true", help="with --paths, filter out the noise")
+    add("--denoise", action="store_true", default=None, help="with --paths, filter out the noise")
     add("--frames", type=int, metavar="N", help="animate, at the times 0, 1/N, 2/N and so on")
     add("--fps", type=float, metavar="F", help="frames a second (default: 30)")
     add("--plain", action="store_true", help="write a PPM or PGM as text (P3 or P2)")

@@ -9,8 +9,8 @@ from arraygfx._app.console import check_writable, flag, given, messages_with_fla
 MESH_OPTIONS = "resolution", "tolerance", "bounds"
 # With their defaults.
 _IMAGE_OPTIONS = (
-    dict.fromkeys(("size", "steps", "bounces", "paths", "frames", "fps", "folder"))
-    | dict.fromkeys(("seamless", "antialias", "denoise", "plain", "strict"), False)
+    dict.fromkeys(("size", "steps", "bounces", "paths", "denoise", "frames", "fps", "folder"))
+    | dict.fromkeys(("seamless", "antialias", "plain", "strict"), False)
     | {"samples": 1, "fonts": []}
 )
 

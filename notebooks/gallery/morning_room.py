@@ -1,6 +1,6 @@
 """A corner of a room in the morning sun. Its light comes in through a window and a door.
 
-arraygfx render notebooks/gallery/morning_room.py -o morning_room.png --paths 64 --denoise
+arraygfx render notebooks/gallery/morning_room.py -o morning_room.png --paths 48 --denoise
 """
 
 import jax.numpy as jnp
@@ -53,34 +53,23 @@ def kilim(point):
 
 
 plaster, gloss = sdf.Material("#ece8e1"), sdf.Material("#f2f0ea", roughness=0.35)
-walnut, brass = (
-    sdf.Material("#5d3d28", roughness=0.4),
-    sdf.Material("#e0b872", metalness=1, roughness=0.3),
-)
+walnut = sdf.Material("#5d3d28", roughness=0.4)
+brass = sdf.Material("#e0b872", metalness=1, roughness=0.3)
 
-# The left wall is four blocks around the window.
-walls = block(
+# Each wall is a pair of corners. The left one is four blocks around the window.
+corners = np.array(
     [
-        (-2.25, 0, -2.2),
-        (-2.25, 2.4, -2.2),
-        (-2.25, 0, -2.2),
-        (-2.25, 0, 0.75),
-        (-2.2, 0, -2.2),
-        (2.6, 0, -2.2),
-        (-2.2, 2.75, -2.2),
-        (-2.2, 0, 3.4),
-    ],
-    [
-        (-2, 0.6, 3.5),
-        (-2, 2.8, 3.5),
-        (-2, 2.8, -1.35),
-        (-2, 2.8, 3.5),
-        (2.8, 2.8, -2),
-        (2.8, 2.8, 3.5),
-        (2.8, 2.9, 3.5),
-        (1.2, 2.8, 3.5),
-    ],
+        [(-2.25, 0, -2.2), (-2, 0.6, 3.5)],
+        [(-2.25, 2.4, -2.2), (-2, 2.8, 3.5)],
+        [(-2.25, 0, -2.2), (-2, 2.8, -1.35)],
+        [(-2.25, 0, 0.75), (-2, 2.8, 3.5)],
+        [(-2.2, 0, -2.2), (2.8, 2.8, -2)],
+        [(2.6, 0, -2.2), (2.8, 2.8, 3.5)],
+        [(-2.2, 2.75, -2.2), (2.8, 2.9, 3.5)],
+        [(-2.2, 0, 3.4), (1.2, 2.8, 3.5)],
+    ]
 )
+walls = block(corners[:, 0], corners[:, 1])
 z, y = np.linspace(-1.33, 0.73, 4), np.linspace(0.62, 2.38, 4)
 joinery = sdf.union(
     block(rows(-2.2, 0.6, z - 0.025), rows(-2.15, 2.4, z + 0.025)),

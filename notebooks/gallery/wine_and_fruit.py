@@ -46,14 +46,12 @@ goblet = goblet.paint(glass((0.05, 0.35, 1.9), 1.42))
 
 def rind(point):
     """Orange, with yellower patches."""
-    return jnp.array([0.91, 0.53, 0.14]) + jnp.array([0.02, 0.09, 0.03]) * ag.noise.perlin(
-        3 * point
-    )
+    patches = ag.noise.perlin(3 * point)
+    return jnp.array([0.91, 0.53, 0.14]) + patches * jnp.array([0.02, 0.09, 0.03])
 
 
-bowl = (up(sdf.sphere(1.05).shell(0.035), 1.0) & sdf.slab(y0=0, y1=0.5)) | sdf.torus(
-    0.36, 0.035
-).translate((0, 0.035, 0))
+bowl = up(sdf.sphere(1.05).shell(0.035), 1.0) & sdf.slab(y0=0, y1=0.5)
+bowl |= up(sdf.torus(0.36, 0.035), 0.035)
 pores = ag.texture(lambda p: 0.5 + 0.5 * ag.noise.perlin(45 * p))
 peel = sdf.Material(ag.texture(rind), roughness=0.36, bump=pores, bump_height=0.0035)
 oranges = sdf.ellipsoid((0.74, 0.7, 0.74)).translate(
@@ -71,11 +69,11 @@ lemon = sdf.union(
 
 # A bunch of grapes: each is dropped at the lowest of a few places, and rests on those before it.
 grapes = np.zeros((0, 3))
-for along in rng.uniform(0, 1, (48, 30)) ** 1.4:
-    x, z = 1.3 * along, rng.uniform(-1, 1, 30) * (0.36 - 0.33 * along)
+for along in rng.uniform(0, 1, (42, 30)) ** 1.4:
+    x, z = 1.3 * along, rng.uniform(-1, 1, 30) * (0.45 - 0.4 * along)
     overlap = 0.041 - (x[:, None] - grapes[:, 0]) ** 2 - (z[:, None] - grapes[:, 2]) ** 2
     y = np.max(grapes[:, 1] + np.sqrt(abs(overlap)), axis=1, where=overlap > 0, initial=0.103)
-    grapes = np.vstack([grapes, np.stack([x, y, z], -1)[np.argmin(y + 0.3 * along)]])
+    grapes = np.vstack([grapes, np.stack([x, y, z], -1)[np.argmin(y + 0.1 * along)]])
 skins = rng.uniform((0.22, 0.12, 0.2), (0.42, 0.17, 0.25), (len(grapes), 3))
 
 
@@ -83,15 +81,14 @@ def planks(point):
     x, _, z = point
     board = jnp.floor(z / 1.5 + 0.4)
     rings = ag.noise.perlin(jnp.stack([x / 5 + 9 * board, z * 1.3])) * 9 + z * 7
-    fibres = ag.noise.perlin(jnp.stack([x * 1.5, z * 55])) + ag.noise.perlin(
-        jnp.stack([x / 2, z * 9])
-    )
+    fibres = sum(ag.noise.perlin(jnp.stack([x * a, z * b])) for a, b in [(1.5, 55), (0.5, 9)])
     shade = 1 + 0.17 * fibres - 0.2 * (rings % 1) ** 2
     return jnp.array([0.46, 0.35, 0.26]) * jnp.where((z / 1.5 + 0.4) % 1 < 0.012, 0.3, shade)
 
 
 def plaster(point):
-    return jnp.array([0.45, 0.46, 0.45]) * (1 + 0.2 * ag.noise.fbm(0.7 * point))
+    mottle = sum(ag.noise.perlin(point[:2] * 3**n / 2) / 1.6**n for n in range(3))
+    return jnp.array([0.45, 0.46, 0.45]) * (1 + 0.1 * mottle)
 
 
 panes = sdf.box((0.02, 2.6, 1.9)).translate([(-7, y, z) for y in (3.4, 6.2) for z in (1.2, 3.3)])
@@ -111,8 +108,8 @@ scene = sdf.Scene(
         sdf.sphere(0.105)
         .translate(grapes)
         .paint(sdf.Material(skins, roughness=0.42))
-        .rotate(-0.4, "y")
-        .translate((0.0, 0, 1.15)),
+        .rotate(-0.3, "y")
+        .translate((0.1, 0, 1.3)),
     ),
     camera=sdf.Camera.perspective((0, 2.7, 10), (0.3, 1.25, 0), 0.4, aperture=0.16, focus=9.3),
     lights=sdf.ambient("#fff3e6", intensity=0.3),

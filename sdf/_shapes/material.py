@@ -43,13 +43,14 @@ class Material(Displayed, Parameters):
 
     Args:
         color: a metal's tint too, and glass's. Its alpha is the surface's opacity.
-        roughness: from 0, polished, to 1. From 0.5 up, it mirrors the sky but no other shape.
+        roughness: from 0, polished, to 1. Without `paths`, from 0.5 up it mirrors only the sky.
         metalness: from 0 to 1.
         mirror: the fraction of light that a colourless mirror coat reflects.
         transmission: the fraction of what enters the surface that is refracted, not diffused.
         ior: the index of refraction, 1.5 by default. It also sets how much a non-metal reflects.
         absorption: Beer's coefficient inside, for a unit of length: one number, or one a channel.
-        emission: the colour of its own light. Channels may be above 1. It lights no other surface.
+        emission: the colour of its own light. Channels may be above 1. It lights other surfaces
+            only in a render with `paths`.
         bump: a texture of heights that tilt the normal, and `bump_height` the height of white.
     """
 

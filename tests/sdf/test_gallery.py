@@ -20,7 +20,12 @@ SMALL = (100, 75)
 @pytest.mark.parametrize("name", sorted(script.stem for script in SCRIPTS.glob("*.py")))
 def test_a_script_draws_its_picture(name):
     script = runpy.run_path(str(SCRIPTS / f"{name}.py"))
-    image = np.asarray(sdf.render(script["scene"], *SMALL, samples=8))
+    if "--paths" in script["__doc__"]:
+        # Light is averaged before its tone curve, so large pixels would differ from shrunk ones.
+        large = sdf.render(script["scene"], 400, 300, paths=8, denoise=True)
+        image = np.asarray(large).reshape(75, 4, 100, 4, 4).mean(axis=(1, 3))
+    else:
+        image = np.asarray(sdf.render(script["scene"], *SMALL, samples=8))
     with Image.open(ROOT / "docs" / "gallery" / f"{name}.jpg") as shown:
         assert shown.size == script["size"] == (800, 600)
         expected = np.asarray(shown.resize(SMALL, Image.Resampling.BOX)) / 255

@@ -208,7 +208,7 @@ def test_far_from_the_origin_lights_are_still_found():
 
 
 def test_light_that_is_not_finite_is_dropped_with_a_warning():
-    floor = sdf.plane().paint("white") | BULB.paint(sdf.Material(emission=(1e30, 1, 1)))
+    floor = sdf.plane().paint("white") | BULB.paint(glowing(2e38))  # its channels overflow in a sum
     with pytest.warns(UserWarning, match=r"\d+ paths met a value that was not finite"):
         image = traced(floor, SPECK, sdf.sun((1, 1, 0)), paths=256)
     assert np.isfinite(image).all()
