@@ -22,7 +22,7 @@ def test_a_script_draws_its_picture(name):
     script = runpy.run_path(str(SCRIPTS / f"{name}.py"))
     if "--paths" in script["__doc__"]:
         # Light is averaged before its tone curve, so large pixels would differ from shrunk ones.
-        large = sdf.render(script["scene"], 400, 300, paths=8, denoise=True)
+        large = sdf.render(script["scene"], 400, 300, paths=32, denoise=True)
         image = np.asarray(large).reshape(75, 4, 100, 4, 4).mean(axis=(1, 3))
     else:
         image = np.asarray(sdf.render(script["scene"], *SMALL, samples=8))
